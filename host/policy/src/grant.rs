@@ -1,0 +1,142 @@
+//! One plugin's grant, and the access that it gives to each real path.
+
+use std::path::{Path, PathBuf};
+
+use crate::patterns::{Patterns, fold};
+use crate::{Limits, PluginPolicy};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Mode {
+    Read,
+    Write,
+}
+
+/// A granted folder or file, and where the plugin sees it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Mount {
+    /// Absolute, with no trailing slash.
+    pub guest: String,
+    /// Absolute, with no links in it.
+    pub real: PathBuf,
+    pub mode: Mode,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    Outside,
+    Hidden,
+    Protected,
+    Read,
+    Write,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum GrantError {
+    #[error("{} and {} would both appear as {guest}", first.display(), second.display())]
+    Clash { guest: String, first: PathBuf, second: PathBuf },
+    #[error("{} is Belay's own, and cannot be granted", .0.display())]
+    Private(PathBuf),
+    #[error("bad pattern: {0}")]
+    Pattern(#[from] ignore::Error),
+}
+
+/// Everything that one plugin may reach and use in a call.
+#[derive(Clone, Debug)]
+pub struct Grant {
+    mounts: Vec<Mount>,
+    hide: Patterns,
+    protect: Patterns,
+    /// Folded paths of Belay's own files.
+    private: Vec<PathBuf>,
+    pub limits: Limits,
+}
+
+impl Grant {
+    /// `private` lists Belay's own files and folders, which no grant reaches.
+    pub fn new(policy: &PluginPolicy, mounts: Vec<Mount>, private: &[PathBuf]) -> Result<Self, GrantError> {
+        let mut grant = Self {
+            mounts: Vec::new(),
+            hide: Patterns::new(&policy.hide)?,
+            protect: Patterns::new(&policy.protect)?,
+            private: private.iter().map(|path| fold(path).into()).collect(),
+            limits: policy.limits,
+        };
+        for mount in mounts {
+            if grant.is_private(&mount.real) {
+                return Err(GrantError::Private(mount.real));
+            }
+            match grant.mounts.iter_mut().find(|other| other.guest == mount.guest) {
+                Some(same) if same.real == mount.real => same.mode = same.mode.max(mount.mode),
+                Some(other) => {
+                    return Err(GrantError::Clash {
+                        guest: mount.guest,
+                        first: other.real.clone(),
+                        second: mount.real,
+                    });
+                }
+                None => grant.mounts.push(mount),
+            }
+        }
+        Ok(grant)
+    }
+
+    /// The first is the working directory.
+    pub fn mounts(&self) -> &[Mount] {
+        &self.mounts
+    }
+
+    fn is_private(&self, path: &Path) -> bool {
+        let folded = PathBuf::from(fold(path));
+        self.private.iter().any(|private| folded.starts_with(private))
+    }
+
+    /// The folded path below each root that holds `path`.
+    fn below_roots(&self, path: &Path) -> impl Iterator<Item = String> {
+        self.mounts.iter().filter_map(move |mount| path.strip_prefix(&mount.real).ok().map(fold))
+    }
+
+    /// The innermost mount that holds `path`.
+    pub fn mount_of(&self, path: &Path) -> Option<&Mount> {
+        let holding = self.mounts.iter().filter(|mount| path.starts_with(&mount.real));
+        holding.max_by_key(|mount| (mount.real.as_os_str().len(), mount.mode))
+    }
+
+    /// The innermost mount decides between read and write. Patterns apply from every root.
+    pub fn access(&self, path: &Path, is_folder: bool) -> Access {
+        let Some(mount) = self.mount_of(path) else { return Access::Outside };
+        let covered =
+            |patterns: &Patterns| self.below_roots(path).any(|rest| patterns.covers(&rest, is_folder));
+        if self.is_private(path) || covered(&self.hide) {
+            Access::Hidden
+        } else if mount.mode == Mode::Read {
+            Access::Read
+        } else if covered(&self.protect) {
+            Access::Protected
+        } else {
+            Access::Write
+        }
+    }
+
+    /// Whether `path` is, or lies above, a grant's root or one of Belay's own files.
+    pub fn is_pinned(&self, path: &Path) -> bool {
+        let folded = fold(path);
+        self.mounts.iter().any(|mount| mount.real.starts_with(path))
+            || self.private.iter().any(|private| private.starts_with(&folded))
+    }
+
+    /// Whether moving a folder to or from `path` could change the access to what it holds.
+    pub fn shapes_contents(&self, path: &Path) -> bool {
+        self.below_roots(path)
+            .any(|rest| self.hide.passes_through(&rest) || self.protect.passes_through(&rest))
+    }
+
+    /// Where the plugin sees `real`.
+    pub fn guest_path(&self, real: &Path) -> Option<String> {
+        let mount = self.mount_of(real)?;
+        let rest = real.strip_prefix(&mount.real).ok()?.to_string_lossy();
+        Some(match rest.as_ref() {
+            "" => mount.guest.clone(),
+            rest => format!("{}/{rest}", mount.guest.trim_end_matches('/')),
+        })
+    }
+}

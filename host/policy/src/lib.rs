@@ -1,0 +1,24 @@
+//! Grants and decisions: what a plugin may reach, and which changes need a yes. No I/O.
+
+mod confirm;
+pub mod document;
+mod grant;
+mod patterns;
+mod policy;
+pub mod units;
+
+pub use confirm::{Ask, Confirm, Decision, Effect, Rule};
+pub use document::SettingsError;
+pub use grant::{Access, Grant, GrantError, Mode, Mount};
+pub use policy::{DEFAULT_POLICY, Limits, PluginPolicy, Policy, Retention};
+
+/// The known word that `word` is most likely a slip for.
+pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let word = word.to_lowercase();
+    known
+        .into_iter()
+        .map(|candidate| (strsim::normalized_damerau_levenshtein(&word, candidate), candidate))
+        .filter(|(likeness, _)| *likeness >= 0.4)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, candidate)| candidate)
+}

@@ -1,0 +1,223 @@
+//! The policy file: its keys, laid over the defaults.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use crate::document::{Document, Setting, SettingsError};
+use crate::patterns::Patterns;
+use crate::{Confirm, Rule, nearest};
+
+/// The commented default, which gives every key that a user leaves out its value.
+pub const DEFAULT_POLICY: &str = include_str!("../../../policy.toml");
+
+/// What one call may use.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Limits {
+    pub fuel: u64,
+    pub memory: u64,
+    pub timeout: Duration,
+    pub disk: u64,
+    pub handles: u64,
+    pub output: u64,
+    pub plugin_size: u64,
+    pub compile_timeout: Duration,
+}
+
+/// What the policy gives one plugin, with `[defaults]` already applied.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct PluginPolicy {
+    /// Names from `[dirs]`.
+    pub read: Vec<String>,
+    pub write: Vec<String>,
+    pub hide: Vec<String>,
+    pub protect: Vec<String>,
+    pub limits: Limits,
+}
+
+/// The `[store]` table.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Retention {
+    pub max_size: u64,
+    pub keep: Duration,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Policy {
+    /// Paths as they were written, by name.
+    pub dirs: BTreeMap<String, String>,
+    pub defaults: PluginPolicy,
+    pub plugins: BTreeMap<String, PluginPolicy>,
+    pub confirm: Confirm,
+    pub store: Retention,
+}
+
+const TABLES: [&str; 6] = ["version", "dirs", "defaults", "plugins", "confirm", "store"];
+const SHARED_KEYS: [&str; 10] = [
+    "hide",
+    "protect",
+    "fuel",
+    "memory",
+    "timeout",
+    "disk",
+    "handles",
+    "output",
+    "plugin_size",
+    "compile_timeout",
+];
+const GRANT_KEYS: [&str; 5] = ["read", "write", "net", "secrets", "run"];
+
+impl Policy {
+    /// Reads a policy file. No bytes give the default policy.
+    pub fn parse(bytes: &[u8]) -> Result<Self, SettingsError> {
+        let mut policy = Self::default();
+        policy.apply(&Document::parse(DEFAULT_POLICY.as_bytes())?)?;
+        policy.apply(&Document::parse(bytes)?)?;
+        Ok(policy)
+    }
+
+    /// The policy for the installed plugin `name`.
+    pub fn plugin(&self, name: &str) -> &PluginPolicy {
+        self.plugins.get(name).unwrap_or(&self.defaults)
+    }
+
+    fn apply(&mut self, document: &Document) -> Result<(), SettingsError> {
+        let mut settings = document.settings();
+        // The version decides what the rest means, and plugins build on `[dirs]` and `[defaults]`.
+        settings.sort_by_key(|setting| (setting.name() != "version", setting.name() == "plugins"));
+        for setting in settings {
+            let apply = match setting.name() {
+                "version" if setting.count()? == 1 => continue,
+                "version" => {
+                    let message = format!("this Belay reads policy version 1, not {}", setting.count()?);
+                    return Err(setting.error(message, "upgrade Belay, or write version = 1"));
+                }
+                "dirs" => Self::set_dir,
+                "defaults" => Self::set_default,
+                "plugins" => Self::set_plugin,
+                "confirm" => Self::set_confirm,
+                "store" => Self::set_store,
+                name if SHARED_KEYS.contains(&name) => {
+                    let message = format!("unknown key `{name}` outside any table");
+                    return Err(setting.error(message, "put it below a line [defaults]"));
+                }
+                _ => return Err(setting.unknown(&TABLES)),
+            };
+            setting.table()?.iter().try_for_each(|inner| apply(self, inner))?;
+        }
+        Ok(())
+    }
+
+    fn set_dir(&mut self, setting: &Setting) -> Result<(), SettingsError> {
+        let (name, path) = (setting.name(), setting.text()?);
+        if matches!(name, "" | "." | "..") || name.contains(['/', '\0']) {
+            let message = format!("`{name}` cannot be a folder's name");
+            return Err(setting.error(message, "use a plain word, such as: notes = \"~/Notes\""));
+        }
+        if path.trim().is_empty() {
+            return Err(setting.expected("a path", "\"~/Notes\""));
+        }
+        self.dirs.insert(name.into(), path.into());
+        Ok(())
+    }
+
+    fn set_default(&mut self, setting: &Setting) -> Result<(), SettingsError> {
+        match setting.name() {
+            "hide" => self.defaults.hide = patterns(setting)?,
+            "protect" => self.defaults.protect = patterns(setting)?,
+            _ => set_limit(&mut self.defaults.limits, setting, &SHARED_KEYS)?,
+        }
+        Ok(())
+    }
+
+    fn set_plugin(&mut self, table: &Setting) -> Result<(), SettingsError> {
+        let mut plugin = self.defaults.clone();
+        for setting in &table.table()? {
+            match setting.name() {
+                "read" => plugin.read = self.dir_names(setting)?,
+                "write" => plugin.write = self.dir_names(setting)?,
+                "hide" => plugin.hide.extend(patterns(setting)?),
+                "protect" => plugin.protect.extend(patterns(setting)?),
+                // Part of the format, but the sandbox offers neither the network nor programs.
+                "net" | "secrets" | "run" => {}
+                _ => set_limit(&mut plugin.limits, setting, &[&GRANT_KEYS[..], &SHARED_KEYS].concat())?,
+            }
+        }
+        self.plugins.insert(table.name().into(), plugin);
+        Ok(())
+    }
+
+    fn dir_names(&self, setting: &Setting) -> Result<Vec<String>, SettingsError> {
+        let names = setting.texts()?;
+        let Some(name) = names.iter().find(|name| !self.dirs.contains_key(*name)) else {
+            return Ok(names);
+        };
+        let hint = match nearest(name, self.dirs.keys().map(String::as_str)) {
+            _ if name.contains('/') => {
+                format!(
+                    "name it under [dirs], as in: work = \"{name}\", then write {} = [\"work\"]",
+                    setting.name()
+                )
+            }
+            Some(known) => format!("did you mean `{known}`?"),
+            None => format!("add it under [dirs], as in: {name} = \"~/{name}\""),
+        };
+        Err(setting.error(format!("`{name}` is not a name in [dirs]"), hint))
+    }
+
+    fn set_confirm(&mut self, setting: &Setting) -> Result<(), SettingsError> {
+        let confirm = &mut self.confirm;
+        let rule = match setting.name() {
+            "create" => &mut confirm.create,
+            "modify" => &mut confirm.modify,
+            "move" => &mut confirm.r#move,
+            "delete" => &mut confirm.delete,
+            "send" => &mut confirm.send,
+            "run" => &mut confirm.run,
+            "bulk" => return setting.count().map(|count| confirm.bulk = count),
+            _ => return Err(setting.unknown(&["create", "modify", "move", "delete", "bulk", "send", "run"])),
+        };
+        *rule = setting.choice(&[("ask", Rule::Ask), ("allow", Rule::Allow), ("deny", Rule::Deny)])?;
+        Ok(())
+    }
+
+    fn set_store(&mut self, setting: &Setting) -> Result<(), SettingsError> {
+        match setting.name() {
+            "max_size" => self.store.max_size = setting.size()?,
+            // `keep = 30` surely means days, and read as seconds it would drop everything.
+            "keep" if setting.count().is_ok_and(|number| number > 0) => {
+                return Err(setting.expected("a length of time with its unit", "\"30 days\""));
+            }
+            "keep" => self.store.keep = setting.duration()?,
+            _ => return Err(setting.unknown(&["max_size", "keep"])),
+        }
+        Ok(())
+    }
+}
+
+fn set_limit(limits: &mut Limits, setting: &Setting, known: &[&str]) -> Result<(), SettingsError> {
+    match setting.name() {
+        "fuel" => limits.fuel = setting.count()?,
+        "memory" => limits.memory = setting.size()?,
+        "timeout" => limits.timeout = setting.duration()?,
+        "disk" => limits.disk = setting.size()?,
+        "handles" => limits.handles = setting.count()?,
+        "output" => limits.output = setting.size()?,
+        "plugin_size" => limits.plugin_size = setting.size()?,
+        "compile_timeout" => limits.compile_timeout = setting.duration()?,
+        _ => return Err(setting.unknown(known)),
+    }
+    Ok(())
+}
+
+fn patterns(setting: &Setting) -> Result<Vec<String>, SettingsError> {
+    let lines = setting.texts()?;
+    let hint =
+        "write gitignore patterns, which start at each granted folder, such as \"*.pem\" or \"/private\"";
+    if let Some(line) = lines.iter().find(|line| line.starts_with("~/")) {
+        return Err(setting.error(format!("the pattern `{line}` would match nothing"), hint));
+    }
+    match Patterns::new(&lines) {
+        Ok(_) => Ok(lines),
+        Err(error) => Err(setting.error(format!("`{}` has a bad pattern: {error}", setting.name()), hint)),
+    }
+}

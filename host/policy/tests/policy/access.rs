@@ -1,0 +1,71 @@
+//! What a grant gives to each path.
+
+use std::path::{Path, PathBuf};
+
+use belay_policy::{Access, Grant, GrantError, Mode, Mount, Policy};
+
+fn try_grant(policy: &str, mounts: &[(&str, &str, Mode)]) -> Result<Grant, GrantError> {
+    let mounts =
+        mounts.iter().map(|&(guest, real, mode)| Mount { guest: guest.into(), real: real.into(), mode });
+    Grant::new(
+        Policy::parse(policy.as_bytes()).unwrap().plugin("p"),
+        mounts.collect(),
+        &[PathBuf::from("/u/state/belay")],
+    )
+}
+
+#[test]
+fn the_defaults_hide_credentials_and_protect_what_would_run_later() {
+    let grant = try_grant("", &[("/u", "/u", Mode::Write)]).unwrap();
+    for (access, paths) in [
+        (Access::Write, &["/u/a.txt", "/u/app/.env.example", "/u/.gitignore", "/u/state/other"][..]),
+        (
+            Access::Hidden,
+            &["/u/.ssh/config", "/u/app/.ENV", "/u/.config/gh/hosts.yml", "/u/state/Belay/journal"],
+        ),
+        (
+            Access::Protected,
+            &["/u/app/.git/hooks/pre-commit", "/u/.bashrc", "/u/x/agents.MD", "/u/.claude/skills/s"],
+        ),
+        (Access::Outside, &["/", "/user", "/etc/passwd"]),
+    ] {
+        paths.iter().for_each(|path| assert_eq!(grant.access(Path::new(path), false), access, "{path}"));
+    }
+}
+
+#[test]
+fn a_plugin_adds_and_lifts_patterns_which_anchor_at_the_root() {
+    let grant =
+        try_grant("[plugins.p]\nhide = [\"/Privé\", \"!*.pem\"]", &[("/u", "/u", Mode::Read)]).unwrap();
+    let access = |path| grant.access(Path::new(path), false);
+    assert_eq!(
+        [access("/u/PRIVÉ/x"), access("/u/d/privé"), access("/u/a.pem")],
+        [Access::Hidden, Access::Read, Access::Read]
+    );
+}
+
+#[test]
+fn the_innermost_grant_decides_and_outer_patterns_still_hold() {
+    let mounts = [("/u", "/u", Mode::Write), ("/r", "/u/r", Mode::Read), ("/w", "/u/r/w", Mode::Write)];
+    let grant = try_grant("[plugins.p]\nhide = [\"r/w/secret\"]", &mounts).unwrap();
+    let access =
+        ["/u/a", "/u/r/a", "/u/r/w/a", "/u/r/w/secret"].map(|path| grant.access(Path::new(path), false));
+    assert_eq!(access, [Access::Write, Access::Read, Access::Write, Access::Hidden]);
+    assert_eq!(grant.guest_path(Path::new("/u/r/w/a")).unwrap(), "/w/a");
+    assert_eq!(
+        ["/u/r", "/u/state", "/u/other"].map(|path| grant.is_pinned(Path::new(path))),
+        [true, true, false]
+    );
+}
+
+#[test]
+fn belays_own_folder_and_two_folders_under_one_name_are_refused() {
+    assert!(matches!(
+        try_grant("", &[("/b", "/u/state/belay/blobs", Mode::Read)]),
+        Err(GrantError::Private(_))
+    ));
+    assert!(matches!(
+        try_grant("", &[("/a", "/x/a", Mode::Read), ("/a", "/y/a", Mode::Read)]),
+        Err(GrantError::Clash { .. })
+    ));
+}

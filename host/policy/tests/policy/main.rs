@@ -1,0 +1,3 @@
+mod access;
+mod confirm;
+mod reading;
