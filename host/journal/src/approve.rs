@@ -1,0 +1,45 @@
+//! Stages that await approval: saving, approving and rejecting them.
+
+use std::path::PathBuf;
+
+use crate::history::Entry;
+use crate::{Author, Change, ChangeKind, Diff, Error, Id, Journal, OnConflict, Outcome, Selection, Status};
+
+impl Journal {
+    /// Saves a diff for [`Self::approve`], and changes no file.
+    pub fn propose(&self, diff: &mut Diff, author: Author) -> Result<Change, Error> {
+        let lock = self.lock()?;
+        self.check_and_save(diff, true, &lock)?;
+        let entry = Entry { kind: ChangeKind::Proposal, author, links: Vec::new() };
+        self.change(self.append(&entry, diff, &serde_json::to_string(diff)?, None)?)
+    }
+
+    /// The pending proposals of `id`, by default of the latest run or lone call that has any.
+    pub fn pending(&self, id: Option<Id>) -> Result<Vec<Change>, Error> {
+        let latest = || self.newest(|change| Ok((change.status == Status::Pending).then(|| change.whole())));
+        let id = id.map_or_else(latest, |id| Ok(Some(id)))?;
+        let id = id.ok_or_else(|| Error::NothingToDo("no change awaits approval".into()))?;
+        let mut changes = self.changes(id)?;
+        changes.retain(|change| change.status == Status::Pending);
+        if changes.is_empty() {
+            return Err(Error::NothingToDo(format!("{id} does not await approval")));
+        }
+        Ok(changes)
+    }
+
+    /// Applies exactly what was saved, or the part of it at `only`. The rest stays pending.
+    pub fn approve(&self, id: Option<Id>, only: Vec<PathBuf>) -> Result<Outcome, Error> {
+        let lock = self.lock()?;
+        let pending = self.pending(id)?;
+        let selection = Selection { only, on_conflict: OnConflict::Stop };
+        self.replay(&pending, ChangeKind::Change, pending[0].author.clone(), &selection, &lock)
+    }
+
+    pub fn reject(&self, id: Option<Id>) -> Result<Change, Error> {
+        let _lock = self.lock()?;
+        let links = self.pending(id)?.into_iter().map(|change| (change.id, change.open)).collect();
+        let (entry, diff) =
+            (Entry { kind: ChangeKind::Rejection, author: Author::default(), links }, Diff::default());
+        self.change(self.append(&entry, &diff, &serde_json::to_string(&diff)?, None)?)
+    }
+}

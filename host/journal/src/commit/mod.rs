@@ -1,0 +1,180 @@
+//! Applies a diff to the disk, completely or not at all.
+//!
+//! 1. Check the disk against what the stage saw, and save every content, old and new.
+//! 2. Write the intent: a file that holds the diff, and whose name gives the phase.
+//! 3. *Parking*: rename all that goes away, or is in the way, to temporary names.
+//! 4. *Placing*: put everything in its place. Each such place was free when this phase began.
+//! 5. Append the entry. Before this an interrupted commit is reversed; from here on, finished.
+//! 6. Remove what is still parked, and then the intent.
+
+mod apply;
+mod plan;
+mod reverse;
+
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::io::{ErrorKind, Write};
+use std::path::PathBuf;
+
+use apply::Applier;
+use plan::Plan;
+
+use crate::disk::Disk;
+use crate::error::At;
+use crate::history::Entry;
+use crate::journal::Lock;
+use crate::{Author, Change, ChangeKind, Conflict, Diff, EditKind, Error, Journal, Kind};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Phase {
+    Parking,
+    Placing,
+}
+
+impl Journal {
+    /// Applies a stage's diff and records it. Writes nothing if any of its paths has changed since.
+    pub fn commit(&self, diff: &mut Diff, author: Author) -> Result<Change, Error> {
+        let lock = self.lock()?;
+        self.collect_if_due(&lock)?;
+        self.commit_as(&Entry { kind: ChangeKind::Change, author, links: Vec::new() }, diff, &lock)
+    }
+
+    pub(crate) fn commit_as(&self, entry: &Entry, diff: &mut Diff, lock: &Lock) -> Result<Change, Error> {
+        // A full store must never stand in the way of taking a change back.
+        self.check_and_save(diff, entry.kind == ChangeKind::Change, lock)?;
+        let (token, json) = (format!("{:016x}", fastrand::u64(..)), serde_json::to_string(diff)?);
+        let plan = Plan::new(diff, &token);
+        let mut applier = Applier::new(self, &plan);
+
+        let first = if plan.parks.is_empty() { Phase::Placing } else { Phase::Parking };
+        self.write_intent(first, &token, &json)?;
+        let mut apply = || {
+            if first == Phase::Parking {
+                applier.park()?;
+                self.rename_intent(Phase::Parking, Phase::Placing)?;
+            }
+            applier.place()?;
+            applier.step().at(&self.folder)?;
+            self.append(entry, diff, &json, Some(&token))
+        };
+        match apply() {
+            Ok(id) => {
+                // The change stands. What is left to tidy, the next command does or reports.
+                let _ = applier.finish().and_then(|()| self.remove_intent(Phase::Placing, false));
+                self.change(id)
+            }
+            Err(error) => {
+                self.reverse(&mut applier).map_err(|stuck| Error::Unrecovered(Box::new(stuck)))?;
+                Err(match error {
+                    Error::Io { path, source } if source.kind() == ErrorKind::AlreadyExists => {
+                        Error::Conflict(vec![Conflict::new(&path, Conflict::TAKEN)])
+                    }
+                    other => other,
+                })
+            }
+        }
+    }
+
+    pub(crate) fn check_and_save(&self, diff: &mut Diff, capped: bool, lock: &Lock) -> Result<(), Error> {
+        check(diff)?;
+        if diff.edits.iter().flat_map(|edit| edit.sides()).all(|side| side.state.content.is_none()) {
+            return Ok(());
+        }
+        let saved = self.save_contents(diff, if capped { self.options.max_size } else { u64::MAX }, lock);
+        // Saving takes time, and a file that changed meanwhile was not saved as it is.
+        check(diff).and(saved)
+    }
+
+    fn intent_path(&self, phase: Phase) -> PathBuf {
+        self.folder.join(if phase == Phase::Parking { "intent.parking" } else { "intent.placing" })
+    }
+
+    /// The phase of the commit that is under way, or was interrupted.
+    pub(crate) fn interrupted(&self) -> Option<Phase> {
+        [Phase::Parking, Phase::Placing].into_iter().find(|phase| self.intent_path(*phase).exists())
+    }
+
+    fn sync_folder(&self) -> Result<(), Error> {
+        File::open(&self.folder).and_then(|folder| folder.sync_all()).at(&self.folder)
+    }
+
+    fn write_intent(&self, phase: Phase, token: &str, json: &str) -> Result<(), Error> {
+        let draft = self.folder.join("intent.draft");
+        let write = || {
+            let mut file = File::create(&draft)?;
+            write!(file, "{token}\n{json}")?;
+            file.sync_data()?;
+            fs::rename(&draft, self.intent_path(phase))
+        };
+        write().inspect_err(|_| drop(fs::remove_file(&draft))).at(&draft)?;
+        self.sync_folder()
+    }
+
+    /// A rename needs no free space, so a commit can be reversed on a full disk.
+    fn rename_intent(&self, from: Phase, to: Phase) -> Result<(), Error> {
+        fs::rename(self.intent_path(from), self.intent_path(to)).at(&self.folder)?;
+        self.sync_folder()
+    }
+
+    /// Finishing twice is harmless, so only a reversal needs the removal to be `durable`.
+    fn remove_intent(&self, phase: Phase, durable: bool) -> Result<(), Error> {
+        fs::remove_file(self.intent_path(phase)).at(&self.folder)?;
+        if durable { self.sync_folder() } else { Ok(()) }
+    }
+
+    fn reverse(&self, applier: &mut Applier) -> Result<(), Error> {
+        if self.interrupted() == Some(Phase::Placing) {
+            applier.unplace()?;
+            self.rename_intent(Phase::Placing, Phase::Parking)?;
+        }
+        applier.unpark()?;
+        self.remove_intent(Phase::Parking, true)
+    }
+
+    pub(crate) fn recover(&self, _: &Lock) -> Result<(), Error> {
+        let Some(phase) = self.interrupted() else { return Ok(()) };
+        let recover = || {
+            let path = self.intent_path(phase);
+            let intent = fs::read_to_string(&path).at(&path)?;
+            let (token, json) = intent.split_once('\n').unwrap_or_default();
+            let diff = serde_json::from_str(json)?;
+            let plan = Plan::new(&diff, token);
+            let mut applier = Applier::resume(self, &plan);
+            if self.ids("SELECT id FROM changes WHERE token = ?", [token])?.is_empty() {
+                return self.reverse(&mut applier);
+            }
+            applier.finish()?;
+            self.remove_intent(phase, false)
+        };
+        recover().map_err(|error| Error::Unrecovered(Box::new(error)))
+    }
+}
+
+/// Checks that each path is still as the stage saw it.
+fn check(diff: &Diff) -> Result<(), Error> {
+    let mut disk = Disk::default();
+    let known: HashSet<_> =
+        diff.seen.iter().filter(|(_, seen)| seen.is_some()).map(|(path, _)| path).collect();
+    let mut conflicts = Vec::new();
+    for (path, seen) in &diff.seen {
+        let reason = match (seen, disk.stat(path).at(path)?) {
+            (Some(_), None) => Conflict::GONE,
+            (Some(seen), Some(now)) if !now.is_still(seen) => Conflict::CHANGED,
+            (None, Some(_)) if !known.contains(path) => Conflict::TAKEN,
+            _ => continue,
+        };
+        conflicts.push(Conflict::new(path, reason));
+    }
+    let removed =
+        diff.edits.iter().filter(|edit| edit.kind() == EditKind::Delete || edit.across).chain(&diff.carried);
+    for side in removed.filter_map(|edit| edit.before.as_ref()).filter(|side| side.state.kind == Kind::Folder)
+    {
+        let mut inside = disk.list(&side.path).unwrap_or_default().into_iter();
+        if inside.any(|listed| !known.contains(&side.path.join(listed.name))) {
+            conflicts.push(Conflict::new(&side.path, Conflict::FILLED));
+        }
+    }
+    conflicts.sort();
+    conflicts.dedup();
+    if conflicts.is_empty() { Ok(()) } else { Err(Error::Conflict(conflicts)) }
+}

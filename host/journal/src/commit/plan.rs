@@ -1,0 +1,109 @@
+//! Orders a diff into steps on the disk. Recovery makes the same plan from the same intent.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use crate::{Diff, Side};
+
+/// Renames an entry to a temporary name.
+pub(super) struct Park<'a> {
+    pub side: &'a Side,
+    pub at: PathBuf,
+    /// Whether it is removed once the commit stands.
+    pub discard: bool,
+}
+
+pub(super) enum Step<'a> {
+    Rename {
+        from: PathBuf,
+        to: &'a Side,
+    },
+    /// Makes an entry. A file's bytes come from the store, or else from the parked `original`.
+    Make {
+        side: &'a Side,
+        original: Option<PathBuf>,
+    },
+    /// Changes a file's bytes or times in place, which keeps its owner, attributes and other names.
+    Update {
+        before: &'a Side,
+        after: &'a Side,
+    },
+}
+
+impl Step<'_> {
+    pub fn side(&self) -> &Side {
+        match self {
+            Self::Rename { to: side, .. } | Self::Make { side, .. } | Self::Update { after: side, .. } => {
+                side
+            }
+        }
+    }
+}
+
+pub(super) struct Plan<'a> {
+    pub diff: &'a Diff,
+    /// Deepest first, so that each path is still as it was before the change.
+    pub parks: Vec<Park<'a>>,
+    /// Folders before what they hold, so that each path is already as it is after the change.
+    pub steps: Vec<Step<'a>>,
+}
+
+impl<'a> Plan<'a> {
+    pub fn new(diff: &'a Diff, token: &str) -> Self {
+        let edits = || diff.edits.iter().chain(&diff.carried);
+        let leaving = edits().filter(|edit| edit.moved || edit.across || edit.after.is_none());
+        let leaving: HashSet<&Path> = leaving.filter_map(|edit| Some(&*edit.before.as_ref()?.path)).collect();
+        let arriving: HashSet<&Path> = edits().filter_map(|edit| Some(&*edit.after.as_ref()?.path)).collect();
+
+        let (mut parks, mut steps) = (Vec::new(), Vec::new());
+        for edit in edits() {
+            let mut from = None;
+            if let Some(side) = edit.before.as_ref().filter(|side| leaving.contains(&*side.path)) {
+                // Beside the topmost folder that leaves is a place that stays put all through.
+                let topmost = side
+                    .path
+                    .ancestors()
+                    .filter(|above| leaving.contains(above))
+                    .last()
+                    .unwrap_or(&side.path);
+                let discard = edit.after.is_none() || edit.across;
+                from = Some(side.path.clone());
+                if discard || topmost != side.path || arriving.contains(&*side.path) {
+                    let at = topmost.with_file_name(format!(".belay-{token}-{}", parks.len()));
+                    from = Some(at.clone());
+                    parks.push(Park { side, at, discard });
+                }
+            }
+            match (&edit.before, &edit.after) {
+                (Some(before), Some(after)) if !edit.across => {
+                    steps.extend(from.map(|from| Step::Rename { from, to: after }));
+                    if edit.rewrites() || edit.retimed {
+                        steps.push(Step::Update { before, after });
+                    }
+                }
+                (_, Some(side)) => steps.push(Step::Make { side, original: from }),
+                (_, None) => {}
+            }
+        }
+        parks.sort_by(|a, b| b.side.path.cmp(&a.side.path));
+        // A hard link needs its twin in place. The sort is stable, so a rename precedes its update.
+        steps.sort_by(|a, b| {
+            let key = |step: &'_ Step| step.side().state.twin.is_some();
+            key(a).cmp(&key(b)).then_with(|| a.side().path.cmp(&b.side().path))
+        });
+        Self { diff, parks, steps }
+    }
+
+    /// The paths that parking writes to.
+    pub fn parked_paths(&self) -> impl Iterator<Item = &Path> {
+        self.parks.iter().flat_map(|park| [&*park.side.path, &park.at])
+    }
+
+    /// The paths that placing writes to.
+    pub fn placed_paths(&self) -> impl Iterator<Item = &Path> {
+        self.steps.iter().flat_map(|step| {
+            let from = if let Step::Rename { from, .. } = step { Some(from.as_path()) } else { None };
+            from.into_iter().chain([&*step.side().path])
+        })
+    }
+}

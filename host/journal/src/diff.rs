@@ -1,0 +1,179 @@
+//! What a change does to each path. These records are the journal's stored format.
+
+use std::ops::Not;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Content, Hash, Kind, Stat, Time, os_bytes};
+
+/// Tells a file from any other that takes its name. Inode numbers alone are reused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Identity(pub u64, pub Option<Time>);
+
+/// An entry as it is on one side of an edit.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct State {
+    pub kind: Kind,
+    pub size: u64,
+    pub mtime: Time,
+    /// Only where the call set it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub atime: Option<Time>,
+    /// A new entry has neither mode nor owner, and gets the user's defaults.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mode: Option<u32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub owner: Option<(u32, u32)>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub identity: Option<Identity>,
+    /// Absent where the edit leaves the bytes alone, as a plain move does.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub content: Option<Content>,
+    /// What a symbolic link points to.
+    #[serde(default, skip_serializing_if = "Option::is_none", with = "os_bytes::optional")]
+    pub target: Option<PathBuf>,
+    /// Whether the file has other names (hard links).
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub shared: bool,
+    /// One of those names, on the same side of the change.
+    #[serde(default, skip_serializing_if = "Option::is_none", with = "os_bytes::optional")]
+    pub twin: Option<PathBuf>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub xattrs: Vec<(Vec<u8>, Vec<u8>)>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Side {
+    #[serde(with = "os_bytes")]
+    pub path: PathBuf,
+    pub state: State,
+}
+
+/// What happens to one entry. At least one side is present.
+///
+/// `before` has its path in the tree as it was, and `after` in the tree as it becomes. The two
+/// paths differ without `moved` when a folder above the entry moves.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Edit {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub before: Option<Side>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub after: Option<Side>,
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub moved: bool,
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub retimed: bool,
+    /// The entry ends up on another filesystem, so it is copied and then removed.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub across: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum EditKind {
+    Delete,
+    Modify,
+    Move,
+    Create,
+}
+
+impl Edit {
+    /// A file that is both moved and rewritten counts as a move here: see [`Self::rewrites`].
+    pub fn kind(&self) -> EditKind {
+        match (&self.before, &self.after) {
+            (None, _) => EditKind::Create,
+            (_, None) => EditKind::Delete,
+            _ if self.moved => EditKind::Move,
+            _ => EditKind::Modify,
+        }
+    }
+
+    /// Whether an existing file gets new bytes.
+    pub fn rewrites(&self) -> bool {
+        [&self.before, &self.after]
+            .iter()
+            .all(|side| side.as_ref().is_some_and(|side| side.state.content.is_some()))
+    }
+
+    pub fn sides(&self) -> impl Iterator<Item = &Side> {
+        self.before.iter().chain(&self.after)
+    }
+
+    /// The side that names the edit: where a move starts, or else the newer one.
+    pub fn subject(&self) -> &Side {
+        let (first, second) =
+            if self.moved { (&self.before, &self.after) } else { (&self.after, &self.before) };
+        first.as_ref().or(second.as_ref()).expect("an edit has a side")
+    }
+
+    /// Where a move ends.
+    pub fn destination(&self) -> Option<&Path> {
+        self.after.as_ref().filter(|_| self.moved).map(|side| side.path.as_path())
+    }
+}
+
+/// Everything that one change does.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Diff {
+    pub edits: Vec<Edit>,
+    /// Folders whose modification time changes only because their entries do.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) folders: Vec<Edit>,
+    /// Unchanged entries inside a folder that moves to another filesystem.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) carried: Vec<Edit>,
+    /// What the stage saw at each path that the commit depends on. `None` is a free name.
+    #[serde(skip)]
+    pub(crate) seen: Vec<(PathBuf, Option<Stat>)>,
+}
+
+/// How many entries a change touches, by kind. New folders are counted apart from new files.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Summary {
+    pub created: usize,
+    pub modified: usize,
+    pub moved: usize,
+    pub deleted: usize,
+    pub folders: usize,
+}
+
+impl Summary {
+    pub fn of<'a>(edits: impl IntoIterator<Item = &'a Edit>) -> Self {
+        let mut summary = Self::default();
+        for edit in edits {
+            *match edit.kind() {
+                EditKind::Create if edit.subject().state.kind == Kind::Folder => &mut summary.folders,
+                EditKind::Create => &mut summary.created,
+                EditKind::Modify => &mut summary.modified,
+                EditKind::Move => &mut summary.moved,
+                EditKind::Delete => &mut summary.deleted,
+            } += 1;
+        }
+        summary
+    }
+}
+
+impl std::fmt::Display for Summary {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let folders = if self.folders == 1 { "new folder" } else { "new folders" };
+        let parts = [
+            (self.deleted, "deleted"),
+            (self.modified, "modified"),
+            (self.moved, "moved"),
+            (self.created, "created"),
+            (self.folders, folders),
+        ];
+        let parts: Vec<_> =
+            parts.iter().filter(|(n, _)| *n > 0).map(|(n, what)| format!("{n} {what}")).collect();
+        out.write_str(&if parts.is_empty() { "no files".into() } else { parts.join(", ") })
+    }
+}
+
+impl Diff {
+    /// Each stored content, with the path that it belongs to.
+    pub(crate) fn blobs(&self) -> impl Iterator<Item = (&Path, Hash)> {
+        let sides = self.edits.iter().flat_map(Edit::sides);
+        sides.filter_map(|side| Some((side.path.as_path(), side.state.content.as_ref()?.hash()?)))
+    }
+}

@@ -1,0 +1,320 @@
+//! The real filesystem, by absolute paths in which no link is ever followed.
+//!
+//! Each folder is opened from its parent's handle, so a link that another program swaps in cannot
+//! send a read or a write elsewhere.
+
+use std::collections::{HashMap, HashSet};
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use cap_std::fs::Dir;
+use rustix::fs::{self as sys, AtFlags, FileType, Mode, OFlags};
+use rustix::io::Errno;
+use serde::{Deserialize, Serialize};
+use xattr::FileExt;
+
+use crate::Identity;
+
+/// Nanoseconds since 1970.
+pub type Time = i128;
+
+const SECOND: Time = 1_000_000_000;
+const CACHED_FOLDERS: usize = 64;
+/// Up to this many paths are synced one by one. More take one sync for each filesystem.
+const FEW: usize = 8;
+
+pub(crate) fn now() -> Time {
+    std::time::UNIX_EPOCH.elapsed().map_or(0, |elapsed| elapsed.as_nanos() as Time)
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    File,
+    Folder,
+    Link,
+    Fifo,
+    Socket,
+    Device,
+}
+
+impl Kind {
+    /// Whether the store can hold such an entry, and undo bring it back.
+    pub fn is_ordinary(self) -> bool {
+        matches!(self, Self::File | Self::Folder | Self::Link)
+    }
+
+    fn of(kind: FileType) -> Self {
+        match kind {
+            FileType::RegularFile => Self::File,
+            FileType::Directory => Self::Folder,
+            FileType::Symlink => Self::Link,
+            FileType::Fifo => Self::Fifo,
+            FileType::Socket => Self::Socket,
+            _ => Self::Device,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stat {
+    pub kind: Kind,
+    pub size: u64,
+    pub links: u64,
+    pub atime: Time,
+    pub mtime: Time,
+    pub ctime: Time,
+    pub(crate) mode: u32,
+    pub(crate) owner: (u32, u32),
+    pub(crate) identity: Identity,
+    /// Equal for two folders when an entry can be renamed from one into the other.
+    pub(crate) mount: u64,
+}
+
+impl Stat {
+    #[cfg(target_os = "linux")]
+    fn read(folder: &Dir, name: &OsStr) -> Result<Self, Errno> {
+        use sys::StatxFlags as Want;
+        let wanted = Want::BASIC_STATS | Want::BTIME | Want::MNT_ID;
+        let stat = sys::statx(folder, name, AtFlags::SYMLINK_NOFOLLOW, wanted)?;
+        let has = |field: Want| stat.stx_mask & field.bits() != 0;
+        let time = |time: sys::StatxTimestamp| Time::from(time.tv_sec) * SECOND + Time::from(time.tv_nsec);
+        // Bind mounts share a device, and btrfs subvolumes a mount. Neither can be renamed across.
+        let device = u64::from(stat.stx_dev_major) << 20 | u64::from(stat.stx_dev_minor);
+        let mount = if has(Want::MNT_ID) { stat.stx_mnt_id } else { 0 };
+        Ok(Self {
+            kind: Kind::of(FileType::from_raw_mode(stat.stx_mode.into())),
+            size: stat.stx_size,
+            links: stat.stx_nlink.into(),
+            atime: time(stat.stx_atime),
+            mtime: time(stat.stx_mtime),
+            ctime: time(stat.stx_ctime),
+            mode: u32::from(stat.stx_mode) & 0o7777,
+            owner: (stat.stx_uid, stat.stx_gid),
+            identity: Identity(stat.stx_ino, has(Want::BTIME).then(|| time(stat.stx_btime))),
+            mount: mount << 32 | device,
+        })
+    }
+
+    #[cfg(not(target_os = "linux"))]
+    fn read(folder: &Dir, name: &OsStr) -> Result<Self, Errno> {
+        let stat = sys::statat(folder, name, AtFlags::SYMLINK_NOFOLLOW)?;
+        Ok(Self {
+            kind: Kind::of(FileType::from_raw_mode(stat.st_mode)),
+            size: stat.st_size as u64,
+            links: stat.st_nlink.into(),
+            atime: Time::from(stat.st_atime) * SECOND + Time::from(stat.st_atime_nsec),
+            mtime: Time::from(stat.st_mtime) * SECOND + Time::from(stat.st_mtime_nsec),
+            ctime: Time::from(stat.st_ctime) * SECOND + Time::from(stat.st_ctime_nsec),
+            mode: u32::from(stat.st_mode) & 0o7777,
+            owner: (stat.st_uid, stat.st_gid),
+            identity: Identity(stat.st_ino, None),
+            mount: stat.st_dev as u64,
+        })
+    }
+
+    /// Whether this is the entry that `earlier` saw, with nothing written to it since.
+    /// A folder's own entries may have changed.
+    pub(crate) fn is_still(&self, earlier: &Self) -> bool {
+        let stamp = |stat: &Self| (stat.size, stat.mtime, stat.ctime);
+        (self.kind, self.identity) == (earlier.kind, earlier.identity)
+            && (self.kind == Kind::Folder || stamp(self) == stamp(earlier))
+    }
+}
+
+/// One entry of a listing.
+pub(crate) struct Listed {
+    pub name: OsString,
+    pub kind: Kind,
+    pub inode: u64,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Disk {
+    folders: HashMap<OsString, Arc<Dir>>,
+}
+
+#[cfg(target_os = "linux")]
+const TRAVERSE: OFlags = OFlags::PATH;
+#[cfg(not(target_os = "linux"))]
+const TRAVERSE: OFlags = OFlags::RDONLY;
+
+impl Disk {
+    fn folder(&mut self, path: &Path) -> io::Result<Arc<Dir>> {
+        let cached =
+            path.ancestors().find_map(|above| Some((above, self.folders.get(above.as_os_str())?.clone())));
+        let (start, mut folder) = match cached {
+            Some((above, folder)) if above.as_os_str() == path.as_os_str() => return Ok(folder),
+            Some(found) => found,
+            // The one place where the journal takes authority over the user's files.
+            None => (Path::new("/"), Arc::new(Dir::open_ambient_dir("/", cap_std::ambient_authority())?)),
+        };
+        for name in path.strip_prefix(start).map_err(|_| Errno::INVAL)? {
+            let flags = TRAVERSE | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+            folder = Arc::new(sys::openat(&*folder, name, flags, Mode::empty())?.into());
+        }
+        if self.folders.len() >= CACHED_FOLDERS {
+            self.folders.clear();
+        }
+        self.folders.insert(path.into(), folder.clone());
+        Ok(folder)
+    }
+
+    /// The handle of the folder that holds `path`, and its name there.
+    fn place<'a>(&mut self, path: &'a Path) -> io::Result<(Arc<Dir>, &'a OsStr)> {
+        Ok((self.folder(path.parent().unwrap_or(path))?, path.file_name().unwrap_or(".".as_ref())))
+    }
+
+    /// `None` if nothing is there, or if the way there leads through anything but folders.
+    pub fn stat(&mut self, path: &Path) -> io::Result<Option<Stat>> {
+        match self.place(path).and_then(|(folder, name)| Ok(Stat::read(&folder, name)?)) {
+            Ok(stat) => Ok(Some(stat)),
+            Err(error) => match Errno::from_io_error(&error) {
+                Some(Errno::NOENT | Errno::NOTDIR | Errno::LOOP) => Ok(None),
+                _ => Err(error),
+            },
+        }
+    }
+
+    pub fn list(&mut self, path: &Path) -> io::Result<Vec<Listed>> {
+        let mut listed = Vec::new();
+        for entry in sys::Dir::new(self.open(path)?)? {
+            let entry = entry?;
+            let name = OsStr::from_bytes(entry.file_name().to_bytes());
+            let kind = match entry.file_type() {
+                _ if name == "." || name == ".." => None,
+                FileType::Unknown => self.stat(&path.join(name))?.map(|stat| stat.kind),
+                known => Some(Kind::of(known)),
+            };
+            listed.extend(kind.map(|kind| Listed { name: name.into(), kind, inode: entry.ino() }));
+        }
+        Ok(listed)
+    }
+
+    fn open_with(&mut self, path: &Path, flags: OFlags, mode: u32) -> io::Result<File> {
+        let (folder, name) = self.place(path)?;
+        // Without NONBLOCK, a FIFO that took the file's place would hang the open.
+        let flags = flags | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+        Ok(sys::openat(&*folder, name, flags, Mode::from_bits_truncate(mode as _))?.into())
+    }
+
+    pub fn open(&mut self, path: &Path) -> io::Result<File> {
+        self.open_with(path, OFlags::RDONLY, 0)
+    }
+
+    pub fn open_to_write(&mut self, path: &Path) -> io::Result<File> {
+        self.open_with(path, OFlags::WRONLY, 0)
+    }
+
+    pub fn create_file(&mut self, path: &Path, mode: u32) -> io::Result<File> {
+        self.open_with(path, OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL, mode)
+    }
+
+    pub fn create_folder(&mut self, path: &Path, mode: u32) -> io::Result<()> {
+        let (folder, name) = self.place(path)?;
+        Ok(sys::mkdirat(&*folder, name, Mode::from_bits_truncate(mode as _))?)
+    }
+
+    pub fn create_symlink(&mut self, path: &Path, target: &Path) -> io::Result<()> {
+        let (folder, name) = self.place(path)?;
+        folder.symlink_contents(target, name)
+    }
+
+    pub fn create_hard_link(&mut self, path: &Path, twin: &Path) -> io::Result<()> {
+        let ((folder, name), (twin_folder, twin_name)) = (self.place(path)?, self.place(twin)?);
+        twin_folder.hard_link(twin_name, &folder, name)
+    }
+
+    pub fn read_link(&mut self, path: &Path) -> io::Result<PathBuf> {
+        let (folder, name) = self.place(path)?;
+        folder.read_link_contents(name)
+    }
+
+    /// Never replaces what is at `to`.
+    pub fn rename(&mut self, from: &Path, to: &Path, kind: Kind) -> io::Result<()> {
+        let ((old, old_name), (new, new_name)) = (self.place(from)?, self.place(to)?);
+        if kind == Kind::Folder {
+            self.folders.clear();
+        }
+        match sys::renameat_with(&*old, old_name, &*new, new_name, sys::RenameFlags::NOREPLACE) {
+            // Some network filesystems lack the flag.
+            Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => match self.stat(to)? {
+                Some(_) => Err(Errno::EXIST.into()),
+                None => old.rename(old_name, &new, new_name),
+            },
+            result => Ok(result?),
+        }
+    }
+
+    /// Removes a file, a link or an empty folder.
+    pub fn remove(&mut self, path: &Path, kind: Kind) -> io::Result<()> {
+        let (folder, name) = self.place(path)?;
+        if kind != Kind::Folder {
+            return folder.remove_file(name);
+        }
+        self.folders.clear();
+        folder.remove_dir(name)
+    }
+
+    pub fn set_times(&mut self, path: &Path, atime: Option<Time>, mtime: Time) -> io::Result<()> {
+        let spec = |time: Time| sys::Timespec {
+            tv_sec: time.div_euclid(SECOND) as _,
+            tv_nsec: time.rem_euclid(SECOND) as _,
+        };
+        let omit = sys::Timespec { tv_sec: 0, tv_nsec: sys::UTIME_OMIT };
+        let times = sys::Timestamps { last_access: atime.map_or(omit, spec), last_modification: spec(mtime) };
+        let (folder, name) = self.place(path)?;
+        Ok(sys::utimensat(&*folder, name, &times, AtFlags::SYMLINK_NOFOLLOW)?)
+    }
+
+    pub fn set_owner(&mut self, path: &Path, (user, group): (u32, u32)) -> io::Result<()> {
+        let (folder, name) = self.place(path)?;
+        let (user, group) = (sys::Uid::from_raw(user), sys::Gid::from_raw(group));
+        let set = |user| sys::chownat(&*folder, name, user, Some(group), AtFlags::SYMLINK_NOFOLLOW);
+        // Only root may give a file away, but its group may still be one of ours.
+        Ok(set(Some(user)).or_else(|_| set(None))?)
+    }
+
+    /// Fails as a write to `path` would, for want of permission or on a read-only filesystem.
+    pub fn check_writable(&mut self, path: &Path) -> io::Result<()> {
+        let (folder, name) = self.place(path)?;
+        Ok(sys::accessat(&*folder, name, sys::Access::WRITE_OK, AtFlags::empty())?)
+    }
+
+    pub fn xattrs(&mut self, path: &Path) -> io::Result<Vec<(Vec<u8>, Vec<u8>)>> {
+        let file = self.open(path)?;
+        let names = match file.list_xattr() {
+            Err(error) if Errno::from_io_error(&error) == Some(Errno::NOTSUP) => return Ok(Vec::new()),
+            names => names?,
+        };
+        let mut xattrs = Vec::new();
+        for name in names {
+            xattrs.extend(file.get_xattr(&name)?.map(|value| (name.into_vec(), value)));
+        }
+        Ok(xattrs)
+    }
+
+    /// Makes what was done to `paths` durable, in a bounded number of syncs.
+    pub fn flush<'a>(&mut self, paths: impl IntoIterator<Item = &'a Path>) -> io::Result<()> {
+        let paths: HashSet<&Path> = paths.into_iter().collect();
+        let folders: HashSet<&Path> = paths.iter().filter_map(|path| path.parent()).collect();
+        let one_by_one = paths.len() <= FEW;
+        let mut mounts = HashSet::new();
+        for path in folders.iter().chain(paths.iter().filter(|_| one_by_one)) {
+            let Some(stat) = self.stat(path)? else { continue };
+            if matches!(stat.kind, Kind::File | Kind::Folder) && (one_by_one || mounts.insert(stat.mount)) {
+                match self.open(path) {
+                    Ok(file) if one_by_one => file.sync_all()?,
+                    #[cfg(target_os = "linux")]
+                    Ok(file) => sys::syncfs(file)?,
+                    _ => sys::sync(),
+                }
+            }
+        }
+        Ok(())
+    }
+}

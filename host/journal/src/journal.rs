@@ -1,0 +1,104 @@
+//! The journal's folder: opening it, its schema, and the lock that all Belay processes share.
+
+use std::fs::{self, File};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use rusqlite::Connection;
+
+use crate::error::At;
+use crate::scratch::Scratch;
+use crate::{Error, Stage};
+
+/// Each brings the database from one format to the next. Never edit a released one.
+const MIGRATIONS: [&str; 1] = [include_str!("schema/1.sql")];
+
+/// Called before each step that writes to the user's files. An error fails that step.
+pub type Observer = Box<dyn Fn() -> std::io::Result<()> + Send>;
+
+pub struct Options {
+    /// The most that the store may hold.
+    pub max_size: u64,
+    /// How long the contents of a change are kept.
+    pub keep: Duration,
+    pub observer: Option<Observer>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { max_size: u64::MAX, keep: Duration::MAX, observer: None }
+    }
+}
+
+pub struct Journal {
+    pub(crate) folder: PathBuf,
+    pub(crate) db: Connection,
+    pub(crate) scratch: Arc<Scratch>,
+    pub(crate) options: Options,
+}
+
+/// Proof that no other Belay process is changing files or the journal.
+pub(crate) struct Lock(#[expect(dead_code, reason = "closing the file releases the lock")] File);
+
+impl Lock {
+    fn take(folder: &Path) -> Result<Self, Error> {
+        let file = File::open(folder).at(folder)?;
+        file.lock().at(folder)?;
+        Ok(Self(file))
+    }
+}
+
+impl Journal {
+    /// Opens the journal in `folder`, and finishes or reverses a commit that was interrupted.
+    pub fn open(folder: &Path, options: Options) -> Result<Self, Error> {
+        fs::DirBuilder::new().recursive(true).mode(0o700).create(folder).at(folder)?;
+        let lock = Lock::take(folder)?;
+        let db = Connection::open(folder.join("journal.db"))?;
+        db.busy_timeout(Duration::from_secs(60))?;
+        db.pragma_update(None, "synchronous", "FULL")?;
+        migrate(&db)?;
+        let journal = Self {
+            folder: folder.into(),
+            db,
+            scratch: Arc::new(Scratch::new(folder.join("scratch"))),
+            options,
+        };
+        journal.recover(&lock)?;
+        journal.scratch.sweep().at(folder)?;
+        Ok(journal)
+    }
+
+    /// An empty stage over the disk as it is now.
+    pub fn stage(&self) -> Result<Stage, Error> {
+        Stage::new(self.scratch.clone()).at("/".as_ref())
+    }
+
+    /// Also recovers, because another process may have been killed while it held the lock.
+    pub(crate) fn lock(&self) -> Result<Lock, Error> {
+        let lock = Lock::take(&self.folder)?;
+        self.recover(&lock)?;
+        Ok(lock)
+    }
+
+    /// Finishes or reverses a commit that another process left since this journal was opened.
+    pub fn settle(&self) -> Result<(), Error> {
+        if self.interrupted().is_some() {
+            self.lock()?;
+        }
+        Ok(())
+    }
+}
+
+fn migrate(db: &Connection) -> Result<(), Error> {
+    let version: u32 = db.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    let missing = MIGRATIONS.get(version as usize..).ok_or(Error::TooNew(version))?;
+    if version == 0 {
+        db.execute_batch("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL")?;
+    }
+    for (sql, next) in missing.iter().zip(version + 1..) {
+        db.execute_batch(&format!("BEGIN; {sql}; PRAGMA user_version = {next}; COMMIT"))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,33 @@
+//! Staged file changes, and the journal that applies and undoes them.
+//!
+//! A guest works on a [`View`] of a [`Stage`]. The stage yields a [`Diff`], which a [`Journal`]
+//! commits or saves for approval. Undo, redo and approve replay a recorded diff onto a fresh stage
+//! and commit that, so there is one way to the disk.
+
+mod approve;
+mod commit;
+mod content;
+mod diff;
+mod disk;
+mod error;
+mod history;
+mod journal;
+mod links;
+mod os_bytes;
+mod scratch;
+mod stage;
+mod store;
+mod undo;
+mod upkeep;
+mod view;
+
+pub use content::{Content, Hash};
+pub use diff::{Diff, Edit, EditKind, Identity, Side, State, Summary};
+pub use disk::{Kind, Stat, Time};
+pub use error::{Conflict, Error};
+pub use history::{Author, Change, ChangeKind, Id, Status};
+pub use journal::{Journal, Options};
+pub use stage::{Stage, StageLimit};
+pub use undo::{OnConflict, Outcome, Selection};
+pub use upkeep::{Collected, Damage, Verified};
+pub use view::{Access, Denial, FsError, Handle, Open, Refusal, Rules, View};

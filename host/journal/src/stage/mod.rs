@@ -1,0 +1,307 @@
+//! The staged tree: a copy-on-write picture of the disk, loaded one entry at a time.
+//!
+//! An entry is a name in a folder, and a node is what it names, so hard links share a node. Each
+//! entry remembers where it was on the disk, which is all that a diff needs to tell a move.
+
+mod bytes;
+mod compare;
+mod replay;
+
+use std::collections::{BTreeMap, HashMap};
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub use bytes::StageLimit;
+pub(crate) use replay::{Direction, Replay};
+
+use crate::disk::{self, Disk};
+use crate::scratch::Scratch;
+use crate::{Content, Identity, Kind, Stat, State, Time};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct EntryId(usize);
+
+type NodeId = usize;
+
+const ROOT: EntryId = EntryId(0);
+
+#[derive(Clone)]
+struct Entry {
+    node: NodeId,
+    /// Its folder and name now. `None` once it is removed.
+    at: Option<(EntryId, OsString)>,
+    /// Its folder and path on the disk. `None` if it is new.
+    origin: Option<(EntryId, PathBuf)>,
+    /// The names in a folder that were looked at or changed. `None` hides one on the disk.
+    children: BTreeMap<OsString, Option<EntryId>>,
+}
+
+#[derive(Clone)]
+struct Node {
+    /// Where the disk has it, and how it looked then.
+    seen: Option<(PathBuf, Stat)>,
+    stat: Stat,
+    /// A file's new bytes.
+    content: Option<Content>,
+    target: Option<PathBuf>,
+    /// The recorded state that a replay makes it from.
+    restored: Option<Arc<State>>,
+    /// Whether its times were set on purpose.
+    retimed: bool,
+    known_writable: bool,
+}
+
+/// File changes that have not reached the disk. A clone is a snapshot.
+#[derive(Clone)]
+pub struct Stage {
+    entries: Vec<Entry>,
+    nodes: Vec<Node>,
+    /// The nodes of files that have several names on the disk.
+    shared: HashMap<(u64, u64), NodeId>,
+    disk: Disk,
+    scratch: Arc<Scratch>,
+    open_files: HashMap<NodeId, Arc<File>>,
+    budget: bytes::Budget,
+}
+
+impl Stage {
+    pub(crate) fn new(scratch: Arc<Scratch>) -> io::Result<Self> {
+        let mut stage = Self {
+            entries: Vec::new(),
+            nodes: Vec::new(),
+            shared: HashMap::new(),
+            disk: Disk::default(),
+            scratch,
+            open_files: HashMap::new(),
+            budget: bytes::Budget::default(),
+        };
+        stage.load(ROOT, "/".into())?.ok_or(io::ErrorKind::NotFound)?;
+        Ok(stage)
+    }
+
+    fn node(&self, id: EntryId) -> &Node {
+        &self.nodes[self.entries[id.0].node]
+    }
+
+    fn node_mut(&mut self, id: EntryId) -> &mut Node {
+        &mut self.nodes[self.entries[id.0].node]
+    }
+
+    fn push_node(&mut self, stat: Stat, seen: Option<(PathBuf, Stat)>, target: Option<PathBuf>) -> NodeId {
+        let content = (seen.is_none() && stat.kind == Kind::File).then(|| Content::Memory(Arc::default()));
+        self.nodes.push(Node {
+            seen,
+            stat,
+            content,
+            target,
+            restored: None,
+            retimed: false,
+            known_writable: false,
+        });
+        self.nodes.len() - 1
+    }
+
+    fn push_entry(&mut self, node: NodeId, origin: Option<(EntryId, PathBuf)>) -> EntryId {
+        self.entries.push(Entry { node, at: None, origin, children: BTreeMap::new() });
+        EntryId(self.entries.len() - 1)
+    }
+
+    fn load(&mut self, folder: EntryId, path: PathBuf) -> io::Result<Option<EntryId>> {
+        let Some(stat) = self.disk.stat(&path)? else { return Ok(None) };
+        let key = (stat.kind != Kind::Folder && stat.links > 1).then_some((stat.mount, stat.identity.0));
+        let node = match key.and_then(|key| self.shared.get(&key)) {
+            Some(node) => *node,
+            None => {
+                let target = (stat.kind == Kind::Link).then(|| self.disk.read_link(&path)).transpose()?;
+                self.push_node(stat, Some((path.clone(), stat)), target)
+            }
+        };
+        self.shared.extend(key.map(|key| (key, node)));
+        Ok(Some(self.push_entry(node, Some((folder, path)))))
+    }
+
+    fn origin(&self, id: EntryId) -> Option<&Path> {
+        self.entries[id.0].origin.as_ref().map(|(_, path)| path.as_path())
+    }
+
+    /// The entry called `name` in `folder`.
+    pub(crate) fn lookup(&mut self, folder: EntryId, name: &OsStr) -> io::Result<Option<EntryId>> {
+        if let Some(known) = self.entries[folder.0].children.get(name) {
+            return Ok(*known);
+        }
+        let Some(path) = self.origin(folder).map(|path| path.join(name)) else { return Ok(None) };
+        let found = self.load(folder, path)?;
+        if let Some(id) = found {
+            self.place(id, folder, name);
+        }
+        Ok(found)
+    }
+
+    /// The entry at an absolute path that leads through folders only.
+    pub(crate) fn find(&mut self, path: &Path) -> io::Result<Option<EntryId>> {
+        let mut id = ROOT;
+        for name in path.iter().skip(1) {
+            match self.kind(id) {
+                Kind::Folder => {
+                    id = if let Some(next) = self.lookup(id, name)? { next } else { return Ok(None) }
+                }
+                _ => return Ok(None),
+            }
+        }
+        Ok(Some(id))
+    }
+
+    /// The folder's entries, by name.
+    pub(crate) fn list(&mut self, folder: EntryId) -> io::Result<BTreeMap<OsString, Kind>> {
+        let mut names = BTreeMap::new();
+        if let Some((_, path)) = &self.entries[folder.0].origin {
+            names.extend(self.disk.list(path)?.into_iter().map(|listed| (listed.name, listed.kind)));
+        }
+        for (name, child) in &self.entries[folder.0].children {
+            match child {
+                Some(child) => names.insert(name.clone(), self.kind(*child)),
+                None => names.remove(name),
+            };
+        }
+        Ok(names)
+    }
+
+    /// Loads everything in the folder.
+    pub(crate) fn children(&mut self, folder: EntryId) -> io::Result<Vec<(OsString, EntryId)>> {
+        let mut children = Vec::new();
+        for name in self.list(folder)?.into_keys() {
+            children.extend(self.lookup(folder, &name)?.map(|child| (name, child)));
+        }
+        Ok(children)
+    }
+
+    /// Where the entry is now. `None` once it is removed.
+    pub(crate) fn path(&self, mut id: EntryId) -> Option<PathBuf> {
+        let mut names = Vec::new();
+        while id != ROOT {
+            let (folder, name) = self.entries[id.0].at.as_ref()?;
+            names.push(name.as_os_str());
+            id = *folder;
+        }
+        Some(["/".as_ref()].into_iter().chain(names.into_iter().rev()).collect())
+    }
+
+    pub(crate) fn kind(&self, id: EntryId) -> Kind {
+        self.node(id).stat.kind
+    }
+
+    pub(crate) fn stat(&self, id: EntryId) -> Stat {
+        self.node(id).stat
+    }
+
+    /// Equal for two entries exactly when they name the same file.
+    pub(crate) fn serial(&self, id: EntryId) -> u64 {
+        self.entries[id.0].node as u64
+    }
+
+    pub(crate) fn target(&self, id: EntryId) -> Option<&Path> {
+        self.node(id).target.as_deref()
+    }
+
+    /// The symbolic links that this stage made, and that are still there.
+    pub(crate) fn new_links(&self) -> Vec<(EntryId, PathBuf)> {
+        let new = (0..self.entries.len())
+            .map(EntryId)
+            .filter(|id| self.kind(*id) == Kind::Link && self.origin(*id).is_none());
+        new.filter_map(|id| Some((id, self.path(id)?))).collect()
+    }
+
+    /// The filesystem that holds the entry. A file counts as on its folder's, because on overlayfs
+    /// it reports the device of its layer.
+    pub(crate) fn mount(&self, id: EntryId) -> u64 {
+        match &self.entries[id.0].origin {
+            Some((folder, _)) if self.kind(id) != Kind::Folder => self.stat(*folder).mount,
+            _ => self.stat(id).mount,
+        }
+    }
+
+    pub(crate) fn is_mount_point(&self, id: EntryId) -> bool {
+        self.entries[id.0].origin.as_ref().is_some_and(|(folder, _)| self.mount(*folder) != self.mount(id))
+    }
+
+    /// Fails now as the commit would, if the system does not let the user write here.
+    pub(crate) fn check_writable(&mut self, id: EntryId) -> io::Result<()> {
+        let node = &mut self.nodes[self.entries[id.0].node];
+        if let (Some((path, _)), false) = (&node.seen, node.known_writable) {
+            self.disk.check_writable(path)?;
+            node.known_writable = true;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn set_times(&mut self, id: EntryId, atime: Option<Time>, mtime: Option<Time>) {
+        let node = self.node_mut(id);
+        node.stat.atime = atime.unwrap_or(node.stat.atime);
+        node.stat.mtime = mtime.unwrap_or(node.stat.mtime);
+        node.retimed |= atime.is_some() || mtime.is_some();
+    }
+
+    fn touch(&mut self, id: EntryId) {
+        let (stat, now) = (&mut self.node_mut(id).stat, disk::now());
+        (stat.mtime, stat.ctime) = (now, now);
+    }
+
+    fn place(&mut self, id: EntryId, folder: EntryId, name: &OsStr) {
+        self.entries[folder.0].children.insert(name.into(), Some(id));
+        self.entries[id.0].at = Some((folder, name.into()));
+    }
+
+    /// Puts a detached entry under a free name.
+    pub(crate) fn attach(&mut self, id: EntryId, folder: EntryId, name: &OsStr) {
+        self.place(id, folder, name);
+        self.node_mut(id).stat.links += 1;
+        self.touch(folder);
+    }
+
+    /// Takes the entry out of its folder. Unless it is attached again, that removes it.
+    pub(crate) fn detach(&mut self, id: EntryId) {
+        if let Some((folder, name)) = self.entries[id.0].at.take() {
+            self.entries[folder.0].children.insert(name, None);
+            let links = &mut self.node_mut(id).stat.links;
+            *links = links.saturating_sub(1);
+            self.touch(folder);
+        }
+    }
+
+    /// Makes an empty file, an empty folder or a symbolic link under a free name.
+    pub(crate) fn create(
+        &mut self,
+        folder: EntryId,
+        name: &OsStr,
+        kind: Kind,
+        target: Option<PathBuf>,
+    ) -> EntryId {
+        let now = disk::now();
+        let stat = Stat {
+            kind,
+            size: target.as_ref().map_or(0, |target| target.as_os_str().len() as u64),
+            links: 0,
+            atime: now,
+            mtime: now,
+            ctime: now,
+            mode: 0,
+            owner: (0, 0),
+            identity: Identity(0, None),
+            mount: self.mount(folder),
+        };
+        let node = self.push_node(stat, None, target);
+        let id = self.push_entry(node, None);
+        self.attach(id, folder, name);
+        id
+    }
+
+    /// Gives the file `twin` one more name.
+    pub(crate) fn link(&mut self, twin: EntryId, folder: EntryId, name: &OsStr) -> EntryId {
+        let id = self.push_entry(self.entries[twin.0].node, None);
+        self.attach(id, folder, name);
+        id
+    }
+}

@@ -1,0 +1,213 @@
+//! Operations on the names in a folder: making, linking, renaming and removing.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use rustix::io::Errno;
+
+use super::resolve::{Found, Last, Resolved};
+use super::{Access, FsError, Handle, Refusal, Target, View, deny, names};
+use crate::Kind;
+use crate::stage::EntryId;
+
+impl View {
+    /// Checks that a new entry may be made at `path` in `folder`.
+    pub(super) fn admit(&mut self, folder: EntryId, path: &Path, is_folder: bool) -> Result<(), FsError> {
+        self.check_write(path, is_folder)?;
+        // Belay's own folders may not exist yet, and nothing but a folder may stand in their way.
+        if !is_folder && self.rules.is_pinned(path) {
+            return deny(Refusal::Pinned, path, true);
+        }
+        self.stage.check_writable(folder)?;
+        Ok(self.stage.charge_entry()?)
+    }
+
+    /// The folder, name and real path for a new entry.
+    fn free_name(
+        &mut self,
+        base: &Handle,
+        path: &str,
+        is_folder: bool,
+    ) -> Result<(EntryId, OsString, PathBuf), FsError> {
+        let Resolved::Found(found) = self.resolve(base, path, Last::Name, true)? else {
+            return Err(Errno::EXIST.into());
+        };
+        let (folder, name) = match (found.place, found.entry) {
+            (Some(_), None) if found.slash && !is_folder => return Err(Errno::NOENT.into()),
+            (Some(place), None) => place,
+            _ => return Err(Errno::EXIST.into()),
+        };
+        self.admit(folder, &found.path, is_folder)?;
+        Ok((folder, name, found.path))
+    }
+
+    pub fn create_folder(&mut self, base: &Handle, path: &str) -> Result<(), FsError> {
+        let (folder, name, _) = self.free_name(base, path, true)?;
+        self.stage.create(folder, &name, Kind::Folder, None);
+        Ok(())
+    }
+
+    pub fn symlink(&mut self, base: &Handle, path: &str, target: &str) -> Result<(), FsError> {
+        let target = match target {
+            "" => return Err(Errno::NOENT.into()),
+            _ if target.contains('\0') => return Err(Errno::INVAL.into()),
+            _ if target.len() >= 1024 => return Err(Errno::NAMETOOLONG.into()),
+            _ => PathBuf::from(names::from_guest(target)),
+        };
+        let (folder, name, path) = self.free_name(base, path, false)?;
+        self.check_link(&path, &target)?;
+        self.stage.create(folder, &name, Kind::Link, Some(target));
+        Ok(())
+    }
+
+    /// Needs write access to the source, which could be written through the new name.
+    pub fn hard_link(
+        &mut self,
+        from_base: &Handle,
+        from: &str,
+        to_base: &Handle,
+        to: &str,
+    ) -> Result<(), FsError> {
+        let Target::Entry(source) = self.locate(from_base, from, false)?.0 else {
+            return Err(Errno::PERM.into());
+        };
+        let (folder, name, path) = self.free_name(to_base, to, false)?;
+        if !matches!(self.stage.kind(source), Kind::File | Kind::Link) {
+            return Err(Errno::PERM.into());
+        }
+        self.check_write(&self.stage.path(source).ok_or(Errno::NOENT)?, false)?;
+        if self.stage.mount(source) != self.stage.mount(folder) {
+            return Err(Errno::XDEV.into());
+        }
+        if let Some(target) = self.stage.target(source).map(Path::to_owned) {
+            self.check_link(&path, &target)?;
+        }
+        self.stage.link(source, folder, &name);
+        Ok(())
+    }
+
+    /// Checks that the entry may leave its folder.
+    fn check_leave(&mut self, found: &Found, entry: EntryId) -> Result<(), FsError> {
+        self.check_write(&found.path, self.stage.kind(entry) == Kind::Folder)?;
+        if self.rules.is_pinned(&found.path) {
+            return deny(Refusal::Pinned, &found.path, true);
+        }
+        let (folder, _) = found.place.as_ref().ok_or(Errno::INVAL)?;
+        if self.stage.is_mount_point(entry) {
+            return Err(Errno::BUSY.into());
+        }
+        Ok(self.stage.check_writable(*folder)?)
+    }
+
+    /// Checks that the entry may cease to exist.
+    fn check_remove(&mut self, found: &Found, entry: EntryId) -> Result<(), FsError> {
+        self.check_leave(found, entry)?;
+        match self.stage.kind(entry) {
+            Kind::File | Kind::Link => Ok(()),
+            Kind::Folder => {
+                let inside = self.stage.list(entry)?;
+                let hidden = |(name, kind): (&OsString, &Kind)| {
+                    self.rules.access(&found.path.join(name), *kind == Kind::Folder) == Access::Hidden
+                };
+                match inside.is_empty() {
+                    true => Ok(()),
+                    false if inside.iter().all(hidden) => deny(Refusal::Hidden, &found.path, true),
+                    false => Err(Errno::NOTEMPTY.into()),
+                }
+            }
+            _ => deny(Refusal::Special, &found.path, true),
+        }
+    }
+
+    pub fn remove_file(&mut self, base: &Handle, path: &str) -> Result<(), FsError> {
+        self.remove(base, path, false)
+    }
+
+    pub fn remove_folder(&mut self, base: &Handle, path: &str) -> Result<(), FsError> {
+        self.remove(base, path, true)
+    }
+
+    fn remove(&mut self, base: &Handle, path: &str, folder: bool) -> Result<(), FsError> {
+        let found = self.resolve_to_write(base, path, Last::Name)?;
+        let entry = found.entry.ok_or(Errno::NOENT)?;
+        match self.stage.kind(entry) == Kind::Folder {
+            true if !folder => return Err(Errno::ISDIR.into()),
+            false if folder || found.slash => return Err(Errno::NOTDIR.into()),
+            _ => self.check_remove(&found, entry)?,
+        }
+        self.stage.detach(entry);
+        Ok(())
+    }
+
+    /// Replaces what is at `to`, as POSIX does. Works across filesystems.
+    pub fn rename(
+        &mut self,
+        from_base: &Handle,
+        from: &str,
+        to_base: &Handle,
+        to: &str,
+    ) -> Result<(), FsError> {
+        let from = self.resolve_to_write(from_base, from, Last::Name)?;
+        let to = self.resolve_to_write(to_base, to, Last::Name)?;
+        let (Some(_), Some((folder, name))) = (&from.place, &to.place) else {
+            let unnamed = if from.place.is_none() { &from.path } else { &to.path };
+            return if self.rules.is_pinned(unnamed) {
+                deny(Refusal::Pinned, unnamed, true)
+            } else {
+                Err(Errno::BUSY.into())
+            };
+        };
+        let entry = from.entry.ok_or(Errno::NOENT)?;
+        let is_folder = self.stage.kind(entry) == Kind::Folder;
+        if !is_folder && (from.slash || to.slash) {
+            return Err(Errno::NOTDIR.into());
+        } else if to.entry.is_some_and(|there| self.stage.serial(there) == self.stage.serial(entry)) {
+            return Ok(());
+        } else if to.path.starts_with(&from.path) {
+            return Err(Errno::INVAL.into());
+        } else if from.path.starts_with(&to.path) {
+            return Err(Errno::NOTEMPTY.into());
+        }
+
+        self.check_leave(&from, entry)?;
+        self.check_write(&to.path, is_folder)?;
+        if self.rules.is_pinned(&to.path) {
+            return deny(Refusal::Pinned, &to.path, true);
+        }
+        self.stage.check_writable(*folder)?;
+        if is_folder && (self.rules.shapes_contents(&from.path) || self.rules.shapes_contents(&to.path)) {
+            self.check_contents_keep_access(entry, &from.path, &to.path)?;
+        }
+        if let Some(there) = to.entry {
+            match self.stage.kind(there) == Kind::Folder {
+                true if !is_folder => return Err(Errno::ISDIR.into()),
+                false if is_folder => return Err(Errno::NOTDIR.into()),
+                _ => self.check_remove(&to, there)?,
+            }
+            self.stage.detach(there);
+        }
+        self.stage.detach(entry);
+        self.stage.attach(entry, *folder, name);
+        Ok(())
+    }
+
+    /// Refuses to move a folder if that takes anything in it into or out from under a rule.
+    fn check_contents_keep_access(&mut self, folder: EntryId, from: &Path, to: &Path) -> Result<(), FsError> {
+        let mut rest = vec![(folder, from.to_owned(), to.to_owned())];
+        while let Some((folder, old, new)) = rest.pop() {
+            for (name, child) in self.stage.children(folder)? {
+                let (old, new, is_folder) =
+                    (old.join(&name), new.join(&name), self.stage.kind(child) == Kind::Folder);
+                match (self.rules.access(&old, is_folder), self.rules.access(&new, is_folder)) {
+                    (was, becomes) if was == becomes => rest.extend(is_folder.then_some((child, old, new))),
+                    // The folder is named, because the entry's own name may be a secret.
+                    (Access::Hidden, _) => return deny(Refusal::Hidden, from, true),
+                    (_, Access::Hidden) => return deny(Refusal::Hidden, to, true),
+                    (Access::Protected, _) => return deny(Refusal::Protected, &old, true),
+                    _ => return deny(Refusal::Protected, &new, true),
+                }
+            }
+        }
+        Ok(())
+    }
+}

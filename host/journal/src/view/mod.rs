@@ -1,0 +1,169 @@
+//! What one call sees of a stage: POSIX-like operations, held to its mounts and rules.
+
+mod files;
+mod folders;
+mod names;
+mod resolve;
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use rustix::io::Errno;
+
+pub use files::Open;
+
+use crate::error::At;
+use crate::stage::EntryId;
+use crate::{Error, Kind, Stage, StageLimit};
+
+/// Why an operation was refused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Refusal {
+    /// No grant covers this guest path.
+    NotGranted,
+    /// The path, or a link on it, leads out of the folder that it started in.
+    Escapes,
+    ReadOnly,
+    Hidden,
+    Protected,
+    /// A grant's root, or a folder above one or above Belay's own files.
+    Pinned,
+    LinkLeaves,
+    /// A pipe, socket or device, which undo could not bring back.
+    Special,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Denial {
+    pub refusal: Refusal,
+    /// The real path, except for [`Refusal::NotGranted`].
+    pub path: PathBuf,
+    pub writing: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum FsError {
+    /// Returns to the guest.
+    #[error(transparent)]
+    Os(#[from] io::Error),
+    /// Returns to the guest as an ordinary error, and explains the call if that fails.
+    #[error("{:?}: {}", .0.refusal, .0.path.display())]
+    Denied(Denial),
+    /// Ends the call.
+    #[error(transparent)]
+    Limit(#[from] StageLimit),
+}
+
+impl From<Errno> for FsError {
+    fn from(errno: Errno) -> Self {
+        Self::Os(errno.into())
+    }
+}
+
+fn deny<T>(refusal: Refusal, path: &Path, writing: bool) -> Result<T, FsError> {
+    Err(FsError::Denied(Denial { refusal, path: path.into(), writing }))
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    Outside,
+    Hidden,
+    Protected,
+    Read,
+    Write,
+}
+
+/// A grant, as the filesystem needs to know it. Paths are real and have no links in them.
+pub trait Rules: Send {
+    fn access(&self, path: &Path, is_folder: bool) -> Access;
+    /// Whether the entry must stay where it is.
+    fn is_pinned(&self, path: &Path) -> bool;
+    /// Whether moving a folder to or from `path` could change the access to what it holds.
+    fn shapes_contents(&self, path: &Path) -> bool;
+}
+
+/// An open file or folder. It follows the entry through renames, and outlives its removal.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Handle(Target);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Target {
+    Entry(EntryId),
+    /// A read-only folder above the mounts, by its guest path's components.
+    Above(Vec<String>),
+}
+
+struct Mount {
+    guest: Vec<String>,
+    entry: EntryId,
+}
+
+pub struct View {
+    stage: Stage,
+    mounts: Vec<Mount>,
+    rules: Box<dyn Rules>,
+    /// Whether a name in `/` that is no mount means one in the first mount. That is how a guest
+    /// that never asks for its working directory passes a relative path.
+    pub relative_to_first: bool,
+}
+
+impl View {
+    /// Mounts each real path at its guest path, for a call that may stage `quota` bytes.
+    pub fn new(
+        mut stage: Stage,
+        mounts: &[(&str, &Path)],
+        rules: Box<dyn Rules>,
+        quota: u64,
+    ) -> Result<Self, Error> {
+        stage.allow(quota);
+        let mut mounted = Vec::new();
+        for (guest, real) in mounts {
+            let entry = stage.find(real).at(real)?.ok_or(Errno::NOENT).at(real)?;
+            let guest = guest.split('/').filter(|name| !name.is_empty()).map(String::from).collect();
+            mounted.push(Mount { guest, entry });
+        }
+        Ok(Self { stage, mounts: mounted, rules, relative_to_first: false })
+    }
+
+    /// The folders that the guest starts with. The last is `/`, so that every path reaches the
+    /// host, which can then say why it is refused. Granted single files are found through it.
+    pub fn preopens(&self) -> Vec<(Handle, String)> {
+        let folders = self.mounts.iter().filter(|mount| self.stage.kind(mount.entry) == Kind::Folder);
+        let mut preopens: Vec<_> = folders
+            .map(|mount| (Handle(Target::Entry(mount.entry)), format!("/{}", mount.guest.join("/"))))
+            .collect();
+        if preopens.iter().all(|(_, guest)| guest != "/") {
+            preopens.push((Handle(Target::Above(Vec::new())), "/".into()));
+        }
+        preopens
+    }
+
+    /// The first mount, or for a single file, the folder that it appears in.
+    pub fn working_folder(&self) -> String {
+        let guest = self.mounts.first().map_or(&[][..], |mount| match self.stage.kind(mount.entry) {
+            Kind::Folder => &mount.guest,
+            _ => &mount.guest[..mount.guest.len().saturating_sub(1)],
+        });
+        format!("/{}", guest.join("/"))
+    }
+
+    /// Hands back the stage, unless later moves left a new link pointing out of the grant.
+    pub fn finish(mut self) -> Result<Stage, FsError> {
+        for (id, path) in self.stage.new_links() {
+            let target = self.stage.target(id).map(Path::to_owned).unwrap_or_default();
+            self.check_link(&path, &target)?;
+        }
+        Ok(self.stage)
+    }
+
+    fn check_write(&self, path: &Path, is_folder: bool) -> Result<(), FsError> {
+        let refusal = match self.rules.access(path, is_folder) {
+            Access::Write => return Ok(()),
+            Access::Read => Refusal::ReadOnly,
+            Access::Protected => Refusal::Protected,
+            Access::Hidden => Refusal::Hidden,
+            Access::Outside => Refusal::Escapes,
+        };
+        deny(refusal, path, true)
+    }
+}

@@ -1,0 +1,225 @@
+//! Resolves a guest's path one component at a time in the staged tree, links included.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Component, Path, PathBuf};
+
+use rustix::io::Errno;
+
+use super::{Access, FsError, Handle, Refusal, Target, View, deny, names};
+use crate::Kind;
+use crate::stage::EntryId;
+
+const MAX_LINKS: usize = 40;
+const MAX_NAME: usize = 255;
+const MAX_PATH: usize = 4096;
+
+/// What to do with a symbolic link that ends the path.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Last {
+    Follow,
+    /// Follow it only if a slash comes after it.
+    Inspect,
+    /// Follow it only if no slash comes after it, since a file is to be made there.
+    Create,
+    /// Never follow it: the operation is on the name.
+    Name,
+}
+
+impl Last {
+    pub fn following(follow: bool) -> Self {
+        if follow { Self::Follow } else { Self::Inspect }
+    }
+}
+
+pub(super) struct Found {
+    /// The folder and name, unless the path ends in `.`, `..` or a mount.
+    pub place: Option<(EntryId, OsString)>,
+    pub entry: Option<EntryId>,
+    pub path: PathBuf,
+    /// Whether the path ends in a slash.
+    pub slash: bool,
+}
+
+pub(super) enum Resolved {
+    Found(Found),
+    Above(Vec<String>),
+}
+
+/// The components, last first, with whether a slash ends the path.
+fn components(path: &[u8]) -> (Vec<OsString>, bool) {
+    let names = path.rsplit(|byte| *byte == b'/').filter(|name| !name.is_empty());
+    (names.map(|name| std::ffi::OsStr::from_bytes(name).into()).collect(), path.ends_with(b"/"))
+}
+
+impl View {
+    /// As [`Self::resolve`], for an operation that changes something.
+    pub(super) fn resolve_to_write(
+        &mut self,
+        base: &Handle,
+        path: &str,
+        last: Last,
+    ) -> Result<Found, FsError> {
+        match self.resolve(base, path, last, true)? {
+            Resolved::Found(found) => Ok(found),
+            Resolved::Above(guest) => {
+                deny(Refusal::NotGranted, format!("/{}", guest.join("/")).as_ref(), true)
+            }
+        }
+    }
+
+    /// Never leaves the folder `base`, as WASI requires.
+    pub(super) fn resolve(
+        &mut self,
+        base: &Handle,
+        path: &str,
+        last: Last,
+        writing: bool,
+    ) -> Result<Resolved, FsError> {
+        match path {
+            "" => return Err(Errno::NOENT.into()),
+            _ if path.contains('\0') => return Err(Errno::INVAL.into()),
+            _ if path.len() >= MAX_PATH => return Err(Errno::NAMETOOLONG.into()),
+            _ if path.starts_with('/') => return deny(Refusal::Escapes, path.as_ref(), writing),
+            _ => {}
+        }
+        let (rest, slash) = components(names::from_guest(path).as_bytes());
+        match &base.0 {
+            Target::Entry(start) if self.stage.kind(*start) != Kind::Folder => Err(Errno::NOTDIR.into()),
+            Target::Entry(start) => self.walk(*start, rest, slash, last, writing).map(Resolved::Found),
+            Target::Above(above) => self.enter_mount(above, rest, slash, last, writing),
+        }
+    }
+
+    fn enter_mount(
+        &mut self,
+        above: &[String],
+        mut rest: Vec<OsString>,
+        slash: bool,
+        last: Last,
+        writing: bool,
+    ) -> Result<Resolved, FsError> {
+        let names = rest.iter().rev().filter(|name| *name != ".").map(|name| names::to_guest(name));
+        let guest: Vec<String> = above.iter().cloned().chain(names).collect();
+        let holding = self.mounts.iter().filter(|mount| guest.starts_with(&mount.guest));
+        if let Some(mount) = holding.max_by_key(|mount| mount.guest.len()) {
+            let inside =
+                guest[mount.guest.len()..].iter().rev().map(|name| names::from_guest(name)).collect();
+            return self.walk(mount.entry, inside, slash, last, writing).map(Resolved::Found);
+        }
+
+        let first = self.mounts.first().map(|mount| mount.entry);
+        let working = first.filter(|first| {
+            self.relative_to_first && above.is_empty() && self.stage.kind(*first) == Kind::Folder
+        });
+        let is_above = guest.is_empty() || self.mounts.iter().any(|mount| mount.guest.starts_with(&guest));
+        if let Some(working) = working.filter(|_| guest.is_empty() || !is_above) {
+            rest.retain(|name| name != ".");
+            // Far more often than a missing folder, a path like /etc/passwd means the real one.
+            let system =
+                ["Users", "dev", "etc", "home", "mnt", "opt", "proc", "root", "sys", "tmp", "usr", "var"];
+            let top = rest.last().filter(|top| rest.len() > 1 && system.iter().any(|name| top == name));
+            if top.map(|top| self.stage.lookup(working, top)).transpose()? != Some(None) {
+                return self.walk(working, rest, slash, last, writing).map(Resolved::Found);
+            }
+        } else if is_above {
+            return Ok(Resolved::Above(guest));
+        }
+        deny(Refusal::NotGranted, format!("/{}", guest.join("/")).as_ref(), writing)
+    }
+
+    fn walk(
+        &mut self,
+        start: EntryId,
+        mut rest: Vec<OsString>,
+        mut slash: bool,
+        last: Last,
+        writing: bool,
+    ) -> Result<Found, FsError> {
+        // A removed folder has no path, and nothing in it.
+        let root = self.stage.path(start).ok_or(Errno::NOENT)?;
+        let (mut folders, mut here, mut path, mut links) = (Vec::new(), start, root.clone(), 0);
+        while let Some(name) = rest.pop() {
+            if self.stage.kind(here) != Kind::Folder {
+                return Err(Errno::NOTDIR.into());
+            } else if name == "." {
+                continue;
+            } else if name == ".." {
+                let Some(above) = folders.pop() else {
+                    path.extend([&name].into_iter().chain(rest.iter().rev()));
+                    return deny(Refusal::Escapes, &path, writing);
+                };
+                here = above;
+                path.pop();
+                continue;
+            } else if name.len() > MAX_NAME {
+                return Err(Errno::NAMETOOLONG.into());
+            }
+
+            path.push(&name);
+            let entry = self.stage.lookup(here, &name)?;
+            let kind = entry.map(|entry| self.stage.kind(entry));
+            if self.rules.access(&path, kind.map_or(!rest.is_empty(), |kind| kind == Kind::Folder))
+                == Access::Hidden
+            {
+                return deny(Refusal::Hidden, &path, writing && rest.is_empty());
+            }
+            let follow = !rest.is_empty()
+                || last == Last::Follow
+                || last == if slash { Last::Inspect } else { Last::Create };
+            match entry.and_then(|entry| self.stage.target(entry)).filter(|_| follow) {
+                Some(_) if links == MAX_LINKS => return Err(Errno::LOOP.into()),
+                Some(target) => {
+                    let (mut names, target_slash) = components(target.as_os_str().as_bytes());
+                    if target.is_absolute() {
+                        let Ok(inside) = target.strip_prefix(&root) else {
+                            return deny(Refusal::Escapes, &path, writing);
+                        };
+                        names = components(inside.as_os_str().as_bytes()).0;
+                        (folders, here, path) = (Vec::new(), start, root.clone());
+                    } else {
+                        path.pop();
+                    }
+                    slash |= rest.is_empty() && target_slash;
+                    links += 1;
+                    rest.extend(names);
+                }
+                None if rest.is_empty() => {
+                    return Ok(Found { place: Some((here, name)), entry, path, slash });
+                }
+                None => folders.push(std::mem::replace(&mut here, entry.ok_or(Errno::NOENT)?)),
+            }
+        }
+        Ok(Found { place: None, entry: Some(here), path, slash })
+    }
+
+    /// Refuses a link at `path` whose `target` is, or could come to be, outside the grant.
+    pub(super) fn check_link(&mut self, path: &Path, target: &Path) -> Result<(), FsError> {
+        let mut folder = path.parent().unwrap_or(path);
+        let mut parts = target.components().filter(|part| *part != Component::CurDir).peekable();
+        while parts.next_if_eq(&Component::ParentDir).is_some() {
+            match folder.parent().filter(|above| self.rules.access(above, true) != Access::Outside) {
+                Some(above) => folder = above,
+                None => return deny(Refusal::LinkLeaves, path, true),
+            }
+        }
+        // Where a `..` after a name leads depends on what that name is when the link is followed.
+        if !parts.clone().all(|part| matches!(part, Component::Normal(_))) {
+            return deny(Refusal::LinkLeaves, path, true);
+        }
+
+        // The way may also lead through a link that was there before.
+        let granted =
+            folder.ancestors().take_while(|above| self.rules.access(above, true) != Access::Outside);
+        let root = granted.last().unwrap_or(folder);
+        let inside = folder.strip_prefix(root).unwrap_or(folder).join(parts.collect::<PathBuf>());
+        let start = self.stage.find(root)?.ok_or(Errno::NOENT)?;
+        match self.walk(start, components(inside.as_os_str().as_bytes()).0, false, Last::Follow, true) {
+            Err(FsError::Denied(denial)) if denial.refusal == Refusal::Escapes => {
+                deny(Refusal::LinkLeaves, path, true)
+            }
+            Err(FsError::Denied(denial)) => Err(FsError::Denied(denial)),
+            _ => Ok(()),
+        }
+    }
+}
