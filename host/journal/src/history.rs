@@ -91,7 +91,7 @@ impl Change {
     }
 
     /// Its run, or itself if it was a lone call.
-    pub(crate) fn whole(&self) -> Id {
+    pub fn whole(&self) -> Id {
         self.author.run.map_or(Id::Change(self.id), Id::Run)
     }
 }

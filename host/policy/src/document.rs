@@ -89,6 +89,11 @@ impl Document {
         })
     }
 
+    /// The same file, to be changed with its comments kept.
+    pub fn into_editable(self) -> toml_edit::DocumentMut {
+        self.0.into_mut()
+    }
+
     /// The top-level settings, in the file's order.
     pub fn settings(&self) -> Vec<Setting<'_>> {
         settings_of(self.0.raw(), self.0.as_table())

@@ -85,7 +85,8 @@ impl Grant {
         &self.mounts
     }
 
-    fn is_private(&self, path: &Path) -> bool {
+    /// Whether `path` is one of Belay's own files.
+    pub fn is_private(&self, path: &Path) -> bool {
         let folded = PathBuf::from(fold(path));
         self.private.iter().any(|private| folded.starts_with(private))
     }

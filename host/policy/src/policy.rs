@@ -109,7 +109,8 @@ impl Policy {
 
     fn set_dir(&mut self, setting: &Setting) -> Result<(), SettingsError> {
         let (name, path) = (setting.name(), setting.text()?);
-        if matches!(name, "" | "." | "..") || name.contains(['/', '\0']) {
+        // A name with slashes, such as "/home/work", is the whole guest path.
+        if name.is_empty() || name.contains('\0') || name.split('/').any(|part| matches!(part, "." | "..")) {
             let message = format!("`{name}` cannot be a folder's name");
             return Err(setting.error(message, "use a plain word, such as: notes = \"~/Notes\""));
         }
