@@ -128,7 +128,7 @@ pub struct Diff {
     pub(crate) seen: Vec<(PathBuf, Option<Stat>)>,
 }
 
-/// How many entries a change touches, by kind. New folders are counted apart from new files.
+/// How many entries a change touches, by kind. Folders that come or go are counted apart from files.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Summary {
     pub created: usize,
@@ -136,6 +136,7 @@ pub struct Summary {
     pub moved: usize,
     pub deleted: usize,
     pub folders: usize,
+    pub removed_folders: usize,
 }
 
 impl Summary {
@@ -147,6 +148,7 @@ impl Summary {
                 EditKind::Create => &mut summary.created,
                 EditKind::Modify => &mut summary.modified,
                 EditKind::Move => &mut summary.moved,
+                EditKind::Delete if edit.subject().state.kind == Kind::Folder => &mut summary.removed_folders,
                 EditKind::Delete => &mut summary.deleted,
             } += 1;
         }
@@ -159,6 +161,10 @@ impl std::fmt::Display for Summary {
         let folders = if self.folders == 1 { "new folder" } else { "new folders" };
         let parts = [
             (self.deleted, "deleted"),
+            (
+                self.removed_folders,
+                if self.removed_folders == 1 { "folder removed" } else { "folders removed" },
+            ),
             (self.modified, "modified"),
             (self.moved, "moved"),
             (self.created, "created"),

@@ -1,0 +1,83 @@
+//! Results as compact text, cut down to what a model needs.
+
+use std::fmt::Write;
+
+use serde_json::Value;
+
+const LINES: usize = 100;
+const BYTES: usize = 16 << 10;
+
+/// A value as lines of text, with a list of records as a table.
+pub fn render(value: &Value) -> String {
+    let mut text = String::new();
+    match value {
+        Value::Null => {}
+        Value::String(string) => text.push_str(string),
+        Value::Array(items) => table(&mut text, items),
+        Value::Object(fields) if fields.len() == 1 && value["text"].is_string() => {
+            return render(&value["text"]);
+        }
+        Value::Object(fields) => {
+            for (name, field) in fields {
+                let is_block = match field {
+                    Value::Array(items) => items.iter().any(Value::is_object) || items.len() > 8,
+                    other => other.as_str().is_some_and(|string| string.contains('\n')),
+                };
+                let _ = match is_block {
+                    true => writeln!(text, "{name}:\n{}", render(field).trim_end_matches('\n')),
+                    false => writeln!(text, "{name}: {}", cell(field)),
+                };
+            }
+        }
+        other => text = other.to_string(),
+    }
+    text
+}
+
+fn cell(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(string) if !string.contains(['\n', '\r', '\t']) => string.clone(),
+        other => other.to_string(),
+    }
+}
+
+fn table(text: &mut String, items: &[Value]) {
+    if items.is_empty() || items.iter().all(Value::is_number) {
+        return text.push_str(&Value::from(items).to_string());
+    }
+    let mut columns = Vec::new();
+    for name in items.iter().filter_map(Value::as_object).flat_map(|record| record.keys()) {
+        if !columns.contains(&name.as_str()) {
+            columns.push(name);
+        }
+    }
+    if !columns.is_empty() {
+        let _ = writeln!(text, "{}", columns.join("\t"));
+    }
+    for item in items {
+        let row = if item.is_object() {
+            columns.iter().map(|name| cell(&item[name])).collect()
+        } else {
+            vec![cell(item)]
+        };
+        let _ = writeln!(text, "{}", row.join("\t").trim_end_matches('\t'));
+    }
+}
+
+/// The first and last 100 lines, within a byte cap, and a count of what lies between.
+pub fn shorten(text: &str) -> String {
+    let starts: Vec<_> = text.trim_end_matches('\n').match_indices('\n').map(|(at, _)| at + 1).collect();
+    if starts.len() < 2 * LINES && text.len() <= BYTES {
+        return text.into();
+    }
+    let head = starts.get(LINES - 1).map_or(text.len(), |at| *at).min(text.floor_char_boundary(BYTES / 2));
+    let tail = starts.len().checked_sub(LINES).map_or(0, |index| starts[index]);
+    let tail = tail.max(text.ceil_char_boundary(text.len().saturating_sub(BYTES / 2))).max(head);
+    let (lines, bytes) = (text[head..tail].matches('\n').count(), tail - head);
+    format!(
+        "{}\n[{lines} lines ({bytes} bytes) left out]\n{}",
+        text[..head].trim_end_matches('\n'),
+        &text[tail..]
+    )
+}

@@ -1,0 +1,4 @@
+mod discovery;
+mod server;
+mod steps;
+mod streams;
