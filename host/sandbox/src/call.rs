@@ -1,0 +1,258 @@
+//! One call: check the arguments, make a fresh instance under the grant, and run it to its end.
+
+use std::sync::Arc;
+
+use belay_journal::{Denial, Stage};
+use belay_policy::{Grant, Limits};
+use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
+use wasmtime::component::{ResourceTable, ResourceTableError, Val};
+use wasmtime::{Store, Trap, WasmBacktrace};
+use wasmtime_wasi::p2::bindings::Command;
+use wasmtime_wasi::p2::pipe::MemoryInputPipe;
+use wasmtime_wasi::{I32Exit, WasiCtx};
+
+use crate::capability::environment::Environment;
+use crate::capability::files::Files;
+use crate::capability::network::Network;
+use crate::capability::stdio::{Output, Streams, TypedInput};
+use crate::host::{Denials, Host};
+use crate::limits::{Deadline, Memory};
+use crate::mapping::{BadValue, from_json, to_json};
+use crate::plugin::Export;
+use crate::{Compiled, Limit, Sandbox, Tool};
+
+pub struct Call<'a> {
+    /// The plugin's name, which a command sees as its own.
+    pub plugin: &'a str,
+    pub tool: &'a Tool,
+    pub arguments: &'a Value,
+    pub grant: Arc<Grant>,
+    pub stage: Stage,
+    pub variables: Vec<(String, String)>,
+    /// Passes a command's streams through, where they would be captured.
+    pub streams: Option<Streams>,
+    pub cancel: &'a CancellationToken,
+}
+
+/// Something that a call tried, and its grant does not allow.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Denied {
+    File(Denial),
+    Network(String),
+}
+
+/// The `err` that a tool returned.
+#[derive(Debug)]
+pub struct ToolError {
+    pub message: String,
+    pub retryable: bool,
+    pub suggestion: Option<String>,
+}
+
+#[derive(Debug)]
+pub enum CallError {
+    Arguments(BadValue),
+    Tool(ToolError),
+    /// A command's exit code, other than 0.
+    Exit(i32),
+    Limit(Limit),
+    Trap {
+        cause: String,
+        backtrace: Option<String>,
+    },
+    /// It returned, but left a stage that its grant does not allow. The last denial says why.
+    Refused,
+    Cancelled,
+    Stage(belay_journal::Error),
+}
+
+pub struct Finished {
+    /// The tool's data and its stage. A call that fails has no stage, so nothing of it can be applied.
+    pub result: Result<(Value, Stage), CallError>,
+    pub denials: Vec<Denied>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Tool {
+    /// Lets a caller refuse bad arguments before anything is compiled.
+    pub fn check(&self, arguments: &Value) -> Result<(), BadValue> {
+        self.parse(arguments).map(drop)
+    }
+
+    fn parse(&self, arguments: &Value) -> Result<Vec<Val>, BadValue> {
+        let mut arguments = std::borrow::Cow::Borrowed(arguments);
+        if self.is_command() && arguments.is_object() && arguments["args"].is_null() {
+            arguments.to_mut()["args"] = json!([]);
+        }
+        let Val::Record(fields) = from_json(&self.arguments(), &arguments)? else { return Ok(Vec::new()) };
+        Ok(fields.into_iter().map(|(_, value)| value).collect())
+    }
+}
+
+impl Sandbox {
+    pub async fn call(&self, compiled: &Compiled, mut call: Call<'_>) -> Finished {
+        let (limits, denials) = (call.grant.limits, Denials::default());
+        let deadline = Deadline::after(limits.timeout);
+        let typed_input = call.streams.as_ref().map(|streams| streams.typed_input);
+        let (stdout, stderr) = match call.streams.take() {
+            Some(streams) => (
+                streams.stdout.map_or_else(|| Output::whole(limits.output), Output::through),
+                Output::through(streams.stderr),
+            ),
+            None if call.tool.is_command() => (Output::whole(limits.output), Output::tail(limits.output)),
+            None => (Output::tail(limits.output), Output::tail(limits.output)),
+        };
+
+        let result = async {
+            let params = call.tool.parse(call.arguments).map_err(CallError::Arguments)?;
+            let mut wasi = WasiCtx::builder();
+            wasi.stdout(stdout.clone())
+                .stderr(stderr.clone())
+                .allow_tcp(false)
+                .allow_udp(false)
+                .max_random_size(1 << 24);
+            let mut files = Files::new(call.stage, &call.grant, denials.clone()).map_err(CallError::Stage)?;
+            let mut arguments = vec![call.plugin.to_owned()];
+            if let (true, [Val::List(words), stdin]) = (call.tool.is_command(), &params[..]) {
+                arguments.extend(words.iter().map(text_of));
+                files.has_root = !call.grant.mounts().is_empty();
+                match typed_input {
+                    Some(true) => wasi.stdin(TypedInput(deadline.clone())),
+                    Some(false) => wasi.inherit_stdin(),
+                    None => wasi.stdin(MemoryInputPipe::new(text_of(stdin))),
+                };
+            }
+            let working_folder = files.working_folder();
+            let host = Host {
+                table: ResourceTable::new(),
+                wasi: wasi.build(),
+                memory: Memory::new(limits.memory),
+                environment: Environment {
+                    variables: call.variables,
+                    arguments,
+                    config: Vec::new(),
+                    working_folder,
+                },
+                files: files.clone(),
+                network: Network::new(denials.clone()),
+            };
+
+            let _running = self.running();
+            let returned = tokio::select! {
+                biased;
+                () = call.cancel.cancelled() => return Err(CallError::Cancelled),
+                () = deadline.passed() => return Err(CallError::Limit(Limit::Timeout(limits.timeout))),
+                returned = self.run(compiled, host, &limits, &call.tool.export, &params) => returned,
+            };
+            let data = match returned {
+                Err(error) if call.tool.is_command() && matches!(error.downcast_ref(), Some(I32Exit(0))) => {
+                    Value::Null
+                }
+                Err(error) => return Err(classify(&error, &limits)),
+                Ok(value) => data_of(value, limits.output)?,
+            };
+            Ok((data, files.finish().ok_or(CallError::Refused)?))
+        };
+        let (mut result, stdout, stderr) = (result.await, stdout.text(), stderr.text());
+        if let (Ok((data, _)), true) = (&mut result, call.tool.is_command()) {
+            *data = json!({"stdout": stdout, "stderr": stderr});
+        }
+        Finished { result, denials: denials.take(), stdout, stderr }
+    }
+
+    async fn run(
+        &self,
+        compiled: &Compiled,
+        mut host: Host,
+        limits: &Limits,
+        export: &Export,
+        params: &[Val],
+    ) -> wasmtime::Result<Option<Val>> {
+        host.table.set_max_capacity(limits.handles as usize);
+        let mut store = Store::new(&self.engine, host);
+        store.limiter(|host| &mut host.memory);
+        store.set_fuel(limits.fuel)?;
+        store.epoch_deadline_async_yield_and_update(1);
+        store.set_epoch_deadline(1);
+        // Each byte of a `list<u8>` is lifted as a whole `Val`, and one write may be a large file.
+        store.set_hostcall_fuel((limits.output as usize).saturating_mul(size_of::<Val>()).max(128 << 20));
+
+        let instance = compiled.0.instantiate_async(&mut store).await?;
+        let Export::Function { interface, name } = export else {
+            let exited = Command::new(&mut store, &instance)?.wasi_cli_run().call_run(&mut store).await?;
+            return exited.map(|()| None).map_err(|()| I32Exit(1).into());
+        };
+        let interface = interface.as_ref().and_then(|name| instance.get_export_index(&mut store, None, name));
+        let index = instance.get_export_index(&mut store, interface.as_ref(), name);
+        let function = index.and_then(|index| instance.get_func(&mut store, index));
+        let function = function.ok_or_else(|| wasmtime::format_err!("it exports no function `{name}`"))?;
+        let mut results = vec![Val::Bool(false); function.ty(&store).results().len()];
+        function.call_async(&mut store, params, &mut results).await?;
+        Ok(results.pop())
+    }
+}
+
+fn text_of(value: &Val) -> String {
+    match value {
+        Val::String(text) => text.clone(),
+        Val::Option(Some(inner)) => text_of(inner),
+        _ => String::new(),
+    }
+}
+
+/// About how many bytes a value took in the guest.
+fn weight(value: &Val) -> u64 {
+    match value {
+        Val::String(text) => text.len().max(1) as u64,
+        Val::List(items) | Val::Tuple(items) => items.iter().map(weight).sum::<u64>().max(1),
+        Val::Record(fields) => fields.iter().map(|(_, field)| weight(field)).sum(),
+        Val::Option(Some(inner))
+        | Val::Variant(_, Some(inner))
+        | Val::Result(Ok(Some(inner)) | Err(Some(inner))) => weight(inner),
+        _ => 1,
+    }
+}
+
+fn data_of(returned: Option<Val>, limit: u64) -> Result<Value, CallError> {
+    let json = |value: Option<Box<Val>>| value.map_or(Value::Null, |value| to_json(*value));
+    match returned {
+        Some(value) if weight(&value) > limit => Err(CallError::Limit(Limit::Output(limit))),
+        Some(Val::Result(Ok(data))) => Ok(json(data)),
+        Some(Val::Result(Err(error))) => {
+            let error = json(error);
+            let message = match error.as_str().or(error["message"].as_str()) {
+                Some(message) => message.into(),
+                None if error.is_null() => "it failed, and gave no reason".into(),
+                None => error.to_string(),
+            };
+            let suggestion = error["suggestion"].as_str().map(String::from);
+            Err(CallError::Tool(ToolError { message, retryable: error["retryable"] == true, suggestion }))
+        }
+        other => Ok(json(other.map(Box::new))),
+    }
+}
+
+fn classify(error: &wasmtime::Error, limits: &Limits) -> CallError {
+    let cause = error.root_cause().to_string();
+    CallError::Limit(if let Some(limit) = error.downcast_ref::<Limit>() {
+        *limit
+    } else if let Some(I32Exit(code)) = error.downcast_ref() {
+        return CallError::Exit(*code);
+    } else if let Some(Trap::OutOfFuel) = error.downcast_ref() {
+        Limit::Fuel(limits.fuel)
+    } else if let Some(ResourceTableError::Full) = error.downcast_ref() {
+        Limit::Handles(limits.handles)
+    // wasmtime has no public types for these two.
+    } else if cause.contains("fuel allocated for hostcalls") {
+        Limit::Output(limits.output)
+    } else if cause.contains("count too high") {
+        Limit::Instances
+    } else {
+        return CallError::Trap {
+            cause,
+            backtrace: error.downcast_ref::<WasmBacktrace>().map(ToString::to_string),
+        };
+    })
+}

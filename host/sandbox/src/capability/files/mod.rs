@@ -1,0 +1,121 @@
+//! `wasi:filesystem` on a staged tree. Nothing here writes to the user's disk.
+
+mod descriptor;
+mod streams;
+
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+use belay_journal::{Access, FsError, Refusal, Rules, Stage, StageLimit, View};
+use belay_policy::Grant;
+use wasmtime::component::{HasSelf, Linker};
+use wasmtime_wasi::p2::bindings::filesystem::preopens;
+use wasmtime_wasi::p2::bindings::filesystem::types::ErrorCode;
+use wasmtime_wasi::p2::bindings::sync::filesystem::types;
+
+use crate::host::{Denials, Host, lock};
+use crate::{Denied, Limit};
+
+/// One call's view, shared by its descriptors and streams.
+#[derive(Clone)]
+pub struct Files {
+    view: Arc<Mutex<Option<View>>>,
+    denials: Denials,
+    quota: u64,
+    /// A command that was granted nothing has no folder at all, as under any other WASI host.
+    pub has_root: bool,
+}
+
+pub fn link(linker: &mut Linker<Host>) -> wasmtime::Result<()> {
+    // The synchronous bindings: a staged operation is over sooner than a hop to another thread.
+    types::add_to_linker::<_, HasSelf<Host>>(linker, |host| host)?;
+    preopens::add_to_linker::<_, HasSelf<Host>>(linker, |host| host)
+}
+
+struct GrantRules(Arc<Grant>);
+
+impl Rules for GrantRules {
+    fn access(&self, path: &Path, is_folder: bool) -> Access {
+        match self.0.access(path, is_folder) {
+            belay_policy::Access::Outside => Access::Outside,
+            belay_policy::Access::Hidden => Access::Hidden,
+            belay_policy::Access::Protected => Access::Protected,
+            belay_policy::Access::Read => Access::Read,
+            belay_policy::Access::Write => Access::Write,
+        }
+    }
+
+    fn is_pinned(&self, path: &Path) -> bool {
+        self.0.is_pinned(path)
+    }
+
+    fn shapes_contents(&self, path: &Path) -> bool {
+        self.0.shapes_contents(path)
+    }
+}
+
+/// How an operation failed: with a code for the guest, or in a way that ends the call.
+enum Failure {
+    Code(ErrorCode),
+    Limit(Limit),
+}
+
+impl From<Failure> for wasmtime_wasi::p2::FsError {
+    fn from(failure: Failure) -> Self {
+        match failure {
+            Failure::Code(code) => code.into(),
+            Failure::Limit(limit) => Self::trap(limit),
+        }
+    }
+}
+
+impl Files {
+    pub fn new(stage: Stage, grant: &Arc<Grant>, denials: Denials) -> Result<Self, belay_journal::Error> {
+        let mounts: Vec<_> =
+            grant.mounts().iter().map(|mount| (mount.guest.as_str(), mount.real.as_path())).collect();
+        let mut view = View::new(stage, &mounts, Box::new(GrantRules(grant.clone())), grant.limits.disk)?;
+        view.relative_to_first = true;
+        Ok(Self { view: Arc::new(Mutex::new(Some(view))), denials, quota: grant.limits.disk, has_root: true })
+    }
+
+    /// The first grant, or for a single file, the folder that it appears in.
+    pub fn working_folder(&self) -> Option<String> {
+        lock(&self.view).as_ref().map(View::working_folder)
+    }
+
+    /// The guest knows its working directory, so whatever it asks for in `/` is meant to be there.
+    pub fn expect_absolute_paths(&self) {
+        lock(&self.view).iter_mut().for_each(|view| view.relative_to_first = false);
+    }
+
+    /// The stage, unless the call left it in a state that the grant does not allow.
+    pub fn finish(&self) -> Option<Stage> {
+        let view = lock(&self.view).take()?;
+        view.finish().map_err(|error| self.failure(error)).ok()
+    }
+
+    fn with<T>(&self, operation: impl FnOnce(&mut View) -> Result<T, FsError>) -> Result<T, Failure> {
+        let mut view = lock(&self.view);
+        operation(view.as_mut().ok_or(Failure::Code(ErrorCode::BadDescriptor))?)
+            .map_err(|error| self.failure(error))
+    }
+
+    fn failure(&self, error: FsError) -> Failure {
+        match error {
+            FsError::Os(error) => Failure::Code(match error.kind() {
+                std::io::ErrorKind::CrossesDevices => ErrorCode::CrossDevice,
+                std::io::ErrorKind::ReadOnlyFilesystem => ErrorCode::ReadOnly,
+                _ => error.into(),
+            }),
+            FsError::Limit(StageLimit::Bytes) => Failure::Limit(Limit::Disk(self.quota)),
+            FsError::Limit(StageLimit::Entries) => Failure::Limit(Limit::Entries),
+            FsError::Denied(denial) => {
+                let is_unseen =
+                    matches!(denial.refusal, Refusal::Hidden | Refusal::NotGranted) && !denial.writing;
+                let code = if is_unseen { ErrorCode::NoEntry } else { ErrorCode::NotPermitted };
+                self.denials.note(Denied::File(denial));
+                Failure::Code(code)
+            }
+        }
+    }
+}

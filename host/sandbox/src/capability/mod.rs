@@ -1,0 +1,6 @@
+//! One module for each thing that a guest can reach. Each has a `link`, and state for one instance.
+
+pub mod environment;
+pub mod files;
+pub mod network;
+pub mod stdio;

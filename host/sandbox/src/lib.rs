@@ -1,0 +1,18 @@
+//! Runs WASI components: reads a plugin's tools from its WIT, and makes each call in a fresh
+//! instance, under a grant and its limits.
+
+mod call;
+mod capability;
+mod compile;
+mod engine;
+mod host;
+mod limits;
+pub mod mapping;
+mod plugin;
+
+pub use call::{Call, CallError, Denied, Finished, ToolError};
+pub use capability::stdio::Streams;
+pub use compile::{COMPILE_COMMAND, compile_main};
+pub use engine::{Compiled, Sandbox};
+pub use limits::Limit;
+pub use plugin::{Description, Docs, Example, LoadError, Manifest, Requests, Skipped, Tool, embed};

@@ -1,0 +1,169 @@
+//! The limits that end a call, and the means of enforcing memory and time.
+
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::{Duration, Instant};
+
+use belay_journal::StageLimit;
+use belay_policy::units::size;
+
+/// A limit that was passed, with its value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Limit {
+    #[error("it used up its fuel ({0})")]
+    Fuel(u64),
+    #[error("it needed more memory than its limit of {}", size(*.0))]
+    Memory(u64),
+    #[error("it ran past its timeout of {0:?}")]
+    Timeout(Duration),
+    #[error("it staged more than its disk limit of {}", size(*.0))]
+    Disk(u64),
+    #[error("it made more than {} files and folders in one call", StageLimit::MAX_ENTRIES)]
+    Entries,
+    #[error("it held more open handles than its limit of {0}")]
+    Handles(u64),
+    #[error("it handed over more at once than its output limit of {} allows", size(*.0))]
+    Output(u64),
+    #[error("it made more than {MAX_INSTANCES} instances, memories or tables")]
+    Instances,
+    #[error("it is larger than the plugin size limit of {}", size(*.0))]
+    PluginSize(u64),
+    #[error("compiling it took longer than the limit of {0:?}")]
+    CompileTimeout(Duration),
+}
+
+impl Limit {
+    /// The key in the policy that sets it, if one does.
+    pub fn setting(self) -> Option<&'static str> {
+        Some(match self {
+            Self::Fuel(_) => "fuel",
+            Self::Memory(_) => "memory",
+            Self::Timeout(_) => "timeout",
+            Self::Disk(_) => "disk",
+            Self::Handles(_) => "handles",
+            Self::Output(_) => "output",
+            Self::PluginSize(_) => "plugin_size",
+            Self::CompileTimeout(_) => "compile_timeout",
+            Self::Entries | Self::Instances => return None,
+        })
+    }
+}
+
+const MAX_INSTANCES: usize = 1000;
+
+/// Sums all of a call's memories and tables. Growing past the limit traps: a plain refusal could
+/// be swallowed, or be reported as some other failure.
+pub(crate) struct Memory {
+    limit: u64,
+    used: u64,
+}
+
+impl Memory {
+    pub fn new(limit: u64) -> Self {
+        Self { limit, used: 0 }
+    }
+
+    fn grow(
+        &mut self,
+        current: usize,
+        desired: usize,
+        maximum: Option<usize>,
+        unit: usize,
+    ) -> wasmtime::Result<bool> {
+        if maximum.is_some_and(|maximum| desired > maximum) {
+            return Ok(false);
+        }
+        self.used =
+            self.used.saturating_add((desired.saturating_sub(current) as u64).saturating_mul(unit as u64));
+        if self.used > self.limit { Err(Limit::Memory(self.limit).into()) } else { Ok(true) }
+    }
+}
+
+impl wasmtime::ResourceLimiter for Memory {
+    fn memory_growing(
+        &mut self,
+        current: usize,
+        desired: usize,
+        maximum: Option<usize>,
+    ) -> wasmtime::Result<bool> {
+        self.grow(current, desired, maximum, 1)
+    }
+
+    fn table_growing(
+        &mut self,
+        current: usize,
+        desired: usize,
+        maximum: Option<usize>,
+    ) -> wasmtime::Result<bool> {
+        self.grow(current, desired, maximum, size_of::<usize>())
+    }
+
+    fn instances(&self) -> usize {
+        MAX_INSTANCES
+    }
+
+    fn tables(&self) -> usize {
+        MAX_INSTANCES
+    }
+
+    fn memories(&self) -> usize {
+        MAX_INSTANCES
+    }
+}
+
+/// A wall-clock deadline that stands still while the call waits for the user.
+#[derive(Clone)]
+pub(crate) struct Deadline(Arc<Mutex<Clock>>);
+
+struct Clock {
+    ends: Instant,
+    pauses: usize,
+    paused_at: Instant,
+}
+
+/// The clock runs again when this is dropped.
+pub(crate) struct Pause(Deadline);
+
+impl Deadline {
+    pub fn after(timeout: Duration) -> Self {
+        let now = Instant::now();
+        Self(Arc::new(Mutex::new(Clock { ends: now + timeout, pauses: 0, paused_at: now })))
+    }
+
+    fn clock(&self) -> MutexGuard<'_, Clock> {
+        crate::host::lock(&self.0)
+    }
+
+    pub fn pause(&self) -> Pause {
+        let mut clock = self.clock();
+        if clock.pauses == 0 {
+            clock.paused_at = Instant::now();
+        }
+        clock.pauses += 1;
+        Pause(self.clone())
+    }
+
+    fn left(&self) -> Duration {
+        let clock = self.clock();
+        match clock.pauses {
+            0 => clock.ends.saturating_duration_since(Instant::now()),
+            _ => Duration::from_millis(100),
+        }
+    }
+
+    pub async fn passed(&self) {
+        while !self.left().is_zero() {
+            tokio::time::sleep(self.left()).await;
+        }
+    }
+}
+
+impl Drop for Pause {
+    fn drop(&mut self) {
+        let mut clock = self.0.clock();
+        clock.pauses -= 1;
+        if clock.pauses == 0 {
+            let waited = clock.paused_at.elapsed();
+            clock.ends += waited;
+        }
+    }
+}

@@ -1,0 +1,36 @@
+//! What a plugin says of itself: its `plugin.toml`, as `plugin build` embeds it.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// Unknown keys are passed over, so that a plugin built by a later Belay still loads.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Manifest {
+    pub name: String,
+    pub version: String,
+    pub description: String,
+    pub requests: Requests,
+    pub examples: Vec<Example>,
+}
+
+/// What it would like to be granted. A request is not a grant.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Requests {
+    /// What it wants to read, in words.
+    pub read: Option<String>,
+    pub write: Option<String>,
+}
+
+/// A call that shows how a tool is used, and that `plugin test` makes.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Example {
+    pub tool: String,
+    pub args: serde_json::Map<String, Value>,
+    /// The texts of the files in `/work` before the call.
+    pub files: BTreeMap<String, String>,
+}

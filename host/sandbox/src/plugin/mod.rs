@@ -1,0 +1,117 @@
+//! What a `.wasm` file is and offers, read without compiling or running any of it.
+
+mod binary;
+mod docs;
+mod manifest;
+pub(crate) mod preview1;
+mod tools;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub use binary::embed;
+pub use docs::Docs;
+pub use manifest::{Example, Manifest, Requests};
+
+use crate::Limit;
+use crate::mapping::{self, Field, Type};
+
+#[derive(Debug, thiserror::Error)]
+pub enum LoadError {
+    #[error("it is {0}, not WebAssembly")]
+    NotWasm(&'static str),
+    #[error("it is a core WebAssembly module, but neither a component nor a WASI command")]
+    CoreModule,
+    #[error("it is not a valid component: {0}")]
+    Invalid(String),
+    #[error("it is a component that exports no functions")]
+    NoExports,
+    #[error("it imports what Belay does not offer: {}", .0.join(", "))]
+    Imports(Vec<String>),
+    #[error(transparent)]
+    Limit(#[from] Limit),
+    #[error("it could not be compiled: {0}")]
+    Compile(String),
+    #[error("its compiled code could not be cached: {0}")]
+    Cache(#[from] std::io::Error),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Tool {
+    /// In kebab-case, and unique in its plugin.
+    pub name: String,
+    pub description: String,
+    pub params: Vec<Field>,
+    pub result: Option<Type>,
+    pub(crate) export: Export,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Export {
+    Function {
+        interface: Option<String>,
+        name: String,
+    },
+    /// A WASI command, whose one tool takes arguments and stdin.
+    Command,
+}
+
+/// An exported function that cannot be a tool.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Skipped {
+    pub name: String,
+    pub reason: String,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Description {
+    pub manifest: Manifest,
+    pub tools: Vec<Tool>,
+    pub skipped: Vec<Skipped>,
+    /// The interfaces that it imports: all that it could try, whatever it is granted.
+    pub imports: Vec<String>,
+}
+
+impl Description {
+    pub fn read(wasm: &[u8]) -> Result<Self, LoadError> {
+        let parts = binary::split(wasm)?;
+        let mut description = match &parts.component {
+            Some(component) => tools::describe(component, &parts.docs)?,
+            None => Self { tools: vec![tools::command()], ..Self::default() },
+        };
+        if let Some(command) = description.tools.iter_mut().find(|tool| tool.is_command())
+            && !parts.manifest.description.is_empty()
+        {
+            command.description.clone_from(&parts.manifest.description);
+        }
+        Ok(Self { manifest: parts.manifest, ..description })
+    }
+
+    /// Accepts the name in snake_case too.
+    pub fn tool(&self, name: &str) -> Option<&Tool> {
+        self.tools.iter().find(|tool| tool.name.eq_ignore_ascii_case(&name.replace('_', "-")))
+    }
+}
+
+impl Tool {
+    pub fn is_command(&self) -> bool {
+        self.export == Export::Command
+    }
+
+    pub(crate) fn arguments(&self) -> Type {
+        Type::Record(self.params.clone())
+    }
+
+    pub fn input_schema(&self) -> Value {
+        mapping::input_schema(&self.arguments())
+    }
+
+    /// The schema of a successful call's `data`.
+    pub fn output_schema(&self) -> Value {
+        let data = match &self.result {
+            Some(Type::Result { ok, .. }) => ok.as_deref(),
+            other => other.as_ref(),
+        };
+        data.map_or_else(|| serde_json::json!({"type": "null"}), mapping::output_schema)
+    }
+}

@@ -1,0 +1,109 @@
+//! Writes and edits text, keeping a file's encoding, byte order mark and line ends.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::Path;
+
+use belay_sdk::{Context, Error, Result};
+use memchr::memmem;
+
+use crate::encoding::{self, Format};
+use crate::{count, paths};
+
+/// An edit holds the file in memory several times over.
+const MAX_EDIT: u64 = 64 << 20;
+
+/// The first line end in `text`.
+fn line_end(text: &[u8]) -> Option<&'static str> {
+    memchr::memchr2(b'\r', b'\n', text).map(|at| match &text[at..] {
+        [b'\r', b'\n', ..] => "\r\n",
+        [b'\r', ..] if !text.contains(&b'\n') => "\r",
+        _ => "\n",
+    })
+}
+
+/// Text that has carriage returns of its own means them.
+fn with_line_end(text: &str, end: Option<&str>) -> String {
+    if text.contains('\r') { text.into() } else { text.replace('\n', end.unwrap_or("\n")) }
+}
+
+pub fn write(path: &Path, text: &str, append: bool) -> Result<String> {
+    if path.is_dir() {
+        let suggestion = format!("give a file's path, such as {}", path.join("notes.txt").display());
+        return Err(Error::new(format!("{} is a folder", path.display())).suggest(suggestion));
+    }
+    paths::make_parent(path)?;
+    let start = if path.is_file() { encoding::sample(path)?.0 } else { Vec::new() };
+    let (format, end) = match Format::detect(&start) {
+        Some(format) => (format, line_end(format.encoding.decode(&start).0.as_bytes())),
+        None => (Format::PLAIN, None),
+    };
+    let text = with_line_end(if format.bom > 0 { text.trim_start_matches('\u{feff}') } else { text }, end);
+    let bom = if append { &[] } else { &start[..format.bom] };
+    let bytes = [bom, &format.encode(text.as_bytes())?].concat();
+    let file = File::options().create(true).write(true).append(append).truncate(!append).open(path);
+    file.and_then(|mut file| file.write_all(&bytes)).context(path.display())?;
+    Ok(format!(
+        "{} {} to {}",
+        if append { "added" } else { "wrote" },
+        count(bytes.len(), "byte"),
+        path.display()
+    ))
+}
+
+/// Where `old` occurs, with each of its line feeds matching any line end.
+fn occurrences(text: &[u8], old: &str) -> Vec<std::ops::Range<usize>> {
+    let is_literal = old.contains('\r') || !old.contains('\n');
+    // The offset in `plain` of each line feed that lost the carriage return before it.
+    let (mut plain, mut shortened) = (Vec::with_capacity(text.len()), Vec::new());
+    for (at, byte) in text.iter().enumerate() {
+        match byte {
+            b'\r' if !is_literal && text.get(at + 1) == Some(&b'\n') => shortened.push(plain.len()),
+            b'\r' if !is_literal => plain.push(b'\n'),
+            _ => plain.push(*byte),
+        }
+    }
+    let offset = |at: usize| at + shortened.partition_point(|feed| *feed < at);
+    memmem::find_iter(&plain, old).map(|at| offset(at)..offset(at + old.len())).collect()
+}
+
+pub fn edit(path: &Path, old: &str, new: &str, all: bool) -> Result<String> {
+    let shown = path.display();
+    if old.is_empty() {
+        return Err(
+            Error::new("`old` is empty").suggest("to add text at the end, use write-file with append")
+        );
+    } else if path.metadata().context(&shown)?.len() > MAX_EDIT {
+        return Err(
+            Error::new(format!("{shown} is over 64 MiB")).suggest("edit a file this large with a program")
+        );
+    }
+    let bytes = fs::read(path).context(&shown)?;
+    let (format, text) = Format::decode_exactly(&bytes).ok_or_else(|| {
+        Error::new(format!("{shown} is not text that can be edited without damage"))
+            .suggest("file-info tells what it is")
+    })?;
+
+    let found = occurrences(&text, old);
+    if found.is_empty() {
+        return Err(Error::new(format!("{shown} does not contain `old`"))
+            .suggest("read the file, and copy the text exactly"));
+    } else if found.len() > 1 && !all {
+        let message = format!("{shown} contains `old` {} times", found.len());
+        return Err(Error::new(message).suggest("include more of the text around it, or set `all`"));
+    }
+    let (mut edited, mut done, first_end) = (Vec::new(), 0, line_end(&text));
+    for range in &found {
+        let end = if old.contains('\r') || !new.contains('\n') {
+            None
+        } else {
+            line_end(&text[range.start..]).or(first_end)
+        };
+        edited.extend(&text[done..range.start]);
+        edited.extend(with_line_end(new, end).bytes());
+        done = range.end;
+    }
+    edited.extend(&text[done..]);
+    fs::write(path, [&bytes[..format.bom], &format.encode(&edited)?].concat()).context(&shown)?;
+    Ok(format!("replaced {} in {shown}", count(found.len(), "occurrence")))
+}

@@ -1,0 +1,111 @@
+//! The `files` plugin. A tool that fails half way needs no tidying up: the host drops its stage.
+
+mod edit;
+mod encoding;
+mod inspect;
+mod organise;
+mod paths;
+mod read;
+mod search;
+mod transfer;
+
+use belay_sdk::Result;
+
+wit_bindgen::generate!({
+    path: ["../../wit", "wit"],
+    world: "belay:files/files",
+    with: { "belay:host/types@0.1.0": belay_sdk::types },
+});
+
+struct Files;
+
+export!(Files);
+
+impl Guest for Files {
+    fn list_files(
+        path: String,
+        recursive: Option<bool>,
+        offset: Option<u32>,
+        limit: Option<u32>,
+    ) -> Result<Listing> {
+        inspect::list(
+            &paths::existing(&path)?,
+            recursive == Some(true),
+            offset.unwrap_or(0) as usize,
+            page(limit),
+        )
+    }
+
+    fn read_file(
+        path: String,
+        start_line: Option<u64>,
+        end_line: Option<u64>,
+        skip_bytes: Option<u64>,
+    ) -> Result<Excerpt> {
+        read::read(
+            &paths::existing(&path)?,
+            start_line.unwrap_or(1).max(1),
+            end_line,
+            skip_bytes.unwrap_or(0),
+        )
+    }
+
+    fn search_files(
+        path: String,
+        pattern: String,
+        within: Option<Within>,
+        regex: Option<bool>,
+        limit: Option<u32>,
+    ) -> Result<Hits> {
+        let pattern = search::Pattern::new(&pattern, regex == Some(true))?;
+        search::search(&paths::existing(&path)?, &pattern, within.unwrap_or(Within::Both), page(limit))
+    }
+
+    fn write_file(path: String, text: String, append: Option<bool>) -> Result<String> {
+        edit::write(&paths::resolve(&path)?, &text, append == Some(true))
+    }
+
+    fn edit_file(path: String, old: String, new: String, all: Option<bool>) -> Result<String> {
+        edit::edit(&paths::to_change(&path)?, &old, &new, all == Some(true))
+    }
+
+    fn copy_files(copies: Vec<Transfer>, overwrite: Option<bool>) -> Result<String> {
+        transfer::copy(&copies, overwrite == Some(true))
+    }
+
+    fn move_files(moves: Vec<Transfer>, overwrite: Option<bool>) -> Result<String> {
+        transfer::rename(&moves, overwrite == Some(true))
+    }
+
+    fn delete_files(paths: Vec<String>) -> Result<String> {
+        transfer::delete(&paths)
+    }
+
+    fn file_info(path: String) -> Result<Info> {
+        inspect::info(&paths::existing(&path)?)
+    }
+
+    fn find_duplicates(path: String, limit: Option<u32>) -> Result<Duplicates> {
+        inspect::duplicates(&paths::existing(&path)?, page(limit))
+    }
+
+    fn organise_files(
+        path: String,
+        by: Option<Grouping>,
+        report: Option<String>,
+        rules: Option<Vec<Rule>>,
+        recursive: Option<bool>,
+    ) -> Result<Organised> {
+        let sorter = organise::Sorter::new(by, &rules.unwrap_or_default())?;
+        organise::organise(&paths::to_change(&path)?, &sorter, recursive == Some(true), report.as_deref())
+    }
+}
+
+fn page(limit: Option<u32>) -> usize {
+    limit.filter(|limit| *limit > 0).unwrap_or(90).min(20_000) as usize
+}
+
+/// "1 file" or "3 files".
+fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
