@@ -1,0 +1,147 @@
+//! The command line.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use belay_policy::Mode;
+use belay_runtime::{Folder, Options};
+use clap::{ArgMatches, Args, FromArgMatches, Parser, Subcommand, ValueEnum};
+
+use crate::commands::{approve, call, diff, exec, grant, log, plugin, run, store, tools, undo};
+
+/// A personal agent whose tools run in a sandbox, and whose changes can be undone.
+///
+/// With no command, starts a conversation.
+#[derive(Parser)]
+#[command(name = "belay", version)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    #[command(flatten)]
+    pub global: Global,
+    #[command(flatten)]
+    pub work: Work,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Options of every command")]
+pub struct Global {
+    /// The policy file [default: $BELAY_POLICY, or policy.toml in Belay's home]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub policy: Option<PathBuf>,
+    /// Print one JSON value on stdout
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Also show what plugins print, and where one crashed
+    #[arg(long, short, global = true)]
+    pub verbose: bool,
+    /// Approve whatever can be undone; with =all, the rest too
+    #[arg(long, short, global = true, value_name = "WHAT", num_args = 0..=1, require_equals = true, default_missing_value = "undoable")]
+    pub yes: Option<Yes>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Yes {
+    Undoable,
+    All,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Work until a goal is met
+    Run(run::Args),
+    /// Call one tool, with no model
+    Call(call::Args),
+    /// Run a WASI command, with its changes staged and undoable
+    Exec(exec::Args),
+    /// List the tools, or show how to call one
+    Tools(tools::Args),
+    /// List the changes, or the steps of one run
+    Log(log::Args),
+    /// Show a change or a run
+    Diff(diff::Args),
+    /// Take back a change or a run
+    Undo(undo::Args),
+    /// Apply again what was undone
+    Redo(undo::RedoArgs),
+    /// Apply a change that awaits approval
+    Approve(approve::Args),
+    /// Drop a change that awaits approval
+    Reject(approve::RejectArgs),
+    /// Give a plugin more in the policy, or show what it has
+    Grant(grant::Args),
+    /// Take from a plugin what the policy gives it
+    Revoke(grant::Args),
+    /// Write and manage plugins
+    #[command(subcommand)]
+    Plugin(plugin::Command),
+    /// Drop the saved contents of old changes
+    Gc(store::GcArgs),
+    /// Check that the saved contents are all there and intact
+    Verify,
+    /// See Belay work, on a sample folder of its own
+    Demo,
+}
+
+#[derive(Args)]
+struct FolderArgs {
+    /// A folder or file to read, seen as /ITS-NAME unless you say otherwise
+    #[arg(long, value_name = "PATH[::/GUEST]")]
+    read: Vec<OsString>,
+    /// A folder or file to read and write
+    #[arg(long, value_name = "PATH[::/GUEST]")]
+    write: Vec<OsString>,
+}
+
+/// `--read` and `--write` in the order given, since the first is the working directory.
+pub struct Folders(pub Vec<Folder>);
+
+impl FromArgMatches for Folders {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let FolderArgs { read, write } = FolderArgs::from_arg_matches(matches)?;
+        let mut folders = Vec::new();
+        for (name, paths, mode) in [("read", read, Mode::Read), ("write", write, Mode::Write)] {
+            folders.extend(
+                matches
+                    .indices_of(name)
+                    .into_iter()
+                    .flatten()
+                    .zip(paths.iter().map(|path| Folder::parse(path, mode))),
+            );
+        }
+        folders.sort_by_key(|(position, _)| *position);
+        Ok(Self(folders.into_iter().map(|(_, folder)| folder).collect()))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|folders| *self = folders)
+    }
+}
+
+impl Args for Folders {
+    fn augment_args(command: clap::Command) -> clap::Command {
+        FolderArgs::augment_args(command)
+    }
+
+    fn augment_args_for_update(command: clap::Command) -> clap::Command {
+        FolderArgs::augment_args_for_update(command)
+    }
+}
+
+// The options of the commands that call tools.
+#[derive(Args)]
+pub struct Work {
+    #[command(flatten)]
+    pub folders: Folders,
+    /// Show the change, apply nothing, and keep it for `belay approve`
+    #[arg(long)]
+    pub dry_run: bool,
+}
+
+impl Work {
+    /// Adds these to the options that came before the command's name.
+    pub fn options(self, mut earlier: Options) -> Options {
+        earlier.folders.extend(self.folders.0);
+        Options { dry_run: earlier.dry_run || self.dry_run, ..earlier }
+    }
+}

@@ -1,0 +1,63 @@
+//! `belay approve` and `belay reject`.
+
+use std::path::PathBuf;
+
+use belay_journal::Id;
+use belay_runtime::{Failure, FailureKind, Runtime};
+use serde_json::json;
+
+use super::{Outcome, undo};
+use crate::Exit;
+use crate::show::{self, Printer, YELLOW, paint};
+
+#[derive(clap::Args, Default)]
+pub struct Args {
+    /// A change such as 12, or a run such as r3 [default: the latest that is pending]
+    id: Option<Id>,
+    /// Only this file or folder. The rest stays pending
+    #[arg(long, value_name = "PATH")]
+    only: Vec<PathBuf>,
+}
+
+#[derive(clap::Args)]
+pub struct RejectArgs {
+    /// A change such as 12, or a run such as r3 [default: the latest that is pending]
+    id: Option<Id>,
+}
+
+/// Tells of a change that now awaits approval.
+pub fn announce(id: u64, out: Printer) {
+    let waits = paint(YELLOW, &format!("Change {id} is pending: nothing of it is applied."));
+    out.note(&format!("{waits} Next: `belay diff {id}`, `belay approve {id}` or `belay reject {id}`."));
+}
+
+pub fn approve(runtime: &Runtime, args: Args, out: Printer) -> Outcome {
+    let journal = &runtime.journal;
+    let pending = journal.pending(args.id)?;
+    for change in &pending {
+        runtime.check_not_denied(&journal.diff(change.id)?)?;
+    }
+    // Named, so that what was checked is what is approved even if another process adds one.
+    let id = args.id.unwrap_or(pending[0].whole());
+    let outcome = journal.approve(Some(id), undo::real_paths(&args.only)?).map_err(|error| {
+        match Failure::from(error) {
+            failure if failure.kind == FailureKind::Conflict => failure
+                .hint("approve the other paths with --only, or `belay reject` it and make the call again"),
+            failure => failure,
+        }
+    })?;
+    undo::report("Approved", &outcome, out);
+    out.note(if journal.pending(Some(id)).is_ok() {
+        "The rest is still pending."
+    } else {
+        "`belay undo` takes it back."
+    });
+    Ok(Exit::DONE)
+}
+
+pub fn reject(runtime: &Runtime, args: RejectArgs, out: Printer) -> Outcome {
+    let rejection = runtime.journal.reject(args.id)?;
+    rejection.targets.iter().for_each(|id| out.line(&format!("Rejected change {id}.")));
+    out.value(&json!({"status": "ok", "change": show::change_json(&rejection, [])}));
+    Ok(Exit::DONE)
+}

@@ -1,0 +1,124 @@
+//! `belay call`: one tool, no model.
+
+use std::io::IsTerminal;
+use std::path::Path;
+use std::sync::Arc;
+
+use belay_runtime::{Failure, FailureKind, Options, Plugin, Receipt, Runtime, Session, Status};
+use serde_json::{Map, Value};
+
+use super::Outcome;
+use crate::Exit;
+use crate::args::Work;
+use crate::interrupt::Interrupt;
+use crate::show::{self, Printer};
+use crate::terminal::Terminal;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// PLUGIN.TOOL, or FILE.wasm and then TOOL
+    tool: String,
+    /// A JSON object, or key=value words
+    #[arg(value_name = "ARGS")]
+    words: Vec<String>,
+    #[command(flatten)]
+    work: Work,
+}
+
+/// The plugin that `name` begins with or is the file of, and the tool's name if it has that too.
+pub fn find(runtime: &Runtime, name: &str) -> Result<(Arc<Plugin>, Option<String>), Failure> {
+    if name.ends_with(".wasm") || name.contains('/') {
+        return Ok((runtime.plugin_at(Path::new(name))?, None));
+    }
+    match name.split_once('.').or(name.split_once('_')) {
+        Some((plugin, tool)) => match runtime.plugin(plugin) {
+            Err(_) if Path::new(name).is_file() => Ok((runtime.plugin_at(Path::new(name))?, None)),
+            found => Ok((found?, Some(tool.into()))),
+        },
+        None => Ok((runtime.plugin(name)?, None)),
+    }
+}
+
+fn parse_arguments(words: &[String]) -> Result<Value, Failure> {
+    let bad = |message: String| {
+        Failure::new(FailureKind::Arguments, message)
+            .hint("give one JSON object in single quotes, or key=value words")
+    };
+    if let [json] = words
+        && (json.trim_start().starts_with(['{', '[']) || !json.contains('='))
+    {
+        return serde_json::from_str(json)
+            .map_err(|error| bad(format!("the arguments are neither key=value nor JSON: {error}")));
+    }
+    let mut arguments = Map::new();
+    for word in words {
+        let (key, value) = word.split_once('=').ok_or_else(|| bad(format!("`{word}` is not key=value")))?;
+        // A key that is given again makes a list.
+        match arguments.get_mut(key) {
+            Some(Value::Array(values)) => values.push(value.into()),
+            Some(first) => *first = vec![first.take(), value.into()].into(),
+            None => drop(arguments.insert(key.into(), value.into())),
+        }
+    }
+    Ok(arguments.into())
+}
+
+pub async fn call(runtime: &Runtime, mut args: Args, options: Options, out: Printer) -> Outcome {
+    let (plugin, tool) = find(runtime, &args.tool)?;
+    let tool = match (tool, &plugin.description.tools[..]) {
+        (Some(tool), _) => tool,
+        _ if args.words.first().is_some_and(|word| !word.contains(['=', '{'])) => args.words.remove(0),
+        (_, [only]) => only.name.clone(),
+        _ => {
+            return Err(Failure::usage(
+                format!("which of {}'s tools?", plugin.name),
+                format!("`belay tools {}` lists them", args.tool),
+            ));
+        }
+    };
+    let (arguments, options, terminal) =
+        (parse_arguments(&args.words)?, args.work.options(options), Terminal::new(out));
+    let dry_run = options.dry_run;
+    let receipt = Session::new(runtime, &terminal, options)?
+        .call(&plugin, &tool, &arguments, &Interrupt::watch().next())
+        .await;
+
+    if receipt.status == Status::Ok && !out.json {
+        let is_command = plugin.tool(&tool)?.is_command();
+        let text = belay_agent::render(if is_command { &receipt.data["stdout"] } else { &receipt.data });
+        let text = if std::io::stdout().is_terminal() { show::block(&text) } else { text };
+        out.words(&if text.is_empty() || text.ends_with('\n') { text } else { text + "\n" });
+        receipt.data["stderr"]
+            .as_str()
+            .filter(|text| is_command && !text.is_empty())
+            .into_iter()
+            .for_each(|text| out.note(&show::block(text)));
+    }
+    out.value(&receipt);
+    Ok(report(runtime, &receipt, dry_run, out))
+}
+
+/// Says on stderr how a lone call ended.
+pub fn report(runtime: &Runtime, receipt: &Receipt, dry_run: bool, out: Printer) -> Exit {
+    out.printed(receipt);
+    match (&receipt.error, &receipt.change) {
+        (Some(failure), _) => {
+            out.failure(failure);
+            Exit::of(failure)
+        }
+        (_, Some(change)) if receipt.status == Status::Pending => {
+            out.note(&show::preview(&change.diff, &runtime.journal));
+            super::approve::announce(change.id.unwrap_or_default(), out);
+            if dry_run { Exit::DONE } else { Exit::WAITING }
+        }
+        (_, Some(change)) => {
+            out.note(&format!(
+                "Change {}: {}. `belay undo` takes it back.",
+                change.id.unwrap_or_default(),
+                change.summary
+            ));
+            Exit::DONE
+        }
+        _ => Exit::DONE,
+    }
+}

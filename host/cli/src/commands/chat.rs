@@ -1,0 +1,70 @@
+//! `belay` alone: a conversation. Each message is a run of its own, so that undo takes back the last.
+
+use belay_agent::DEFAULT_STEPS;
+use belay_runtime::{Failure, FailureKind, Options, Runtime};
+use rustyline::error::ReadlineError;
+
+use super::run::Runner;
+use super::{Outcome, diff, undo};
+use crate::Exit;
+use crate::interrupt::Interrupt;
+use crate::show::{DIM, Printer, paint};
+use crate::terminal::{self, Terminal};
+
+const HELP: &str = "Say what you want done. /diff, /undo, /redo, /approve, /new (forget the talk so far), /quit. Ctrl-C stops a step.";
+
+pub async fn chat(runtime: &Runtime, options: Options, out: Printer) -> Outcome {
+    let terminal = Terminal::new(out);
+    let session = Runner::session(runtime, &terminal, options, out)?;
+    let mut runner = Runner::new(runtime, session, runtime.model().await?, &terminal, out)?;
+    let unreadable = |error| {
+        Failure::new(FailureKind::Io, format!("the terminal cannot be read: {error}"))
+            .hint("use `belay run GOAL`")
+    };
+    let (mut editor, history) =
+        (terminal::editor().map_err(unreadable)?, runtime.home.path().join("history"));
+    // Without its history the conversation still works.
+    let _ = editor.load_history(&history);
+    let interrupt = Interrupt::watch();
+    out.note(&paint(DIM, HELP));
+
+    loop {
+        let line = match editor.readline("belay> ") {
+            Ok(line) => line,
+            Err(ReadlineError::Interrupted) => continue,
+            Err(ReadlineError::Eof) => return Ok(Exit::DONE),
+            Err(error) => return Err(unreadable(error)),
+        };
+        let _ = editor.add_history_entry(&line).and_then(|_| editor.append_history(&history));
+        let outcome = match line.trim() {
+            "" => continue,
+            "/quit" | "/exit" | "quit" | "exit" => return Ok(Exit::DONE),
+            "/diff" => diff::diff(runtime, Default::default(), out),
+            "/undo" => undo::undo(runtime, Default::default(), out),
+            "/redo" => undo::redo(runtime, Default::default(), out),
+            "/approve" => super::approve::approve(runtime, Default::default(), out),
+            "/new" => {
+                runner.messages.clear();
+                continue;
+            }
+            "/help" | "?" => {
+                out.note(HELP);
+                continue;
+            }
+            goal => runner.work(goal, DEFAULT_STEPS, interrupt.next()).await.map(|(exit, report)| {
+                out.value(&report);
+                exit
+            }),
+        };
+        match outcome {
+            Ok(_) if matches!(line.trim(), "/undo" | "/redo" | "/approve") => {
+                let text =
+                    format!("(I ran {}, so the files have changed since you last looked.)", line.trim());
+                runner.messages.push(belay_agent::Message::User { text });
+            }
+            Ok(_) => {}
+            Err(failure) => out.failure(&failure),
+        }
+        interrupt.next();
+    }
+}

@@ -1,0 +1,54 @@
+//! `belay diff`: a change or a run, in full.
+
+use belay_journal::{Id, Status};
+use belay_runtime::{Failure, Runtime};
+
+use super::Outcome;
+use super::log::headline;
+use crate::Exit;
+use crate::show::{self, Printer};
+
+#[derive(clap::Args, Default)]
+pub struct Args {
+    /// A change such as 12, or a run such as r3 [default: the latest run or lone call]
+    id: Option<Id>,
+    /// Only an overview, with moves grouped by destination
+    #[arg(long)]
+    summary: bool,
+}
+
+pub fn diff(runtime: &Runtime, args: Args, out: Printer) -> Outcome {
+    let journal = &runtime.journal;
+    let id = args.id.map_or_else(|| journal.latest(), |id| Ok(Some(id)))?;
+    let changes = id.map(|id| journal.changes(id)).transpose()?.unwrap_or_default();
+    match id {
+        Some(Id::Run(run)) if changes.is_empty() && runtime.transcript()?.run(run)?.is_none() => {
+            return Err(Failure::usage(
+                format!("there is no run r{run}"),
+                "`belay log` lists the changes and their runs",
+            ));
+        }
+        _ if changes.is_empty() => out.line("No changes."),
+        _ => {}
+    }
+    let mut listed = Vec::new();
+    for change in &changes {
+        let (diff, is_pending) = (journal.diff(change.id)?, change.status == Status::Pending);
+        let edits = diff.edits.iter().enumerate().filter(|(index, _)| !is_pending || change.is_open(*index));
+        let edits: Vec<_> = edits.map(|(_, edit)| edit).collect();
+        let text = if args.summary { show::overview(&edits) } else { show::full_diff(&edits, journal) };
+        out.line(&format!("{}\n{text}", headline(change)));
+        if is_pending {
+            diff.links_that_break()
+                .iter()
+                .for_each(|link| out.warning(&format!("the link {} would break", show::path(link))));
+        }
+        if out.json {
+            let mut json = show::change_json(change, edits);
+            json["diff"] = anstream::adapter::strip_str(&text).to_string().into();
+            listed.push(json);
+        }
+    }
+    out.value(&listed);
+    Ok(Exit::DONE)
+}

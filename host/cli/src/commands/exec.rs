@@ -1,0 +1,59 @@
+//! `belay exec`: a WASI command on the terminal's own streams.
+
+use std::io::{IsTerminal, Write};
+use std::path::PathBuf;
+
+use belay_runtime::{Options, Runtime, Session};
+use belay_sandbox::Streams;
+
+use super::Outcome;
+use crate::Exit;
+use crate::args::Work;
+use crate::interrupt::Interrupt;
+use crate::show::{Filtered, Printer};
+use crate::terminal::Terminal;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A wasi:cli component or a WASI preview 1 module
+    #[arg(value_name = "FILE.wasm")]
+    file: PathBuf,
+    /// A variable for the program, which sees no others
+    #[arg(long, value_name = "K=V", value_parser = variable)]
+    env: Vec<(String, String)>,
+    #[command(flatten)]
+    work: Work,
+    /// The program's arguments. Put -- before them if any starts with a dash
+    #[arg(value_name = "ARGS")]
+    words: Vec<String>,
+}
+
+fn variable(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(name, value)| (name.into(), value.into())).ok_or("write it as NAME=VALUE")
+}
+
+/// Bytes go to a pipe or a file exactly as they are.
+fn stream(stream: impl Write + IsTerminal + Send + 'static) -> Box<dyn Write + Send> {
+    if stream.is_terminal() { Box::new(Filtered::new(stream)) } else { Box::new(stream) }
+}
+
+pub async fn exec(runtime: &Runtime, args: Args, options: Options, out: Printer) -> Outcome {
+    let (plugin, options, terminal) =
+        (runtime.plugin_at(&args.file)?, args.work.options(options), Terminal::new(out));
+    let streams = Streams {
+        // With --json, stdout is the receipt's, and what the program prints goes into that.
+        stdout: (!out.json).then(|| stream(std::io::stdout())),
+        stderr: stream(std::io::stderr()),
+        typed_input: std::io::stdin().is_terminal(),
+    };
+    let dry_run = options.dry_run;
+    let receipt = Session::new(runtime, &terminal, options)?
+        .exec(&plugin, &args.words, args.env, streams, &Interrupt::watch().next())
+        .await;
+    out.value(&receipt);
+    Ok(match receipt.error.as_ref().and_then(|failure| failure.exit_code) {
+        // The program has said what went wrong. A code that does not fit must not become 0.
+        Some(code) => Exit(u8::try_from(code).unwrap_or(1)),
+        None => super::call::report(runtime, &receipt, dry_run, out),
+    })
+}

@@ -1,0 +1,108 @@
+//! `belay undo` and `belay redo`.
+
+use std::path::PathBuf;
+
+use belay_journal::{Id, OnConflict, Selection};
+use belay_runtime::{Failure, FailureKind, Runtime, real_path};
+use serde_json::json;
+
+use super::Outcome;
+use crate::Exit;
+use crate::show::{self, BOLD, Printer, paint};
+
+#[derive(clap::Args, Default)]
+pub struct Args {
+    /// A change such as 12, or a run such as r3 [default: the latest that is still applied]
+    id: Option<Id>,
+    /// Only this file or folder, by its old or its new path
+    #[arg(long, value_name = "PATH")]
+    only: Vec<PathBuf>,
+    #[command(flatten)]
+    conflicts: Conflicts,
+}
+
+#[derive(clap::Args, Default)]
+pub struct RedoArgs {
+    /// The change or run that was undone [default: the latest undo]
+    id: Option<Id>,
+    #[command(flatten)]
+    conflicts: Conflicts,
+}
+
+#[derive(clap::Args, Default)]
+struct Conflicts {
+    /// Replace later work that is in the way, having saved it first
+    #[arg(long)]
+    force: bool,
+    /// Leave the paths that have changed since, and do the rest
+    #[arg(long, conflicts_with = "force")]
+    skip_conflicts: bool,
+}
+
+impl Conflicts {
+    fn choice(&self) -> OnConflict {
+        match (self.force, self.skip_conflicts) {
+            (true, _) => OnConflict::Force,
+            (_, true) => OnConflict::Skip,
+            _ => OnConflict::Stop,
+        }
+    }
+
+    fn explain(&self, error: belay_journal::Error) -> Failure {
+        match (Failure::from(error), self.choice()) {
+            (failure, _) if failure.kind != FailureKind::Conflict => failure,
+            (failure, OnConflict::Stop) => failure.hint("--skip-conflicts does the rest; --force saves the later work in the journal, then replaces it"),
+            (failure, OnConflict::Skip) => failure.hint("nothing else is left of it; --force saves the later work in the journal, then replaces it"),
+            (failure, OnConflict::Force) => failure.hint("a moved file that is gone since cannot be moved back; put it there again, or use --skip-conflicts"),
+        }
+    }
+}
+
+pub fn real_paths(typed: &[PathBuf]) -> Result<Vec<PathBuf>, Failure> {
+    typed.iter().map(|path| real_path(path)).collect()
+}
+
+pub fn undo(runtime: &Runtime, args: Args, out: Printer) -> Outcome {
+    let selection = Selection { only: real_paths(&args.only)?, on_conflict: args.conflicts.choice() };
+    let outcome = runtime.journal.undo(args.id, &selection).map_err(|error| args.conflicts.explain(error))?;
+    report("Undid", &outcome, out);
+    out.note(if args.conflicts.force {
+        "`belay redo` brings it back, with the later work that was replaced."
+    } else {
+        "`belay redo` brings it back."
+    });
+    Ok(Exit::DONE)
+}
+
+pub fn redo(runtime: &Runtime, args: RedoArgs, out: Printer) -> Outcome {
+    let outcome = runtime
+        .journal
+        .redo(args.id, args.conflicts.choice())
+        .map_err(|error| args.conflicts.explain(error))?;
+    report("Reversed undo", &outcome, out);
+    Ok(Exit::DONE)
+}
+
+pub fn report(verb: &str, outcome: &belay_journal::Outcome, out: Printer) {
+    let (change, edits) = (&outcome.change, outcome.diff.edits.iter().collect::<Vec<_>>());
+    let targets = change.targets.iter().map(u64::to_string).collect::<Vec<_>>().join(", ");
+    out.line(&format!(
+        "{} {}.",
+        paint(BOLD, &format!("{verb} {targets}, as change {}:", change.id)),
+        change.summary
+    ));
+    out.line(&show::overview(&edits));
+    outcome.skipped.iter().for_each(|conflict| {
+        out.warning(&format!("skipped {}, which {}", show::path(&conflict.path), conflict.reason))
+    });
+    outcome
+        .kept
+        .iter()
+        .for_each(|folder| out.note(&format!("Kept {}/, which is not empty.", show::path(folder))));
+    if out.json {
+        let skipped: Vec<_> =
+            outcome.skipped.iter().map(|conflict| conflict.path.to_string_lossy()).collect();
+        let kept: Vec<_> = outcome.kept.iter().map(|folder| folder.to_string_lossy()).collect();
+        out.value(&json!({"status": "ok", "change": show::change_json(change, edits), "skipped": skipped, "kept": kept}));
+    }
+}

@@ -1,0 +1,68 @@
+//! The `belay` program. Only this crate prints.
+
+mod args;
+mod commands;
+mod interrupt;
+mod show;
+mod terminal;
+
+use std::process::ExitCode;
+
+use belay_runtime::{Failure, FailureKind, Receipt};
+use clap::Parser;
+
+use crate::args::Cli;
+use crate::show::Printer;
+
+/// The program's exit code.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Exit(u8);
+
+impl Exit {
+    pub const DONE: Self = Self(0);
+    pub const FAILED: Self = Self(1);
+    pub const WAITING: Self = Self(3);
+    pub const STOPPED: Self = Self(130);
+
+    pub fn of(failure: &Failure) -> Self {
+        use FailureKind::*;
+        match failure.kind {
+            Tool | Trap | Model | Io | Nothing => Self::FAILED,
+            Usage | Arguments | Policy | Plugin => Self(2),
+            Declined => Self::WAITING,
+            Denied | Limit => Self(4),
+            Conflict => Self(5),
+            Cancelled => Self::STOPPED,
+        }
+    }
+}
+
+fn main() -> ExitCode {
+    if let [_, command, output] = &std::env::args_os().collect::<Vec<_>>()[..]
+        && command == belay_sandbox::COMPILE_COMMAND
+    {
+        return belay_sandbox::compile_main(output.as_ref())
+            .inspect_err(|reason| eprintln!("{reason}"))
+            .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
+    }
+
+    let cli = Cli::parse();
+    let out = Printer { json: cli.global.json, verbose: cli.global.verbose };
+    // A guest runs on this thread, so timers and signals need one of their own.
+    let tasks = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
+    let result = tasks.map_err(|error| Failure::new(FailureKind::Io, error)).and_then(|tasks| {
+        let result = tasks.block_on(commands::dispatch(cli, out));
+        tasks.shutdown_background();
+        result
+    });
+    ExitCode::from(
+        result
+            .unwrap_or_else(|failure| {
+                let exit = Exit::of(&failure);
+                out.failure(&failure);
+                out.value(&Receipt::from(failure));
+                exit
+            })
+            .0,
+    )
+}

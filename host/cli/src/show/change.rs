@@ -1,0 +1,153 @@
+//! A change at a glance: first what would be lost, then the rest, with moves grouped by destination.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+
+use belay_journal::{Change, Diff, Edit, EditKind, Journal, Kind, Side};
+use belay_policy::units::{count, size};
+use serde_json::{Value, json};
+
+use super::{CYAN, DIM, GREEN, RED, YELLOW, full_diff, local_time, paint, path};
+
+/// How many entries of each kind are named.
+const LISTED: usize = 12;
+/// A diff of up to this many lines is shown with a preview unasked.
+const SHORT_DIFF: usize = 24;
+
+/// The deepest folder that holds every path of the edits.
+fn common_folder<'a>(edits: &[&'a Edit]) -> &'a Path {
+    let mut folders = edits.iter().flat_map(|edit| edit.sides()).filter_map(|side| side.path.parent());
+    let first = folders.next().unwrap_or(Path::new("/"));
+    folders.fold(first, |common, next| {
+        common.ancestors().find(|above| next.starts_with(above)).unwrap_or(common)
+    })
+}
+
+fn list(text: &mut String, label: &str, lines: Vec<String>, what: &str) {
+    let hidden = if lines.len() > LISTED + 1 { lines.len() - LISTED } else { 0 };
+    for line in &lines[..lines.len() - hidden] {
+        let _ = writeln!(text, "  {label} {line}");
+    }
+    if hidden > 0 {
+        let _ = writeln!(text, "  {label} {}", paint(DIM, &format!("… and {hidden} more {what}")));
+    }
+}
+
+pub fn overview(edits: &[&Edit]) -> String {
+    if edits.is_empty() {
+        return String::new();
+    }
+    let base = common_folder(edits);
+    let inside = |full: &Path| path(full.strip_prefix(base).unwrap_or(full));
+    let name = |side: &Side| inside(&side.path) + if side.state.kind == Kind::Folder { "/" } else { "" };
+    let with_size = |edit: &&Edit| {
+        let side = edit.subject();
+        match &side.state.target {
+            Some(target) => format!("{} {}", name(side), paint(DIM, &format!("(link to {})", path(target)))),
+            None if side.state.kind == Kind::Folder => name(side),
+            None => format!("{} {}", name(side), paint(DIM, &format!("({})", size(side.state.size)))),
+        }
+    };
+    let of_kind = |kind| edits.iter().copied().filter(move |edit| edit.kind() == kind);
+    let total = |edits: &[&Edit]| size(edits.iter().map(|edit| edit.subject().state.size).sum());
+    let mut text = format!("In {}:\n", path(base));
+
+    let mut deleted: Vec<_> = of_kind(EditKind::Delete).collect();
+    deleted.sort_by_key(|edit| std::cmp::Reverse(edit.subject().state.size));
+    list(
+        &mut text,
+        &paint(RED, "delete"),
+        deleted.iter().map(with_size).collect(),
+        &format!("({} in all)", total(&deleted)),
+    );
+
+    let modified = edits.iter().filter(|edit| edit.rewrites() || edit.retimed).filter_map(|edit| {
+        let (before, after) = (edit.before.as_ref()?, edit.after.as_ref()?);
+        let sizes = if edit.rewrites() {
+            format!("{} → {}", size(before.state.size), size(after.state.size))
+        } else {
+            "its date only".into()
+        };
+        let shared = if before.state.shared { ", and under its other names" } else { "" };
+        Some(format!("{} {}", name(after), paint(DIM, &format!("({sizes}{shared})"))))
+    });
+    list(&mut text, &paint(YELLOW, "modify"), modified.collect(), "files");
+
+    let (mut by_folder, mut moves) = (BTreeMap::<PathBuf, Vec<&Edit>>::new(), Vec::new());
+    for edit in of_kind(EditKind::Move) {
+        by_folder
+            .entry(edit.destination().and_then(Path::parent).unwrap_or(base).into())
+            .or_default()
+            .push(edit);
+    }
+    let mut grouped = Vec::new();
+    for (folder, group) in &by_folder {
+        let keeps_name =
+            |edit: &&Edit| edit.destination().and_then(Path::file_name) == edit.subject().path.file_name();
+        let (plain, mut single): (Vec<_>, Vec<_>) = group.iter().copied().partition(keeps_name);
+        if plain.len() > 2 {
+            let noun = if plain.iter().all(|edit| edit.subject().state.kind == Kind::File) {
+                "file"
+            } else {
+                "item"
+            };
+            let to = if folder == base { ".".into() } else { inside(folder) };
+            let some: Vec<_> = plain.iter().take(2).map(|edit| name(edit.subject())).collect();
+            grouped.push(format!(
+                "{} → {to}/ {}",
+                count(plain.len(), noun),
+                paint(DIM, &format!("({}: {}, …)", total(&plain), some.join(", ")))
+            ));
+        } else {
+            single.extend(plain);
+        }
+        moves.extend(single.iter().map(|edit| edit.sides().map(name).collect::<Vec<_>>().join(" → ")));
+    }
+    list(&mut text, &paint(CYAN, "move  "), grouped, "folders");
+    list(&mut text, &paint(CYAN, "move  "), moves, "moves");
+
+    // A new folder that files move into has been named already.
+    let created = of_kind(EditKind::Create).filter(|edit| !by_folder.contains_key(&edit.subject().path));
+    list(&mut text, &paint(GREEN, "create"), created.map(|edit| with_size(&edit)).collect(), "files");
+    text
+}
+
+/// A change that is not applied yet.
+pub fn preview(diff: &Diff, journal: &Journal) -> String {
+    let edits: Vec<_> = diff.edits.iter().collect();
+    let mut text = overview(&edits);
+    let broken =
+        diff.links_that_break().into_iter().map(|link| format!("the link {} would break", path(&link)));
+    list(&mut text, &paint(YELLOW.bold(), "warning:"), broken.collect(), "links");
+    let rewritten: Vec<_> = edits.into_iter().filter(|edit| edit.rewrites()).collect();
+    if rewritten.len() <= 3 {
+        text.extend(Some(full_diff(&rewritten, journal)).filter(|lines| lines.lines().count() <= SHORT_DIFF));
+    }
+    text
+}
+
+/// A journal entry for `--json`, with real paths.
+pub fn change_json<'a>(change: &Change, edits: impl IntoIterator<Item = &'a Edit>) -> Value {
+    let file = |edit: &Edit| {
+        let state = |side: &Option<Side>| {
+            let state = &side.as_ref()?.state;
+            let hash = state.content.as_ref().and_then(|content| content.hash()).map(|hash| hash.to_string());
+            Some(json!({"type": state.kind, "size": state.size, "hash": hash}))
+        };
+        let (path, to) =
+            (edit.subject().path.to_string_lossy(), edit.destination().map(Path::to_string_lossy));
+        json!({"kind": edit.kind(), "path": path, "to": to, "before": state(&edit.before), "after": state(&edit.after)})
+    };
+    json!({
+        "id": change.id,
+        "time": local_time(change.time, "%FT%T%:z"),
+        "kind": change.kind,
+        "status": change.status,
+        "run": change.author.run.map(|run| format!("r{run}")),
+        "tool": change.author.source,
+        "targets": change.targets,
+        "summary": change.summary,
+        "files": edits.into_iter().map(file).collect::<Vec<_>>(),
+    })
+}

@@ -1,0 +1,83 @@
+//! Everything that is printed. Results go to stdout; progress, previews and errors to stderr.
+
+mod change;
+mod text;
+mod unified;
+
+use std::io::Write;
+
+use anstyle::{AnsiColor, Style};
+use belay_runtime::{Failure, Receipt};
+use serde::Serialize;
+
+pub use change::{change_json, overview, preview};
+pub use text::{Filtered, arguments, block, inline, local_time, path};
+pub use unified::full_diff;
+
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
+pub const RED: Style = AnsiColor::Red.on_default();
+pub const GREEN: Style = AnsiColor::Green.on_default();
+pub const YELLOW: Style = AnsiColor::Yellow.on_default();
+pub const CYAN: Style = AnsiColor::Cyan.on_default();
+
+/// The colour is dropped again where the output is not a terminal.
+pub fn paint(style: Style, text: &str) -> String {
+    format!("{style}{text}{style:#}")
+}
+
+/// Write errors are passed over: a reader that has gone, such as `head`, is no reason to stop half way.
+#[derive(Clone, Copy)]
+pub struct Printer {
+    pub json: bool,
+    pub verbose: bool,
+}
+
+impl Printer {
+    /// Lines of the result, unless that is wanted as JSON.
+    pub fn line(self, text: &str) {
+        if !self.json && !text.is_empty() {
+            let _ = writeln!(anstream::stdout(), "{}", text.strip_suffix('\n').unwrap_or(text));
+        }
+    }
+
+    /// The result, if it is wanted as JSON.
+    pub fn value(self, value: &impl Serialize) {
+        if self.json {
+            let mut stdout = std::io::BufWriter::new(std::io::stdout().lock());
+            let _ = serde_json::to_writer(&mut stdout, value).map(|()| writeln!(stdout));
+        }
+    }
+
+    pub fn note(self, text: &str) {
+        let _ = writeln!(anstream::stderr(), "{}", text.strip_suffix('\n').unwrap_or(text));
+    }
+
+    /// The model's words, as they arrive.
+    pub fn words(self, text: &str) {
+        let mut stream: Box<dyn Write> =
+            if self.json { Box::new(std::io::stderr()) } else { Box::new(std::io::stdout()) };
+        let _ = stream.write_all(text.as_bytes()).and_then(|()| stream.flush());
+    }
+
+    pub fn warning(self, text: &str) {
+        self.note(&format!("{} {}", paint(YELLOW.bold(), "warning:"), block(text)));
+    }
+
+    pub fn hint(self, text: &str) {
+        self.note(&format!("{} {}", paint(CYAN.bold(), "hint:"), block(text)));
+    }
+
+    pub fn failure(self, failure: &Failure) {
+        self.note(&format!("{} {}", paint(RED.bold(), "error:"), block(&failure.message)));
+        failure.suggestion.iter().for_each(|hint| self.hint(hint));
+        failure.backtrace.iter().filter(|_| self.verbose).for_each(|backtrace| self.note(&block(backtrace)));
+    }
+
+    /// What a plugin printed, for `--verbose`.
+    pub fn printed(self, receipt: &Receipt) {
+        if self.verbose && !receipt.printed.is_empty() {
+            self.note(&paint(DIM, block(&receipt.printed).trim_end()));
+        }
+    }
+}

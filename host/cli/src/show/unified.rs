@@ -1,0 +1,113 @@
+//! A change in full: unified diffs for text, a line for anything else.
+
+use std::fmt::Write;
+use std::io::Read;
+use std::time::Duration;
+
+use belay_journal::{Edit, EditKind, Journal, Kind, Side};
+use belay_policy::units::size;
+use similar::{ChangeTag, TextDiff};
+
+use super::{BOLD, CYAN, DIM, GREEN, RED, inline, local_time, paint, path};
+
+const MAX_TEXT: u64 = 4 << 20;
+
+/// The side's text, or why there is none to show.
+fn text_of(side: &Option<Side>, journal: &Journal) -> Result<String, &'static str> {
+    let Some((state, content)) =
+        side.as_ref().and_then(|side| Some((&side.state, side.state.content.as_ref()?)))
+    else {
+        return Ok(String::new());
+    };
+    let mut bytes = Vec::new();
+    let read = journal.read(content).and_then(|reader| {
+        reader.take(if state.size > MAX_TEXT { 8192 } else { MAX_TEXT }).read_to_end(&mut bytes)
+    });
+    read.map_err(|_| "content no longer stored")?;
+    let is_control = |byte: &&u8| byte.is_ascii_control() && !byte.is_ascii_whitespace() && **byte != 0x1b;
+    let text = match encoding_rs::Encoding::for_bom(&bytes) {
+        Some((encoding, _)) => encoding.decode_without_bom_handling(&bytes).0.replace('\u{feff}', "[BOM]"),
+        None if bytes.contains(&0) || bytes.iter().filter(is_control).count() * 20 > bytes.len() => {
+            return Err("binary");
+        }
+        // A byte that is not UTF-8 is spelled out, so that a change to it shows.
+        None => bytes
+            .utf8_chunks()
+            .map(|chunk| format!("{}{}", chunk.valid(), chunk.invalid().escape_ascii()))
+            .collect(),
+    };
+    if state.size > MAX_TEXT { Err("too large to compare") } else { Ok(text) }
+}
+
+fn hunks(out: &mut String, old: &str, new: &str) {
+    // Line ends are shown only where they are what changed.
+    let shows_returns = !old.is_empty() && !new.is_empty() && old.contains("\r\n") != new.contains("\r\n");
+    let diff = TextDiff::configure().timeout(Duration::from_secs(2)).diff_lines(old, new);
+    for hunk in diff.unified_diff().iter_hunks() {
+        let _ = writeln!(out, "{}", paint(CYAN, &hunk.header().to_string()));
+        for change in hunk.iter_changes() {
+            let line = change.value().trim_end_matches('\n');
+            let line = inline(if shows_returns { line } else { line.strip_suffix('\r').unwrap_or(line) });
+            let _ = match change.tag() {
+                ChangeTag::Delete => writeln!(out, "{}", paint(RED, &format!("-{line}"))),
+                ChangeTag::Insert => writeln!(out, "{}", paint(GREEN, &format!("+{line}"))),
+                ChangeTag::Equal => writeln!(out, " {line}"),
+            };
+            if change.missing_newline() {
+                let _ = writeln!(out, "{}", paint(DIM, "\\ No newline at end of file"));
+            }
+        }
+    }
+}
+
+pub fn full_diff(edits: &[&Edit], journal: &Journal) -> String {
+    let mut edits = edits.to_vec();
+    edits.sort_by_key(|edit| edit.kind());
+    let mut out = String::new();
+    for edit in edits {
+        let subject = edit.subject();
+        let name = |side: &Side| path(&side.path) + if side.state.kind == Kind::Folder { "/" } else { "" };
+        let both = |show: &dyn Fn(&Side) -> String| edit.sides().map(show).collect::<Vec<_>>().join(" → ");
+        let (verb, names) = match edit.kind() {
+            EditKind::Delete => (paint(RED, "delete"), name(subject)),
+            EditKind::Create => (paint(GREEN, "create"), name(subject)),
+            EditKind::Modify => (paint(super::YELLOW, "modify"), name(subject)),
+            EditKind::Move => (paint(CYAN, "move"), both(&name)),
+        };
+        let texts = text_of(&edit.before, journal).and_then(|old| Ok((old, text_of(&edit.after, journal)?)));
+        let hash = |side: &Side| {
+            side.state
+                .content
+                .as_ref()
+                .and_then(|content| content.hash())
+                .map(|hash| format!(" {}", &hash.to_hex()[..8]))
+        };
+        let detail = match (&texts, &subject.state.target) {
+            (Err(why), _) => {
+                format!(" ({why}, {})", both(&|side| size(side.state.size) + &hash(side).unwrap_or_default()))
+            }
+            (_, Some(target)) if !edit.moved => format!(" (link to {})", path(target)),
+            _ if edit.retimed => format!(
+                " (dated {})",
+                both(&|side| local_time((side.state.mtime / 1_000_000_000) as i64, "%F %T"))
+            ),
+            (Ok((old, new)), _) if old == new && edit.rewrites() => {
+                " (written again, with the same text)".into()
+            }
+            _ => String::new(),
+        };
+        let _ = writeln!(out, "{verb} {names}{}", paint(DIM, &detail));
+        if let Some((old, new)) = texts.ok().filter(|(old, new)| old != new) {
+            let header =
+                |side: &Option<Side>| side.as_ref().map_or("/dev/null".into(), |side| path(&side.path));
+            let _ = writeln!(
+                out,
+                "{}\n{}",
+                paint(BOLD, &format!("--- {}", header(&edit.before))),
+                paint(BOLD, &format!("+++ {}", header(&edit.after)))
+            );
+            hunks(&mut out, &old, &new);
+        }
+    }
+    out
+}

@@ -1,0 +1,157 @@
+//! The person at the terminal: what they see of the work, and what they are asked.
+
+use std::cell::Cell;
+use std::io::IsTerminal;
+
+use belay_agent::Person;
+use belay_policy::{Ask, Effect};
+use belay_runtime::{Answer, Approval, Receipt, Status, User};
+use rustyline::DefaultEditor;
+use rustyline::config::{Behavior, Config};
+use serde_json::Value;
+
+use crate::show::{self, BOLD, DIM, Printer, RED, YELLOW, inline, paint};
+
+pub struct Terminal {
+    out: Printer,
+    /// Whether the model's words have left the cursor in the middle of a line.
+    mid_line: Cell<bool>,
+}
+
+/// Whether somebody can see a question and answer it.
+pub fn is_attended() -> bool {
+    std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
+}
+
+/// A line editor that keeps off stdout, which may be going to a program.
+pub fn editor() -> rustyline::Result<DefaultEditor> {
+    let behavior = if is_attended() && !std::io::stdout().is_terminal() {
+        Behavior::PreferTerm
+    } else {
+        Behavior::Stdio
+    };
+    DefaultEditor::with_config(Config::builder().behavior(behavior).build())
+}
+
+/// `None` on Ctrl-C or Ctrl-D.
+pub fn read_line(prompt: &str) -> Option<String> {
+    Some(editor().ok()?.readline(prompt).ok()?.trim().into())
+}
+
+/// What was typed before the question appeared is no answer to it.
+fn forget_typing() {
+    let _ = rustix::termios::tcflush(std::io::stdin(), rustix::termios::QueueSelector::IFlush);
+}
+
+fn reason(ask: &Ask) -> &'static str {
+    match ask {
+        Ask::Effect(Effect::Create) => "creating files",
+        Ask::Effect(Effect::Modify) => "modifying files",
+        Ask::Effect(Effect::Move) => "moving files",
+        Ask::Effect(Effect::Delete) => "deleting files",
+        Ask::Bulk => "changing many files",
+    }
+}
+
+impl Terminal {
+    pub fn new(out: Printer) -> Self {
+        Self { out, mid_line: Cell::new(false) }
+    }
+
+    pub fn end_line(&self) {
+        if self.mid_line.get() {
+            self.hear("\n");
+        }
+    }
+}
+
+impl User for Terminal {
+    fn approve(&self, approval: &Approval) -> Option<Answer> {
+        if !is_attended() {
+            return None;
+        }
+        let reasons = approval.reasons.iter().map(reason).collect::<Vec<_>>().join(" and ");
+        self.out.note(&format!("\n{} needs your yes for {reasons}.", paint(BOLD, &inline(approval.tool))));
+        self.out.note(&show::preview(approval.diff, approval.journal));
+        let always =
+            if approval.in_run { format!(", [a]lways for {reasons} in this run") } else { String::new() };
+        forget_typing();
+        loop {
+            let Some(line) = read_line(&format!("Apply? [y]es, [n]o, [d]iff{always}: ")) else {
+                return Some(Answer::No(String::new()));
+            };
+            let (word, rest) = line.split_once([' ', ',', ':']).unwrap_or((&line, ""));
+            match (word.to_lowercase().as_str(), rest.trim()) {
+                ("y" | "yes", "") => return Some(Answer::Yes),
+                ("a" | "always", "") if approval.in_run => return Some(Answer::Always),
+                ("d" | "diff", "") => self.out.note(&show::full_diff(
+                    &approval.diff.edits.iter().collect::<Vec<_>>(),
+                    approval.journal,
+                )),
+                ("n" | "no", "") if approval.in_run => {
+                    return Some(Answer::No(
+                        read_line("Why not? The model is told (Enter to skip): ").unwrap_or_default(),
+                    ));
+                }
+                ("n" | "no", why) => return Some(Answer::No(why.into())),
+                _ => {}
+            }
+        }
+    }
+
+    fn calling(&self, tool: &str, arguments: &Value) {
+        self.end_line();
+        self.out.note(&format!(
+            "→ {} {}",
+            paint(BOLD, &inline(tool)),
+            paint(DIM, &show::arguments(arguments))
+        ));
+    }
+
+    fn called(&self, receipt: &Receipt) {
+        self.out.printed(receipt);
+        match (&receipt.error, &receipt.change) {
+            (Some(failure), _) => {
+                self.out.note(&format!(
+                    "  {} {}",
+                    paint(RED, "✗"),
+                    show::block(&failure.message).replace('\n', "\n    ")
+                ));
+                if let Some(hint) = failure
+                    .suggestion
+                    .as_ref()
+                    .filter(|hint| hint.contains("belay grant") || self.out.verbose)
+                {
+                    self.out.note(&format!("    {}", paint(DIM, &inline(hint))));
+                }
+            }
+            (_, Some(change)) if receipt.status == Status::Pending => {
+                self.out.note(&format!("  {} {}", paint(YELLOW, "awaits approval:"), change.summary))
+            }
+            (_, Some(change)) => self.out.note(&format!(
+                "  {}{}",
+                change.summary,
+                if change.id.is_none() { " (staged)" } else { "" }
+            )),
+            _ => {}
+        }
+    }
+}
+
+impl Person for Terminal {
+    fn hear(&self, text: &str) {
+        if !text.is_empty() {
+            self.mid_line.set(!text.ends_with('\n'));
+            self.out.words(&show::block(text));
+        }
+    }
+
+    fn ask(&self, question: &str) -> Option<String> {
+        self.end_line();
+        if !is_attended() {
+            return None;
+        }
+        self.out.note(&format!("{} {}", paint(YELLOW, "?"), show::block(question)));
+        read_line("> ")
+    }
+}

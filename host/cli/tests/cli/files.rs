@@ -1,0 +1,147 @@
+//! The bundled `files` plugin, on files as people have them.
+
+use serde_json::{Value, json};
+
+use crate::world::{Ran, World};
+
+fn call(world: &World, tool: &str, arguments: Value) -> Ran {
+    world.write("arguments", arguments.to_string());
+    world.run(&format!("belay call files.{tool} \"$(cat arguments)\" --write work --yes --json"))
+}
+
+#[track_caller]
+fn data(world: &World, tool: &str, arguments: Value) -> Value {
+    call(world, tool, arguments).ends(0, "").json()["data"].take()
+}
+
+#[test]
+fn an_edit_is_literal_and_keeps_the_encoding_mark_and_line_ends() {
+    let cases: [(&[u8], &str, &str, &[u8]); 8] = [
+        (b"\xef\xbb\xbfa\r\nb\r\nc", "a\nb", "x\ny", b"\xef\xbb\xbfx\r\ny\r\nc"),
+        (b"a\r\nb\r\nc", "a\nb", "x\ny", b"x\r\ny\r\nc"),
+        (b"a\r\nb\nc\n", "b", "x\ny", b"a\r\nx\ny\nc\n"),
+        (b"caf\xe9\nn=1\n", "n=1", "n=2", b"caf\xe9\nn=2\n"),
+        (b"\xd6\xd0\nn=1\n", "n=1", "n=2", b"\xd6\xd0\nn=2\n"),
+        (b"\xff\xfeo\0k\0", "k", "é", b"\xff\xfeo\0\xe9\0"),
+        (b"\xfe\xff\0o\0k", "o", "O", b"\xfe\xff\0O\0k"),
+        (b"a.*b ab", "a.*b", "$0\\1", b"$0\\1 ab"),
+    ];
+    let world = World::new();
+    for (before, old, new, after) in cases {
+        world.write("work/f", before);
+        data(&world, "edit-file", json!({"path": "f", "old": old, "new": new}));
+        assert_eq!(std::fs::read(world.path("work/f")).unwrap(), after);
+    }
+    call(&world, "edit-file", json!({"path": "f", "old": "zz", "new": ""})).ends(1, "does not contain");
+    world.write("work/f", b"\xff\xfeo\0k\0");
+    assert_eq!(data(&world, "read-file", json!({"path": "f"}))["text"], "ok");
+}
+
+#[test]
+fn a_move_makes_folders_moves_a_link_itself_and_overwrites_only_when_told() {
+    let world = World::with(&[("work/a", "1"), ("work/b", "2")]);
+    world.ok("ln -s b work/link");
+    let onto = json!([{"from": "a", "to": "b"}]);
+    call(&world, "move-files", json!({"moves": onto})).ends(1, "already exists");
+    data(&world, "move-files", json!({"moves": [{"from": "link", "to": "x/y/link"}]}));
+    assert!(world.path("work/x/y/link").is_symlink() && world.has("work/b"));
+    data(&world, "move-files", json!({"moves": [{"from": "a", "to": "b"}, {"from": "b", "to": "a"}]}));
+    assert_eq!(world.read("work/a"), "2");
+    data(&world, "move-files", json!({"moves": onto, "overwrite": true}));
+    assert_eq!((world.read("work/b").as_str(), world.has("work/a")), ("2", false));
+}
+
+#[test]
+fn names_that_look_the_same_match_unless_two_do() {
+    let world = World::with(&[("work/re\u{301}sume\u{301}.txt", "cv"), ("work/9\u{202f}am.png", "shot")]);
+    assert_eq!(data(&world, "read-file", json!({"path": "résumé.txt"}))["text"], "cv");
+    let deleted = call(&world, "delete-files", json!({"paths": ["9 am.png"]})).json();
+    assert_eq!(deleted["change"]["files"][0]["path"], "/work/9\u{202f}am.png");
+    world.write("work/re\u{301}sumé.txt", "other");
+    call(&world, "read-file", json!({"path": "résumé.txt"})).ends(1, "look like");
+}
+
+#[test]
+fn big_files_and_folders_come_a_part_at_a_time() {
+    let world = World::with(&[("work/line", &"é".repeat(5 << 20)), ("work/log", &"entry\n".repeat(50_000))]);
+    world.ok("truncate -s 1G work/log; mkdir work/many; cd work/many; seq 300 | xargs touch");
+    assert_eq!(
+        data(&world, "read-file", json!({"path": "log", "start_line": 5, "end_line": 6})),
+        json!({"text": "entry\nentry\n"})
+    );
+    assert!(
+        data(&world, "read-file", json!({"path": "line"}))["more"]
+            .as_str()
+            .unwrap()
+            .contains("skip_bytes=65536")
+    );
+    let page = data(&world, "list-files", json!({"path": "many"}));
+    assert!(page["total"] == 300 && page["more"].as_str().unwrap().contains("offset=90"), "{page}");
+}
+
+#[test]
+fn files_are_found_identified_compared_and_copied() {
+    let world = World::with(&[
+        ("work/a/Invoice.txt", "x"),
+        ("work/b.txt", "1\nthe INVOICE\n"),
+        ("work/scan", "%PDF-1.4\n"),
+    ]);
+    let found = data(&world, "search-files", json!({"path": "/work", "pattern": "invoice"}));
+    assert_eq!(
+        found["matches"],
+        json!([{"path": "/work/a/Invoice.txt"}, {"path": "/work/b.txt", "line": 2, "text": "the INVOICE"}])
+    );
+    let info = data(&world, "file-info", json!({"path": "scan"}));
+    assert_eq!(
+        [&info["media_type"], &info["blake3"]],
+        ["application/pdf", blake3::hash(b"%PDF-1.4\n").to_hex().as_str()]
+    );
+    data(&world, "copy-files", json!({"copies": [{"from": "a", "to": "c"}]}));
+    let groups = data(&world, "find-duplicates", json!({"path": "."}))["groups"].take();
+    assert_eq!(groups, json!([{"size": 1, "paths": ["/work/a/Invoice.txt", "/work/c/Invoice.txt"]}]));
+}
+
+#[test]
+fn a_folder_is_organised_by_type_month_or_rules() {
+    let world = World::with(&[
+        ("work/a.JPG", "1"),
+        ("work/scan", "%PDF-1.4\n"),
+        ("work/Images/a.JPG", "2"),
+        ("work/f.part", ""),
+    ]);
+    let before = world.tree("work");
+    for (arguments, expected) in [
+        (json!({"path": ".", "report": "r.md"}), ["Images/a (2).JPG", "Documents/scan", "r.md"]),
+        (json!({"path": ".", "by": "month"}), ["2020-01/a.JPG", "2020-01/scan", "f.part"]),
+        (
+            json!({"path": ".", "rules": [{"pattern": "*.jpg", "folder": "p/q"}]}),
+            ["p/q/a.JPG", "scan", "f.part"],
+        ),
+    ] {
+        data(&world, "organise-files", arguments);
+        assert!(
+            expected.iter().all(|name| world.has(&format!("work/{name}"))),
+            "{:?}",
+            world.tree("work").keys()
+        );
+        world.ok("belay undo");
+        assert_eq!(world.tree("work"), before);
+    }
+}
+
+#[test]
+fn a_move_between_file_systems_is_applied_and_undone() {
+    // Where there is no second file system, this is a move between two grants on one.
+    let (world, other) = (
+        World::with(&[("work/d/a", "1")]),
+        tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap(),
+    );
+    let (before, moves) = (world.tree("work"), r#"'moves={"from":"/work/d","to":"/other/d"}'"#);
+    world.ok(&format!(
+        "belay call files.move-files {moves} --write work --write {}::/other",
+        other.path().display()
+    ));
+    assert!(other.path().join("d/a").is_file() && !world.has("work/d"));
+    world.ok("belay undo");
+    assert_eq!((world.tree("work"), other.path().read_dir().unwrap().count()), (before, 0));
+}

@@ -1,0 +1,264 @@
+//! Says why a call failed, the cause first, and what would let it succeed.
+
+use std::path::{Path, PathBuf};
+
+use belay_journal::{Denial, Refusal};
+use belay_policy::{Access, Grant, Mode};
+use belay_sandbox::{CallError, Denied, Limit};
+
+use crate::folders::expand_tilde;
+use crate::plugins::Origin;
+use crate::{Failure, FailureKind, Plugin, PolicyFile};
+
+/// The call that failed.
+pub(crate) struct Context<'a> {
+    pub plugin: &'a Plugin,
+    pub tool: &'a belay_sandbox::Tool,
+    pub grant: &'a Grant,
+    pub policy: &'a PolicyFile,
+}
+
+/// A word that a shell takes as it is.
+pub(crate) fn quote(word: &str) -> String {
+    let is_plain = |character: char| character.is_alphanumeric() || "/._-:@%+=,".contains(character);
+    if !word.is_empty() && word.chars().all(is_plain) {
+        word.into()
+    } else {
+        format!("'{}'", word.replace('\'', r"'\''"))
+    }
+}
+
+/// The last lines of what a guest printed, where a crash explains itself.
+fn last_words(stderr: &str) -> String {
+    let mut lines: Vec<_> = stderr
+        .lines()
+        .rev()
+        .filter(|line| !line.trim().is_empty() && !line.starts_with("note: run with"))
+        .take(12)
+        .collect();
+    lines.reverse();
+    let text = lines.join("\n");
+    text[text.ceil_char_boundary(text.len().saturating_sub(2000))..].into()
+}
+
+impl Context<'_> {
+    pub fn explain(&self, error: CallError, denials: &[Denied], stderr: &str) -> Failure {
+        let (name, said) = (format!("{}.{}", self.plugin.name, self.tool.name), last_words(stderr));
+        let failure = match error {
+            CallError::Arguments(bad) => return self.bad_arguments(&bad),
+            CallError::Limit(limit) => return self.limit(&name, limit),
+            CallError::Stage(error) => return error.into(),
+            CallError::Cancelled => {
+                return Failure::new(
+                    FailureKind::Cancelled,
+                    format!("{name} was stopped, and changed nothing"),
+                );
+            }
+            CallError::Refused => {
+                Failure::new(FailureKind::Denied, format!("{name} left files that its grant does not allow"))
+            }
+            CallError::Tool(error) => {
+                let failure = Failure {
+                    retryable: error.retryable,
+                    suggestion: error.suggestion,
+                    ..Failure::new(FailureKind::Tool, error.message)
+                };
+                let lacks_file =
+                    ["No such file", "os error 44"].iter().any(|sign| failure.message.contains(sign));
+                if lacks_file && failure.suggestion.is_none() {
+                    failure.suggest(self.folders())
+                } else {
+                    failure
+                }
+            }
+            CallError::Exit(code) => {
+                let message = format!(
+                    "{} exited with code {code}{}{said}",
+                    self.plugin.name,
+                    if said.is_empty() { "" } else { ": " }
+                );
+                Failure { exit_code: Some(code), ..Failure::new(FailureKind::Tool, message) }
+            }
+            CallError::Trap { cause, backtrace } => {
+                let message = format!("{name} crashed: {}", if said.is_empty() { &cause } else { &said });
+                Failure { backtrace, ..Failure::new(FailureKind::Trap, message) }
+                    .hint("nothing was changed; --verbose shows where it stopped")
+            }
+        };
+        // A plugin may be refused much that it can do without. The refusal that its error names,
+        // or else the last one, is the cause.
+        let weight = |denied: &&Denied| match denied {
+            Denied::File(denial) => {
+                let path = self.shown(denial);
+                (denial.writing, if failure.message.contains(&path) { path.len() } else { 0 })
+            }
+            Denied::Network(_) => (true, 0),
+        };
+        match denials.iter().max_by_key(weight) {
+            Some(Denied::File(denial)) => {
+                Failure { backtrace: failure.backtrace, ..self.file_denial(denial) }
+            }
+            Some(Denied::Network(url)) => {
+                Failure::new(FailureKind::Denied, format!("{} may not reach {url}", self.plugin.name))
+            }
+            None => failure,
+        }
+    }
+
+    pub fn bad_arguments(&self, bad: &belay_sandbox::mapping::BadValue) -> Failure {
+        let name = |param: &belay_sandbox::mapping::Field| {
+            format!(
+                "{}{}",
+                belay_sandbox::mapping::snake(&param.name),
+                if param.ty.is_option() { "?" } else { "" }
+            )
+        };
+        let params: Vec<_> = self.tool.params.iter().map(name).collect();
+        let example = self
+            .tool
+            .description
+            .lines()
+            .find(|line| line.starts_with("Example"))
+            .map(|line| format!(". {line}"));
+        let message = format!("bad arguments for {}.{}: {bad}", self.plugin.name, self.tool.name);
+        Failure::new(FailureKind::Arguments, message).suggest(format!(
+            "it takes ({}){}",
+            params.join(", "),
+            example.unwrap_or_default()
+        ))
+    }
+
+    fn limit(&self, name: &str, limit: Limit) -> Failure {
+        let table = if self.plugin.origin == Origin::Path {
+            "defaults".into()
+        } else {
+            format!("plugins.{}", self.plugin.name)
+        };
+        let hint = match limit.setting() {
+            Some(key) => format!(
+                "nothing was changed; to allow more, raise `{key}` under [{table}] in {}",
+                self.policy.path.display()
+            ),
+            None => "nothing was changed; do the work in several calls".into(),
+        };
+        Failure::new(FailureKind::Limit, format!("{name} was stopped: {limit}")).hint(hint)
+    }
+
+    fn folders(&self) -> String {
+        match self.grant.mounts().iter().map(|mount| mount.guest.as_str()).collect::<Vec<_>>() {
+            none if none.is_empty() => "it has no folders".into(),
+            some => format!("it has only {}", some.join(", ")),
+        }
+    }
+
+    /// The path as the plugin knows it.
+    fn shown(&self, denial: &Denial) -> String {
+        let guest = self.grant.guest_path(&denial.path).filter(|_| denial.refusal != Refusal::NotGranted);
+        guest.unwrap_or_else(|| denial.path.display().to_string())
+    }
+
+    /// The command, or for a plugin called by path the option, that grants this.
+    pub fn allow(&self, option: &str, value: &str) -> String {
+        match self.plugin.origin {
+            Origin::Path => format!("to allow it, add: --{option} {}", quote(value)),
+            _ => format!("to allow it, run: belay grant {} --{option} {}", self.plugin.name, quote(value)),
+        }
+    }
+
+    fn file_denial(&self, denial: &Denial) -> Failure {
+        let (plugin, path) = (&self.plugin.name, self.shown(denial));
+        let verb = if denial.writing { "write" } else { "read" };
+        let denied =
+            |why: &str| Failure::new(FailureKind::Denied, format!("{plugin} may not {verb} {path}: {why}"));
+        let mount = self.grant.mount_of(&denial.path);
+        match denial.refusal {
+            Refusal::NotGranted => {
+                let real = denial
+                    .path
+                    .strip_prefix("/~")
+                    .map(|rest| Path::new("~").join(rest))
+                    .unwrap_or(denial.path.clone());
+                let real = crate::real_path(&real).unwrap_or(real);
+                match self.grant.guest_path(&real) {
+                    Some(guest) => {
+                        denied("it knows that path by another name").suggest(format!("use {guest}"))
+                    }
+                    None => denied(&self.folders())
+                        .hint(self.allow(verb, &self.folder_for(&denial.path, denial.writing))),
+                }
+            }
+            Refusal::ReadOnly => {
+                let folder = mount
+                    .map(|mount| format!("{}::{}", mount.real.display(), mount.guest))
+                    .unwrap_or_default();
+                let is_default = |mount: &&belay_policy::Mount| {
+                    mount.real.file_name() == Path::new(&mount.guest[1..]).as_os_str().into()
+                };
+                let folder =
+                    mount.filter(is_default).map_or(folder, |mount| mount.real.display().to_string());
+                denied("it may only read there").hint(self.allow("write", &folder))
+            }
+            Refusal::Escapes => denied("the path, or a link on it, leads out of the granted folder")
+                .suggest(format!("{}; name the file by its path there", self.folders())),
+            Refusal::Hidden => {
+                self.lift(denied("it is hidden, or holds what is"), denial, Access::Hidden, "hide")
+            }
+            Refusal::Protected => self.lift(denied("it is protected"), denial, Access::Protected, "protect"),
+            Refusal::Pinned => denied(
+                "a granted folder, and one that holds a grant or Belay's own files, must stay where it is",
+            )
+            .suggest("work on what is inside it"),
+            Refusal::LinkLeaves => denied("a new link may not point out of the granted folder")
+                .suggest("give a relative target, with any `..` at its start"),
+            Refusal::Special => {
+                denied("undo could not bring back a pipe, socket or device").suggest("leave it, or move it")
+            }
+        }
+    }
+
+    /// Adds the way to lift the pattern that covers the denied path.
+    fn lift(&self, failure: Failure, denial: &Denial, access: Access, key: &str) -> Failure {
+        let is_covered =
+            |path: &&Path| self.grant.access(path, *path != denial.path || path.is_dir()) == access;
+        let covered =
+            denial.path.ancestors().take_while(is_covered).last().filter(|path| !self.grant.is_private(path));
+        let inside = covered.and_then(|path| path.strip_prefix(&self.grant.mount_of(path)?.real).ok());
+        let escape = |character: char| {
+            if "*?[]{}\\".contains(character) { format!("\\{character}") } else { character.to_string() }
+        };
+        match inside
+            .map(|path| format!("**/{}", path.to_string_lossy().chars().map(escape).collect::<String>()))
+        {
+            Some(_) if self.plugin.origin == Origin::Path => {
+                failure.hint(format!("the patterns are `{key}` under [defaults] in the policy"))
+            }
+            Some(pattern) => failure.hint(self.allow(&format!("un{key}"), &pattern)),
+            None => failure.suggest("leave it as it is"),
+        }
+    }
+
+    /// What to give `--read` or `--write` so that the guest path `wanted` is granted.
+    fn folder_for(&self, wanted: &Path, writing: bool) -> String {
+        let named = self.policy.policy.dirs.keys().find(|name| wanted.starts_with(Path::new("/").join(name)));
+        if let Some((name, folder)) =
+            named.and_then(|name| Some((name, self.policy.folder(name, Mode::Read).ok()?)))
+        {
+            let in_full =
+                || format!("{}::{}", folder.path.display(), folder.guest.clone().unwrap_or_default());
+            return if self.plugin.origin == Origin::Path { in_full() } else { name.clone() };
+        }
+        // A real path, then. Reading needs only the entry, and writing the folder that it is in.
+        let real = |guest: &Path| -> PathBuf {
+            let from_home =
+                guest.strip_prefix("/~").ok().and_then(|rest| expand_tilde(&Path::new("~").join(rest)).ok());
+            from_home.unwrap_or(guest.into())
+        };
+        let exists = |guest: &&Path| {
+            guest.parent().is_some() && (real(guest).is_dir() || !writing && real(guest).is_file())
+        };
+        match wanted.ancestors().find(exists) {
+            Some(guest) => format!("{}::{}", real(guest).display(), guest.display()),
+            None => format!("FOLDER::/{}", wanted.iter().nth(1).unwrap_or_default().display()),
+        }
+    }
+}

@@ -1,0 +1,162 @@
+//! Every error that reaches a person or a model: its kind, its cause and the next step.
+
+use std::fmt::Display;
+use std::path::Path;
+
+use belay_agent::{ModelError, TranscriptError};
+use belay_journal::{Conflict, Error};
+use belay_policy::SettingsError;
+use belay_policy::units::{count, size};
+use serde::Serialize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FailureKind {
+    /// The tool returned an error.
+    Tool,
+    Trap,
+    Model,
+    /// The disk, the journal or the store.
+    Io,
+    /// There is nothing to undo, redo or approve.
+    Nothing,
+    Usage,
+    Arguments,
+    Policy,
+    Plugin,
+    Declined,
+    Denied,
+    Limit,
+    Conflict,
+    Cancelled,
+}
+
+#[derive(Clone, Debug, Serialize, thiserror::Error)]
+#[error("{message}")]
+pub struct Failure {
+    pub kind: FailureKind,
+    pub message: String,
+    pub retryable: bool,
+    pub suggestion: Option<String>,
+    /// A command's own exit code.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exit_code: Option<i32>,
+    /// The wasm backtrace, for `--verbose`.
+    #[serde(skip)]
+    pub backtrace: Option<String>,
+    /// Whether only the user can act on the suggestion. It may hold real paths, so a model never sees it.
+    #[serde(skip)]
+    pub(crate) for_user: bool,
+}
+
+impl Failure {
+    pub fn new(kind: FailureKind, message: impl Display) -> Self {
+        Self {
+            kind,
+            message: message.to_string(),
+            retryable: false,
+            suggestion: None,
+            exit_code: None,
+            backtrace: None,
+            for_user: false,
+        }
+    }
+
+    pub fn usage(message: impl Display, hint: impl Display) -> Self {
+        Self::new(FailureKind::Usage, message).hint(hint)
+    }
+
+    /// Adds a next step that is the user's to take.
+    pub fn hint(self, hint: impl Display) -> Self {
+        Self { for_user: true, ..self.suggest(hint) }
+    }
+
+    /// Adds a next step that whoever made the call can take.
+    pub fn suggest(self, suggestion: impl Display) -> Self {
+        Self { suggestion: Some(suggestion.to_string()), for_user: false, ..self }
+    }
+
+    pub fn io(path: &Path, error: &std::io::Error) -> Self {
+        let hint = match error.kind() {
+            std::io::ErrorKind::StorageFull | std::io::ErrorKind::QuotaExceeded => {
+                "free some space, then try again"
+            }
+            _ => "check that path and its permissions, then try again",
+        };
+        Self::new(FailureKind::Io, format!("{}: {error}", path.display())).hint(hint)
+    }
+
+    pub(crate) fn settings(path: &Path, error: SettingsError) -> Self {
+        Self::new(FailureKind::Policy, format!("{}:{}: {}", path.display(), error.line, error.message))
+            .hint(error.hint)
+    }
+}
+
+fn conflict(conflicts: &[Conflict]) -> Failure {
+    const SHOWN: usize = 50;
+    let mut message = format!(
+        "nothing was written, because later work is in the way at {}:",
+        count(conflicts.len(), "path")
+    );
+    message.extend(
+        conflicts
+            .iter()
+            .take(SHOWN)
+            .map(|conflict| format!("\n  {} {}", conflict.path.display(), conflict.reason)),
+    );
+    message.extend((conflicts.len() > SHOWN).then(|| format!("\n  and {} more", conflicts.len() - SHOWN)));
+    Failure { retryable: true, ..Failure::new(FailureKind::Conflict, message) }
+        .suggest("make the call again, on the files as they are now")
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        let (kind, hint) = match &error {
+            Error::Conflict(conflicts) => return conflict(conflicts),
+            Error::Io { path, source } => {
+                let failure = Self::io(path, source);
+                return Self { message: format!("{}; no file was changed", failure.message), ..failure };
+            }
+            Error::StoreFull { path, size: needed, max_size } => {
+                let (path, needed, limit) = (path.display(), size(*needed), size(*max_size));
+                let message = format!(
+                    "nothing was changed: undo would need a copy of {path} ({needed}), and the store's limit is {limit}"
+                );
+                let hint = "raise `max_size` under [store] in the policy, or drop old contents: belay gc --older-than 7d";
+                return Self::new(FailureKind::Limit, message).hint(hint);
+            }
+            Error::NoSuchChange(_) => {
+                (FailureKind::Usage, "`belay log` lists the changes, and `belay diff ID` their paths")
+            }
+            Error::NothingToDo(_) => (FailureKind::Nothing, "`belay log` lists the changes"),
+            Error::TooNew(_) => (FailureKind::Io, "upgrade Belay"),
+            Error::Damaged(_) => (
+                FailureKind::Io,
+                "nothing was written; `belay verify` lists the damage, and --only takes the other files",
+            ),
+            Error::Expired(_) => {
+                (FailureKind::Io, "to keep contents for longer, raise `keep` under [store] in the policy")
+            }
+            Error::Unrecovered(_) => {
+                (FailureKind::Io, "mend that cause, then run any belay command to try again")
+            }
+            Error::Database(_) | Error::Record(_) => (
+                FailureKind::Io,
+                "check that Belay's home has room and can be written to, then run `belay verify`",
+            ),
+        };
+        Self::new(kind, error).hint(hint)
+    }
+}
+
+impl From<ModelError> for Failure {
+    fn from(error: ModelError) -> Self {
+        Self::new(FailureKind::Model, error.message).hint(error.hint)
+    }
+}
+
+impl From<TranscriptError> for Failure {
+    fn from(error: TranscriptError) -> Self {
+        Self::new(FailureKind::Io, error).hint("check that Belay's home has room and can be written to")
+    }
+}

@@ -1,0 +1,151 @@
+//! A session as a model sees it: tools by safe names, and guest paths in place of real ones.
+
+use std::path::Path;
+
+use belay_agent::{ToolResult, ToolSpec, Tools, render};
+use belay_policy::{Mode, Mount, nearest};
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+
+use crate::folders::translate;
+use crate::{Failure, FailureKind, Receipt, Session, Status};
+
+/// `files_read_file` for `files.read-file`: at most 64 letters, digits and underscores.
+pub fn model_name(plugin: &str, tool: &str) -> String {
+    let name = format!("{plugin}_{tool}").replace(|character: char| !character.is_ascii_alphanumeric(), "_");
+    if name.len() <= 64 {
+        name
+    } else {
+        format!("{}_{}", &name[..55], &blake3::hash(name.as_bytes()).to_hex()[..8])
+    }
+}
+
+impl Session<'_> {
+    /// Finds the tools to offer. Returns what kept any plugin out, since one must not stop the rest.
+    pub fn offer(&mut self) -> Result<Vec<Failure>, Failure> {
+        let mut problems = Vec::new();
+        for name in self.runtime.plugin_names() {
+            match self.runtime.plugin(&name) {
+                Ok(plugin) => {
+                    self.grant(&plugin)?;
+                    let tools = plugin.description.tools.iter().enumerate();
+                    self.offered.extend(
+                        tools.map(|(index, tool)| (model_name(&name, &tool.name), plugin.clone(), index)),
+                    );
+                }
+                Err(problem) => problems.push(problem),
+            }
+        }
+        Ok(problems)
+    }
+
+    /// Every folder that an offered tool can reach.
+    pub fn reachable(&self) -> Vec<Mount> {
+        let mut mounts: Vec<Mount> = Vec::new();
+        let plugins = self.offered.iter().filter(|(_, _, index)| *index == 0);
+        for mount in plugins
+            .filter_map(|(_, plugin, _)| self.grant(plugin).ok())
+            .flat_map(|grant| grant.mounts().to_vec())
+        {
+            match mounts.iter_mut().find(|known| known.guest == mount.guest) {
+                Some(known) => known.mode = known.mode.max(mount.mode),
+                None => mounts.push(mount),
+            }
+        }
+        mounts
+    }
+
+    /// The text with each real path that lies in a grant as the tools know it.
+    pub fn translate(&self, text: &str) -> String {
+        let is_path = |typed: &Path| typed.is_absolute() || typed.components().count() > 1;
+        let typed = self.options.folders.iter().zip(&self.mounts).filter(|(folder, _)| is_path(&folder.path));
+        let typed = typed.map(|(folder, mount)| {
+            (folder.path.display().to_string().trim_end_matches('/').into(), mount.guest.clone())
+        });
+        translate(text, &self.reachable(), &typed.collect::<Vec<_>>())
+    }
+
+    fn tell(&self, receipt: &Receipt) -> String {
+        if let Some(failure) = &receipt.error {
+            let suggestion = failure
+                .suggestion
+                .as_ref()
+                .filter(|_| !failure.for_user)
+                .map(|text| format!("\nsuggestion: {text}"));
+            // What the host wrote may name real paths. What the plugin wrote cannot.
+            let is_hosts = matches!(
+                failure.kind,
+                FailureKind::Conflict | FailureKind::Io | FailureKind::Limit | FailureKind::Declined
+            );
+            let message = if is_hosts { self.translate(&failure.message) } else { failure.message.clone() };
+            return format!("error: {message}{}", suggestion.unwrap_or_default());
+        }
+        let data =
+            Some(render(&receipt.data)).filter(|text| !text.is_empty()).unwrap_or("(no output)".into());
+        match (&receipt.change, receipt.status) {
+            (Some(change), Status::Pending) => {
+                format!("Not applied yet, since the user must approve it: {}", change.summary)
+            }
+            (Some(change), _) => format!("{}\nChanged: {}", data.trim_end(), change.summary),
+            (None, _) => data,
+        }
+    }
+}
+
+impl Tools for Session<'_> {
+    fn offered(&self) -> Vec<ToolSpec> {
+        let spec = |(name, plugin, index): &(String, std::sync::Arc<crate::Plugin>, usize)| {
+            let tool = &plugin.description.tools[*index];
+            ToolSpec {
+                name: name.clone(),
+                description: tool.description.clone(),
+                schema: tool.input_schema(),
+            }
+        };
+        self.offered.iter().map(spec).collect()
+    }
+
+    fn setting(&self) -> String {
+        let (today, mounts) =
+            (jiff::Timestamp::now().to_zoned_datetime(jiff::tz::TimeZone::system()), self.reachable());
+        let show = |mount: &Mount| {
+            format!("{}{}", mount.guest, if mount.mode == Mode::Read { " (read-only)" } else { "" })
+        };
+        let folders = match mounts.first() {
+            Some(first) => {
+                let all: Vec<_> = mounts.iter().map(show).collect();
+                format!("You can reach only {}. \"This folder\" means {}.", all.join(", "), first.guest)
+            }
+            None => "You can reach no folders. The user can grant one with --read or --write.".into(),
+        };
+        format!("Today is {}. {folders}", today.strftime("%A %F"))
+    }
+
+    async fn call(&mut self, name: &str, arguments: &Value, cancel: &CancellationToken) -> ToolResult {
+        let wanted = name.replace(['.', '-'], "_");
+        let found = self
+            .offered
+            .iter()
+            .find(|(offered, _, _)| *offered == wanted)
+            .map(|(_, plugin, index)| (plugin.clone(), *index));
+        let receipt = match found {
+            Some((plugin, index)) => {
+                let tool = &plugin.description.tools[index].name;
+                self.user.calling(&format!("{}.{tool}", plugin.name), arguments);
+                Session::call(self, &plugin, tool, arguments, cancel).await
+            }
+            None => {
+                self.user.calling(name, arguments);
+                let near = nearest(&wanted, self.offered.iter().map(|(offered, _, _)| offered.as_str()));
+                let suggestion = near.map_or("use one of the tools that you were given".into(), |near| {
+                    format!("did you mean {near}?")
+                });
+                Failure::new(FailureKind::Usage, format!("there is no tool `{name}`"))
+                    .suggest(suggestion)
+                    .into()
+            }
+        };
+        self.user.called(&receipt);
+        ToolResult { text: self.tell(&receipt), pending: receipt.status == Status::Pending }
+    }
+}

@@ -1,0 +1,103 @@
+//! Plugins, bundled or called by path, and finding a tool by name.
+
+use std::borrow::Cow;
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+use std::sync::Arc;
+
+use belay_policy::{Limits, nearest};
+use belay_sandbox::{Description, Limit, LoadError, Tool};
+
+use crate::{Failure, FailureKind};
+
+/// `plugins/build` makes these.
+const BUNDLED: [(&str, &[u8]); 1] = [("files", include_bytes!("../../../plugins/files/files.wasm"))];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Origin {
+    Bundled,
+    /// It has only what the command line gives it, whatever its name.
+    Path,
+}
+
+pub struct Plugin {
+    pub name: String,
+    pub description: Description,
+    pub(crate) origin: Origin,
+    pub(crate) hash: blake3::Hash,
+    pub(crate) wasm: Cow<'static, [u8]>,
+}
+
+impl Plugin {
+    fn new(name: &str, shown: &str, origin: Origin, wasm: Cow<'static, [u8]>) -> Result<Arc<Self>, Failure> {
+        let description = Description::read(&wasm).map_err(|error| load_failure(shown, error))?;
+        Ok(Arc::new(Self { name: name.into(), description, origin, hash: blake3::hash(&wasm), wasm }))
+    }
+
+    pub(crate) fn bundled_names() -> impl Iterator<Item = &'static str> {
+        BUNDLED.iter().map(|(name, _)| *name)
+    }
+
+    pub(crate) fn bundled(name: &str) -> Option<Result<Arc<Self>, Failure>> {
+        let (name, wasm) = BUNDLED.iter().find(|(bundled, _)| *bundled == name)?;
+        Some(Self::new(name, name, Origin::Bundled, Cow::Borrowed(wasm)))
+    }
+
+    pub(crate) fn from_file(path: &Path, limits: &Limits) -> Result<Arc<Self>, Failure> {
+        let name = path.file_stem().unwrap_or_default().to_string_lossy();
+        Self::new(&name, &path.display().to_string(), Origin::Path, read_wasm(path, limits)?.into())
+    }
+
+    pub fn tool(&self, name: &str) -> Result<&Tool, Failure> {
+        self.description.tool(name).ok_or_else(|| {
+            let names = || self.description.tools.iter().map(|tool| tool.name.as_str());
+            let all = format!("its tools are {}", names().collect::<Vec<_>>().join(", "));
+            match self.description.skipped.iter().find(|skipped| skipped.name == name.replace('_', "-")) {
+                Some(skipped) => {
+                    Failure::usage(format!("{}.{name} cannot be a tool: {}", self.name, skipped.reason), all)
+                }
+                None => {
+                    let hint = nearest(name, names()).map_or(all, |near| format!("did you mean {near}?"));
+                    Failure::usage(format!("{} has no tool `{name}`", self.name), hint)
+                }
+            }
+        })
+    }
+}
+
+pub(crate) fn read_wasm(path: &Path, limits: &Limits) -> Result<Vec<u8>, Failure> {
+    let unreadable = |why: &dyn std::fmt::Display| {
+        Failure::new(FailureKind::Plugin, format!("{} cannot be read: {why}", path.display()))
+            .hint("give the path of a .wasm file")
+    };
+    let meta = path.metadata().map_err(|error| unreadable(&error))?;
+    if !meta.is_file() {
+        return Err(unreadable(&"it is not a file"));
+    } else if meta.len() > limits.plugin_size {
+        return Err(load_failure(&path.display().to_string(), Limit::PluginSize(limits.plugin_size).into()));
+    }
+    let mut wasm = Vec::with_capacity(meta.len() as usize);
+    File::open(path)
+        .and_then(|file| file.take(limits.plugin_size).read_to_end(&mut wasm))
+        .map_err(|error| unreadable(&error))?;
+    Ok(wasm)
+}
+
+pub(crate) fn load_failure(plugin: &str, error: LoadError) -> Failure {
+    let hint = match &error {
+        LoadError::NotWasm(_) => "give the .wasm file itself; if you downloaded it, download it again".into(),
+        LoadError::CoreModule => "build it as a component: in Rust, for the target wasm32-wasip2".into(),
+        LoadError::NoExports => "export a function from its WIT world: each one becomes a tool".into(),
+        LoadError::Imports(_) => "Belay offers WASI preview 1, WASI 0.2.x with wasi:http, wasi:config and belay:host; build it against those".into(),
+        LoadError::Invalid(_) | LoadError::Compile(_) => "build or download it again".into(),
+        LoadError::Cache(_) => "check that Belay's home has room and can be written to".into(),
+        LoadError::Limit(limit) => format!("if you trust it, raise `{}` under [defaults] in the policy", limit.setting().unwrap_or_default()),
+    };
+    let kind = if matches!(error, LoadError::Limit(Limit::CompileTimeout(_))) {
+        FailureKind::Limit
+    } else {
+        FailureKind::Plugin
+    };
+    Failure::new(kind, format!("{plugin} cannot be loaded: {error}")).hint(hint)
+}

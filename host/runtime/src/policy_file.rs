@@ -1,0 +1,203 @@
+//! The policy on disk: finding it, reading it, and amending it with its comments kept.
+
+use std::path::{Path, PathBuf};
+
+use belay_policy::document::Document;
+use belay_policy::{DEFAULT_POLICY, Mode, Mount, Policy};
+use toml_edit::{Array, DocumentMut, Item, Table, TableLike};
+
+use crate::folders::{expand_tilde, guest_path};
+use crate::home::{read_or_empty, replace};
+use crate::{Failure, FailureKind, Folder, Home};
+
+pub struct PolicyFile {
+    /// Absolute. The file need not exist.
+    pub path: PathBuf,
+    pub policy: Policy,
+}
+
+/// What `belay grant` adds to a plugin's table, or `belay revoke` takes from it.
+#[derive(Clone, Debug, Default)]
+pub struct Amendment {
+    /// Paths, or names from `[dirs]`.
+    pub folders: Vec<Folder>,
+    /// Items of other lists, by key.
+    pub items: Vec<(&'static str, String)>,
+}
+
+impl PolicyFile {
+    /// Reads `named`, else `BELAY_POLICY`, else the one in Belay's home. Never the working folder's.
+    pub fn load(home: &Home, named: Option<&Path>) -> Result<Self, Failure> {
+        let from_variable =
+            std::env::var_os("BELAY_POLICY").filter(|path| !path.is_empty()).map(PathBuf::from);
+        let Some(named) = named.map(PathBuf::from).or(from_variable) else {
+            return Self::read(home.join("policy.toml"));
+        };
+        let path = std::path::absolute(expand_tilde(&named)?).unwrap_or(named);
+        if !path.is_file() {
+            let message = format!("there is no policy file at {}", path.display());
+            return Err(Failure::new(FailureKind::Policy, message).hint("correct --policy or BELAY_POLICY"));
+        }
+        Self::read(path)
+    }
+
+    pub fn read(path: PathBuf) -> Result<Self, Failure> {
+        let bytes =
+            read_or_empty(&path).map_err(|failure| Failure { kind: FailureKind::Policy, ..failure })?;
+        Ok(Self { policy: Policy::parse(&bytes).map_err(|error| Failure::settings(&path, error))?, path })
+    }
+
+    /// The folder `name` of `[dirs]`. A relative path starts beside the policy file.
+    pub(crate) fn folder(&self, name: &str, mode: Mode) -> Result<Folder, Failure> {
+        let path = expand_tilde(self.policy.dirs[name].as_ref())?;
+        let path = self.path.parent().unwrap_or(&self.path).join(path);
+        Ok(Folder { path, guest: guest_path(&format!("/{name}")), mode })
+    }
+
+    /// What the policy lets `plugin` write, then what it lets it read.
+    pub(crate) fn mounts(&self, plugin: &str) -> Result<Vec<Mount>, Failure> {
+        let granted = self.policy.plugin(plugin);
+        let names = granted
+            .write
+            .iter()
+            .map(|name| (name, Mode::Write))
+            .chain(granted.read.iter().map(|name| (name, Mode::Read)));
+        let mount = |(name, mode): (&String, Mode)| {
+            self.folder(name, mode)?.mount().map_err(|failure| {
+                let message = format!("{}: `{name}` in [dirs]: {}", self.path.display(), failure.message);
+                Failure { kind: FailureKind::Policy, message, ..failure }
+            })
+        };
+        names.map(mount).collect()
+    }
+
+    /// The name in `[dirs]` that `folder` is, or that already stands for it.
+    fn known_name(&self, folder: &Folder) -> Option<&String> {
+        let typed = self
+            .policy
+            .dirs
+            .keys()
+            .find(|name| folder.guest.is_none() && folder.path.as_os_str() == name.as_str());
+        let wanted = folder.mount().ok();
+        let is_same = |name: &&String| {
+            let known = self.folder(name, folder.mode).and_then(|known| known.mount()).ok();
+            known.zip(wanted.as_ref()).is_some_and(|(known, wanted)| {
+                known.real == wanted.real && (folder.guest.is_none() || known.guest == wanted.guest)
+            })
+        };
+        typed.or_else(|| self.policy.dirs.keys().find(is_same))
+    }
+
+    pub fn grant(&self, plugin: &str, amendment: &Amendment) -> Result<Self, Failure> {
+        self.amend(|document| {
+            let mut items = amendment.items.clone();
+            for folder in &amendment.folders {
+                let name = match self.known_name(folder) {
+                    Some(name) => name.clone(),
+                    None => add_dir(table(document.as_table_mut(), "dirs"), folder)?,
+                };
+                items.push((if folder.mode == Mode::Write { "write" } else { "read" }, name));
+            }
+            let granted = table(table(document.as_table_mut(), "plugins"), plugin);
+            for (key, item) in items {
+                let list = list(granted, key);
+                if !list.iter().any(|there| there.as_str() == Some(&item)) {
+                    list.push(item);
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// An empty amendment takes away everything. Taking away reading takes away writing too.
+    pub fn revoke(&self, plugin: &str, amendment: &Amendment) -> Result<Self, Failure> {
+        let not_held = |what: &str| {
+            Failure::usage(
+                format!("the policy does not give {plugin} {what}"),
+                format!("`belay grant {plugin}` shows what it has"),
+            )
+        };
+        self.amend(|document| {
+            let plugins = table(document.as_table_mut(), "plugins");
+            if !plugins.contains_key(plugin) {
+                return Err(not_held("anything"));
+            }
+            let granted = table(plugins, plugin);
+            if amendment.folders.is_empty() && amendment.items.is_empty() {
+                ["read", "write", "net", "secrets", "run", "env"]
+                    .iter()
+                    .for_each(|key| drop(granted.remove(key)));
+            }
+            for folder in &amendment.folders {
+                let name = self.known_name(folder).map_or("", String::as_str);
+                let keys = if folder.mode == Mode::Read { &["read", "write"][..] } else { &["write"] };
+                if keys.iter().filter(|key| take(granted, key, name)).count() == 0 {
+                    return Err(not_held(&folder.path.display().to_string()));
+                }
+            }
+            amendment.items.iter().try_for_each(|(key, item)| {
+                take(granted, key, item).then_some(()).ok_or_else(|| not_held(item))
+            })
+        })
+    }
+
+    /// Writes nothing unless the amended policy reads back.
+    fn amend(&self, change: impl FnOnce(&mut DocumentMut) -> Result<(), Failure>) -> Result<Self, Failure> {
+        let bytes = read_or_empty(&self.path)?;
+        let first = format!(
+            "# Keys that are left out have Belay's defaults.\n{}\n",
+            DEFAULT_POLICY.lines().find(|line| line.starts_with("version")).unwrap_or_default()
+        );
+        let invalid = |error| Failure::settings(&self.path, error);
+        let mut document = Document::parse(if bytes.is_empty() { first.as_bytes() } else { &bytes })
+            .map_err(invalid)?
+            .into_editable();
+        change(&mut document)?;
+        let text = document.to_string();
+        let policy =
+            Policy::parse(text.as_bytes()).map_err(|error| Failure::usage(error.message, error.hint))?;
+        let text = if bytes.contains(&b'\r') { text.replace('\n', "\r\n") } else { text };
+        replace(&self.path, text.as_bytes())?;
+        Ok(Self { path: self.path.clone(), policy })
+    }
+}
+
+/// The policy was read before, so what is there under `key` is a table.
+fn table<'a>(parent: &'a mut dyn TableLike, key: &str) -> &'a mut dyn TableLike {
+    let mut empty = Table::new();
+    empty.set_implicit(true);
+    parent.entry(key).or_insert(Item::Table(empty)).as_table_like_mut().expect("a checked policy")
+}
+
+fn list<'a>(table: &'a mut dyn TableLike, key: &str) -> &'a mut Array {
+    let item = table.entry(key).or_insert(toml_edit::value(Array::new()));
+    if !item.is_array() {
+        *item = toml_edit::value(Array::from_iter(item.as_str()));
+    }
+    item.as_array_mut().expect("just made a list")
+}
+
+/// Whether the item was there.
+fn take(table: &mut dyn TableLike, key: &str, item: &str) -> bool {
+    let Some(list) = table.contains_key(key).then(|| list(table, key)) else { return false };
+    let before = list.len();
+    list.retain(|there| there.as_str() != Some(item));
+    list.len() < before
+}
+
+fn add_dir(dirs: &mut dyn TableLike, folder: &Folder) -> Result<String, Failure> {
+    let Mount { guest, real, .. } = folder.mount()?;
+    let name = if guest.len() > 1 && guest.rfind('/') == Some(0) { &guest[1..] } else { &guest };
+    let unwritable = || {
+        Failure::usage(
+            format!("{} is not a name that a policy can hold", real.display()),
+            "grant a folder above it",
+        )
+    };
+    if dirs.contains_key(name) {
+        let hint = format!("choose another place for it, as in {}::{guest}2", real.display());
+        return Err(Failure::usage(format!("[dirs] already has another folder at {guest}"), hint));
+    }
+    dirs.insert(name, toml_edit::value(real.to_str().ok_or_else(unwritable)?));
+    Ok(name.into())
+}

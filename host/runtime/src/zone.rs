@@ -1,0 +1,21 @@
+//! The user's time zone, for guests, which have no database of zones.
+
+use std::path::Path;
+
+use crate::home::variable;
+
+/// `TZ`, with the zone's name where it has one, and `BELAY_TZ_RULE`, with its POSIX rule.
+pub(crate) fn variables() -> Vec<(String, String)> {
+    let named = variable("TZ").map(|name| name.trim_start_matches(':').to_owned());
+    let folder = variable("TZDIR").unwrap_or("/usr/share/zoneinfo".into());
+    let file = named.as_ref().map_or("/etc/localtime".into(), |name| Path::new(&folder).join(name));
+    // A zone's file ends with its rule, between line feeds.
+    let from_file = std::fs::read(&file).ok().filter(|bytes| bytes.starts_with(b"TZif"));
+    let from_file = from_file
+        .and_then(|bytes| String::from_utf8(bytes.rsplit(|byte| *byte == b'\n').nth(1)?.into()).ok());
+    let rule = from_file.filter(|rule| !rule.is_empty()).or(named.clone()).unwrap_or("UTC0".into());
+
+    let linked = || Some(file.read_link().ok()?.to_str()?.rsplit_once("zoneinfo/")?.1.to_owned());
+    let name = named.filter(|name| !name.starts_with('/')).or_else(linked).unwrap_or(rule.clone());
+    vec![("TZ".into(), name), ("BELAY_TZ_RULE".into(), rule)]
+}
