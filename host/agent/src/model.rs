@@ -48,6 +48,8 @@ pub enum Message {
 pub struct Request<'a> {
     pub instructions: &'a str,
     pub tools: &'a [ToolSpec],
+    /// A tool that the model is stuck on. A provider that can rules it out, with the prompt unchanged.
+    pub withheld: Option<&'a str>,
     pub messages: &'a [Message],
 }
 

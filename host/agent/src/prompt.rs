@@ -9,6 +9,7 @@ pub const FINISH: &str = "finish";
 pub const ASK: &str = "ask_user";
 pub const LAST_STEP: &str =
     "One step is left. If the goal is not met, call finish with done=false, and say what is left.";
+pub const REPEATED: &str = "You have just made this very call, and it worked. It was not made again.";
 
 pub fn instructions(setting: &str) -> String {
     format!(

@@ -14,6 +14,8 @@ pub struct ToolResult {
     pub text: String,
     /// The call's change awaits approval, and later steps could not build on it.
     pub pending: bool,
+    /// The call changed something, so making it again would not be harmless.
+    pub acted: bool,
 }
 
 pub trait Tools {
@@ -75,6 +77,13 @@ pub struct Agent<'a, M, T> {
     pub cancel: CancellationToken,
 }
 
+/// The latest tool call, if it changed something, and whether the model has just asked for it again.
+#[derive(Default)]
+struct Last {
+    call: Option<ToolCall>,
+    repeated: bool,
+}
+
 impl<M: Model, T: Tools> Agent<'_, M, T> {
     pub async fn work(mut self, goal: &str) -> Result<Ending, TranscriptError> {
         let ending = self.steps(goal).await?;
@@ -87,8 +96,11 @@ impl<M: Model, T: Tools> Agent<'_, M, T> {
         let tools = [self.tools.offered(), prompt::verbs().into()].concat();
         self.save(Message::User { text: goal.into() })?;
 
+        let mut last = Last::default();
         for steps_left in (0..self.max_steps).rev() {
-            let request = Request { instructions: &instructions, tools: &tools, messages: self.messages };
+            let withheld = last.call.as_ref().filter(|_| last.repeated).map(|call| call.name.as_str());
+            let request =
+                Request { instructions: &instructions, tools: &tools, withheld, messages: self.messages };
             let mut hear = |text: &str| self.person.hear(text);
             let reply = match self.cancel.run_until_cancelled(self.model.reply(&request, &mut hear)).await {
                 Some(Ok(reply)) => reply,
@@ -104,7 +116,7 @@ impl<M: Model, T: Tools> Agent<'_, M, T> {
             for (index, call) in reply.calls.iter().enumerate() {
                 let mut text = match ending {
                     Some(_) => "This call was not made.".into(),
-                    None => self.take(call, reply.calls.len() == 1, &mut ending).await,
+                    None => self.take(call, reply.calls.len() == 1, &mut last, &mut ending).await,
                 };
                 if index + 1 == reply.calls.len() && ending.is_none() {
                     let warning = if steps_left == 1 { prompt::LAST_STEP } else { "" };
@@ -122,10 +134,22 @@ impl<M: Model, T: Tools> Agent<'_, M, T> {
     }
 
     /// Makes one call, and returns what the model is told of it.
-    async fn take(&mut self, call: &ToolCall, is_alone: bool, ending: &mut Option<Ending>) -> String {
+    async fn take(
+        &mut self,
+        call: &ToolCall,
+        is_alone: bool,
+        last: &mut Last,
+        ending: &mut Option<Ending>,
+    ) -> String {
         let text = |key: &str| call.arguments[key].as_str().unwrap_or_default().to_owned();
+        last.repeated = last
+            .call
+            .as_ref()
+            .is_some_and(|last| (&last.name, &last.arguments) == (&call.name, &call.arguments));
         if let Some(fault) = &call.fault {
             format!("error: {fault}")
+        } else if last.repeated {
+            prompt::REPEATED.into()
         } else if call.name == prompt::FINISH && !is_alone {
             "error: read the results of the other calls first, then call finish alone".into()
         } else if call.name == prompt::FINISH {
@@ -141,6 +165,7 @@ impl<M: Model, T: Tools> Agent<'_, M, T> {
             answer.map_or("There was no answer.".into(), |answer| format!("The user says: {answer}"))
         } else {
             let result = self.tools.call(&call.name, &call.arguments, &self.cancel).await;
+            last.call = result.acted.then(|| call.clone());
             *ending = if result.pending {
                 Some(Ending::Pending)
             } else {

@@ -146,6 +146,7 @@ impl Tools for Session<'_> {
             }
         };
         self.user.called(&receipt);
-        ToolResult { text: self.tell(&receipt), pending: receipt.status == Status::Pending }
+        let (pending, acted) = (receipt.status == Status::Pending, receipt.change.is_some());
+        ToolResult { text: self.tell(&receipt), pending, acted }
     }
 }

@@ -20,7 +20,8 @@ pub fn body(request: &Request, model: &str, mode: ToolMode) -> Value {
                 .collect()
         }
         ToolMode::Schema => {
-            let choices: Vec<_> = request.tools.iter().map(choice).collect();
+            let open = request.tools.iter().filter(|tool| Some(tool.name.as_str()) != request.withheld);
+            let choices: Vec<_> = open.map(choice).collect();
             body["response_format"] =
                 json!({"type": "json_schema", "json_schema": {"name": "step", "schema": {"anyOf": choices}}});
             (body["temperature"], body["max_tokens"]) = (0.into(), SCHEMA_MODE_TOKENS.into());

@@ -10,7 +10,7 @@ async fn ask(server: &Server, mode: Option<ToolMode>, messages: &[Message]) -> R
     let tools =
         [ToolSpec { name: "now".into(), description: "The time.".into(), schema: json!({"type": "object"}) }];
     OpenAi::new(address, mode)?
-        .reply(&Request { instructions: "Be brief.", tools: &tools, messages }, &mut |_| {})
+        .reply(&Request { instructions: "Be brief.", tools: &tools, withheld: None, messages }, &mut |_| {})
         .await
 }
 

@@ -152,3 +152,14 @@ fn the_demo_says_whether_a_model_did_the_work() {
     );
     assert_eq!(world.json("belay log"), json!([]));
 }
+
+#[test]
+fn a_call_that_has_just_changed_files_is_not_made_again() {
+    let step = |tool: &str, arguments| says(&json!({"tool": tool, "arguments": arguments}).to_string());
+    let append = step("files_write_file", json!({"path": "a.txt", "text": "+", "append": true}));
+    let (world, model) = scripted([append.clone(), append, step("finish", json!({"summary": "Done."}))]);
+    world.ok("BELAY_TOOL_MODE=schema belay run --write work 'add a plus'");
+    assert_eq!(world.read("work/a.txt"), "1+");
+    let may_write = |request: &Value| request["response_format"].to_string().contains("files_write_file");
+    assert_eq!(model.posts().iter().map(may_write).collect::<Vec<_>>(), [true, true, false]);
+}
