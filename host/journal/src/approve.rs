@@ -14,6 +14,27 @@ impl Journal {
         self.change(self.append(&entry, diff, &serde_json::to_string(diff)?, None)?)
     }
 
+    /// As [`Self::propose`], but leaves out what later work is in the way of, with a notice.
+    pub fn propose_rest(&self, diff: &mut Diff, author: Author) -> Result<Change, Error> {
+        loop {
+            let conflicts = match self.propose(diff, author.clone()) {
+                Err(Error::Conflict(conflicts)) => conflicts,
+                other => return other,
+            };
+            let is_spoiled =
+                |path: &PathBuf| conflicts.iter().any(|conflict| path.starts_with(&conflict.path));
+            let count = diff.edits.len();
+            diff.edits.retain(|edit| !edit.sides().any(|side| is_spoiled(&side.path)));
+            diff.seen.retain(|(path, _)| !is_spoiled(path));
+            if diff.edits.is_empty() || diff.edits.len() == count {
+                return Err(Error::Conflict(conflicts));
+            }
+            for conflict in &conflicts {
+                self.notice(format!("left out {}, which {}", conflict.path.display(), conflict.reason));
+            }
+        }
+    }
+
     /// The pending proposals of `id`, by default of the latest run or lone call that has any.
     pub fn pending(&self, id: Option<Id>) -> Result<Vec<Change>, Error> {
         let latest = || self.newest(|change| Ok((change.status == Status::Pending).then(|| change.whole())));
@@ -30,7 +51,11 @@ impl Journal {
     /// Applies exactly what was saved, or the part of it at `only`. The rest stays pending.
     pub fn approve(&self, id: Option<Id>, only: Vec<PathBuf>) -> Result<Outcome, Error> {
         let lock = self.lock()?;
-        let pending = self.pending(id)?;
+        let mut pending = self.pending(id)?;
+        pending.retain(|change| change.kind == ChangeKind::Proposal);
+        if pending.is_empty() {
+            return Err(Error::NothingToDo("only a send awaits approval there".into()));
+        }
         let selection = Selection { only, on_conflict: OnConflict::Stop };
         self.replay(&pending, ChangeKind::Change, pending[0].author.clone(), &selection, &lock)
     }

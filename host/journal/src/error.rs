@@ -42,6 +42,8 @@ pub enum Error {
     Expired(u64),
     #[error("an interrupted change could be neither finished nor reversed: {0}")]
     Unrecovered(Box<Error>),
+    #[error("an interrupted change cannot be put right while {} is missing", folder.display())]
+    Unreachable { folder: PathBuf, intent: PathBuf },
     /// The request names no change that it could apply to.
     #[error("{0}")]
     NoSuchChange(String),

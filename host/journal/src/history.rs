@@ -7,7 +7,7 @@ use std::str::FromStr;
 use rusqlite::{OptionalExtension, Params};
 use serde::{Deserialize, Serialize};
 
-use crate::{Diff, Error, Journal, Summary};
+use crate::{Diff, Error, Journal, SendRecord, Summary};
 
 /// What a command acts on: one change, written `12`, or a whole run, written `r3`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,6 +47,10 @@ pub enum ChangeKind {
     /// A saved stage. Approving it appends a change.
     Proposal,
     Rejection,
+    /// A send that awaits approval.
+    Request,
+    /// Something that left the machine, and cannot be undone.
+    Send,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -80,6 +84,8 @@ pub struct Change {
     pub status: Status,
     /// The entries that this one undoes, redoes, approves or rejects.
     pub targets: Vec<u64>,
+    /// For a request or a send.
+    pub send: Option<SendRecord>,
     /// The edits, by index, that no later entry has reversed or settled.
     pub(crate) open: BTreeSet<usize>,
 }
@@ -112,6 +118,19 @@ impl Journal {
         token: Option<&str>,
     ) -> Result<u64, Error> {
         let transaction = self.db.unchecked_transaction()?;
+        let id = self.insert(entry, diff, json, token)?;
+        transaction.commit()?;
+        Ok(id)
+    }
+
+    /// The caller holds a transaction.
+    pub(crate) fn insert(
+        &self,
+        entry: &Entry,
+        diff: &Diff,
+        json: &str,
+        token: Option<&str>,
+    ) -> Result<u64, Error> {
         let (kind, summary) =
             (serde_json::to_value(entry.kind)?, serde_json::to_string(&Summary::of(&diff.edits))?);
         let (run, edits) = (entry.author.run.map(|run| run as i64), diff.edits.len() as i64);
@@ -129,7 +148,6 @@ impl Journal {
             let link = (id, *target as i64, serde_json::to_string(edits)?);
             self.db.prepare_cached("INSERT INTO links VALUES (?, ?, ?)")?.execute(link)?;
         }
-        transaction.commit()?;
         Ok(id as u64)
     }
 
@@ -163,15 +181,17 @@ impl Journal {
         }
         let status = match kind {
             ChangeKind::Proposal if !open.is_empty() => Status::Pending,
-            ChangeKind::Proposal if rejected => Status::Rejected,
-            ChangeKind::Proposal => Status::Approved,
+            ChangeKind::Request if links == 0 => Status::Pending,
+            ChangeKind::Proposal | ChangeKind::Request if rejected => Status::Rejected,
+            ChangeKind::Proposal | ChangeKind::Request => Status::Approved,
             _ if links == 0 => Status::Applied,
             _ if open.is_empty() => Status::Undone,
             _ => Status::PartlyUndone,
         };
         let targets = self.ids("SELECT target FROM links WHERE change = ? ORDER BY target", [id as i64])?;
         let author = Author { run: run.map(|run| run as u64), source };
-        Ok(Change { id, time, kind, author, summary: serde_json::from_str(&summary)?, status, targets, open })
+        let (summary, send) = (serde_json::from_str(&summary)?, self.send_record(id)?);
+        Ok(Change { id, time, kind, author, summary, status, targets, send, open })
     }
 
     pub fn diff(&self, id: u64) -> Result<Diff, Error> {
@@ -204,7 +224,7 @@ impl Journal {
             Id::Run(run) => self.ids("SELECT id FROM changes WHERE run = ? ORDER BY id", [run as i64])?,
             Id::Change(id) => {
                 let sql = "SELECT change FROM links JOIN changes ON changes.id = links.change \
-                           WHERE target = ? AND kind = 'change' ORDER BY change";
+                           WHERE target = ? AND kind IN ('change', 'send') ORDER BY change";
                 [vec![id], self.ids(sql, [id as i64])?].concat()
             }
         };

@@ -1,5 +1,6 @@
 //! The journal's folder: opening it, its schema, and the lock that all Belay processes share.
 
+use std::cell::RefCell;
 use std::fs::{self, File};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
@@ -37,6 +38,7 @@ pub struct Journal {
     pub(crate) db: Connection,
     pub(crate) scratch: Arc<Scratch>,
     pub(crate) options: Options,
+    notices: RefCell<Vec<String>>,
 }
 
 /// Proof that no other Belay process is changing files or the journal.
@@ -64,10 +66,20 @@ impl Journal {
             db,
             scratch: Arc::new(Scratch::new(folder.join("scratch"))),
             options,
+            notices: RefCell::default(),
         };
         journal.recover(&lock)?;
         journal.scratch.sweep().at(folder)?;
         Ok(journal)
+    }
+
+    pub(crate) fn notice(&self, text: String) {
+        self.notices.borrow_mut().push(text);
+    }
+
+    /// What the user should know of a recovery, or of a commit that could not set everything.
+    pub fn take_notices(&self) -> Vec<String> {
+        self.notices.take()
     }
 
     /// An empty stage over the disk as it is now.

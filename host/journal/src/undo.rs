@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use crate::history::Entry;
 use crate::journal::Lock;
 use crate::stage::{Direction, Replay};
-use crate::{Author, Change, ChangeKind, Conflict, Diff, Error, Id, Journal, Kind, Status};
+use crate::{Author, Change, ChangeKind, Conflict, Diff, Edit, Error, Id, Journal, Kind, Status};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum OnConflict {
@@ -43,9 +43,7 @@ impl Journal {
         let lock = self.lock()?;
         let id = match id {
             Some(id) => id,
-            None => self
-                .newest(|change| self.in_effect_through(&change))?
-                .ok_or_else(|| nothing("there is nothing to undo"))?,
+            None => self.latest_to_undo()?,
         };
         let mut changes = self.changes(id)?;
         match changes.first().map(|change| (change.kind, change.targets.clone())) {
@@ -61,7 +59,10 @@ impl Journal {
             _ => {}
         }
         if changes.iter().all(|change| change.kind != ChangeKind::Change) {
-            return Err(nothing(format!("{id} applied nothing, so there is nothing to undo")));
+            return Err(nothing(match changes.iter().any(|change| change.kind == ChangeKind::Send) {
+                true => format!("{id} changed no files, and what it sent cannot be undone"),
+                false => format!("{id} applied nothing, so there is nothing to undo"),
+            }));
         }
         changes.retain(|change| change.kind == ChangeKind::Change && change.status != Status::Undone);
         if changes.is_empty() {
@@ -69,6 +70,25 @@ impl Journal {
         }
         changes.reverse();
         self.replay(&changes, ChangeKind::Undo, Author::default(), selection, &lock)
+    }
+
+    /// Whoever has just sent something means that, so an older change is not undone in its place.
+    fn latest_to_undo(&self) -> Result<Id, Error> {
+        let standing = self.newest(|change| self.in_effect_through(&change))?;
+        let is_done = |change: &Change| {
+            matches!(change.status, Status::Applied | Status::Undone | Status::PartlyUndone)
+        };
+        let newest = self.newest(|change| {
+            Ok((change.kind != ChangeKind::Rejection && is_done(&change)).then_some(change))
+        })?;
+        match (newest.filter(|change| change.kind == ChangeKind::Send), standing) {
+            (Some(send), Some(id)) if send.whole() != id => Err(nothing(format!(
+                "the latest step was a send, which cannot be undone; before it came {id}, which you can name"
+            ))),
+            (_, Some(id)) => Ok(id),
+            (Some(send), None) => Ok(send.whole()),
+            (None, None) => Err(nothing("there is nothing to undo")),
+        }
     }
 
     /// Reverses the latest undo, or the latest one of `id`.
@@ -112,11 +132,16 @@ impl Journal {
         let mut stage = self.stage()?;
         let mut only: HashSet<PathBuf> = selection.only.iter().cloned().collect();
         let (mut links, mut skipped, mut kept) = (Vec::new(), Vec::new(), Vec::new());
+        let mut held = Held::default();
         for change in changes {
             let diff = self.diff(change.id)?;
-            let mut chosen = choose(&diff, &change.open, &mut only);
+            let wanted = choose(&diff, &change.open, &mut only);
+            let mut chosen = wanted.clone();
+            // What a later change must leave as it is, an earlier one must leave too.
+            chosen.retain(|index| !held.meets(&diff.edits[*index]));
             let replay = Replay { diff: &diff, direction, force: selection.on_conflict == OnConflict::Force };
             let played = stage.replay(&replay, &mut chosen)?;
+            held.add(wanted.difference(&chosen).map(|index| &diff.edits[*index]));
             skipped.extend(played.conflicts.into_iter().map(|(_, conflict)| conflict));
             // A folder that holds skipped or unchosen edits is left for the undo that takes those.
             if chosen.len() < change.open.len() {
@@ -150,6 +175,29 @@ impl Journal {
             }),
             Err(error) => Err(error),
         }
+    }
+}
+
+/// The paths of edits that were left out, and the folders above them.
+#[derive(Default)]
+struct Held {
+    paths: HashSet<PathBuf>,
+    above: HashSet<PathBuf>,
+}
+
+impl Held {
+    fn add<'a>(&mut self, edits: impl Iterator<Item = &'a Edit>) {
+        for side in edits.flat_map(Edit::sides) {
+            self.above.extend(side.path.ancestors().skip(1).map(PathBuf::from));
+            self.paths.insert(side.path.clone());
+        }
+    }
+
+    fn meets(&self, edit: &Edit) -> bool {
+        edit.sides().any(|side| {
+            side.path.ancestors().any(|path| self.paths.contains(path))
+                || edit.moved && self.above.contains(&side.path)
+        })
     }
 }
 

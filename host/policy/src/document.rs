@@ -143,6 +143,30 @@ impl<'a> Setting<'a> {
         Ok(settings_of(self.source, table))
     }
 
+    /// A list of tables, inline or not. A lone table counts as a list of one.
+    pub fn tables(&self) -> Option<Vec<Vec<Setting<'a>>>> {
+        let inline = |value: &'a toml_edit::Value| Some(settings_of(self.source, value.as_inline_table()?));
+        match self.item {
+            Item::ArrayOfTables(tables) => {
+                Some(tables.iter().map(|table| settings_of(self.source, table)).collect())
+            }
+            Item::Value(toml_edit::Value::Array(values)) => values.iter().map(inline).collect(),
+            _ => Some(vec![self.table().ok()?]),
+        }
+    }
+
+    /// Text, or a number or a boolean as it was written.
+    pub fn scalar(&self) -> Result<String, SettingsError> {
+        let written = self
+            .item
+            .as_value()
+            .filter(|value| !value.is_str() && !value.is_array() && !value.is_inline_table());
+        written
+            .and_then(|value| self.source.get(value.span()?))
+            .map_or_else(|| self.text(), Ok)
+            .map(String::from)
+    }
+
     pub fn text(&self) -> Result<&'a str, SettingsError> {
         self.item.as_str().ok_or_else(|| self.expected("text in quotes", "\"text\""))
     }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::patterns::{Patterns, fold};
-use crate::{Limits, PluginPolicy};
+use crate::{Extras, Limits, PluginPolicy};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Mode {
@@ -48,6 +48,9 @@ pub struct Grant {
     protect: Patterns,
     /// Folded paths of Belay's own files.
     private: Vec<PathBuf>,
+    /// The plugin's own folder, which lies among Belay's.
+    state: Option<Mount>,
+    pub extras: Extras,
     pub limits: Limits,
 }
 
@@ -59,6 +62,8 @@ impl Grant {
             hide: Patterns::new(&policy.hide)?,
             protect: Patterns::new(&policy.protect)?,
             private: private.iter().map(|path| fold(path).into()).collect(),
+            state: None,
+            extras: policy.extras.clone(),
             limits: policy.limits,
         };
         for mount in mounts {
@@ -85,29 +90,49 @@ impl Grant {
         &self.mounts
     }
 
+    /// Gives the plugin `real`, a folder among Belay's own files, to keep things in between calls.
+    pub fn keep_state(&mut self, real: PathBuf) {
+        self.state = Some(Mount { guest: "/.state".into(), real, mode: Mode::Write });
+    }
+
+    pub fn state(&self) -> Option<&Mount> {
+        self.state.as_ref()
+    }
+
+    pub fn is_state(&self, path: &Path) -> bool {
+        self.state.as_ref().is_some_and(|state| path.starts_with(&state.real))
+    }
+
     /// Whether `path` is one of Belay's own files.
     pub fn is_private(&self, path: &Path) -> bool {
         let folded = PathBuf::from(fold(path));
         self.private.iter().any(|private| folded.starts_with(private))
     }
 
-    /// The folded path below each root that holds `path`.
-    fn below_roots(&self, path: &Path) -> impl Iterator<Item = String> {
-        self.mounts.iter().filter_map(move |mount| path.strip_prefix(&mount.real).ok().map(fold))
+    /// Each root that holds `path`, with the folded path below it.
+    fn below_roots(&self, path: &Path) -> impl Iterator<Item = (&Path, String)> {
+        self.mounts
+            .iter()
+            .filter_map(move |mount| Some((&*mount.real, fold(path.strip_prefix(&mount.real).ok()?))))
     }
 
     /// The innermost mount that holds `path`.
     pub fn mount_of(&self, path: &Path) -> Option<&Mount> {
-        let holding = self.mounts.iter().filter(|mount| path.starts_with(&mount.real));
+        let holding = self.mounts.iter().chain(&self.state).filter(|mount| path.starts_with(&mount.real));
         holding.max_by_key(|mount| (mount.real.as_os_str().len(), mount.mode))
     }
 
     /// The innermost mount decides between read and write. Patterns apply from every root.
     pub fn access(&self, path: &Path, is_folder: bool) -> Access {
         let Some(mount) = self.mount_of(path) else { return Access::Outside };
-        let covered =
-            |patterns: &Patterns| self.below_roots(path).any(|rest| patterns.covers(&rest, is_folder));
-        if self.is_private(path) || covered(&self.hide) {
+        let covered = |patterns: &Patterns| {
+            self.below_roots(path).any(|(root, rest)| {
+                patterns.covers(&rest, is_folder) || patterns.covers_from(root, &rest, is_folder)
+            })
+        };
+        if self.is_state(path) {
+            Access::Write
+        } else if self.is_private(path) || covered(&self.hide) {
             Access::Hidden
         } else if mount.mode == Mode::Read {
             Access::Read
@@ -121,14 +146,14 @@ impl Grant {
     /// Whether `path` is, or lies above, a grant's root or one of Belay's own files.
     pub fn is_pinned(&self, path: &Path) -> bool {
         let folded = fold(path);
-        self.mounts.iter().any(|mount| mount.real.starts_with(path))
+        self.mounts.iter().chain(&self.state).any(|mount| mount.real.starts_with(path))
             || self.private.iter().any(|private| private.starts_with(&folded))
     }
 
     /// Whether moving a folder to or from `path` could change the access to what it holds.
     pub fn shapes_contents(&self, path: &Path) -> bool {
         self.below_roots(path)
-            .any(|rest| self.hide.passes_through(&rest) || self.protect.passes_through(&rest))
+            .any(|(_, rest)| self.hide.passes_through(&rest) || self.protect.passes_through(&rest))
     }
 
     /// Where the plugin sees `real`.

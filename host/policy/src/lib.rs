@@ -2,15 +2,19 @@
 
 mod confirm;
 pub mod document;
+mod extras;
 mod grant;
+pub mod net;
 mod patterns;
 mod policy;
 pub mod units;
 
 pub use confirm::{Ask, Confirm, Decision, Effect, Rule};
 pub use document::SettingsError;
+pub use extras::{Extras, SecretRule};
 pub use grant::{Access, Grant, GrantError, Mode, Mount};
-pub use policy::{DEFAULT_POLICY, Limits, PluginPolicy, Policy, Retention};
+pub use net::NetRule;
+pub use policy::{DEFAULT_POLICY, GRANT_KEYS, Limits, PluginPolicy, Policy, Retention};
 
 /// The known word that `word` is most likely a slip for.
 pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {

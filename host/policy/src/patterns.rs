@@ -9,6 +9,8 @@ pub(crate) struct Patterns {
     entries: Gitignore,
     /// The folders that a pattern names on the way to its entry: `a` and `a/b` for `a/b/c`.
     ways: Gitignore,
+    /// Those of the form `**/a/b`, which also hold in a grant of `a` itself.
+    floating: Gitignore,
 }
 
 /// Folds case, so that matching stays literal and also covers letters outside ASCII.
@@ -19,6 +21,7 @@ pub(crate) fn fold(path: &Path) -> String {
 impl Patterns {
     pub fn new(lines: &[String]) -> Result<Self, ignore::Error> {
         let (mut entries, mut ways) = (GitignoreBuilder::new("."), GitignoreBuilder::new("."));
+        let mut floating = GitignoreBuilder::new(".");
         for line in lines {
             let line = fold(Path::new(line.trim_start()));
             // In a list there are no comments, and "./x" can only mean "/x".
@@ -28,6 +31,11 @@ impl Patterns {
                 None => line,
             };
             entries.add_line(None, &line)?;
+            if line.starts_with('!')
+                || line.strip_prefix("**/").is_some_and(|rest| rest.trim_end_matches('/').contains('/'))
+            {
+                floating.add_line(None, &line)?;
+            }
             let pattern = line.trim_start_matches('!').trim_matches('/');
             for (end, _) in pattern.match_indices('/') {
                 // A slash inside {a/b,c} leaves half a pattern, and then any folder may matter.
@@ -36,7 +44,7 @@ impl Patterns {
                 }
             }
         }
-        Ok(Self { entries: entries.build()?, ways: ways.build()? })
+        Ok(Self { entries: entries.build()?, ways: ways.build()?, floating: floating.build()? })
     }
 
     /// Whether the folded path, or a folder above it, matches.
@@ -46,6 +54,16 @@ impl Patterns {
             && above
                 .chain([(folded, is_folder)])
                 .any(|(path, folder)| self.entries.matched(path, folder).is_ignore())
+    }
+
+    /// Whether a pattern that begins with the name of the grant's `root` matches.
+    pub fn covers_from(&self, root: &Path, folded: &str, is_folder: bool) -> bool {
+        let name = fold(root.file_name().unwrap_or_default().as_ref());
+        let above = folded.match_indices('/').map(|(end, _)| (&folded[..end], true));
+        !folded.is_empty()
+            && above
+                .chain([(folded, is_folder)])
+                .any(|(path, folder)| self.floating.matched(format!("{name}/{path}"), folder).is_ignore())
     }
 
     /// Whether what matches inside this folder depends on the folder's own path.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::document::{Document, Setting, SettingsError};
 use crate::patterns::Patterns;
-use crate::{Confirm, Rule, nearest};
+use crate::{Confirm, Extras, Rule, nearest};
 
 /// The commented default, which gives every key that a user leaves out its value.
 pub const DEFAULT_POLICY: &str = include_str!("../../../policy.toml");
@@ -19,6 +19,10 @@ pub struct Limits {
     pub disk: u64,
     pub handles: u64,
     pub output: u64,
+    pub state: u64,
+    pub body: u64,
+    pub request_timeout: Duration,
+    pub request_rate: u64,
     pub plugin_size: u64,
     pub compile_timeout: Duration,
 }
@@ -31,6 +35,7 @@ pub struct PluginPolicy {
     pub write: Vec<String>,
     pub hide: Vec<String>,
     pub protect: Vec<String>,
+    pub extras: Extras,
     pub limits: Limits,
 }
 
@@ -52,7 +57,7 @@ pub struct Policy {
 }
 
 const TABLES: [&str; 6] = ["version", "dirs", "defaults", "plugins", "confirm", "store"];
-const SHARED_KEYS: [&str; 10] = [
+const SHARED_KEYS: [&str; 14] = [
     "hide",
     "protect",
     "fuel",
@@ -61,10 +66,15 @@ const SHARED_KEYS: [&str; 10] = [
     "disk",
     "handles",
     "output",
+    "state",
+    "body",
+    "request_timeout",
+    "request_rate",
     "plugin_size",
     "compile_timeout",
 ];
-const GRANT_KEYS: [&str; 5] = ["read", "write", "net", "secrets", "run"];
+/// The keys that give a plugin something.
+pub const GRANT_KEYS: [&str; 7] = ["read", "write", "net", "secrets", "config", "env", "run"];
 
 impl Policy {
     /// Reads a policy file. No bytes give the default policy.
@@ -138,8 +148,9 @@ impl Policy {
                 "write" => plugin.write = self.dir_names(setting)?,
                 "hide" => plugin.hide.extend(patterns(setting)?),
                 "protect" => plugin.protect.extend(patterns(setting)?),
-                // Part of the format, but the sandbox offers neither the network nor programs.
-                "net" | "secrets" | "run" => {}
+                name if Extras::KEYS.contains(&name) => plugin.extras.set(setting)?,
+                // Part of the format, but the sandbox offers no programs.
+                "run" => {}
                 _ => set_limit(&mut plugin.limits, setting, &[&GRANT_KEYS[..], &SHARED_KEYS].concat())?,
             }
         }
@@ -203,6 +214,11 @@ fn set_limit(limits: &mut Limits, setting: &Setting, known: &[&str]) -> Result<(
         "disk" => limits.disk = setting.size()?,
         "handles" => limits.handles = setting.count()?,
         "output" => limits.output = setting.size()?,
+        "state" => limits.state = setting.size()?,
+        "body" => limits.body = setting.size()?,
+        "request_timeout" => limits.request_timeout = setting.duration()?,
+        "request_rate" if setting.count()? == 0 => return Err(setting.expected("at least 1", "20")),
+        "request_rate" => limits.request_rate = setting.count()?,
         "plugin_size" => limits.plugin_size = setting.size()?,
         "compile_timeout" => limits.compile_timeout = setting.duration()?,
         _ => return Err(setting.unknown(known)),

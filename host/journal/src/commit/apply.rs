@@ -1,14 +1,15 @@
 //! Carries a plan forward on the disk.
 
 use std::ffi::OsStr;
-use std::fs::{File, Permissions};
-use std::io::{self, BufReader, ErrorKind, Read};
+use std::fs::Permissions;
+use std::io::{self, ErrorKind, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use xattr::FileExt;
 
+use super::blocks::write_over;
 use super::plan::{Plan, Step};
 use crate::disk::Disk;
 use crate::error::At;
@@ -87,7 +88,7 @@ impl<'a> Applier<'a> {
         }
     }
 
-    fn make(&mut self, Side { path, state }: &Side, original: &Option<PathBuf>) -> io::Result<()> {
+    pub fn make(&mut self, Side { path, state }: &Side, original: &Option<PathBuf>) -> io::Result<()> {
         // What has a mode of its own stays private until it gets that mode.
         let mask = if state.mode.is_some() { 0o700 } else { 0o777 };
         match (&state.twin, &state.target) {
@@ -95,9 +96,9 @@ impl<'a> Applier<'a> {
             (_, Some(target)) => self.disk.create_symlink(path, target)?,
             _ if state.kind == Kind::Folder => return self.disk.create_folder(path, mask),
             _ => {
-                let mut file = self.disk.create_file(path, 0o666 & mask)?;
+                let file = self.disk.create_file(path, 0o666 & mask)?;
                 self.step()?;
-                copy(self.source(state, original)?, &mut file, state.size)?;
+                file.set_len(write_over(&file, io::empty(), self.source(state, original)?)?)?;
             }
         }
         self.dress(path, state)
@@ -108,8 +109,8 @@ impl<'a> Applier<'a> {
     /// Not every user or filesystem may set all of them, and the bytes matter more than any.
     fn dress(&mut self, path: &Path, state: &State) -> io::Result<()> {
         self.step()?;
-        if let Some(owner) = state.owner {
-            let _ = self.disk.set_owner(path, owner);
+        if state.owner.is_some_and(|owner| self.disk.set_owner(path, owner).is_err()) {
+            self.journal.notice(format!("{} could not be given its owner, and is now yours", path.display()));
         }
         if let Some(mode) = state.mode.filter(|_| state.kind != Kind::Link) {
             let file = self.disk.open(path)?;
@@ -127,8 +128,8 @@ impl<'a> Applier<'a> {
         let Some(content) = &state.content else {
             return self.disk.set_times(path, state.atime, state.mtime);
         };
-        let mut file = self.disk.open_to_write(path)?;
-        let length = copy(self.journal.read(content)?, &mut file, state.size)?;
+        let (file, present) = (self.disk.open_to_write(path)?, self.disk.open(path)?);
+        let length = write_over(&file, present, self.journal.read(content)?)?;
         self.step()?;
         file.set_len(length)?;
         // Only the owner may set a mode or a time, though others may write.
@@ -137,7 +138,10 @@ impl<'a> Applier<'a> {
         {
             let _ = file.set_permissions(Permissions::from_mode(mode));
         }
-        let _ = self.disk.set_times(path, state.atime, state.mtime);
+        if self.disk.set_times(path, state.atime, state.mtime).is_err() && is_old(state) {
+            self.journal
+                .notice(format!("{} could not be given its date, since it is not yours", path.display()));
+        }
         Ok(())
     }
 
@@ -181,6 +185,7 @@ impl<'a> Applier<'a> {
     }
 }
 
-fn copy(source: impl Read, file: &mut File, size: u64) -> io::Result<u64> {
-    io::copy(&mut BufReader::with_capacity(size.clamp(1, 1 << 20) as usize, source), file)
+/// A date that was just made is as good as the one that writing gives.
+fn is_old(state: &State) -> bool {
+    std::time::UNIX_EPOCH.elapsed().is_ok_and(|now| now.as_nanos() as i128 - state.mtime > 60_000_000_000)
 }

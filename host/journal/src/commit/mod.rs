@@ -8,6 +8,7 @@
 //! 6. Remove what is still parked, and then the intent.
 
 mod apply;
+mod blocks;
 mod plan;
 mod reverse;
 
@@ -23,7 +24,7 @@ use crate::disk::Disk;
 use crate::error::At;
 use crate::history::Entry;
 use crate::journal::Lock;
-use crate::{Author, Change, ChangeKind, Conflict, Diff, EditKind, Error, Journal, Kind};
+use crate::{Author, Change, ChangeKind, Conflict, Diff, EditKind, Error, Journal, Kind, Summary};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Phase {
@@ -140,13 +141,22 @@ impl Journal {
             let diff = serde_json::from_str(json)?;
             let plan = Plan::new(&diff, token);
             let mut applier = Applier::resume(self, &plan);
-            if self.ids("SELECT id FROM changes WHERE token = ?", [token])?.is_empty() {
+            if let Some(folder) = applier.missing_folder()? {
+                return Err(Error::Unreachable { folder, intent: path });
+            } else if self.ids("SELECT id FROM changes WHERE token = ?", [token])?.is_empty() {
+                self.notice(format!(
+                    "a change was interrupted, and has been taken back ({})",
+                    Summary::of(&diff.edits)
+                ));
                 return self.reverse(&mut applier);
             }
             applier.finish()?;
             self.remove_intent(phase, false)
         };
-        recover().map_err(|error| Error::Unrecovered(Box::new(error)))
+        recover().map_err(|error| match error {
+            Error::Unreachable { .. } => error,
+            error => Error::Unrecovered(Box::new(error)),
+        })
     }
 }
 

@@ -4,6 +4,7 @@
 //! it ran. A file that holds bytes the commit could not have written is someone's later work, and
 //! is left alone.
 
+use std::collections::{BTreeMap, HashSet};
 use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
@@ -11,9 +12,42 @@ use super::apply::Applier;
 use super::plan::Step;
 use crate::content::hash_of;
 use crate::error::At;
-use crate::{Error, Kind, Side};
+use crate::{Error, Kind, Side, State};
 
 impl Applier<'_> {
+    /// A folder around the change that is not there, as when its drive is not mounted. Every step
+    /// would then look as if it had never run.
+    pub fn missing_folder(&mut self) -> Result<Option<PathBuf>, Error> {
+        let diff = self.plan.diff;
+        let edits = || diff.edits.iter().chain(&diff.carried);
+        let changed: HashSet<&Path> = edits().flat_map(|edit| edit.sides()).map(|side| &*side.path).collect();
+        // Each folder that the change leaves where it is, and whether that held something before.
+        let mut around = BTreeMap::<&Path, bool>::new();
+        for (edit, side) in edits().flat_map(|edit| edit.sides().map(move |side| (edit, side))) {
+            let topmost = side.path.ancestors().filter(|above| changed.contains(above)).last();
+            let had = edit.before.as_ref().is_some_and(|before| before.path == side.path);
+            topmost
+                .and_then(Path::parent)
+                .into_iter()
+                .for_each(|folder| *around.entry(folder).or_default() |= had);
+        }
+        for (folder, had_entries) in around.into_iter().filter(|(folder, _)| folder.parent().is_some()) {
+            let Some(stat) = self.disk.stat(folder).at(folder)?.filter(|stat| stat.kind == Kind::Folder)
+            else {
+                return Ok(Some(folder.into()));
+            };
+            // Identities alone will not do, since some filesystems make new ones at each mount.
+            let is_same = |side: &Side| side.path == folder && side.state.identity == Some(stat.identity);
+            if had_entries
+                && !diff.folders.iter().flat_map(|edit| edit.sides()).any(is_same)
+                && self.disk.list(folder).is_ok_and(|inside| inside.is_empty())
+            {
+                return Ok(Some(folder.into()));
+            }
+        }
+        Ok(None)
+    }
+
     pub fn unplace(&mut self) -> Result<(), Error> {
         for step in self.plan.steps[..self.started].iter().rev() {
             let Side { path, state } = step.side();
@@ -59,7 +93,21 @@ impl Applier<'_> {
         let (old, new) = (self.source(&before.state, &None)?, self.source(&after.state, &None)?);
         let file = self.disk.open(&after.path)?;
         if file.metadata()?.len() >= before.state.size.min(after.state.size) && is_blend(file, old, new)? {
-            self.update(&after.path, &before.state, after.state.mode)?;
+            return self.update(&after.path, &before.state, after.state.mode);
+        }
+        // Nothing in the journal will hold the earlier content, so it goes beside the later work.
+        for copy in (1..100).map(|number| recovered(&after.path, number)) {
+            if self.disk.stat(&copy)?.is_none() {
+                let state = State { twin: None, ..before.state.clone() };
+                self.make(&Side { path: copy.clone(), state }, &None)?;
+            } else if self.disk.open(&copy).and_then(hash_of).ok() != old_hash {
+                continue;
+            }
+            let (path, copy) = (after.path.display(), copy.display());
+            self.journal.notice(format!(
+                "{path} was edited since, and stays as it is; what it held before is in {copy}"
+            ));
+            break;
         }
         Ok(())
     }
@@ -89,13 +137,23 @@ impl Applier<'_> {
                     ) => {}
                 _ => break,
             }
-            let mut name = path.file_name().unwrap_or_default().to_owned();
-            name.push(format!(".recovered-{number}"));
             let folder = if self.disk.stat(path)?.is_some() { path } else { parked };
-            result = self.disk.rename(parked, &folder.with_file_name(name), kind);
+            let beside = recovered(&folder.with_file_name(path.file_name().unwrap_or_default()), number);
+            result = self.disk.rename(parked, &beside, kind);
+            if result.is_ok() {
+                self.journal.notice(format!(
+                    "{} could not be put back, and is now {}",
+                    path.display(),
+                    beside.display()
+                ));
+            }
         }
         result
     }
+}
+
+fn recovered(path: &Path, number: u32) -> PathBuf {
+    path.with_added_extension(format!("recovered-{number}"))
 }
 
 /// Whether `file` could be `old` with part of `new` written over it, or the other way round.

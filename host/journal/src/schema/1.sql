@@ -2,7 +2,7 @@
 CREATE TABLE changes (
     id      INTEGER PRIMARY KEY,
     time    INTEGER NOT NULL, -- seconds since 1970
-    kind    TEXT NOT NULL,    -- change, undo, redo, proposal or rejection
+    kind    TEXT NOT NULL,    -- change, undo, redo, proposal, rejection, request or send
     run     INTEGER,
     source  TEXT NOT NULL,    -- the tool that made it
     edits   INTEGER NOT NULL,
@@ -17,7 +17,8 @@ CREATE TABLE diffs (
     json   TEXT NOT NULL
 );
 
--- An undo points to changes, a redo to an undo, and an approval or rejection to a proposal.
+-- An undo points to changes, a redo to an undo, and an approval or rejection to a proposal
+-- or a request.
 CREATE TABLE links (
     change INTEGER NOT NULL REFERENCES changes,
     target INTEGER NOT NULL REFERENCES changes,
@@ -25,6 +26,20 @@ CREATE TABLE links (
     PRIMARY KEY (target, change)
 );
 CREATE INDEX links_by_change ON links (change);
+
+-- One row for each request and each send.
+CREATE TABLE sends (
+    entry   INTEGER PRIMARY KEY REFERENCES changes,
+    what    TEXT NOT NULL,              -- such as: POST https://example.org/notes
+    outcome TEXT,                       -- NULL while it is not known
+    change  INTEGER REFERENCES changes, -- what the same call then did to files
+    saved   TEXT                        -- JSON, while a request is pending: how to make its call again
+);
+CREATE INDEX sends_by_change ON sends (change) WHERE change IS NOT NULL;
+
+CREATE TRIGGER request_settled AFTER INSERT ON links BEGIN
+    UPDATE sends SET saved = NULL WHERE entry = new.target;
+END;
 
 -- Small contents are in `data`. Large ones are files in blobs/, named by their hash.
 CREATE TABLE blobs (

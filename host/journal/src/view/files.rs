@@ -59,6 +59,7 @@ impl View {
             self.stage.check_writable(entry)?;
         } else {
             self.stage.backing(entry)?;
+            self.rules.was_read(&found.path);
         }
         if open.truncate {
             self.stage.resize(entry, 0)?;
@@ -122,8 +123,11 @@ impl View {
         };
         let Some(path) = self.stage.path(folder) else { return Ok(Vec::new()) };
         let listed = self.stage.list(folder)?.into_iter();
+        self.rules.was_read(&path);
         let visible = listed.filter(|(name, kind)| {
-            self.rules.access(&path.join(name), *kind == Kind::Folder) != Access::Hidden
+            let inner = path.join(name);
+            let is_hidden = self.rules.access(&inner, *kind == Kind::Folder) == Access::Hidden;
+            is_hidden.then(|| self.rules.was_hidden(&inner)).is_none()
         });
         Ok(visible.map(|(name, kind)| (names::to_guest(&name), kind)).collect())
     }

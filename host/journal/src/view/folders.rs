@@ -75,8 +75,9 @@ impl View {
         if !matches!(self.stage.kind(source), Kind::File | Kind::Link) {
             return Err(Errno::PERM.into());
         }
-        self.check_write(&self.stage.path(source).ok_or(Errno::NOENT)?, false)?;
-        if self.stage.mount(source) != self.stage.mount(folder) {
+        let source_path = self.stage.path(source).ok_or(Errno::NOENT)?;
+        self.check_write(&source_path, false)?;
+        if self.stage.mount(source) != self.stage.mount(folder) || self.rules.are_apart(&source_path, &path) {
             return Err(Errno::XDEV.into());
         }
         if let Some(target) = self.stage.target(source).map(Path::to_owned) {
@@ -167,6 +168,8 @@ impl View {
             return Err(Errno::INVAL.into());
         } else if from.path.starts_with(&to.path) {
             return Err(Errno::NOTEMPTY.into());
+        } else if self.rules.are_apart(&from.path, &to.path) {
+            return Err(Errno::XDEV.into());
         }
 
         self.check_leave(&from, entry)?;

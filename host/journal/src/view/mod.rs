@@ -80,6 +80,14 @@ pub trait Rules: Send {
     fn is_pinned(&self, path: &Path) -> bool;
     /// Whether moving a folder to or from `path` could change the access to what it holds.
     fn shapes_contents(&self, path: &Path) -> bool;
+    /// Hears of each file that is opened to be read, and each folder that is listed.
+    fn was_read(&self, _path: &Path) {}
+    /// Hears of each entry that is left out of a listing.
+    fn was_hidden(&self, _path: &Path) {}
+    /// Whether entries can only be copied between these places, as if they were on two filesystems.
+    fn are_apart(&self, _from: &Path, _to: &Path) -> bool {
+        false
+    }
 }
 
 /// An open file or folder. It follows the entry through renames, and outlives its removal.

@@ -201,10 +201,15 @@ fn recovery_leaves_what_was_written_after_the_crash() {
     world.put("edit", "typed after the crash");
     world.put("made/new", "mine");
     world.put("gone", "a new file");
-    Journal::open(&world.home, Options::default()).unwrap();
+    let notices = Journal::open(&world.home, Options::default()).unwrap().take_notices().join("\n");
+    assert!(
+        ["taken back", "edit.recovered-1", "gone.recovered-1"].iter().all(|words| notices.contains(words)),
+        "{notices}"
+    );
     let listing = world.listing();
     for expected in [
         "edit=typed after the crash",
+        "edit.recovered-1=a long first text",
         "made/new=mine",
         "gone=a new file",
         "gone.recovered-1=bye",
@@ -213,4 +218,19 @@ fn recovery_leaves_what_was_written_after_the_crash() {
         assert!(listing.contains(expected), "{expected} in {listing}");
     }
     assert!(!listing.contains(".belay-"), "{listing}");
+}
+
+#[test]
+fn recovery_waits_for_a_folder_that_is_away() {
+    let (world, before, after) = prepare("commit");
+    killed_at(&world, "commit", 5);
+    let away = world.root.with_extension("away");
+    std::fs::rename(&world.root, &away).unwrap();
+    let waits = || matches!(Journal::open(&world.home, Options::default()), Err(Error::Unreachable { .. }));
+    assert!(waits());
+    // What an unmounted drive leaves.
+    std::fs::create_dir(&world.root).unwrap();
+    assert!(waits());
+    std::fs::rename(away, &world.root).unwrap();
+    assert!(!settle(&world, 0, &before, &after, "back again"));
 }

@@ -69,3 +69,14 @@ fn belays_own_folder_and_two_folders_under_one_name_are_refused() {
         Err(GrantError::Clash { .. })
     ));
 }
+
+#[test]
+fn a_pattern_of_two_names_holds_in_a_grant_of_the_first() {
+    let mounts = [("/c", "/u/.config", Mode::Write), ("/l", "/u/.local", Mode::Write)];
+    let grant = try_grant("", &mounts).unwrap();
+    let access = ["/u/.config/gcloud/db", "/u/.local/bin/ls", "/u/.local/share/bin"]
+        .map(|path| grant.access(path.as_ref(), false));
+    assert_eq!(access, [Access::Hidden, Access::Protected, Access::Write]);
+    let lifted = try_grant("[plugins.p]\nprotect = ['!**/bin']", &mounts).unwrap();
+    assert_eq!(lifted.access("/u/.local/bin/ls".as_ref(), false), Access::Write);
+}

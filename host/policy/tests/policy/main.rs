@@ -1,3 +1,4 @@
 mod access;
 mod confirm;
+mod net;
 mod reading;

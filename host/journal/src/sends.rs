@@ -1,0 +1,71 @@
+//! What cannot be staged: sends, which are logged before they leave, and requests, which await approval.
+
+use rusqlite::OptionalExtension;
+use serde::Serialize;
+
+use crate::history::Entry;
+use crate::{Author, Change, ChangeKind, Diff, Error, Id, Journal};
+
+#[derive(Clone, Debug, Serialize)]
+pub struct SendRecord {
+    /// Such as `POST https://example.org/notes`.
+    pub what: String,
+    /// `None` if nobody knows whether it arrived.
+    pub outcome: Option<String>,
+}
+
+impl Journal {
+    fn append_send(&self, entry: &Entry, what: &str, saved: Option<&str>) -> Result<u64, Error> {
+        let (transaction, diff) = (self.db.unchecked_transaction()?, Diff::default());
+        let id = self.insert(entry, &diff, &serde_json::to_string(&diff)?, None)?;
+        self.db.execute("INSERT INTO sends VALUES (?, ?, NULL, NULL, ?)", (id as i64, what, saved))?;
+        transaction.commit()?;
+        Ok(id)
+    }
+
+    /// Saves a send for approval. `saved` says how to make its call again.
+    pub fn request(&self, author: Author, what: &str, saved: &str) -> Result<u64, Error> {
+        let _lock = self.lock()?;
+        self.append_send(&Entry { kind: ChangeKind::Request, author, links: Vec::new() }, what, Some(saved))
+    }
+
+    /// What [`Self::request`] saved, while that is pending.
+    pub fn saved_request(&self, id: u64) -> Result<String, Error> {
+        self.pending(Some(Id::Change(id)))?;
+        Ok(self.db.query_row("SELECT saved FROM sends WHERE entry = ?", [id as i64], |row| row.get(0))?)
+    }
+
+    /// Logs a send that is about to leave, with its outcome unknown.
+    ///
+    /// Fails if it `approves` a request that is no longer pending, so that one is never sent twice.
+    pub fn begin_send(&self, author: Author, what: &str, approves: Option<u64>) -> Result<u64, Error> {
+        let _lock = self.lock()?;
+        let pending = approves.map(|id| self.pending(Some(Id::Change(id)))).transpose()?;
+        let links = pending.into_iter().flatten().map(|request| (request.id, request.open)).collect();
+        self.append_send(&Entry { kind: ChangeKind::Send, author, links }, what, None)
+    }
+
+    pub fn end_send(&self, id: u64, outcome: &str) -> Result<(), Error> {
+        Ok(self.db.execute("UPDATE sends SET outcome = ? WHERE entry = ?", (outcome, id as i64)).map(drop)?)
+    }
+
+    /// Notes that `change` is what the call that made this send did to files.
+    pub fn tie_send(&self, id: u64, change: u64) -> Result<(), Error> {
+        let ids = [change as i64, id as i64];
+        Ok(self.db.execute("UPDATE sends SET change = ? WHERE entry = ?", ids).map(drop)?)
+    }
+
+    /// The sends of the same call or run as `change`, which undoing it does not take back.
+    pub fn sends_with(&self, change: &Change) -> Result<Vec<Change>, Error> {
+        let sql = "SELECT entry FROM sends WHERE change IN (SELECT ?1 UNION SELECT target FROM links WHERE change = ?1) \
+                   UNION SELECT id FROM changes WHERE run = ?2 AND kind = 'send'";
+        let ids = self.ids(sql, (change.id as i64, change.author.run.map(|run| run as i64)))?;
+        ids.into_iter().map(|id| self.change(id)).collect()
+    }
+
+    pub(crate) fn send_record(&self, id: u64) -> Result<Option<SendRecord>, Error> {
+        let mut query = self.db.prepare_cached("SELECT what, outcome FROM sends WHERE entry = ?")?;
+        let row = query.query_row([id as i64], |row| row.try_into()).optional()?;
+        Ok(row.map(|(what, outcome)| SendRecord { what, outcome }))
+    }
+}

@@ -1,0 +1,133 @@
+//! What a grant holds besides folders: hosts, secrets and plain settings.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::str::FromStr;
+
+use crate::NetRule;
+use crate::document::{Setting, SettingsError};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Extras {
+    pub net: Vec<NetRule>,
+    pub secrets: Vec<SecretRule>,
+    /// For `wasi:config`.
+    pub config: BTreeMap<String, String>,
+    /// `NAME=VALUE`, or `NAME` to pass on the user's own.
+    pub env: Vec<String>,
+}
+
+/// A secret that the host adds to a plugin's requests for one host.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SecretRule {
+    pub name: String,
+    pub host: NetRule,
+    pub header: String,
+    /// The header's value, with `{}` for the secret.
+    pub format: String,
+}
+
+impl SecretRule {
+    /// With no header, the secret is a bearer token. With no format, it is the header's whole value.
+    fn new(name: &str, host: &str, header: Option<&str>, format: Option<&str>) -> Result<Self, String> {
+        let (host, header): (NetRule, _) = (host.parse()?, header.unwrap_or("Authorization"));
+        let format =
+            format.unwrap_or(if header.eq_ignore_ascii_case("authorization") { "Bearer {}" } else { "{}" });
+        let is_word = |text: &str| {
+            !text.is_empty()
+                && text.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_.".contains(letter))
+        };
+        if !is_word(name) {
+            Err(format!("`{name}` cannot be a secret's name"))
+        } else if host.has_wildcard_host() {
+            Err(format!("the secret `{name}` must be for one host, with no *"))
+        } else if !is_word(header) {
+            Err(format!("`{header}` cannot be a header's name"))
+        } else if !format.contains("{}") || format.contains(char::is_control) {
+            Err(format!("the format of the secret `{name}` must be one line, with {{}} where the value goes"))
+        } else {
+            Ok(Self { name: name.into(), host, header: header.into(), format: format.into() })
+        }
+    }
+
+    fn read(list: &Setting, fields: &[Setting]) -> Result<Self, SettingsError> {
+        const KEYS: [&str; 4] = ["name", "host", "header", "format"];
+        let mut values = [None; 4];
+        for field in fields {
+            let index =
+                KEYS.iter().position(|key| *key == field.name()).ok_or_else(|| field.unknown(&KEYS))?;
+            values[index] = Some(field.text()?);
+        }
+        let rule = match values {
+            [Some(name), Some(host), header, format] => Self::new(name, host, header, format),
+            _ => Err("a secret needs a `name` and a `host`".into()),
+        };
+        rule.map_err(|message| list.error(message, format!("for example: secrets = {SECRETS_EXAMPLE}")))
+    }
+}
+
+const SECRETS_EXAMPLE: &str = r#"[{ name = "github", host = "api.github.com" }]"#;
+
+/// As on a command line: `NAME@HOST`, or `NAME@HOST HEADER: FORMAT`.
+impl FromStr for SecretRule {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (name, rest) = text.split_once('@').ok_or("write it as NAME@HOST, or 'NAME@HOST HEADER: {}'")?;
+        match rest.split_once(' ').map(|(host, header)| (host, header, header.split_once(':'))) {
+            Some((host, _, Some((header, format)))) => {
+                Self::new(name, host, Some(header.trim()), Some(format.trim()))
+            }
+            Some((host, header, None)) => Self::new(name, host, Some(header.trim()), None),
+            None => Self::new(name, rest, None, None),
+        }
+    }
+}
+
+impl fmt::Display for SecretRule {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}@{} {}: {}", self.name, self.host, self.header, self.format)
+    }
+}
+
+impl Extras {
+    pub const KEYS: [&str; 4] = ["net", "secrets", "config", "env"];
+
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    /// Adds `more`, whose settings win.
+    pub fn extend(&mut self, more: Self) {
+        self.net.extend(more.net);
+        self.secrets.extend(more.secrets);
+        self.config.extend(more.config);
+        self.env.extend(more.env);
+    }
+
+    /// Reads a setting whose name is one of [`Self::KEYS`].
+    pub(crate) fn set(&mut self, setting: &Setting) -> Result<(), SettingsError> {
+        match setting.name() {
+            "net" => {
+                let hint = r#"for example: net = ["example.org", "GET https://api.github.com/repos/*"]"#;
+                for rule in setting.texts()? {
+                    self.net.push(rule.parse().map_err(|message| setting.error(message, hint))?);
+                }
+            }
+            "secrets" => {
+                let tables =
+                    setting.tables().ok_or_else(|| setting.expected("a list of tables", SECRETS_EXAMPLE))?;
+                for fields in tables {
+                    self.secrets.push(SecretRule::read(setting, &fields)?);
+                }
+            }
+            "config" => {
+                for inner in setting.table()? {
+                    self.config.insert(inner.name().into(), inner.scalar()?);
+                }
+            }
+            _ => self.env = setting.texts()?,
+        }
+        Ok(())
+    }
+}

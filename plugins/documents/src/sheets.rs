@@ -1,0 +1,142 @@
+//! Reads one sheet of a workbook, with dates as ISO dates and formulas as their saved values.
+
+use std::fs::File;
+use std::io::BufReader;
+use std::path::Path;
+
+use belay_sdk::{Error, Result};
+use calamine::{
+    Data, ExcelDateTime, Ods, OdsError, Reader, Sheet, SheetType, SheetVisible, Xls, XlsError, Xlsx,
+};
+
+use crate::window::Window;
+use crate::{Excerpt, damaged, encrypted};
+
+/// Excel's own limit.
+const MAX_COLUMNS: usize = 16_384;
+
+pub enum Format {
+    Xlsx,
+    Xls,
+    Ods,
+}
+
+type Source = BufReader<File>;
+
+pub fn read(path: &Path, format: Format, sheet: Option<&str>, window: Window) -> Result<Excerpt> {
+    let file = BufReader::with_capacity(64 << 10, File::open(path)?);
+    match format {
+        Format::Xlsx => streamed(Xlsx::new(file).map_err(damaged)?, sheet, window),
+        Format::Xls => match Xls::new(file) {
+            Err(XlsError::Password) => Err(encrypted()),
+            book => whole(book.map_err(damaged)?, sheet, window),
+        },
+        Format::Ods => match Ods::new(file) {
+            Err(OdsError::Password) => Err(encrypted()),
+            book => whole(book.map_err(damaged)?, sheet, window),
+        },
+    }
+}
+
+/// A cell at a time, so that a big sheet, or one stray cell far away, takes no memory.
+fn streamed(mut book: Xlsx<Source>, sheet: Option<&str>, window: Window) -> Result<Excerpt> {
+    let (name, about) = choose(book.sheets_metadata(), sheet)?;
+    let mut reader = book.worksheet_cells_reader(&name).map_err(damaged)?;
+    let cells = std::iter::from_fn(|| reader.next_cell_with_formula().transpose()).map(|cell| {
+        let cell = cell.map_err(damaged)?;
+        let text = match (cell.value.into(), cell.formula) {
+            // A library that writes a formula does not work it out.
+            (Data::Empty, Some(formula)) => format!("={formula}"),
+            (value, _) => show(&value),
+        };
+        Ok((cell.pos.0 as usize, cell.pos.1 as usize, text))
+    });
+    window.table(&about, rows(cells))
+}
+
+fn whole(
+    mut book: impl Reader<Source, Error: std::fmt::Display>,
+    sheet: Option<&str>,
+    window: Window,
+) -> Result<Excerpt> {
+    let (name, about) = choose(book.sheets_metadata(), sheet)?;
+    let range = book.worksheet_range(&name).map_err(damaged)?;
+    let (top, left) = range.start().unwrap_or_default();
+    let cells = range
+        .used_cells()
+        .map(|(row, column, value)| Ok((top as usize + row, left as usize + column, show(value))));
+    window.table(&about, rows(cells))
+}
+
+/// The sheet's name, and a description that names the others. By default, the first visible one.
+fn choose(sheets: &[Sheet], wanted: Option<&str>) -> Result<(String, String)> {
+    let sheets: Vec<_> = sheets.iter().filter(|sheet| sheet.typ == SheetType::WorkSheet).collect();
+    let is_visible = |sheet: &Sheet| sheet.visible == SheetVisible::Visible;
+    let label =
+        |sheet: &&Sheet| format!("\"{}\"{}", sheet.name, if is_visible(sheet) { "" } else { " (hidden)" });
+    let all = sheets.iter().map(label).collect::<Vec<_>>().join(", ");
+    let first = sheets.first().ok_or_else(|| damaged("no sheets"))?;
+    let fold = |name: &str| name.trim().to_lowercase();
+    let sheet = match wanted {
+        None => sheets.iter().find(|sheet| is_visible(sheet)).unwrap_or(first),
+        Some(wanted) => (sheets.iter().find(|sheet| sheet.name == wanted))
+            .or_else(|| sheets.iter().find(|sheet| fold(&sheet.name) == fold(wanted)))
+            .or_else(|| sheets.get(wanted.parse::<usize>().ok()?.checked_sub(1)?))
+            .ok_or_else(|| {
+                Error::new(format!("it has no sheet \"{wanted}\"")).suggest(format!("its sheets are {all}"))
+            })?,
+    };
+    Ok((sheet.name.clone(), format!("workbook with sheets {all}; this is \"{}\"", sheet.name)))
+}
+
+/// Gathers cells, which come in reading order and count from 0, into rows that count from 1.
+fn rows(
+    cells: impl Iterator<Item = Result<(usize, usize, String)>>,
+) -> impl Iterator<Item = Result<(usize, Vec<String>)>> {
+    let mut cells = cells
+        .filter(|cell| !matches!(cell, Ok((_, column, text)) if text.is_empty() || *column >= MAX_COLUMNS))
+        .peekable();
+    std::iter::from_fn(move || {
+        let number = match cells.peek()? {
+            Ok((row, ..)) => *row,
+            Err(_) => return cells.next()?.err().map(Err),
+        };
+        let mut row = Vec::new();
+        while let Some(Ok((_, column, text))) =
+            cells.next_if(|cell| matches!(cell, Ok((row, ..)) if *row == number))
+        {
+            row.resize(row.len().max(column + 1), String::new());
+            row[column] = text;
+        }
+        Some(Ok((number.saturating_add(1), row)))
+    })
+}
+
+fn show(value: &Data) -> String {
+    match value {
+        // Excel shows 15 digits, which hides that 0.1 + 0.2 is not quite 0.3.
+        Data::Float(number) if number.fract() != 0.0 => {
+            format!("{number:.14e}").parse().unwrap_or(*number).to_string()
+        }
+        Data::Bool(value) => value.to_string().to_uppercase(),
+        Data::DateTime(moment) => date(moment),
+        _ => value.to_string(),
+    }
+}
+
+fn date(moment: &ExcelDateTime) -> String {
+    let days = moment.as_f64();
+    if moment.is_duration() || (0.0..1.0).contains(&days) {
+        let (sign, seconds) = (if days < 0.0 { "-" } else { "" }, (days.abs() * 86_400.0).round() as u64);
+        return format!("{sign}{:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60);
+    } else if !(0.0..2_958_466.0).contains(&days) {
+        // Formatted as a date, but not in the years 1900 to 9999.
+        return days.to_string();
+    }
+    match moment.to_ymd_hms_milli() {
+        (year, month, day, 0, 0, 0, _) => format!("{year}-{month:02}-{day:02}"),
+        (year, month, day, hour, minute, second, _) => {
+            format!("{year}-{month:02}-{day:02}T{hour:02}:{minute:02}:{second:02}")
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! Collects the pages, rows or lines that were asked for, up to a number of bytes.
+
+use belay_sdk::{Error, Result};
+
+use crate::{Excerpt, count};
+
+/// Rows that are read beyond the window only to count them, so that a huge table still answers quickly.
+const MAX_COUNTED: usize = 100_000;
+
+pub struct Window {
+    pub start: usize,
+    end: usize,
+    skip: usize,
+    max_bytes: usize,
+    text: String,
+    more: Option<String>,
+}
+
+impl Window {
+    pub fn new(start: Option<u32>, end: Option<u32>, skip: Option<u32>, bytes: Option<u32>) -> Result<Self> {
+        let or = |number: Option<u32>, default| number.filter(|n| *n > 0).map_or(default, |n| n as usize);
+        let (start, end, skip) = (or(start, 1), or(end, usize::MAX), or(skip, 0));
+        if end < start {
+            return Err(Error::new("`end` is before `start`").suggest("leave `end` out to read to the end"));
+        }
+        let max_bytes = or(bytes, 16 << 10).clamp(64, 1 << 20);
+        Ok(Self { start, end, skip, max_bytes, text: String::new(), more: None })
+    }
+
+    pub fn wants(&self, number: usize) -> bool {
+        self.more.is_none() && (self.start..=self.end).contains(&number)
+    }
+
+    /// Takes a page, row or line whole or not at all, unless it alone is too long.
+    pub fn push(&mut self, number: usize, text: &str) {
+        if !self.wants(number) {
+            return;
+        }
+        let skip = if number == self.start { text.floor_char_boundary(self.skip) } else { 0 };
+        let text = &text[skip..];
+        let go_on = format!("cut at {} bytes: go on with start={number}", self.max_bytes);
+        if self.text.len() + text.len() <= self.max_bytes {
+            self.text.push_str(text);
+        } else if self.text.is_empty() {
+            let cut = text.floor_char_boundary(self.max_bytes);
+            self.text.push_str(&text[..cut]);
+            self.more = Some(format!("{go_on} skip_bytes={}", skip + cut));
+        } else {
+            self.more = Some(go_on);
+        }
+    }
+
+    pub fn finish(self, about: String, total: usize, unit: &str) -> Result<Excerpt> {
+        if self.start > total.max(1) {
+            let message = format!("it has only {}", count(total, unit));
+            return Err(Error::new(message).suggest("give a lower `start`"));
+        }
+        Ok(Excerpt { about, text: self.text, more: self.more })
+    }
+
+    /// Shows a table's rows, each after its number. Empty ones are left out.
+    pub fn table(
+        mut self,
+        about: &str,
+        rows: impl Iterator<Item = Result<(usize, Vec<String>)>>,
+    ) -> Result<Excerpt> {
+        let (mut last, mut beyond) = (0, 0);
+        for row in rows {
+            let (number, cells) = row?;
+            let Some(filled) = cells.iter().rposition(|cell| !cell.trim().is_empty()) else { continue };
+            if self.wants(number) {
+                self.push(number, &format!("{number}: {}\n", join(&cells[..=filled])));
+            } else if number > self.start && beyond == MAX_COUNTED {
+                return self.finish(format!("{about}, over {last} rows"), last, "row");
+            } else {
+                beyond += usize::from(number > self.start);
+            }
+            last = number;
+        }
+        self.finish(format!("{about}, {}", count(last, "row")), last, "row")
+    }
+}
+
+/// Cells on one line. Bars divide them, since commas are common inside them.
+pub fn join(cells: &[String]) -> String {
+    let escape =
+        |cell: &String| cell.trim().replace("\r\n", "\n").replace(['\r', '\n'], "\\n").replace('|', "\\|");
+    cells.iter().map(escape).collect::<Vec<_>>().join(" | ")
+}

@@ -1,0 +1,33 @@
+//! Finds things in Word's XML by local name, which is the same in its strict and transitional forms.
+
+use belay_sdk::Result;
+use roxmltree::{Document, Node};
+
+use crate::damaged;
+
+/// A part that is absent reads as an empty one.
+pub fn parse(text: &Option<String>) -> Result<Document<'_>> {
+    Document::parse(text.as_deref().unwrap_or("<none/>")).map_err(damaged)
+}
+
+fn children<'a>(node: Node<'a, 'a>, name: &'a str) -> impl Iterator<Item = Node<'a, 'a>> {
+    node.children().filter(move |child| child.tag_name().name() == name)
+}
+
+pub fn find<'a>(node: Node<'a, 'a>, path: &[&'a str]) -> Option<Node<'a, 'a>> {
+    path.iter().try_fold(node, |node, name| children(node, name).next())
+}
+
+pub fn attribute<'a>(node: Node<'a, 'a>, name: &str) -> Option<&'a str> {
+    node.attributes().find(|attribute| attribute.name() == name).map(|attribute| attribute.value())
+}
+
+/// The child called `name` whose attribute `key` is `id`.
+pub fn by_id<'a>(node: Node<'a, 'a>, name: &'a str, key: &str, id: &str) -> Option<Node<'a, 'a>> {
+    children(node, name).find(|child| attribute(*child, key) == Some(id))
+}
+
+/// Word keeps nearly every setting in an attribute called `val`.
+pub fn value<'a>(node: Node<'a, 'a>, path: &[&'a str]) -> Option<&'a str> {
+    attribute(find(node, path)?, "val")
+}
