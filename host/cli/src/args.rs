@@ -3,11 +3,11 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use belay_policy::Mode;
+use belay_policy::{Extras, Mode, NetRule, SecretRule};
 use belay_runtime::{Folder, Options};
 use clap::{ArgMatches, Args, FromArgMatches, Parser, Subcommand, ValueEnum};
 
-use crate::commands::{approve, call, diff, exec, grant, log, plugin, run, store, tools, undo};
+use crate::commands::{approve, call, diff, exec, grant, log, plugin, run, secret, store, tools, undo};
 
 /// A personal agent whose tools run in a sandbox, and whose changes can be undone.
 ///
@@ -64,17 +64,20 @@ pub enum Command {
     Undo(undo::Args),
     /// Apply again what was undone
     Redo(undo::RedoArgs),
-    /// Apply a change that awaits approval
+    /// Apply a change, or make a send, that awaits approval
     Approve(approve::Args),
-    /// Drop a change that awaits approval
+    /// Drop a change or a send that awaits approval
     Reject(approve::RejectArgs),
     /// Give a plugin more in the policy, or show what it has
     Grant(grant::Args),
     /// Take from a plugin what the policy gives it
-    Revoke(grant::Args),
+    Revoke(grant::RevokeArgs),
     /// Write and manage plugins
     #[command(subcommand)]
     Plugin(plugin::Command),
+    /// Keep tokens and passwords that plugins use and never see
+    #[command(subcommand)]
+    Secret(secret::Command),
     /// Drop the saved contents of old changes
     Gc(store::GcArgs),
     /// Check that the saved contents are all there and intact
@@ -128,20 +131,53 @@ impl Args for Folders {
     }
 }
 
+// What can be granted besides folders.
+#[derive(Args)]
+pub struct ExtraArgs {
+    /// A host to reach, such as example.org or "GET https://api.github.com/repos/*"
+    #[arg(long, value_name = "RULE")]
+    net: Vec<NetRule>,
+    /// A secret to add to requests for one host, as a bearer token unless you name a header
+    #[arg(long, value_name = "NAME@HOST[ HEADER: FORMAT]")]
+    secret: Vec<SecretRule>,
+    /// A plain setting, for wasi:config
+    #[arg(long, value_name = "K=V", value_parser = setting)]
+    config: Vec<(String, String)>,
+    /// An environment variable. With no value, it has yours
+    #[arg(long, value_name = "K[=V]")]
+    env: Vec<String>,
+}
+
+fn setting(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(key, value)| (key.into(), value.into())).ok_or("write it as KEY=VALUE")
+}
+
+impl From<ExtraArgs> for Extras {
+    fn from(args: ExtraArgs) -> Self {
+        Self { net: args.net, secrets: args.secret, config: args.config.into_iter().collect(), env: args.env }
+    }
+}
+
 // The options of the commands that call tools.
 #[derive(Args)]
 pub struct Work {
     #[command(flatten)]
     pub folders: Folders,
+    #[command(flatten)]
+    extras: ExtraArgs,
     /// Show the change, apply nothing, and keep it for `belay approve`
     #[arg(long)]
     pub dry_run: bool,
+    /// Also list what each call read, contacted and was denied
+    #[arg(long)]
+    trace: bool,
 }
 
 impl Work {
     /// Adds these to the options that came before the command's name.
     pub fn options(self, mut earlier: Options) -> Options {
         earlier.folders.extend(self.folders.0);
-        Options { dry_run: earlier.dry_run || self.dry_run, ..earlier }
+        earlier.extras.extend(self.extras.into());
+        Options { dry_run: earlier.dry_run || self.dry_run, trace: earlier.trace || self.trace, ..earlier }
     }
 }

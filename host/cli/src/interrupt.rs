@@ -1,34 +1,44 @@
 //! Ctrl-C stops the step in progress. A second one, before that has ended, stops the program.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-pub struct Interrupt(Arc<Mutex<CancellationToken>>);
+pub struct Interrupt(());
+
+fn current() -> MutexGuard<'static, CancellationToken> {
+    static CURRENT: LazyLock<Mutex<CancellationToken>> = LazyLock::new(Mutex::default);
+    CURRENT.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 impl Interrupt {
     pub fn watch() -> Self {
-        let current = Arc::<Mutex<CancellationToken>>::default();
-        // Without the handler Ctrl-C kills the process, which loses nothing either.
-        if let Ok(mut presses) = signal(SignalKind::interrupt()) {
-            let current = current.clone();
+        static WATCHING: std::sync::Once = std::sync::Once::new();
+        WATCHING.call_once(|| {
+            // Without the handler Ctrl-C kills the process, which loses nothing either.
+            let Ok(mut presses) = signal(SignalKind::interrupt()) else { return };
             tokio::spawn(async move {
                 while presses.recv().await.is_some() {
-                    match current.lock().unwrap_or_else(PoisonError::into_inner) {
+                    match current() {
                         token if token.is_cancelled() => std::process::exit(130),
                         token => token.cancel(),
                     }
                 }
             });
-        }
-        Self(current)
+        });
+        Self(())
+    }
+
+    /// For a Ctrl-C that a line editor has read as a key.
+    pub fn press() {
+        current().cancel();
     }
 
     /// The token for the next piece of work.
     pub fn next(&self) -> CancellationToken {
         let token = CancellationToken::new();
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = token.clone();
+        *current() = token.clone();
         token
     }
 }

@@ -27,7 +27,7 @@ impl Exit {
     pub fn of(failure: &Failure) -> Self {
         use FailureKind::*;
         match failure.kind {
-            Tool | Trap | Model | Io | Nothing => Self::FAILED,
+            Tool | Trap | Model | Network | Io | Nothing => Self::FAILED,
             Usage | Arguments | Policy | Plugin => Self(2),
             Declined => Self::WAITING,
             Denied | Limit => Self(4),

@@ -4,18 +4,22 @@ use std::cell::Cell;
 use std::io::IsTerminal;
 
 use belay_agent::Person;
-use belay_policy::{Ask, Effect};
-use belay_runtime::{Answer, Approval, Receipt, Status, User};
+use belay_policy::{Ask, Effect, NetRule};
+use belay_runtime::{Answer, Approval, Receipt, SendPreview, Status, User};
+use belay_sandbox::Progress;
 use rustyline::DefaultEditor;
 use rustyline::config::{Behavior, Config};
+use rustyline::error::ReadlineError;
 use serde_json::Value;
 
+use crate::interrupt::Interrupt;
 use crate::show::{self, BOLD, DIM, Printer, RED, YELLOW, inline, paint};
 
 pub struct Terminal {
     out: Printer,
     /// Whether the model's words have left the cursor in the middle of a line.
     mid_line: Cell<bool>,
+    shows_progress: Cell<bool>,
 }
 
 /// Whether somebody can see a question and answer it.
@@ -33,9 +37,13 @@ pub fn editor() -> rustyline::Result<DefaultEditor> {
     DefaultEditor::with_config(Config::builder().behavior(behavior).build())
 }
 
-/// `None` on Ctrl-C or Ctrl-D.
+/// `None` on Ctrl-D, and on Ctrl-C, which also stops the work.
 pub fn read_line(prompt: &str) -> Option<String> {
-    Some(editor().ok()?.readline(prompt).ok()?.trim().into())
+    let line = editor().ok()?.readline(prompt);
+    if let Err(ReadlineError::Interrupted) = line {
+        Interrupt::press();
+    }
+    Some(line.ok()?.trim().into())
 }
 
 /// What was typed before the question appeared is no answer to it.
@@ -55,7 +63,27 @@ fn reason(ask: &Ask) -> &'static str {
 
 impl Terminal {
     pub fn new(out: Printer) -> Self {
-        Self { out, mid_line: Cell::new(false) }
+        Self { out, mid_line: Cell::new(false), shows_progress: Cell::new(false) }
+    }
+
+    fn decide(&self, prompt: &str, in_run: bool, in_full: impl Fn() -> String) -> Answer {
+        forget_typing();
+        loop {
+            let Some(line) = read_line(prompt) else { return Answer::No(String::new()) };
+            let (word, rest) = line.split_once([' ', ',', ':']).unwrap_or((&line, ""));
+            match (word.to_lowercase().as_str(), rest.trim()) {
+                ("y" | "yes", "") => return Answer::Yes,
+                ("a" | "always", "") if in_run => return Answer::Always,
+                ("d" | "diff", "") => self.out.note(&in_full()),
+                ("n" | "no", "") if in_run => {
+                    return Answer::No(
+                        read_line("Why not? The model is told (Enter to skip): ").unwrap_or_default(),
+                    );
+                }
+                ("n" | "no", why) => return Answer::No(why.into()),
+                _ => {}
+            }
+        }
     }
 
     pub fn end_line(&self) {
@@ -75,27 +103,56 @@ impl User for Terminal {
         self.out.note(&show::preview(approval.diff, approval.journal));
         let always =
             if approval.in_run { format!(", [a]lways for {reasons} in this run") } else { String::new() };
+        let in_full = || show::full_diff(&approval.diff.edits.iter().collect::<Vec<_>>(), approval.journal);
+        Some(self.decide(&format!("Apply? [y]es, [n]o, [d]iff{always}: "), approval.in_run, in_full))
+    }
+
+    fn approve_send(&self, send: &SendPreview, in_run: bool) -> Option<Answer> {
+        self.progress(None);
+        is_attended().then(|| {
+            self.out.note(&format!(
+                "\n{} needs your yes to send this. It cannot be undone.",
+                paint(BOLD, &inline(&send.tool))
+            ));
+            self.out.note(&show::send(send, false));
+            let always = if in_run { ", [a]lways for this method and site in this run" } else { "" };
+            self.decide(&format!("Send? [y]es, [n]o, [d]iff{always}: "), in_run, || show::send(send, true))
+        })
+    }
+
+    fn allow_host(&self, plugin: &str, rule: &NetRule, url: &str, can_keep: bool) -> Option<Answer> {
+        if !is_attended() {
+            return None;
+        }
+        self.progress(None);
+        self.out.note(&format!("\n{} has no grant for {}", paint(BOLD, &inline(plugin)), inline(url)));
         forget_typing();
         loop {
-            let Some(line) = read_line(&format!("Apply? [y]es, [n]o, [d]iff{always}: ")) else {
-                return Some(Answer::No(String::new()));
-            };
-            let (word, rest) = line.split_once([' ', ',', ':']).unwrap_or((&line, ""));
-            match (word.to_lowercase().as_str(), rest.trim()) {
-                ("y" | "yes", "") => return Some(Answer::Yes),
-                ("a" | "always", "") if approval.in_run => return Some(Answer::Always),
-                ("d" | "diff", "") => self.out.note(&show::full_diff(
-                    &approval.diff.edits.iter().collect::<Vec<_>>(),
-                    approval.journal,
-                )),
-                ("n" | "no", "") if approval.in_run => {
-                    return Some(Answer::No(
-                        read_line("Why not? The model is told (Enter to skip): ").unwrap_or_default(),
-                    ));
-                }
-                ("n" | "no", why) => return Some(Answer::No(why.into())),
+            let line = read_line(&format!(
+                "Allow {rule}? [o]nce{}, [n]o: ",
+                if can_keep { ", [a]lways" } else { "" }
+            ));
+            match line.unwrap_or("n".into()).to_lowercase().as_str() {
+                "o" | "once" | "y" | "yes" => return Some(Answer::Yes),
+                "a" | "always" if can_keep => return Some(Answer::Always),
+                "n" | "no" => return Some(Answer::No(String::new())),
                 _ => {}
             }
+        }
+    }
+
+    fn progress(&self, progress: Option<&Progress>) {
+        let line = progress.map(|Progress { done, total, message }| {
+            let count = total.map_or(if *done > 0 { done.to_string() } else { String::new() }, |total| {
+                format!("{done}/{total}")
+            });
+            format!("{count} {}", inline(message)).trim().to_owned()
+        });
+        if !std::io::stderr().is_terminal() {
+            line.iter().filter(|_| self.out.verbose).for_each(|line| self.out.note(line));
+        } else if self.shows_progress.replace(line.is_some()) || line.is_some() {
+            // One line, drawn over itself, with wrapping off so that a long message cannot leave a trail.
+            eprint!("\r\x1b[K\x1b[?7l{}\x1b[?7h", line.unwrap_or_default());
         }
     }
 
@@ -109,7 +166,7 @@ impl User for Terminal {
     }
 
     fn called(&self, receipt: &Receipt) {
-        self.out.printed(receipt);
+        self.out.asides(receipt);
         match (&receipt.error, &receipt.change) {
             (Some(failure), _) => {
                 self.out.note(&format!(
@@ -125,6 +182,7 @@ impl User for Terminal {
                     self.out.note(&format!("    {}", paint(DIM, &inline(hint))));
                 }
             }
+            (_, Some(change)) if change.summary == Default::default() => {}
             (_, Some(change)) if receipt.status == Status::Pending => {
                 self.out.note(&format!("  {} {}", paint(YELLOW, "awaits approval:"), change.summary))
             }

@@ -4,10 +4,9 @@ use std::path::{Path, PathBuf};
 
 use belay_journal::{Denial, Refusal};
 use belay_policy::{Access, Grant, Mode};
-use belay_sandbox::{CallError, Denied, Limit};
+use belay_sandbox::{CallError, Limit};
 
 use crate::folders::expand_tilde;
-use crate::plugins::Origin;
 use crate::{Failure, FailureKind, Plugin, PolicyFile};
 
 /// The call that failed.
@@ -41,8 +40,31 @@ fn last_words(stderr: &str) -> String {
     text[text.ceil_char_boundary(text.len().saturating_sub(2000))..].into()
 }
 
+impl Plugin {
+    /// The command, or for a plugin called by path the option, that grants this.
+    pub(crate) fn allow(&self, option: &str, value: &str) -> String {
+        match self.is_by_path() {
+            true => format!("to allow it, add: --{option} {}", quote(value)),
+            false => format!("to allow it, run: belay grant {} --{option} {}", self.name, quote(value)),
+        }
+    }
+}
+
 impl Context<'_> {
-    pub fn explain(&self, error: CallError, denials: &[Denied], stderr: &str) -> Failure {
+    /// For an error that needs no more to explain it.
+    pub fn stopped(&self, error: CallError) -> Failure {
+        self.explain(error, "", &[], None, None)
+    }
+
+    /// `refused` is the last request that was denied, and `trouble` why the latest one failed.
+    pub fn explain(
+        &self,
+        error: CallError,
+        stderr: &str,
+        denials: &[Denial],
+        refused: Option<Failure>,
+        trouble: Option<Failure>,
+    ) -> Failure {
         let (name, said) = (format!("{}.{}", self.plugin.name, self.tool.name), last_words(stderr));
         let failure = match error {
             CallError::Arguments(bad) => return self.bad_arguments(&bad),
@@ -87,22 +109,25 @@ impl Context<'_> {
         };
         // A plugin may be refused much that it can do without. The refusal that its error names,
         // or else the last one, is the cause.
-        let weight = |denied: &&Denied| match denied {
-            Denied::File(denial) => {
-                let path = self.shown(denial);
-                (denial.writing, if failure.message.contains(&path) { path.len() } else { 0 })
-            }
-            Denied::Network(_) => (true, 0),
+        let weight = |denial: &&Denial| {
+            let path = self.shown(denial);
+            let named = if failure.message.contains(&path) { path.len() } else { 0 };
+            (denial.writing, named)
         };
-        match denials.iter().max_by_key(weight) {
-            Some(Denied::File(denial)) => {
-                Failure { backtrace: failure.backtrace, ..self.file_denial(denial) }
+        let file = denials.iter().max_by_key(weight);
+        let is_named = file.is_some_and(|denial| weight(&denial).1 > 0);
+        let cause = match (file, refused.or(trouble)) {
+            (Some(denial), request) if is_named || request.is_none() => self.file_denial(denial),
+            (_, Some(request)) if request.kind == FailureKind::Denied || failure.message.contains("://") => {
+                request
             }
-            Some(Denied::Network(url)) => {
-                Failure::new(FailureKind::Denied, format!("{} may not reach {url}", self.plugin.name))
+            // The plugin may have got over that request, and failed at something else.
+            (_, Some(request)) => {
+                Failure { message: format!("{}; then: {}", request.message, failure.message), ..request }
             }
-            None => failure,
-        }
+            (_, None) => return failure,
+        };
+        Failure { backtrace: failure.backtrace, ..cause }
     }
 
     pub fn bad_arguments(&self, bad: &belay_sandbox::mapping::BadValue) -> Failure {
@@ -129,7 +154,7 @@ impl Context<'_> {
     }
 
     fn limit(&self, name: &str, limit: Limit) -> Failure {
-        let table = if self.plugin.origin == Origin::Path {
+        let table = if self.plugin.is_by_path() {
             "defaults".into()
         } else {
             format!("plugins.{}", self.plugin.name)
@@ -157,15 +182,7 @@ impl Context<'_> {
         guest.unwrap_or_else(|| denial.path.display().to_string())
     }
 
-    /// The command, or for a plugin called by path the option, that grants this.
-    pub fn allow(&self, option: &str, value: &str) -> String {
-        match self.plugin.origin {
-            Origin::Path => format!("to allow it, add: --{option} {}", quote(value)),
-            _ => format!("to allow it, run: belay grant {} --{option} {}", self.plugin.name, quote(value)),
-        }
-    }
-
-    fn file_denial(&self, denial: &Denial) -> Failure {
+    pub fn file_denial(&self, denial: &Denial) -> Failure {
         let (plugin, path) = (&self.plugin.name, self.shown(denial));
         let verb = if denial.writing { "write" } else { "read" };
         let denied =
@@ -184,7 +201,7 @@ impl Context<'_> {
                         denied("it knows that path by another name").suggest(format!("use {guest}"))
                     }
                     None => denied(&self.folders())
-                        .hint(self.allow(verb, &self.folder_for(&denial.path, denial.writing))),
+                        .hint(self.plugin.allow(verb, &self.folder_for(&denial.path, denial.writing))),
                 }
             }
             Refusal::ReadOnly => {
@@ -196,7 +213,7 @@ impl Context<'_> {
                 };
                 let folder =
                     mount.filter(is_default).map_or(folder, |mount| mount.real.display().to_string());
-                denied("it may only read there").hint(self.allow("write", &folder))
+                denied("it may only read there").hint(self.plugin.allow("write", &folder))
             }
             Refusal::Escapes => denied("the path, or a link on it, leads out of the granted folder")
                 .suggest(format!("{}; name the file by its path there", self.folders())),
@@ -204,6 +221,10 @@ impl Context<'_> {
                 self.lift(denied("it is hidden, or holds what is"), denial, Access::Hidden, "hide")
             }
             Refusal::Protected => self.lift(denied("it is protected"), denial, Access::Protected, "protect"),
+            Refusal::Pinned if denial.path.is_file() => {
+                denied("a file that is granted by itself must stay where it is")
+                    .hint("to move or delete it, grant its folder in its place")
+            }
             Refusal::Pinned => denied(
                 "a granted folder, and one that holds a grant or Belay's own files, must stay where it is",
             )
@@ -229,10 +250,10 @@ impl Context<'_> {
         match inside
             .map(|path| format!("**/{}", path.to_string_lossy().chars().map(escape).collect::<String>()))
         {
-            Some(_) if self.plugin.origin == Origin::Path => {
+            Some(_) if self.plugin.is_by_path() => {
                 failure.hint(format!("the patterns are `{key}` under [defaults] in the policy"))
             }
-            Some(pattern) => failure.hint(self.allow(&format!("un{key}"), &pattern)),
+            Some(pattern) => failure.hint(self.plugin.allow(&format!("un{key}"), &pattern)),
             None => failure.suggest("leave it as it is"),
         }
     }
@@ -245,7 +266,7 @@ impl Context<'_> {
         {
             let in_full =
                 || format!("{}::{}", folder.path.display(), folder.guest.clone().unwrap_or_default());
-            return if self.plugin.origin == Origin::Path { in_full() } else { name.clone() };
+            return if self.plugin.is_by_path() { in_full() } else { name.clone() };
         }
         // A real path, then. Reading needs only the entry, and writing the folder that it is in.
         let real = |guest: &Path| -> PathBuf {
@@ -258,6 +279,7 @@ impl Context<'_> {
         };
         match wanted.ancestors().find(exists) {
             Some(guest) => format!("{}::{}", real(guest).display(), guest.display()),
+            None if wanted.iter().count() <= 2 && self.grant.mounts().is_empty() => "FOLDER".into(),
             None => format!("FOLDER::/{}", wanted.iter().nth(1).unwrap_or_default().display()),
         }
     }

@@ -16,6 +16,8 @@ pub enum FailureKind {
     Tool,
     Trap,
     Model,
+    /// A request that was allowed got no response.
+    Network,
     /// The disk, the journal or the store.
     Io,
     /// There is nothing to undo, redo or approve.
@@ -64,6 +66,11 @@ impl Failure {
 
     pub fn usage(message: impl Display, hint: impl Display) -> Self {
         Self::new(FailureKind::Usage, message).hint(hint)
+    }
+
+    pub(crate) fn declined(what: &str, reason: &str) -> Self {
+        let colon = if reason.is_empty() { "" } else { ": " };
+        Self::new(FailureKind::Declined, format!("the user declined {what}{colon}{reason}"))
     }
 
     /// Adds a next step that is the user's to take.
@@ -125,6 +132,13 @@ impl From<Error> for Failure {
                 let hint = "raise `max_size` under [store] in the policy, or drop old contents: belay gc --older-than 7d";
                 return Self::new(FailureKind::Limit, message).hint(hint);
             }
+            Error::Unreachable { intent, .. } => {
+                let hint = format!(
+                    "mount its drive, or put it back; if it is gone for good, delete {}",
+                    intent.display()
+                );
+                return Self::new(FailureKind::Io, &error).hint(hint);
+            }
             Error::NoSuchChange(_) => {
                 (FailureKind::Usage, "`belay log` lists the changes, and `belay diff ID` their paths")
             }
@@ -142,7 +156,7 @@ impl From<Error> for Failure {
             }
             Error::Database(_) | Error::Record(_) => (
                 FailureKind::Io,
-                "check that Belay's home has room and can be written to, then run `belay verify`",
+                "check that Belay's home has room and can be written to; if journal/journal.db there is damaged, restore it from a backup",
             ),
         };
         Self::new(kind, error).hint(hint)

@@ -39,6 +39,12 @@ impl Home {
         &self.0
     }
 
+    /// Held while a file here is read, changed and replaced, so that no other Belay's change is lost.
+    pub(crate) fn lock(&self) -> Result<fs::File, Failure> {
+        let locked = fs::File::open(&self.0).and_then(|folder| folder.lock().map(|()| folder));
+        locked.map_err(|error| Failure::io(&self.0, &error))
+    }
+
     pub(crate) fn join(&self, name: &str) -> PathBuf {
         self.0.join(name)
     }

@@ -8,6 +8,7 @@ use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use crate::folders::translate;
+use crate::plugins::BUNDLED_SOURCE;
 use crate::{Failure, FailureKind, Receipt, Session, Status};
 
 /// `files_read_file` for `files.read-file`: at most 64 letters, digits and underscores.
@@ -24,16 +25,20 @@ impl Session<'_> {
     /// Finds the tools to offer. Returns what kept any plugin out, since one must not stop the rest.
     pub fn offer(&mut self) -> Result<Vec<Failure>, Failure> {
         let mut problems = Vec::new();
-        for name in self.runtime.plugin_names() {
-            match self.runtime.plugin(&name) {
-                Ok(plugin) => {
-                    self.grant(&plugin)?;
+        self.options.bundled_only = true;
+        for plugin in self.runtime.plugins() {
+            match plugin.map(|plugin| (self.grant(&plugin).map(drop), plugin)) {
+                // A bundled plugin's grant is the one that the user has just asked for.
+                Ok((Err(problem), plugin)) if plugin.source() == BUNDLED_SOURCE => return Err(problem),
+                Ok((Err(problem), _)) | Err(problem) => problems.push(problem),
+                Ok((Ok(()), plugin)) => {
                     let tools = plugin.description.tools.iter().enumerate();
                     self.offered.extend(
-                        tools.map(|(index, tool)| (model_name(&name, &tool.name), plugin.clone(), index)),
+                        tools.map(|(index, tool)| {
+                            (model_name(&plugin.name, &tool.name), plugin.clone(), index)
+                        }),
                     );
                 }
-                Err(problem) => problems.push(problem),
             }
         }
         Ok(problems)
@@ -66,6 +71,14 @@ impl Session<'_> {
     }
 
     fn tell(&self, receipt: &Receipt) -> String {
+        let sends = receipt.sends.iter().map(|send| format!("\nSend: {} ({})", send.request, send.outcome));
+        [self.tell_result(receipt)].into_iter().chain(sends).collect()
+    }
+
+    fn tell_result(&self, receipt: &Receipt) -> String {
+        if let Some(request) = &receipt.request {
+            return format!("Not sent yet, since the user must approve it: {}", request.what);
+        }
         if let Some(failure) = &receipt.error {
             let suggestion = failure
                 .suggestion
@@ -86,8 +99,10 @@ impl Session<'_> {
             (Some(change), Status::Pending) => {
                 format!("Not applied yet, since the user must approve it: {}", change.summary)
             }
-            (Some(change), _) => format!("{}\nChanged: {}", data.trim_end(), change.summary),
-            (None, _) => data,
+            (Some(change), _) if change.summary != Default::default() => {
+                format!("{}\nChanged: {}", data.trim_end(), change.summary)
+            }
+            _ => data,
         }
     }
 }
@@ -146,7 +161,7 @@ impl Tools for Session<'_> {
             }
         };
         self.user.called(&receipt);
-        let (pending, acted) = (receipt.status == Status::Pending, receipt.change.is_some());
+        let (pending, acted) = (receipt.status == Status::Pending, receipt.acted());
         ToolResult { text: self.tell(&receipt), pending, acted }
     }
 }

@@ -1,24 +1,36 @@
-//! Plugins, bundled or called by path, and finding a tool by name.
+//! Plugins, bundled, installed or called by path, and finding a tool by name.
 
 use std::borrow::Cow;
 use std::fs::File;
 use std::io::Read;
-use std::path::Path;
-use std::sync::Arc;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
 use belay_policy::{Limits, nearest};
 use belay_sandbox::{Description, Limit, LoadError, Tool};
 
 use crate::{Failure, FailureKind};
 
-/// `plugins/build` makes these.
-const BUNDLED: [(&str, &[u8]); 1] = [("files", include_bytes!("../../../plugins/files/files.wasm"))];
+/// The source of the plugins that come with Belay.
+pub const BUNDLED_SOURCE: &str = "bundled";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// `plugins/build` makes these.
+const BUNDLED: [(&str, &[u8]); 3] = [
+    ("files", include_bytes!("../../../plugins/files/files.wasm")),
+    ("documents", include_bytes!("../../../plugins/documents/documents.wasm")),
+    ("http", include_bytes!("../../../plugins/http/http.wasm")),
+];
+
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Origin {
     Bundled,
+    /// Its bytes are in `file`, and are read only when it is called.
+    Installed {
+        source: String,
+        file: PathBuf,
+    },
     /// It has only what the command line gives it, whatever its name.
-    Path,
+    Path(PathBuf),
 }
 
 pub struct Plugin {
@@ -35,18 +47,49 @@ impl Plugin {
         Ok(Arc::new(Self { name: name.into(), description, origin, hash: blake3::hash(&wasm), wasm }))
     }
 
+    /// Where it comes from: `bundled`, or what it was installed from.
+    pub fn source(&self) -> String {
+        match &self.origin {
+            Origin::Bundled => BUNDLED_SOURCE.into(),
+            Origin::Installed { source, .. } => source.clone(),
+            Origin::Path(path) => path.display().to_string(),
+        }
+    }
+
+    pub(crate) fn is_by_path(&self) -> bool {
+        matches!(self.origin, Origin::Path(_))
+    }
+
+    /// Its bytes, if they are still the ones that were installed.
+    pub(crate) fn bytes(&self, limits: &Limits) -> Result<Cow<'_, [u8]>, Failure> {
+        let Origin::Installed { file, .. } = &self.origin else { return Ok(Cow::Borrowed(&self.wasm)) };
+        read_wasm(file, limits)
+            .ok()
+            .filter(|wasm| blake3::hash(wasm) == self.hash)
+            .map(Cow::Owned)
+            .ok_or_else(|| {
+                Failure::new(
+                    FailureKind::Plugin,
+                    format!("{} is missing, or has changed since it was installed", self.name),
+                )
+                .hint(format!("install it again from {}", self.source()))
+            })
+    }
+
     pub(crate) fn bundled_names() -> impl Iterator<Item = &'static str> {
         BUNDLED.iter().map(|(name, _)| *name)
     }
 
     pub(crate) fn bundled(name: &str) -> Option<Result<Arc<Self>, Failure>> {
-        let (name, wasm) = BUNDLED.iter().find(|(bundled, _)| *bundled == name)?;
-        Some(Self::new(name, name, Origin::Bundled, Cow::Borrowed(wasm)))
+        static READ: [OnceLock<Result<Arc<Plugin>, Failure>>; BUNDLED.len()] = [const { OnceLock::new() }; _];
+        let ((name, wasm), read) = BUNDLED.iter().zip(&READ).find(|((bundled, _), _)| *bundled == name)?;
+        Some(read.get_or_init(|| Self::new(name, name, Origin::Bundled, Cow::Borrowed(wasm))).clone())
     }
 
     pub(crate) fn from_file(path: &Path, limits: &Limits) -> Result<Arc<Self>, Failure> {
         let name = path.file_stem().unwrap_or_default().to_string_lossy();
-        Self::new(&name, &path.display().to_string(), Origin::Path, read_wasm(path, limits)?.into())
+        let (wasm, real) = (read_wasm(path, limits)?, path.canonicalize().unwrap_or(path.into()));
+        Self::new(&name, &path.display().to_string(), Origin::Path(real), wasm.into())
     }
 
     pub fn tool(&self, name: &str) -> Result<&Tool, Failure> {

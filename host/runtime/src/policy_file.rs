@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use belay_policy::document::Document;
-use belay_policy::{DEFAULT_POLICY, Mode, Mount, Policy};
-use toml_edit::{Array, DocumentMut, Item, Table, TableLike};
+use belay_policy::{DEFAULT_POLICY, Extras, GRANT_KEYS, Mode, Mount, Policy};
+use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, TableLike};
 
 use crate::folders::{expand_tilde, guest_path};
 use crate::home::{read_or_empty, replace};
@@ -21,8 +21,21 @@ pub struct PolicyFile {
 pub struct Amendment {
     /// Paths, or names from `[dirs]`.
     pub folders: Vec<Folder>,
-    /// Items of other lists, by key.
+    pub extras: Extras,
+    /// Items of other lists, by key. To `revoke`, also a secret's or a setting's name.
     pub items: Vec<(&'static str, String)>,
+}
+
+impl Amendment {
+    pub fn is_empty(&self) -> bool {
+        self.folders.is_empty() && self.extras.is_empty() && self.items.is_empty()
+    }
+
+    fn all_items(&self) -> Vec<(&'static str, String)> {
+        let net = self.extras.net.iter().map(|rule| ("net", rule.to_string()));
+        let env = self.extras.env.iter().map(|entry| ("env", entry.clone()));
+        net.chain(env).chain(self.items.iter().cloned()).collect()
+    }
 }
 
 impl PolicyFile {
@@ -90,7 +103,7 @@ impl PolicyFile {
 
     pub fn grant(&self, plugin: &str, amendment: &Amendment) -> Result<Self, Failure> {
         self.amend(|document| {
-            let mut items = amendment.items.clone();
+            let mut items = amendment.all_items();
             for folder in &amendment.folders {
                 let name = match self.known_name(folder) {
                     Some(name) => name.clone(),
@@ -101,9 +114,23 @@ impl PolicyFile {
             let granted = table(table(document.as_table_mut(), "plugins"), plugin);
             for (key, item) in items {
                 let list = list(granted, key);
-                if !list.iter().any(|there| there.as_str() == Some(&item)) {
+                if !list.iter().any(|there| is_item(key, there, &item)) {
                     list.push(item);
                 }
+            }
+            for rule in &amendment.extras.secrets {
+                let fields = [
+                    ("name", &rule.name),
+                    ("host", &rule.host.to_string()),
+                    ("header", &rule.header),
+                    ("format", &rule.format),
+                ];
+                take(granted, "secrets", &rule.name);
+                list(granted, "secrets").push(InlineTable::from_iter(fields));
+            }
+            for (key, value) in &amendment.extras.config {
+                granted.entry("config").or_insert(toml_edit::value(InlineTable::new()));
+                table(granted, "config").insert(key, toml_edit::value(value));
             }
             Ok(())
         })
@@ -123,10 +150,17 @@ impl PolicyFile {
                 return Err(not_held("anything"));
             }
             let granted = table(plugins, plugin);
-            if amendment.folders.is_empty() && amendment.items.is_empty() {
-                ["read", "write", "net", "secrets", "run", "env"]
-                    .iter()
-                    .for_each(|key| drop(granted.remove(key)));
+            if amendment.is_empty() {
+                GRANT_KEYS.iter().for_each(|key| drop(granted.remove(key)));
+                for key in ["hide", "protect"]
+                    .into_iter()
+                    .filter(|key| granted.contains_key(key))
+                    .collect::<Vec<_>>()
+                {
+                    list(granted, key).retain(|pattern| {
+                        !pattern.as_str().is_some_and(|text| text.trim_start().starts_with('!'))
+                    });
+                }
             }
             for folder in &amendment.folders {
                 let name = self.known_name(folder).map_or("", String::as_str);
@@ -135,7 +169,7 @@ impl PolicyFile {
                     return Err(not_held(&folder.path.display().to_string()));
                 }
             }
-            amendment.items.iter().try_for_each(|(key, item)| {
+            amendment.all_items().iter().try_for_each(|(key, item)| {
                 take(granted, key, item).then_some(()).ok_or_else(|| not_held(item))
             })
         })
@@ -172,16 +206,34 @@ fn table<'a>(parent: &'a mut dyn TableLike, key: &str) -> &'a mut dyn TableLike 
 fn list<'a>(table: &'a mut dyn TableLike, key: &str) -> &'a mut Array {
     let item = table.entry(key).or_insert(toml_edit::value(Array::new()));
     if !item.is_array() {
-        *item = toml_edit::value(Array::from_iter(item.as_str()));
+        *item = toml_edit::value(match std::mem::take(item).into_value() {
+            Ok(toml_edit::Value::Array(tables)) => tables,
+            lone => Array::from_iter(lone.ok().map(|value| value.decorated("", ""))),
+        });
     }
     item.as_array_mut().expect("just made a list")
 }
 
+/// Whether `there`, in the list `key`, is `item` however it is spelled, or has that name.
+fn is_item(key: &str, there: &toml_edit::Value, item: &str) -> bool {
+    let text = there.as_str().or_else(|| there.as_inline_table()?.get("name")?.as_str()).unwrap_or_default();
+    match key {
+        "net" => text.parse::<belay_policy::NetRule>().is_ok_and(|rule| rule.to_string() == item),
+        "env" => text == item || text.split('=').next() == Some(item),
+        _ => text == item,
+    }
+}
+
 /// Whether the item was there.
-fn take(table: &mut dyn TableLike, key: &str, item: &str) -> bool {
-    let Some(list) = table.contains_key(key).then(|| list(table, key)) else { return false };
+fn take(granted: &mut dyn TableLike, key: &str, item: &str) -> bool {
+    if !granted.contains_key(key) {
+        return false;
+    } else if key == "config" {
+        return table(granted, key).remove(item).is_some();
+    }
+    let list = list(granted, key);
     let before = list.len();
-    list.retain(|there| there.as_str() != Some(item));
+    list.retain(|there| !is_item(key, there, item));
     list.len() < before
 }
 

@@ -1,11 +1,13 @@
 //! How every call ends. The host writes it, from what really happened.
 
+use std::path::PathBuf;
+
 use belay_journal::{Diff, Edit, EditKind, Kind, Summary};
 use belay_policy::Grant;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::Failure;
+use crate::{Failure, SendPreview};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -21,9 +23,37 @@ pub struct Receipt {
     pub data: Value,
     pub error: Option<Failure>,
     pub change: Option<ChangeReceipt>,
+    /// What left the machine, which stays so even if the call then failed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub sends: Vec<SendReceipt>,
+    /// The send that awaits approval.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub request: Option<SendPreview>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trace: Option<Trace>,
+    /// Entries that were left out of its listings. The plugin cannot know, so the user must be told.
+    #[serde(skip)]
+    pub hidden: Vec<PathBuf>,
     /// What the plugin printed, unless that is its data.
     #[serde(skip)]
     pub printed: String,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Trace {
+    /// Real paths.
+    pub read: Vec<String>,
+    pub contacted: Vec<String>,
+    pub denied: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct SendReceipt {
+    pub id: u64,
+    /// Its method and URL.
+    pub request: String,
+    /// Such as `answered 201`, `not sent` or `unknown`.
+    pub outcome: String,
 }
 
 #[derive(Debug, Serialize)]
@@ -63,18 +93,35 @@ impl FileReceipt {
 impl ChangeReceipt {
     pub(crate) fn new(id: Option<u64>, diff: Diff, grant: &Grant) -> Self {
         let files = diff.edits.iter().filter_map(|edit| FileReceipt::new(edit, grant)).collect();
-        Self { id, files, summary: Summary::of(&diff.edits), diff }
+        let summary = Summary::of(diff.edits.iter().filter(|edit| !grant.is_state(&edit.subject().path)));
+        Self { id, files, summary, diff }
+    }
+}
+
+impl Receipt {
+    /// Whether the call changed the user's files or sent anything.
+    pub fn acted(&self) -> bool {
+        let has_changed = self.change.as_ref().is_some_and(|change| change.summary != Summary::default());
+        self.error.is_none() && (has_changed || !self.sends.is_empty())
+    }
+
+    pub(crate) fn new(status: Status, data: Value, change: Option<ChangeReceipt>) -> Self {
+        Self {
+            status,
+            data,
+            error: None,
+            change,
+            sends: Vec::new(),
+            request: None,
+            trace: None,
+            hidden: Vec::new(),
+            printed: String::new(),
+        }
     }
 }
 
 impl From<Failure> for Receipt {
     fn from(failure: Failure) -> Self {
-        Self {
-            status: Status::Error,
-            data: Value::Null,
-            error: Some(failure),
-            change: None,
-            printed: String::new(),
-        }
+        Self { error: Some(failure), ..Self::new(Status::Error, Value::Null, None) }
     }
 }

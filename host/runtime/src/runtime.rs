@@ -8,18 +8,21 @@ use std::sync::Arc;
 use belay_agent::discover::{self, Places};
 use belay_agent::{OpenAi, Transcript};
 use belay_journal::Journal;
-use belay_policy::{Grant, GrantError, Limits, Mount, PluginPolicy, nearest};
+use belay_policy::{Extras, Grant, GrantError, Limits, Mount, PluginPolicy, nearest};
 use belay_sandbox::{Compiled, Sandbox};
 
 use crate::home::variable;
-use crate::plugins::{Origin, load_failure};
-use crate::settings::model_settings;
-use crate::{Failure, Folder, Home, Plugin, PolicyFile};
+use crate::plugins::load_failure;
+use crate::settings::Config;
+use crate::{Failure, Folder, Home, Plugin, PolicyFile, Receipt, SecretSource, Secrets, zone};
 
 pub struct Runtime {
     pub home: Home,
     pub policy: PolicyFile,
     pub journal: Journal,
+    pub secrets: Secrets,
+    /// Where compiled plugins are kept.
+    pub(crate) cache: PathBuf,
     /// Started on the first call, since most commands make none.
     sandbox: OnceCell<Sandbox>,
     compiled: RefCell<HashMap<blake3::Hash, Compiled>>,
@@ -33,7 +36,16 @@ impl Runtime {
             |store| belay_journal::Options { max_size: store.max_size, keep: store.keep, observer: None },
         );
         let journal = Journal::open(&home.join("journal"), options)?;
-        Ok(Self { home, policy: policy?, journal, sandbox: OnceCell::new(), compiled: RefCell::default() })
+        let (policy, secrets, cache) = (policy?, Secrets::load(&home)?, home.join("cache"));
+        Ok(Self {
+            home,
+            policy,
+            journal,
+            secrets,
+            cache,
+            sandbox: OnceCell::new(),
+            compiled: RefCell::default(),
+        })
     }
 
     pub fn transcript(&self) -> Result<Transcript, Failure> {
@@ -43,23 +55,34 @@ impl Runtime {
     /// The model that the settings choose, and why.
     pub async fn model(&self) -> Result<(OpenAi, String), Failure> {
         let places = Places { local: &discover::LOCAL_SERVERS, variable: &variable };
-        Ok(discover::find(model_settings(&self.home)?, &places).await?)
+        Ok(discover::find(Config::load(&self.home)?.model()?, &places).await?)
     }
 
-    pub fn plugin_names(&self) -> Vec<String> {
-        Plugin::bundled_names().map(String::from).collect()
+    pub fn plugin_names(&self) -> Result<Vec<String>, Failure> {
+        Ok(Plugin::bundled_names().map(String::from).chain(self.installed_names()?).collect())
+    }
+
+    /// Every plugin, or why it cannot be loaded: one that is broken must not stop the rest.
+    pub fn plugins(&self) -> Vec<Result<Arc<Plugin>, Failure>> {
+        match self.plugin_names() {
+            Ok(names) => names.iter().map(|name| self.plugin(name)).collect(),
+            Err(failure) => {
+                Plugin::bundled_names().map(|name| self.plugin(name)).chain([Err(failure)]).collect()
+            }
+        }
     }
 
     pub fn plugin(&self, name: &str) -> Result<Arc<Plugin>, Failure> {
-        Plugin::bundled(name).unwrap_or_else(|| {
-            let names = self.plugin_names();
-            let hint =
-                nearest(name, names.iter().map(String::as_str)).map(|near| format!("did you mean {near}?"));
-            Err(Failure::usage(
-                format!("there is no plugin `{name}`"),
-                hint.unwrap_or("`belay tools` lists them all".into()),
-            ))
-        })
+        if let Some(plugin) = Plugin::bundled(name).or_else(|| self.installed(name).transpose()) {
+            return plugin;
+        }
+        let names = self.plugin_names()?;
+        let hint = match nearest(name, names.iter().map(String::as_str)) {
+            _ if name == "python" => "run: belay plugin install python".into(),
+            Some(near) => format!("did you mean {near}?"),
+            None => "`belay tools` lists them all".into(),
+        };
+        Err(Failure::usage(format!("there is no plugin `{name}`"), hint))
     }
 
     pub fn plugin_at(&self, path: &Path) -> Result<Arc<Plugin>, Failure> {
@@ -68,8 +91,19 @@ impl Runtime {
 
     /// Belay's own files, wherever links have put them.
     fn private_paths(&self) -> Vec<PathBuf> {
-        let inside = ["cache", "config.toml", "journal", "policy.toml"].map(|name| self.home.join(name));
-        let paths = inside.into_iter().chain([self.policy.path.clone()]);
+        let inside = [
+            "cache",
+            "config.toml",
+            "journal",
+            "plugins",
+            "plugins.lock",
+            "policy.toml",
+            "runs.db",
+            "secrets.json",
+            "state",
+        ]
+        .map(|name| self.home.join(name));
+        let paths = inside.into_iter().chain([self.policy.path.clone(), self.cache.clone()]);
         let resolved =
             paths.flat_map(|path| [crate::real_path(&path).ok(), path.canonicalize().ok()]).flatten();
         [self.home.path().into()]
@@ -86,13 +120,56 @@ impl Runtime {
         })
     }
 
-    /// The plugin's grant: `extra` from the command line, then what the policy gives it.
-    pub(crate) fn grant(&self, plugin: &Plugin, extra: &[Mount]) -> Result<Grant, Failure> {
-        let (policy, mounts) = match plugin.origin {
-            Origin::Path => (&self.policy.policy.defaults, Vec::new()),
-            _ => (self.policy.policy.plugin(&plugin.name), self.policy.mounts(&plugin.name)?),
+    /// The plugin's grant: these from the command line, then what the policy gives it.
+    pub(crate) fn grant(&self, plugin: &Plugin, mounts: &[Mount], extras: &Extras) -> Result<Grant, Failure> {
+        let (policy, own) = match plugin.is_by_path() {
+            true => (&self.policy.policy.defaults, Vec::new()),
+            false => (self.policy.policy.plugin(&plugin.name), self.policy.mounts(&plugin.name)?),
         };
-        self.new_grant(policy, [extra, &mounts].concat())
+        let mut grant = self.new_grant(policy, [mounts, &own].concat())?;
+        grant.extras.extend(extras.clone());
+        if plugin.description.manifest.state {
+            grant.keep_state(self.state_folder(plugin)?);
+        }
+        Ok(grant)
+    }
+
+    /// All that a call finds in its environment.
+    pub(crate) fn variables(&self, grant: &Grant, with_zone: bool) -> Result<Vec<(String, String)>, Failure> {
+        let mut variables = if with_zone { zone::variables() } else { Vec::new() };
+        variables.extend(grant.state().map(|state| ("BELAY_STATE".into(), state.guest.clone())));
+        for entry in &grant.extras.env {
+            let is_its_source =
+                |source: &SecretSource| matches!(source, SecretSource::Env(name) if name == entry);
+            if entry == "BELAY_API_KEY" || self.secrets.sources.values().any(is_its_source) {
+                let hint = "take it out of `env`; under `secrets`, the host adds it to the plugin's requests";
+                return Err(Failure::usage(format!("{entry} holds a secret, which no plugin may see"), hint));
+            }
+            let given = entry.split_once('=').map(|(name, value)| (name.into(), value.into()));
+            let Some((name, value)) = given.or_else(|| Some((entry.clone(), std::env::var(entry).ok()?)))
+            else {
+                continue;
+            };
+            variables.retain(|(earlier, _)| *earlier != name);
+            variables.push((name, value));
+        }
+        Ok(variables)
+    }
+
+    /// A plugin may have read a secret's value in a file. It goes no further than that.
+    pub(crate) fn blanked(&self, receipt: Receipt) -> Receipt {
+        let blank = |text: &str| self.secrets.blank(text);
+        let error = receipt.error.map(|failure| Failure {
+            message: blank(&failure.message),
+            suggestion: failure.suggestion.as_deref().map(blank),
+            ..failure
+        });
+        Receipt {
+            data: self.secrets.blank_json(receipt.data),
+            printed: blank(&receipt.printed),
+            error,
+            ..receipt
+        }
     }
 
     fn new_grant(&self, policy: &PluginPolicy, mounts: Vec<Mount>) -> Result<Grant, Failure> {
@@ -117,15 +194,14 @@ impl Runtime {
             Some(sandbox) => sandbox,
             None => {
                 let program = std::env::current_exe().map_err(|error| failed(error.into()))?;
-                let sandbox = Sandbox::new(self.home.join("cache"), program).map_err(failed)?;
+                let sandbox = Sandbox::new(self.cache.clone(), program).map_err(failed)?;
                 self.sandbox.get_or_init(|| sandbox)
             }
         };
         if let Some(compiled) = self.compiled.borrow().get(&plugin.hash) {
             return Ok((sandbox, compiled.clone()));
         }
-        let compiled =
-            sandbox.load(&plugin.hash, || Ok(plugin.wasm.to_vec()), limits).await.map_err(failed)?;
+        let compiled = sandbox.load(&plugin.hash, &plugin.bytes(limits)?, limits).await.map_err(failed)?;
         self.compiled.borrow_mut().insert(plugin.hash, compiled.clone());
         Ok((sandbox, compiled))
     }

@@ -1,25 +1,33 @@
 //! The one path for every call: check, run, judge the change, commit it, and write the receipt.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use belay_journal::{Author, Change, Diff, Edit, EditKind, Journal, Kind, Stage, Summary};
-use belay_policy::{Ask, Decision, Effect, Grant, Mount};
-use belay_sandbox::{Call, Streams};
+use belay_journal::{Author, Diff, Journal, Stage};
+use belay_policy::{Ask, Extras, Grant, Mount, NetRule};
+use belay_sandbox::{Call, CallError, Deadline, Limit, Progress, Streams};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use crate::explain::Context;
-use crate::{ChangeReceipt, Failure, FailureKind, Folder, Plugin, Receipt, Runtime, Status, zone};
+use crate::net::{Ledger, Stop, Traffic};
+use crate::{Failure, FailureKind, Folder, Plugin, Receipt, Runtime, SendPreview, Status, state};
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     /// Granted on the command line.
     pub folders: Vec<Folder>,
+    pub extras: Extras,
+    /// Whether those two go only to bundled plugins, as they must where a model chooses the plugin.
+    pub bundled_only: bool,
     /// Approve whatever can be undone.
     pub yes: bool,
+    /// Approve sends too.
+    pub yes_to_all: bool,
     /// Keep one stage over all calls, and apply nothing.
     pub dry_run: bool,
+    /// Note what each call reads, contacts and is denied.
+    pub trace: bool,
 }
 
 /// A change that needs a yes.
@@ -34,7 +42,7 @@ pub struct Approval<'a> {
 
 pub enum Answer {
     Yes,
-    /// Yes, and to these reasons for the rest of the run.
+    /// Yes, and to its like: for the rest of the run, or for a host, in the policy.
     Always,
     /// With a reason for the model, which may be empty.
     No(String),
@@ -44,6 +52,11 @@ pub enum Answer {
 pub trait User {
     /// `None` if nobody is there to ask.
     fn approve(&self, approval: &Approval) -> Option<Answer>;
+    fn approve_send(&self, send: &SendPreview, in_run: bool) -> Option<Answer>;
+    /// `plugin` wants `url`, for which it lacks `rule`. Without `can_keep`, only this call can have that.
+    fn allow_host(&self, plugin: &str, rule: &NetRule, url: &str, can_keep: bool) -> Option<Answer>;
+    /// `None` once the call has ended.
+    fn progress(&self, progress: Option<&Progress>);
     /// The model is about to make this call.
     fn calling(&self, tool: &str, arguments: &Value);
     fn called(&self, receipt: &Receipt);
@@ -58,42 +71,13 @@ pub struct Session<'a> {
     /// The tools that a model is offered, by the names that it knows.
     pub(crate) offered: Vec<(String, Arc<Plugin>, usize)>,
     pub(crate) run: Option<u64>,
-    standing: BTreeSet<Ask>,
+    pub(crate) standing: BTreeSet<Ask>,
     /// How many files the run has touched since the user last said yes to their number.
-    touched: usize,
-    dry_stage: Option<Stage>,
-    /// Whether the user said no to the latest change.
+    pub(crate) touched: usize,
+    pub(crate) dry_stage: Option<Stage>,
+    pub(crate) ledger: Ledger,
+    /// Whether the user said no to the latest change or send.
     pub declined: bool,
-}
-
-fn effects(diff: &Diff) -> BTreeSet<Effect> {
-    let of = |edit: &Edit| match edit.kind() {
-        EditKind::Create => Effect::Create,
-        EditKind::Modify => Effect::Modify,
-        EditKind::Move => Effect::Move,
-        EditKind::Delete => Effect::Delete,
-    };
-    diff.edits
-        .iter()
-        .flat_map(|edit| [Some(of(edit)), edit.rewrites().then_some(Effect::Modify)])
-        .flatten()
-        .collect()
-}
-
-impl Runtime {
-    /// Refuses a change that has an effect which the policy denies. Nothing overrides that.
-    pub fn check_not_denied(&self, diff: &Diff) -> Result<(), Failure> {
-        let Decision::Deny(effect) = self.policy.policy.confirm.decide(&effects(diff), 0, &BTreeSet::new())
-        else {
-            return Ok(());
-        };
-        let (key, path) = (effect.key(), self.policy.path.display());
-        let failure = Failure::new(
-            FailureKind::Denied,
-            format!("nothing was changed: the policy denies any change that would {key} a file"),
-        );
-        Err(failure.hint(format!("to allow it, set {key} = \"ask\" under [confirm] in {path}")))
-    }
 }
 
 impl<'a> Session<'a> {
@@ -110,6 +94,7 @@ impl<'a> Session<'a> {
             standing,
             touched: 0,
             dry_stage: None,
+            ledger: Ledger::default(),
             declined: false,
         })
     }
@@ -117,10 +102,20 @@ impl<'a> Session<'a> {
     /// Records later calls as part of `run`, which inherits no answers from an earlier one.
     pub fn begin_run(&mut self, run: u64) {
         (self.run, self.standing, self.touched, self.declined) = (Some(run), BTreeSet::new(), 0, false);
+        self.ledger = Ledger { granted: std::mem::take(&mut self.ledger.granted), ..Ledger::default() };
     }
 
     pub(crate) fn grant(&self, plugin: &Plugin) -> Result<Grant, Failure> {
-        self.runtime.grant(plugin, &self.mounts)
+        let (mounts, extras) = self.given(plugin);
+        self.runtime.grant(plugin, mounts, &extras)
+    }
+
+    /// What the command line gives this plugin.
+    pub(crate) fn given(&self, plugin: &Plugin) -> (&[Mount], Extras) {
+        match !self.options.bundled_only || plugin.source() == crate::plugins::BUNDLED_SOURCE {
+            true => (&self.mounts, self.options.extras.clone()),
+            false => (&[], Extras::default()),
+        }
     }
 
     pub async fn call(
@@ -130,17 +125,14 @@ impl<'a> Session<'a> {
         arguments: &Value,
         cancel: &CancellationToken,
     ) -> Receipt {
-        self.make(plugin, tool, arguments, (zone::variables(), None), cancel)
-            .await
-            .unwrap_or_else(Receipt::from)
+        self.make(plugin, tool, arguments, None, cancel).await.unwrap_or_else(Receipt::from)
     }
 
-    /// Runs a WASI command on the host's own streams, with only these `variables`.
+    /// Runs a WASI command on the host's own streams.
     pub async fn exec(
         &mut self,
         plugin: &Plugin,
         words: &[String],
-        variables: Vec<(String, String)>,
         streams: Streams,
         cancel: &CancellationToken,
     ) -> Receipt {
@@ -150,7 +142,7 @@ impl<'a> Session<'a> {
                 .into();
         };
         let arguments = serde_json::json!({"args": words});
-        self.make(plugin, &command.name, &arguments, (variables, Some(streams)), cancel)
+        self.make(plugin, &command.name, &arguments, Some(streams), cancel)
             .await
             .unwrap_or_else(Receipt::from)
     }
@@ -160,135 +152,114 @@ impl<'a> Session<'a> {
         plugin: &Plugin,
         tool: &str,
         arguments: &Value,
-        (variables, streams): (Vec<(String, String)>, Option<Streams>),
+        streams: Option<Streams>,
         cancel: &CancellationToken,
     ) -> Result<Receipt, Failure> {
         let (runtime, tool, grant) = (self.runtime, plugin.tool(tool)?, Arc::new(self.grant(plugin)?));
         let context = Context { plugin, tool, grant: &grant, policy: &runtime.policy };
         tool.check(arguments).map_err(|bad| context.bad_arguments(&bad))?;
-        let loaded = cancel.run_until_cancelled(runtime.load(plugin, &grant.limits)).await;
-        let (sandbox, compiled) =
-            loaded.ok_or_else(|| context.explain(belay_sandbox::CallError::Cancelled, &[], ""))??;
+        let reassure = async {
+            tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+            let message = format!("Compiling {}, this once", plugin.name);
+            self.user.progress(Some(&Progress { done: 0, total: None, message }));
+            cancel.cancelled().await;
+        };
+        let loaded = tokio::select! {
+            loaded = runtime.load(plugin, &grant.limits) => loaded,
+            () = reassure => Err(context.stopped(CallError::Cancelled)),
+        };
+        self.user.progress(None);
+        let (sandbox, compiled) = loaded?;
 
         runtime.journal.settle()?;
-        // A clone, so that a call that fails leaves a dry run's stage as it was.
-        let stage = self.dry_stage.clone().map_or_else(|| runtime.journal.stage(), Ok)?;
+        let author = Author { run: self.run, source: format!("{}.{}", plugin.name, tool.name) };
+        let (deadline, (events, incoming)) =
+            (Deadline::after(grant.limits.timeout), tokio::sync::mpsc::channel(4));
         let call = Call {
             plugin: &plugin.name,
             tool,
             arguments,
             grant: grant.clone(),
-            stage,
-            variables,
+            // A clone, so that a call that fails leaves a dry run's stage as it was.
+            stage: self.dry_stage.clone().map_or_else(|| runtime.journal.stage(), Ok)?,
+            variables: runtime.variables(&grant, streams.is_none())?,
             streams,
             cancel,
+            trace: self.options.trace,
+            deadline: deadline.clone(),
+            events,
         };
-        let finished = sandbox.call(&compiled, call).await;
-        let receipt = match finished.result {
-            Ok((data, stage)) => {
-                let source = format!("{}.{}", plugin.name, tool.name);
-                let (status, change) = self.settle(stage, source, &grant)?;
-                Receipt { status, data, error: None, change, printed: String::new() }
+        let ledger = std::mem::take(&mut self.ledger);
+        let mut traffic = Traffic::new(self, plugin, author.clone(), &grant, deadline, ledger);
+        let ended = tokio::select! {
+            biased;
+            stop = traffic.serve(incoming) => Err(stop),
+            finished = sandbox.call(&compiled, call) => Ok(finished),
+        };
+        let Traffic { ledger, sent, receipts, denial, trouble, mut trace, .. } = traffic;
+        self.ledger = ledger;
+        self.user.progress(None);
+
+        let (mut printed, mut hidden) = (String::new(), Vec::new());
+        let receipt = match ended {
+            Err(Stop::Failed(failure)) => Err(failure),
+            Err(Stop::Limit(limit)) => Err(context.stopped(CallError::Limit(limit))),
+            Err(Stop::Pending(preview, fingerprint)) => {
+                self.save_request(plugin, (&tool.name, arguments), preview, fingerprint, &sent)
             }
-            Err(error) => context.explain(error, &finished.denials, &finished.stderr).into(),
-        };
-        Ok(Receipt {
-            printed: if tool.is_command() && receipt.error.is_none() {
-                String::new()
-            } else {
-                finished.stdout + &finished.stderr
-            },
-            ..receipt
-        })
-    }
-
-    /// Applies the stage, saves it for approval or drops it, as the policy and the user decide.
-    fn settle(
-        &mut self,
-        mut stage: Stage,
-        source: String,
-        grant: &Grant,
-    ) -> Result<(Status, Option<ChangeReceipt>), Failure> {
-        let (journal, mut diff) = (&self.runtime.journal, stage.diff()?);
-        self.runtime.check_not_denied(&diff)?;
-        if self.options.dry_run && self.run.is_some() {
-            return Ok((Status::Ok, self.keep_dry(stage, diff, grant)?));
-        } else if diff.edits.is_empty() {
-            return Ok((Status::Ok, None));
-        }
-
-        let is_new_folder =
-            |edit: &&Edit| edit.kind() == EditKind::Create && edit.subject().state.kind == Kind::Folder;
-        let folders = diff.edits.iter().filter(is_new_folder).count();
-        // The folders that files go into are not counted besides them.
-        let mut touched = self.touched + folders.max(diff.edits.len() - folders);
-        let mut is_approved = !self.options.dry_run;
-        if let Decision::Ask(reasons) =
-            self.runtime.policy.policy.confirm.decide(&effects(&diff), touched, &self.standing)
-            && is_approved
-            && !self.options.yes
-        {
-            match self.user.approve(&Approval {
-                tool: &source,
-                diff: &diff,
-                reasons: &reasons,
-                journal,
-                in_run: self.run.is_some(),
-            }) {
-                Some(Answer::Yes) => {}
-                Some(Answer::Always) => self.standing.extend(&reasons),
-                Some(Answer::No(reason)) => {
-                    self.declined = true;
-                    let reason = if reason.is_empty() { reason } else { format!(": {reason}") };
-                    return Err(Failure::new(
-                        FailureKind::Declined,
-                        format!("the user declined this change, so nothing was changed{reason}"),
-                    ));
+            Ok(finished) => {
+                if !tool.is_command() || finished.result.is_err() {
+                    printed = finished.stdout + &finished.stderr;
                 }
-                None => is_approved = false,
+                trace.read.extend(finished.seen.read.iter().flatten().map(|path| path.display().to_string()));
+                trace
+                    .denied
+                    .extend(finished.denials.iter().map(|denial| context.file_denial(denial).message));
+                hidden.extend(finished.seen.hidden.into_iter().filter(|path| !grant.is_private(path)));
+                match finished.result {
+                    Ok((data, stage)) => self.finish(data, stage, author, &context),
+                    Err(error) => {
+                        Err(context.explain(error, &finished.stderr, &finished.denials, denial, trouble))
+                    }
+                }
             }
-            touched = if reasons.contains(&Ask::Bulk) { 0 } else { touched };
-        }
-
-        let author = Author { run: self.run, source };
-        let (status, change) = match is_approved {
-            true => (Status::Ok, journal.commit(&mut diff, author)?),
-            false => (Status::Pending, journal.propose(&mut diff, author)?),
         };
-        (self.touched, self.declined) = (touched, false);
-        Ok((status, Some(ChangeReceipt::new(Some(change.id), diff, grant))))
+        let trace = self.options.trace.then_some(trace);
+        let receipt =
+            Receipt { sends: receipts, printed, hidden, trace, ..receipt.unwrap_or_else(Receipt::from) };
+        self.remember(&receipt, sent)?;
+        Ok(runtime.blanked(receipt))
     }
 
-    /// Keeps the stage for the next call, and reports what this call added to it.
-    fn keep_dry(
+    fn finish(
         &mut self,
-        stage: Stage,
-        mut diff: Diff,
-        grant: &Grant,
-    ) -> Result<Option<ChangeReceipt>, Failure> {
-        let key = |edit: &Edit| {
-            (edit.kind(), edit.sides().map(|side| (side.path.clone(), side.state.mtime)).collect::<Vec<_>>())
-        };
-        if let Some(mut earlier) = self.dry_stage.replace(stage) {
-            let earlier: HashSet<_> = earlier.diff()?.edits.iter().map(key).collect();
-            diff.edits.retain(|edit| !earlier.contains(&key(edit)));
+        data: Value,
+        mut stage: Stage,
+        author: Author,
+        context: &Context,
+    ) -> Result<Receipt, Failure> {
+        let diff = stage.diff()?;
+        if state::outgrows(context.grant, &diff) {
+            return Err(context.stopped(CallError::Limit(Limit::State(context.grant.limits.state))));
         }
-        Ok((Summary::of(&diff.edits) != Summary::default()).then(|| ChangeReceipt::new(None, diff, grant)))
+        let (status, change) = self.settle(stage, diff, author, context.grant)?;
+        Ok(Receipt::new(status, data, change))
     }
 
-    /// Saves all that a dry run staged as one change that awaits approval.
-    pub fn end_dry_run(&mut self) -> Result<Option<(Change, Diff)>, Failure> {
-        let Some(mut diff) = self
-            .dry_stage
-            .take()
-            .map(|mut stage| stage.diff())
-            .transpose()?
-            .filter(|diff| !diff.edits.is_empty())
-        else {
-            return Ok(None);
-        };
-        let change =
-            self.runtime.journal.propose(&mut diff, Author { run: self.run, source: "dry run".into() })?;
-        Ok(Some((change, diff)))
+    /// Keeps what later calls, and a later undo, need to know of this one.
+    fn remember(&mut self, receipt: &Receipt, sent: Vec<crate::net::Sent>) -> Result<(), Failure> {
+        match &receipt.error {
+            Some(failure) => self.declined |= failure.kind == FailureKind::Declined && !self.options.dry_run,
+            None => self.declined &= !receipt.acted(),
+        }
+        if let (Some(change), None) = (receipt.change.as_ref().and_then(|change| change.id), &receipt.request)
+        {
+            sent.iter().try_for_each(|sent| self.runtime.journal.tie_send(sent.id, change))?;
+        }
+        // A server that answers 4xx has done nothing, so that send may be made anew.
+        self.ledger.unsettled.extend(sent.into_iter().filter(|sent| {
+            sent.answer.as_ref().is_none_or(|answer| receipt.status != Status::Ok && answer.status / 100 != 4)
+        }));
+        Ok(())
     }
 }

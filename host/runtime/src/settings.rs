@@ -1,51 +1,113 @@
 //! `config.toml` in Belay's home, and the variables that override it.
 
+use std::path::PathBuf;
+
 use belay_agent::ToolMode;
 use belay_agent::discover::Settings;
 use belay_policy::SettingsError;
 use belay_policy::document::Document;
+use reqwest::{Certificate, NoProxy, Proxy};
 
+use crate::folders::expand_tilde;
 use crate::home::{read_or_empty, variable};
 use crate::{Failure, Home};
 
 const MODES: [(&str, Option<ToolMode>); 3] =
     [("auto", None), ("native", Some(ToolMode::Native)), ("schema", Some(ToolMode::Schema))];
 
-fn parse(bytes: &[u8]) -> Result<Settings, SettingsError> {
-    let mut settings = Settings::default();
-    for setting in Document::parse(bytes)?.settings() {
-        match setting.name() {
-            "base_url" => settings.base_url = Some(setting.text()?.into()),
-            "model" => settings.model = Some(setting.text()?.into()),
-            "api_key" => settings.api_key = Some(setting.text()?.into()),
-            "tool_mode" => settings.tool_mode = setting.choice(&MODES)?,
-            _ => return Err(setting.unknown(&["base_url", "model", "api_key", "tool_mode"])),
-        }
-    }
-    Ok(settings)
+#[derive(Default)]
+pub(crate) struct Config {
+    model: Settings,
+    ca_file: Option<PathBuf>,
+    proxy: Option<Proxy>,
 }
 
-pub(crate) fn model_settings(home: &Home) -> Result<Settings, Failure> {
-    let path = home.join("config.toml");
-    let file = parse(&read_or_empty(&path)?).map_err(|error| Failure::settings(&path, error))?;
-    let tool_mode = match variable("BELAY_TOOL_MODE") {
-        Some(word) => {
-            let known = MODES.iter().find(|(name, _)| name.eq_ignore_ascii_case(word.trim()));
-            known
-                .ok_or_else(|| {
-                    Failure::usage(format!("BELAY_TOOL_MODE is `{word}`"), "set it to auto, native or schema")
-                })?
-                .1
+/// How to reach the network, beyond what the system says.
+#[derive(Default)]
+pub struct NetSettings {
+    pub(crate) certificates: Vec<Certificate>,
+    pub(crate) proxy: Option<Proxy>,
+}
+
+impl Config {
+    pub fn load(home: &Home) -> Result<Self, Failure> {
+        let path = home.join("config.toml");
+        let config = Self::parse(&read_or_empty(&path)?).map_err(|error| Failure::settings(&path, error))?;
+        let ca_file = config.ca_file.map(|file| expand_tilde(&file).map(|file| home.path().join(file)));
+        Ok(Self { ca_file: ca_file.transpose()?, ..config })
+    }
+
+    fn parse(bytes: &[u8]) -> Result<Self, SettingsError> {
+        let mut config = Self::default();
+        for setting in Document::parse(bytes)?.settings() {
+            match setting.name() {
+                "base_url" => config.model.base_url = Some(setting.text()?.into()),
+                "model" => config.model.model = Some(setting.text()?.into()),
+                "api_key" => config.model.api_key = Some(setting.text()?.into()),
+                "tool_mode" => config.model.tool_mode = setting.choice(&MODES)?,
+                "ca_file" => config.ca_file = Some(setting.text()?.into()),
+                "proxy" => {
+                    let bad = |_| {
+                        setting.error(
+                            "`proxy` is not a URL",
+                            "for example: proxy = \"http://proxy.example.org:3128\"",
+                        )
+                    };
+                    config.proxy =
+                        Some(Proxy::all(setting.text()?).map_err(bad)?.no_proxy(NoProxy::from_env()));
+                }
+                _ => {
+                    return Err(setting.unknown(&[
+                        "base_url",
+                        "model",
+                        "api_key",
+                        "tool_mode",
+                        "ca_file",
+                        "proxy",
+                    ]));
+                }
+            }
         }
-        None => file.tool_mode,
-    };
-    let base_url = variable("BELAY_BASE_URL").or(file.base_url.clone());
-    // The file's key is for the file's server, and must not follow a variable to another one.
-    let file_key = file.api_key.filter(|_| file.base_url.is_none() || file.base_url == base_url);
-    Ok(Settings {
-        base_url,
-        model: variable("BELAY_MODEL").or(file.model),
-        api_key: variable("BELAY_API_KEY").or(file_key),
-        tool_mode,
-    })
+        Ok(config)
+    }
+
+    pub fn net(self) -> Result<NetSettings, Failure> {
+        let mut certificates = Vec::new();
+        if let Some(path) = variable("BELAY_CA_FILE").map(PathBuf::from).or(self.ca_file) {
+            let pem = std::fs::read(&path).map_err(|error| Failure::io(&path, &error))?;
+            certificates = Certificate::from_pem_bundle(&pem).unwrap_or_default();
+            if certificates.is_empty() {
+                let hint = "give a PEM file, which has a line -----BEGIN CERTIFICATE-----";
+                return Err(Failure::usage(format!("{} holds no certificate", path.display()), hint));
+            }
+        }
+        Ok(NetSettings { certificates, proxy: self.proxy })
+    }
+
+    pub fn model(self) -> Result<Settings, Failure> {
+        let file = self.model;
+        let tool_mode = match variable("BELAY_TOOL_MODE") {
+            Some(word) => {
+                let known = MODES.iter().find(|(name, _)| name.eq_ignore_ascii_case(word.trim()));
+                known
+                    .ok_or_else(|| {
+                        Failure::usage(
+                            format!("BELAY_TOOL_MODE is `{word}`"),
+                            "set it to auto, native or schema",
+                        )
+                    })?
+                    .1
+            }
+            None => file.tool_mode,
+        };
+        let base_url = variable("BELAY_BASE_URL").or(file.base_url.clone());
+        // The file's key is for the file's server, and must not follow a variable to another one.
+        let file_key = file.api_key.filter(|_| file.base_url.is_none() || file.base_url == base_url);
+        Ok(Settings {
+            base_url,
+            model: variable("BELAY_MODEL").or(file.model),
+            api_key: variable("BELAY_API_KEY").or(file_key),
+            tool_mode,
+        })
+    }
 }

@@ -1,10 +1,11 @@
 //! One call: check the arguments, make a fresh instance under the grant, and run it to its end.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use belay_journal::{Denial, Stage};
 use belay_policy::{Grant, Limits};
 use serde_json::{Value, json};
+use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 use wasmtime::component::{ResourceTable, ResourceTableError, Val};
 use wasmtime::{Store, Trap, WasmBacktrace};
@@ -13,10 +14,11 @@ use wasmtime_wasi::p2::pipe::MemoryInputPipe;
 use wasmtime_wasi::{I32Exit, WasiCtx};
 
 use crate::capability::environment::Environment;
-use crate::capability::files::Files;
-use crate::capability::network::Network;
+use crate::capability::files::{Files, Seen};
+use crate::capability::network::{Exchange, Network};
+use crate::capability::progress::{Progress, Reporter};
 use crate::capability::stdio::{Output, Streams, TypedInput};
-use crate::host::{Denials, Host};
+use crate::host::{Denials, Host, lock};
 use crate::limits::{Deadline, Memory};
 use crate::mapping::{BadValue, from_json, to_json};
 use crate::plugin::Export;
@@ -33,13 +35,18 @@ pub struct Call<'a> {
     /// Passes a command's streams through, where they would be captured.
     pub streams: Option<Streams>,
     pub cancel: &'a CancellationToken,
+    /// Whether to note what it reads.
+    pub trace: bool,
+    pub deadline: Deadline,
+    pub events: mpsc::Sender<Event>,
 }
 
-/// Something that a call tried, and its grant does not allow.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Denied {
-    File(Denial),
-    Network(String),
+/// What a running call needs of whoever made it.
+pub enum Event {
+    Request(Box<Exchange>),
+    Progress(Progress),
+    /// The caller must end the call.
+    Limit(Limit),
 }
 
 /// The `err` that a tool returned.
@@ -70,7 +77,8 @@ pub enum CallError {
 pub struct Finished {
     /// The tool's data and its stage. A call that fails has no stage, so nothing of it can be applied.
     pub result: Result<(Value, Stage), CallError>,
-    pub denials: Vec<Denied>,
+    pub denials: Vec<Denial>,
+    pub seen: Seen,
     pub stdout: String,
     pub stderr: String,
 }
@@ -94,7 +102,8 @@ impl Tool {
 impl Sandbox {
     pub async fn call(&self, compiled: &Compiled, mut call: Call<'_>) -> Finished {
         let (limits, denials) = (call.grant.limits, Denials::default());
-        let deadline = Deadline::after(limits.timeout);
+        let (deadline, read) = (call.deadline, call.trace.then(Default::default));
+        let seen = Arc::new(Mutex::new(Seen { read, ..Seen::default() }));
         let typed_input = call.streams.as_ref().map(|streams| streams.typed_input);
         let (stdout, stderr) = match call.streams.take() {
             Some(streams) => (
@@ -113,11 +122,12 @@ impl Sandbox {
                 .allow_tcp(false)
                 .allow_udp(false)
                 .max_random_size(1 << 24);
-            let mut files = Files::new(call.stage, &call.grant, denials.clone()).map_err(CallError::Stage)?;
+            let mut files = Files::new(call.stage, &call.grant, denials.clone(), seen.clone())
+                .map_err(CallError::Stage)?;
             let mut arguments = vec![call.plugin.to_owned()];
             if let (true, [Val::List(words), stdin]) = (call.tool.is_command(), &params[..]) {
                 arguments.extend(words.iter().map(text_of));
-                files.has_root = !call.grant.mounts().is_empty();
+                files.has_root = !call.grant.mounts().is_empty() || call.grant.state().is_some();
                 match typed_input {
                     Some(true) => wasi.stdin(TypedInput(deadline.clone())),
                     Some(false) => wasi.inherit_stdin(),
@@ -132,11 +142,12 @@ impl Sandbox {
                 environment: Environment {
                     variables: call.variables,
                     arguments,
-                    config: Vec::new(),
+                    config: call.grant.extras.config.clone().into_iter().collect(),
                     working_folder,
                 },
                 files: files.clone(),
-                network: Network::new(denials.clone()),
+                network: Network::new(call.events.clone(), limits.body),
+                progress: Reporter::new(call.events),
             };
 
             let _running = self.running();
@@ -151,7 +162,7 @@ impl Sandbox {
                     Value::Null
                 }
                 Err(error) => return Err(classify(&error, &limits)),
-                Ok(value) => data_of(value, limits.output)?,
+                Ok(value) => data_of(call.tool, value, limits.output)?,
             };
             Ok((data, files.finish().ok_or(CallError::Refused)?))
         };
@@ -159,7 +170,8 @@ impl Sandbox {
         if let (Ok((data, _)), true) = (&mut result, call.tool.is_command()) {
             *data = json!({"stdout": stdout, "stderr": stderr});
         }
-        Finished { result, denials: denials.take(), stdout, stderr }
+        let seen = std::mem::take(&mut *lock(&seen));
+        Finished { result, denials: denials.take(), seen, stdout, stderr }
     }
 
     async fn run(
@@ -215,13 +227,17 @@ fn weight(value: &Val) -> u64 {
     }
 }
 
-fn data_of(returned: Option<Val>, limit: u64) -> Result<Value, CallError> {
-    let json = |value: Option<Box<Val>>| value.map_or(Value::Null, |value| to_json(*value));
-    match returned {
-        Some(value) if weight(&value) > limit => Err(CallError::Limit(Limit::Output(limit))),
-        Some(Val::Result(Ok(data))) => Ok(json(data)),
-        Some(Val::Result(Err(error))) => {
-            let error = json(error);
+fn data_of(tool: &Tool, returned: Option<Val>, limit: u64) -> Result<Value, CallError> {
+    let (Some(ty), Some(value)) = (&tool.result, returned) else { return Ok(Value::Null) };
+    if weight(&value) > limit {
+        return Err(CallError::Limit(Limit::Output(limit)));
+    }
+    let (is_result, mut json) = (matches!(value, Val::Result(_)), to_json(ty, value));
+    match json {
+        _ if !is_result => Ok(json),
+        _ if json["tag"] == "ok" => Ok(json["val"].take()),
+        _ => {
+            let error = &json["val"];
             let message = match error.as_str().or(error["message"].as_str()) {
                 Some(message) => message.into(),
                 None if error.is_null() => "it failed, and gave no reason".into(),
@@ -230,7 +246,6 @@ fn data_of(returned: Option<Val>, limit: u64) -> Result<Value, CallError> {
             let suggestion = error["suggestion"].as_str().map(String::from);
             Err(CallError::Tool(ToolError { message, retryable: error["retryable"] == true, suggestion }))
         }
-        other => Ok(json(other.map(Box::new))),
     }
 }
 

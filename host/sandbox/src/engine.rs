@@ -45,18 +45,18 @@ impl Sandbox {
         Ok(Self { engine, linker, cache, compiler, calls, ticker: ticker.thread().clone() })
     }
 
-    /// Loads the plugin whose bytes have this `hash` from the cache, or compiles what `read` gives.
+    /// Loads `wasm`, whose hash is `hash`, from the cache, or compiles it.
     pub async fn load(
         &self,
         hash: &blake3::Hash,
-        read: impl FnOnce() -> std::io::Result<Vec<u8>>,
+        wasm: &[u8],
         limits: &Limits,
     ) -> Result<Compiled, LoadError> {
         let path = compile::cache_path(&self.engine, &self.cache, hash);
         let component = match compile::load_cached(&self.engine, &path) {
             Ok(component) => component,
             Err(_) => {
-                compile::in_child(&self.compiler, &read()?, &path, limits.compile_timeout).await?;
+                compile::in_child(&self.compiler, wasm, &path, limits.compile_timeout).await?;
                 compile::load_cached(&self.engine, &path)
                     .map_err(|error| LoadError::Compile(format!("{error:#}")))?
             }

@@ -2,12 +2,12 @@
 
 use std::sync::{Arc, Mutex, MutexGuard};
 
+use belay_journal::Denial;
 use wasmtime::Engine;
 use wasmtime::component::{Linker, ResourceTable};
 use wasmtime_wasi::{I32Exit, WasiCtx, WasiCtxView, WasiView};
 
-use crate::Denied;
-use crate::capability::{environment, files, network};
+use crate::capability::{environment, files, network, progress};
 use crate::limits::Memory;
 use crate::plugin::preview1;
 
@@ -19,6 +19,7 @@ pub(crate) struct Host {
     pub environment: environment::Environment,
     pub files: files::Files,
     pub network: network::Network,
+    pub progress: progress::Reporter,
 }
 
 impl WasiView for Host {
@@ -35,6 +36,7 @@ pub(crate) fn linker(engine: &Engine) -> wasmtime::Result<Linker<Host>> {
     environment::link(&mut linker)?;
     files::link(&mut linker)?;
     network::link(&mut linker)?;
+    progress::link(&mut linker)?;
     linker.root().func_wrap(preview1::EXIT, |_, (code,): (i32,)| Err::<(), _>(I32Exit(code).into()))?;
     Ok(linker)
 }
@@ -48,18 +50,18 @@ pub(crate) fn offers(name: &str) -> bool {
             | "wasi:sockets",
         ) => version.strip_prefix("0.2.").is_some_and(|patch| patch.parse::<u32>().is_ok()),
         Some("wasi:config") => environment::CONFIG_VERSIONS.contains(&version),
-        _ => false,
+        _ => name == progress::INTERFACE,
     }
 }
 
 /// What a call was refused, most recent last.
 #[derive(Clone, Default)]
-pub(crate) struct Denials(Arc<Mutex<Vec<Denied>>>);
+pub(crate) struct Denials(Arc<Mutex<Vec<Denial>>>);
 
 impl Denials {
     const KEPT: usize = 32;
 
-    pub fn note(&self, denied: Denied) {
+    pub fn note(&self, denied: Denial) {
         let mut all = lock(&self.0);
         all.retain(|earlier| *earlier != denied);
         if all.len() == Self::KEPT {
@@ -68,7 +70,7 @@ impl Denials {
         all.push(denied);
     }
 
-    pub fn take(&self) -> Vec<Denied> {
+    pub fn take(&self) -> Vec<Denial> {
         std::mem::take(&mut lock(&self.0))
     }
 }

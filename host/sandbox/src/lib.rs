@@ -10,9 +10,12 @@ mod limits;
 pub mod mapping;
 mod plugin;
 
-pub use call::{Call, CallError, Denied, Finished, ToolError};
+pub use call::{Call, CallError, Event, Finished, ToolError};
+pub use capability::files::Seen;
+pub use capability::network::{Exchange, Fault};
+pub use capability::progress::Progress;
 pub use capability::stdio::Streams;
 pub use compile::{COMPILE_COMMAND, compile_main};
 pub use engine::{Compiled, Sandbox};
-pub use limits::Limit;
-pub use plugin::{Description, Docs, Example, LoadError, Manifest, Requests, Skipped, Tool, embed};
+pub use limits::{Deadline, Limit};
+pub use plugin::{Description, Docs, Example, HOST_WIT, LoadError, Manifest, Requests, Skipped, Tool, embed};

@@ -23,6 +23,10 @@ pub enum Limit {
     Handles(u64),
     #[error("it handed over more at once than its output limit of {} allows", size(*.0))]
     Output(u64),
+    #[error("its state would pass its limit of {}", size(*.0))]
+    State(u64),
+    #[error("its HTTP bodies passed their limit of {}", size(*.0))]
+    Body(u64),
     #[error("it made more than {MAX_INSTANCES} instances, memories or tables")]
     Instances,
     #[error("it is larger than the plugin size limit of {}", size(*.0))]
@@ -41,6 +45,8 @@ impl Limit {
             Self::Disk(_) => "disk",
             Self::Handles(_) => "handles",
             Self::Output(_) => "output",
+            Self::State(_) => "state",
+            Self::Body(_) => "body",
             Self::PluginSize(_) => "plugin_size",
             Self::CompileTimeout(_) => "compile_timeout",
             Self::Entries | Self::Instances => return None,
@@ -112,7 +118,7 @@ impl wasmtime::ResourceLimiter for Memory {
 
 /// A wall-clock deadline that stands still while the call waits for the user.
 #[derive(Clone)]
-pub(crate) struct Deadline(Arc<Mutex<Clock>>);
+pub struct Deadline(Arc<Mutex<Clock>>);
 
 struct Clock {
     ends: Instant,
@@ -121,7 +127,7 @@ struct Clock {
 }
 
 /// The clock runs again when this is dropped.
-pub(crate) struct Pause(Deadline);
+pub struct Pause(Deadline);
 
 impl Deadline {
     pub fn after(timeout: Duration) -> Self {
@@ -150,7 +156,7 @@ impl Deadline {
         }
     }
 
-    pub async fn passed(&self) {
+    pub(crate) async fn passed(&self) {
         while !self.left().is_zero() {
             tokio::time::sleep(self.left()).await;
         }

@@ -33,8 +33,12 @@ pub fn write(path: &Path, text: &str, append: bool) -> Result<String> {
         return Err(Error::new(format!("{} is a folder", path.display())).suggest(suggestion));
     }
     paths::make_parent(path)?;
-    let start = if path.is_file() { encoding::sample(path)?.0 } else { Vec::new() };
-    let (format, end) = match Format::detect(&start) {
+    let (start, rest) = path.is_file().then(|| encoding::sample(path)).transpose()?.unzip();
+    let start = start.unwrap_or_default();
+    let later = rest
+        .filter(|_| start.is_ascii() && !start.contains(&0) && !text.is_ascii())
+        .and_then(encoding::detect_later);
+    let (format, end) = match later.or_else(|| Format::detect(&start)) {
         Some(format) => (format, line_end(format.encoding.decode(&start).0.as_bytes())),
         None => (Format::PLAIN, None),
     };

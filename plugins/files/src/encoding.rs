@@ -1,12 +1,16 @@
 //! Tells how a text file is encoded, and converts to and from that without loss.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Cursor, Read};
 use std::path::Path;
 
 use belay_sdk::{Context, Error, Result};
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use encoding_rs::{
+    Encoding, ISO_8859_2, ISO_8859_4, ISO_8859_13, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1250, WINDOWS_1252,
+    WINDOWS_1254, WINDOWS_1257, WINDOWS_1258,
+};
 
 const SAMPLE: u64 = 64 << 10;
 
@@ -55,7 +59,13 @@ impl Format {
         }
         let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
         detector.feed(&bytes[Encoding::ascii_valid_up_to(bytes).saturating_sub(64)..], false);
-        unmarked(detector.guess(None, Utf8Detection::Deny))
+        let guess = detector.guess(None, Utf8Detection::Deny);
+        // A lone £ or ï is no evidence of Polish or Latvian, whose texts have many letters of their own.
+        let letters: BTreeSet<_> = bytes.iter().filter(|byte| !byte.is_ascii()).collect();
+        let is_latin =
+            [WINDOWS_1250, WINDOWS_1254, WINDOWS_1257, WINDOWS_1258, ISO_8859_2, ISO_8859_4, ISO_8859_13]
+                .contains(&guess);
+        unmarked(if is_latin && letters.len() <= 2 { WINDOWS_1252 } else { guess })
     }
 
     /// Refuses a character that the encoding lacks.
@@ -106,6 +116,21 @@ pub fn sample(path: &Path) -> Result<(Vec<u8>, File)> {
         (Vec::with_capacity(SAMPLE as usize), File::open(path).context(path.display())?);
     file.by_ref().take(SAMPLE).read_to_end(&mut bytes).context(path.display())?;
     Ok((bytes, file))
+}
+
+/// The format of a file whose first bytes were all ASCII, judged by the first that are not.
+pub fn detect_later(rest: File) -> Option<Format> {
+    let mut rest = BufReader::with_capacity(SAMPLE as usize, rest);
+    while let Ok(chunk @ [_, ..]) = rest.fill_buf() {
+        let (ascii, length) = (Encoding::ascii_valid_up_to(chunk), chunk.len());
+        rest.consume(ascii);
+        if ascii < length {
+            let mut telling = Vec::new();
+            rest.take(SAMPLE).read_to_end(&mut telling).ok()?;
+            return Format::detect(&telling).filter(|format| format.bom == 0);
+        }
+    }
+    None
 }
 
 /// Streams the file as UTF-8. `None` if it is not text.

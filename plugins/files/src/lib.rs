@@ -62,6 +62,9 @@ impl Guest for Files {
     }
 
     fn write_file(path: String, text: String, append: Option<bool>) -> Result<String> {
+        if path.ends_with('/') {
+            return Err(Error::new(format!("{path} names a folder")).suggest("add the file's name"));
+        }
         edit::write(&paths::resolve(&path)?, &text, append == Some(true))
     }
 

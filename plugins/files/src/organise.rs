@@ -96,7 +96,9 @@ pub fn organise(root: &Path, sorter: &Sorter, recursive: bool, report: Option<&s
             .components()
             .any(|part| matches!(part, Component::Normal(name) if name.as_encoded_bytes()[0] == b'.'));
         let meta = path.symlink_metadata().context(path.display())?;
-        let stays = !kind.is_file() || is_hidden || UNFINISHED.contains(&extension(&path).as_str());
+        let is_report = report.is_some_and(|name| path == root.join(name));
+        let stays =
+            !kind.is_file() || is_hidden || is_report || UNFINISHED.contains(&extension(&path).as_str());
         let Some(name) = (!stays).then(|| sorter.folder(&path, &meta)).flatten() else {
             left += 1;
             continue;

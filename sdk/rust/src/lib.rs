@@ -1,18 +1,48 @@
 //! Write a Belay plugin in Rust. Files are plain `std::fs`: the host stages whatever is written.
 
 mod error;
+pub mod http;
 
+use std::fmt::Display;
 use std::path::PathBuf;
 
 pub use error::{Context, Result};
 pub use types::Error;
 
 mod bindings {
-    wit_bindgen::generate!({ path: "../../wit", world: "imports", generate_unused_types: true });
+    wit_bindgen::generate!({
+        path: "../../wit",
+        inline: "package belay:sdk; world sdk { include belay:host/imports@0.1.0; import wasi:config/store@0.2.0-rc.1; }",
+        world: "belay:sdk/sdk",
+        generate_all,
+        generate_unused_types: true,
+    });
 }
 
 /// The `belay:host/types` interface, for the `with` option of `wit_bindgen::generate!`.
 pub use bindings::belay::host::types;
+
+/// Writes a line that `--verbose` shows.
+pub fn log(message: impl Display) {
+    eprintln!("{message}");
+}
+
+/// Tells the user how far a long call has come.
+pub fn progress(done: u64, total: Option<u64>, message: &str) {
+    bindings::belay::host::progress::report(done, total, message);
+}
+
+/// A plain setting from the plugin's `config` in the policy.
+pub fn config(key: &str) -> Option<String> {
+    bindings::wasi::config::store::get(key).ok().flatten()
+}
+
+/// A small folder that only this plugin sees. What a successful call leaves there is kept.
+pub fn state() -> Result<PathBuf> {
+    let missing =
+        || Error::new("this plugin has no state folder").suggest("add state = true to its plugin.toml");
+    std::env::var_os("BELAY_STATE").map(PathBuf::from).ok_or_else(missing)
+}
 
 /// A path from a tool's arguments. A relative one starts in the first granted folder.
 pub fn path(text: &str) -> PathBuf {

@@ -2,13 +2,15 @@
 
 use std::path::PathBuf;
 
-use belay_journal::Id;
-use belay_runtime::{Failure, FailureKind, Runtime};
+use belay_journal::{ChangeKind, Id};
+use belay_runtime::{Failure, FailureKind, Options, Runtime};
 use serde_json::json;
 
 use super::{Outcome, undo};
 use crate::Exit;
+use crate::interrupt::Interrupt;
 use crate::show::{self, Printer, YELLOW, paint};
+use crate::terminal::Terminal;
 
 #[derive(clap::Args, Default)]
 pub struct Args {
@@ -19,7 +21,7 @@ pub struct Args {
     only: Vec<PathBuf>,
 }
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub struct RejectArgs {
     /// A change such as 12, or a run such as r3 [default: the latest that is pending]
     id: Option<Id>,
@@ -31,9 +33,29 @@ pub fn announce(id: u64, out: Printer) {
     out.note(&format!("{waits} Next: `belay diff {id}`, `belay approve {id}` or `belay reject {id}`."));
 }
 
-pub fn approve(runtime: &Runtime, args: Args, out: Printer) -> Outcome {
+/// Tells of a send that now awaits approval.
+pub fn announce_send(id: u64, out: Printer) {
+    let waits =
+        paint(YELLOW, &format!("Send {id} is pending: it has not left, and its call changed no file."));
+    out.note(&format!("{waits} Next: `belay approve {id}` or `belay reject {id}`."));
+}
+
+pub async fn approve(runtime: &Runtime, args: Args, options: Options, out: Printer) -> Outcome {
     let journal = &runtime.journal;
     let pending = journal.pending(args.id)?;
+    // A run stops at what it must wait for, so a request is the only thing of its run that is pending.
+    if let Some(request) = pending.iter().find(|change| change.kind == ChangeKind::Request) {
+        if !args.only.is_empty() {
+            return Err(Failure::usage(
+                format!("{} is a send, which has no parts", request.id),
+                "leave out --only",
+            ));
+        }
+        let receipt = runtime
+            .approve_request(request.id, &Terminal::new(out), options, &Interrupt::watch().next())
+            .await?;
+        return Ok(super::call::present(runtime, &receipt, false, false, out));
+    }
     for change in &pending {
         runtime.check_not_denied(&journal.diff(change.id)?)?;
     }

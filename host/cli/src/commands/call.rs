@@ -31,6 +31,7 @@ pub fn find(runtime: &Runtime, name: &str) -> Result<(Arc<Plugin>, Option<String
         return Ok((runtime.plugin_at(Path::new(name))?, None));
     }
     match name.split_once('.').or(name.split_once('_')) {
+        Some(_) if !name.contains('.') && runtime.plugin(name).is_ok() => Ok((runtime.plugin(name)?, None)),
         Some((plugin, tool)) => match runtime.plugin(plugin) {
             Err(_) if Path::new(name).is_file() => Ok((runtime.plugin_at(Path::new(name))?, None)),
             found => Ok((found?, Some(tool.into()))),
@@ -83,8 +84,13 @@ pub async fn call(runtime: &Runtime, mut args: Args, options: Options, out: Prin
         .call(&plugin, &tool, &arguments, &Interrupt::watch().next())
         .await;
 
+    let is_command = plugin.tool(&tool).is_ok_and(|tool| tool.is_command());
+    Ok(present(runtime, &receipt, is_command, dry_run, out))
+}
+
+/// Prints a lone call's result, and says how it ended.
+pub fn present(runtime: &Runtime, receipt: &Receipt, is_command: bool, dry_run: bool, out: Printer) -> Exit {
     if receipt.status == Status::Ok && !out.json {
-        let is_command = plugin.tool(&tool)?.is_command();
         let text = belay_agent::render(if is_command { &receipt.data["stdout"] } else { &receipt.data });
         let text = if std::io::stdout().is_terminal() { show::block(&text) } else { text };
         out.words(&if text.is_empty() || text.ends_with('\n') { text } else { text + "\n" });
@@ -94,24 +100,33 @@ pub async fn call(runtime: &Runtime, mut args: Args, options: Options, out: Prin
             .into_iter()
             .for_each(|text| out.note(&show::block(text)));
     }
-    out.value(&receipt);
-    Ok(report(runtime, &receipt, dry_run, out))
+    out.value(receipt);
+    report(runtime, receipt, dry_run, out)
 }
 
 /// Says on stderr how a lone call ended.
 pub fn report(runtime: &Runtime, receipt: &Receipt, dry_run: bool, out: Printer) -> Exit {
-    out.printed(receipt);
+    out.asides(receipt);
     match (&receipt.error, &receipt.change) {
         (Some(failure), _) => {
             out.failure(failure);
             Exit::of(failure)
         }
         (_, Some(change)) if receipt.status == Status::Pending => {
-            out.note(&show::preview(&change.diff, &runtime.journal));
-            super::approve::announce(change.id.unwrap_or_default(), out);
+            let id = change.id.unwrap_or_default();
+            match &receipt.request {
+                Some(request) => {
+                    out.note(&show::send(request, false));
+                    super::approve::announce_send(id, out);
+                }
+                None => {
+                    out.note(&show::preview(&change.diff, &runtime.journal));
+                    super::approve::announce(id, out);
+                }
+            }
             if dry_run { Exit::DONE } else { Exit::WAITING }
         }
-        (_, Some(change)) => {
+        (_, Some(change)) if change.summary != Default::default() => {
             out.note(&format!(
                 "Change {}: {}. `belay undo` takes it back.",
                 change.id.unwrap_or_default(),

@@ -11,7 +11,7 @@ use crate::interrupt::Interrupt;
 use crate::show::{DIM, Printer, paint};
 use crate::terminal::{self, Terminal};
 
-const HELP: &str = "Say what you want done. /diff, /undo, /redo, /approve, /new (forget the talk so far), /quit. Ctrl-C stops a step.";
+const HELP: &str = "Say what you want done. /diff, /undo, /redo, /approve, /reject, /new (forget the talk so far), /quit. Ctrl-C stops a step.";
 
 pub async fn chat(runtime: &Runtime, options: Options, out: Printer) -> Outcome {
     let terminal = Terminal::new(out);
@@ -42,7 +42,8 @@ pub async fn chat(runtime: &Runtime, options: Options, out: Printer) -> Outcome 
             "/diff" => diff::diff(runtime, Default::default(), out),
             "/undo" => undo::undo(runtime, Default::default(), out),
             "/redo" => undo::redo(runtime, Default::default(), out),
-            "/approve" => super::approve::approve(runtime, Default::default(), out),
+            "/approve" => super::approve::approve(runtime, Default::default(), Options::default(), out).await,
+            "/reject" => super::approve::reject(runtime, Default::default(), out),
             "/new" => {
                 runner.messages.clear();
                 continue;
@@ -50,6 +51,13 @@ pub async fn chat(runtime: &Runtime, options: Options, out: Printer) -> Outcome 
             "/help" | "?" => {
                 out.note(HELP);
                 continue;
+            }
+            // A goal may start with a path, which has a second slash or more words.
+            typo if typo
+                .strip_prefix('/')
+                .is_some_and(|rest| rest.split(' ').count() <= 2 && !rest.contains(['/', '.'])) =>
+            {
+                Err(Failure::usage(format!("`{typo}` is not a command here"), HELP))
             }
             goal => runner.work(goal, DEFAULT_STEPS, interrupt.next()).await.map(|(exit, report)| {
                 out.value(&report);
@@ -65,6 +73,7 @@ pub async fn chat(runtime: &Runtime, options: Options, out: Printer) -> Outcome 
             Ok(_) => {}
             Err(failure) => out.failure(&failure),
         }
+        super::show_notices(runtime, out);
         interrupt.next();
     }
 }

@@ -36,7 +36,13 @@ pub fn diff(runtime: &Runtime, args: Args, out: Printer) -> Outcome {
         let (diff, is_pending) = (journal.diff(change.id)?, change.status == Status::Pending);
         let edits = diff.edits.iter().enumerate().filter(|(index, _)| !is_pending || change.is_open(*index));
         let edits: Vec<_> = edits.map(|(_, edit)| edit).collect();
-        let text = if args.summary { show::overview(&edits) } else { show::full_diff(&edits, journal) };
+        let text = match args.summary {
+            _ if is_pending && change.send.is_some() => {
+                show::send(&runtime.request(change.id)?, !args.summary)
+            }
+            true => show::overview(&edits),
+            false => show::full_diff(&edits, journal),
+        };
         out.line(&format!("{}\n{text}", headline(change)));
         if is_pending {
             diff.links_that_break()

@@ -18,18 +18,11 @@ pub struct Args {
     /// A wasi:cli component or a WASI preview 1 module
     #[arg(value_name = "FILE.wasm")]
     file: PathBuf,
-    /// A variable for the program, which sees no others
-    #[arg(long, value_name = "K=V", value_parser = variable)]
-    env: Vec<(String, String)>,
     #[command(flatten)]
     work: Work,
     /// The program's arguments. Put -- before them if any starts with a dash
     #[arg(value_name = "ARGS")]
     words: Vec<String>,
-}
-
-fn variable(text: &str) -> Result<(String, String), &'static str> {
-    text.split_once('=').map(|(name, value)| (name.into(), value.into())).ok_or("write it as NAME=VALUE")
 }
 
 /// Bytes go to a pipe or a file exactly as they are.
@@ -48,12 +41,15 @@ pub async fn exec(runtime: &Runtime, args: Args, options: Options, out: Printer)
     };
     let dry_run = options.dry_run;
     let receipt = Session::new(runtime, &terminal, options)?
-        .exec(&plugin, &args.words, args.env, streams, &Interrupt::watch().next())
+        .exec(&plugin, &args.words, streams, &Interrupt::watch().next())
         .await;
     out.value(&receipt);
     Ok(match receipt.error.as_ref().and_then(|failure| failure.exit_code) {
         // The program has said what went wrong. A code that does not fit must not become 0.
-        Some(code) => Exit(u8::try_from(code).unwrap_or(1)),
+        Some(code) => {
+            out.asides(&receipt);
+            Exit(u8::try_from(code).unwrap_or(1))
+        }
         None => super::call::report(runtime, &receipt, dry_run, out),
     })
 }

@@ -1,16 +1,41 @@
 //! `belay grant` and `belay revoke`: edit the policy, and keep its comments.
 
+use belay_policy::{Extras, NetRule};
 use belay_runtime::{Amendment, PolicyFile, Runtime};
 use serde_json::json;
 
 use super::Outcome;
 use crate::Exit;
-use crate::args::Folders;
+use crate::args::{ExtraArgs, Folders};
 use crate::show::{self, Printer, inline};
 
 #[derive(clap::Args)]
 pub struct Args {
     plugin: String,
+    #[command(flatten)]
+    files: Files,
+    #[command(flatten)]
+    extras: ExtraArgs,
+}
+
+#[derive(clap::Args)]
+pub struct RevokeArgs {
+    /// With no option, it loses everything
+    plugin: String,
+    #[command(flatten)]
+    files: Files,
+    #[arg(long, value_name = "RULE")]
+    net: Vec<NetRule>,
+    #[arg(long, value_name = "NAME")]
+    secret: Vec<String>,
+    #[arg(long, value_name = "KEY")]
+    config: Vec<String>,
+    #[arg(long, value_name = "NAME")]
+    env: Vec<String>,
+}
+
+#[derive(clap::Args)]
+struct Files {
     #[command(flatten)]
     folders: Folders,
     /// A pattern of entries that it may see, though they are hidden from other plugins
@@ -21,32 +46,44 @@ pub struct Args {
     unprotect: Vec<String>,
 }
 
-impl Args {
-    fn amendment(&self) -> Amendment {
+impl Files {
+    fn amendment(self, extras: Extras) -> Amendment {
         let lifted = |key, patterns: &[String]| {
             patterns.iter().map(|pattern| (key, format!("!{pattern}"))).collect::<Vec<_>>()
         };
-        Amendment {
-            folders: self.folders.0.clone(),
-            items: [lifted("hide", &self.unhide), lifted("protect", &self.unprotect)].concat(),
-        }
+        let items = [lifted("hide", &self.unhide), lifted("protect", &self.unprotect)].concat();
+        Amendment { folders: self.folders.0, extras, items }
     }
 }
 
 pub fn grant(runtime: &Runtime, args: Args, out: Printer) -> Outcome {
-    let amendment = args.amendment();
+    let amendment = args.files.amendment(args.extras.into());
     runtime.check_grantable(&args.plugin, &amendment.folders)?;
-    if amendment.folders.is_empty() && amendment.items.is_empty() {
+    if amendment.is_empty() {
         return Ok(show_grant(&runtime.policy, &args.plugin, out));
     }
-    Ok(show_grant(&runtime.policy.grant(&args.plugin, &amendment)?, &args.plugin, out))
+    let exit = show_grant(&runtime.policy.grant(&args.plugin, &amendment)?, &args.plugin, out);
+    for rule in
+        amendment.extras.secrets.iter().filter(|rule| !runtime.secrets.sources.contains_key(&rule.name))
+    {
+        out.hint(&format!("that secret is not set yet; run: belay secret set {}", rule.name));
+    }
+    Ok(exit)
 }
 
-pub fn revoke(runtime: &Runtime, args: Args, out: Printer) -> Outcome {
-    Ok(show_grant(&runtime.policy.revoke(&args.plugin, &args.amendment())?, &args.plugin, out))
+pub fn revoke(runtime: &Runtime, args: RevokeArgs, out: Printer) -> Outcome {
+    let mut amendment = args.files.amendment(Extras { net: args.net, env: args.env, ..Extras::default() });
+    for (key, names) in [("secrets", args.secret), ("config", args.config)] {
+        // What was given to `grant` will do too.
+        amendment
+            .items
+            .extend(names.iter().map(|name| (key, name.split(['@', '=']).next().unwrap_or(name).into())));
+    }
+    Ok(show_grant(&runtime.policy.revoke(&args.plugin, &amendment)?, &args.plugin, out))
 }
 
-fn show_grant(file: &PolicyFile, plugin: &str, out: Printer) -> Exit {
+/// What the policy gives the plugin, a line for each thing.
+pub fn granted_lines(file: &PolicyFile, plugin: &str) -> Vec<String> {
     let (granted, defaults) = (file.policy.plugin(plugin), &file.policy.defaults);
     let mut lines = Vec::new();
     for (mode, names) in [("write", &granted.write), ("read", &granted.read)] {
@@ -64,6 +101,16 @@ fn show_grant(file: &PolicyFile, plugin: &str, out: Printer) -> Exit {
             pattern.strip_prefix('!').map_or(format!("{key} {pattern}"), |lifted| format!("un{key} {lifted}"))
         }));
     }
+    let Extras { net, secrets, config, env } = &granted.extras;
+    lines.extend(net.iter().map(|rule| format!("net {rule}")));
+    lines.extend(secrets.iter().map(|rule| format!("secret {rule}")));
+    lines.extend(config.iter().map(|(key, value)| format!("config {key}={value}")));
+    lines.extend(env.iter().map(|entry| format!("env {entry}")));
+    lines
+}
+
+fn show_grant(file: &PolicyFile, plugin: &str, out: Printer) -> Exit {
+    let (granted, lines) = (file.policy.plugin(plugin), granted_lines(file, plugin));
     out.line(&format!(
         "{} gives {}{}",
         show::path(&file.path),
@@ -71,6 +118,12 @@ fn show_grant(file: &PolicyFile, plugin: &str, out: Printer) -> Exit {
         if lines.is_empty() { " nothing." } else { ":" }
     ));
     lines.iter().for_each(|line| out.line(&format!("  {}", inline(line))));
-    out.value(&json!({"status": "ok", "plugin": plugin, "read": granted.read, "write": granted.write}));
+    let Extras { net, secrets, config, env } = &granted.extras;
+    let net: Vec<_> = net.iter().map(ToString::to_string).collect();
+    let secrets: Vec<_> = secrets.iter().map(|rule| &rule.name).collect();
+    out.value(&json!({
+        "status": "ok", "plugin": plugin, "read": granted.read, "write": granted.write,
+        "net": net, "secrets": secrets, "config": config, "env": env,
+    }));
     Exit::DONE
 }

@@ -22,12 +22,21 @@ pub struct Args {
 pub fn headline(change: &Change) -> String {
     let targets = change.targets.iter().map(u64::to_string).collect::<Vec<_>>().join(", ");
     let what = match change.kind {
+        _ if let Some(send) = &change.send => {
+            format!("{}: {}", inline(&change.author.source), inline(&send.what))
+        }
         ChangeKind::Undo => format!("undo of {targets}: {}", change.summary),
         ChangeKind::Redo => format!("redo, reversing {targets}: {}", change.summary),
         ChangeKind::Rejection => format!("rejection of {targets}"),
         _ => format!("{}: {}", inline(&change.author.source), change.summary),
     };
     let status = match change.status {
+        Status::Applied if let Some(send) = &change.send => match send.outcome.as_deref() {
+            Some("not sent") => paint(DIM, "  [not sent]"),
+            outcome => {
+                paint(YELLOW, &format!("  [{}; cannot be undone]", outcome.unwrap_or("outcome unknown")))
+            }
+        },
         Status::Applied if change.kind == ChangeKind::Change && !targets.is_empty() => {
             paint(DIM, &format!("  [approved from {targets}]"))
         }

@@ -7,9 +7,11 @@ mod demo;
 pub mod diff;
 pub mod exec;
 pub mod grant;
+mod install;
 pub mod log;
 pub mod plugin;
 pub mod run;
+pub mod secret;
 pub mod store;
 pub mod tools;
 pub mod undo;
@@ -17,8 +19,8 @@ pub mod undo;
 use belay_runtime::{Failure, Home, Options, PolicyFile, Runtime};
 
 use crate::Exit;
-use crate::args::{Cli, Command};
-use crate::show::Printer;
+use crate::args::{Cli, Command, Yes};
+use crate::show::{self, Printer};
 
 pub type Outcome = Result<Exit, Failure>;
 
@@ -26,16 +28,21 @@ pub async fn dispatch(cli: Cli, out: Printer) -> Outcome {
     let home = Home::locate()?;
     let policy = PolicyFile::load(&home, cli.global.policy.as_deref());
     let runtime = &Runtime::open(home, policy)?;
-    let options = cli.work.options(Options { yes: cli.global.yes.is_some(), ..Options::default() });
+    let (yes, yes_to_all) = (cli.global.yes.is_some(), cli.global.yes == Some(Yes::All));
+    let options = cli.work.options(Options { yes, yes_to_all, ..Options::default() });
     let calls_tools =
         matches!(cli.command, None | Some(Command::Run(_) | Command::Call(_) | Command::Exec(_)));
-    if !calls_tools && (options.dry_run || !options.folders.is_empty()) {
+    if !calls_tools && (options.dry_run || !options.folders.is_empty() || !options.extras.is_empty()) {
         return Err(Failure::usage(
-            "--read, --write and --dry-run do not apply to this command",
+            "grants and --dry-run cannot come before this command",
             "they go with run, call, exec or a conversation",
         ));
     }
-    match cli.command {
+    if calls_tools {
+        warn_of_misspelt_tables(runtime, out);
+    }
+    show_notices(runtime, out);
+    let outcome = match cli.command {
         None => chat::chat(runtime, options, out).await,
         Some(Command::Run(args)) => run::run(runtime, args, options, out).await,
         Some(Command::Call(args)) => call::call(runtime, args, options, out).await,
@@ -45,13 +52,37 @@ pub async fn dispatch(cli: Cli, out: Printer) -> Outcome {
         Some(Command::Diff(args)) => diff::diff(runtime, args, out),
         Some(Command::Undo(args)) => undo::undo(runtime, args, out),
         Some(Command::Redo(args)) => undo::redo(runtime, args, out),
-        Some(Command::Approve(args)) => approve::approve(runtime, args, out),
+        Some(Command::Approve(args)) => approve::approve(runtime, args, options, out).await,
         Some(Command::Reject(args)) => approve::reject(runtime, args, out),
         Some(Command::Grant(args)) => grant::grant(runtime, args, out),
         Some(Command::Revoke(args)) => grant::revoke(runtime, args, out),
-        Some(Command::Plugin(command)) => plugin::plugin(runtime, command, out).await,
+        Some(Command::Plugin(command)) => plugin::plugin(runtime, command, options, out).await,
+        Some(Command::Secret(command)) => secret::secret(runtime, command, out),
         Some(Command::Gc(args)) => store::gc(runtime, args, out),
         Some(Command::Verify) => store::verify(runtime, out),
         Some(Command::Demo) => demo::demo(runtime, out).await,
+    };
+    show_notices(runtime, out);
+    outcome
+}
+
+pub fn show_notices(runtime: &Runtime, out: Printer) {
+    const SHOWN: usize = 20;
+    let notices = runtime.journal.take_notices();
+    notices.iter().take(SHOWN).for_each(|notice| out.warning(&show::inline(notice)));
+    if notices.len() > SHOWN {
+        out.warning(&format!("and {} more like these", notices.len() - SHOWN));
+    }
+}
+
+/// A table may be for a plugin that is yet to be installed, so only a likely slip is worth a word.
+fn warn_of_misspelt_tables(runtime: &Runtime, out: Printer) {
+    let names = runtime.plugin_names().unwrap_or_default();
+    for table in runtime.policy.policy.plugins.keys().filter(|table| !names.contains(table)) {
+        if let Some(near) = belay_policy::nearest(table, names.iter().map(String::as_str)) {
+            out.warning(&format!(
+                "the policy has [plugins.{table}], but there is no such plugin; did you mean {near}?"
+            ));
+        }
     }
 }

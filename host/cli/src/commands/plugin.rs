@@ -1,20 +1,123 @@
-//! `belay plugin`: writing and managing plugins.
+//! `belay plugin`: writing a plugin. Managing them is in [`super::install`].
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use belay_runtime::{Runtime, author};
+use belay_policy::units::count;
+use belay_runtime::author::{self, Language};
+use belay_runtime::{Failure, Options, Runtime};
+use serde_json::json;
 
-use super::Outcome;
+use super::{Outcome, install};
 use crate::Exit;
-use crate::show::Printer;
+use crate::args::ExtraArgs;
+use crate::interrupt::Interrupt;
+use crate::show::{self, GREEN, Printer, RED, inline, paint};
+use crate::terminal::Terminal;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Make a project with one working tool, and its tests
+    New {
+        /// Its folder, whose name becomes the plugin's
+        name: PathBuf,
+        /// rust, python, js, ts, go or c
+        #[arg(long)]
+        lang: Language,
+    },
     /// Build a plugin, and print the path of its .wasm file
-    Build { folder: PathBuf },
+    Build {
+        #[arg(default_value = ".")]
+        folder: PathBuf,
+    },
+    /// Build a plugin, then make its example calls in the sandbox and check them
+    Test {
+        /// A project, or a .wasm file
+        #[arg(default_value = ".")]
+        folder: PathBuf,
+        #[command(flatten)]
+        extras: ExtraArgs,
+    },
+    /// Install a plugin. It is granted nothing
+    Install(install::Args),
+    /// List the plugins
+    List,
+    /// Remove a plugin, and its grants
+    Remove { name: String },
 }
 
-pub async fn plugin(_: &Runtime, Command::Build { folder }: Command, out: Printer) -> Outcome {
-    out.line(&author::build(&folder)?.display().to_string());
-    Ok(Exit::DONE)
+pub async fn plugin(runtime: &Runtime, command: Command, mut options: Options, out: Printer) -> Outcome {
+    match command {
+        Command::New { name: folder, lang } => {
+            let (name, shown) = (author::scaffold(&folder, lang)?, show::path(&folder));
+            let call =
+                if matches!(lang, Language::Go | Language::C) { "run args" } else { "count-words path" };
+            out.line(&format!(
+                "Made {shown}. Next:\n  belay plugin build {shown}\n  belay plugin test {shown}"
+            ));
+            out.line(&format!("  belay call {shown}/{name}.wasm {call}=/notes/a.txt --read ~/notes"));
+            out.value(&json!({"status": "ok", "name": name, "path": folder.to_string_lossy()}));
+            Ok(Exit::DONE)
+        }
+        Command::Build { folder } => {
+            let built = author::build(&folder)?;
+            built.warnings.iter().for_each(|warning| out.warning(warning));
+            out.line(&built.path.display().to_string());
+            out.value(
+                &json!({"status": "ok", "path": built.path.to_string_lossy(), "warnings": built.warnings}),
+            );
+            Ok(Exit::DONE)
+        }
+        Command::Test { folder, extras } => {
+            options.extras = extras.into();
+            test(runtime, &built(&folder, out)?, options, out).await
+        }
+        Command::Install(args) => install::install(runtime, args, out).await,
+        Command::List => install::list(runtime, out),
+        Command::Remove { name } => install::remove(runtime, &name, out),
+    }
+}
+
+/// The file at `path`, or for a project, the file that building it makes.
+pub fn built(path: &Path, out: Printer) -> Result<PathBuf, Failure> {
+    if !path.is_dir() {
+        return Ok(path.into());
+    }
+    let built = author::build(path)?;
+    built.warnings.iter().for_each(|warning| out.warning(warning));
+    Ok(built.path)
+}
+
+async fn test(runtime: &Runtime, file: &Path, options: Options, out: Printer) -> Outcome {
+    let (plugin, terminal, cancel) =
+        (runtime.plugin_at(file)?, Terminal::new(out), Interrupt::watch().next());
+    let examples = &plugin.description.manifest.examples;
+    if examples.is_empty() {
+        return Err(Failure::usage(
+            format!("{} has no examples to test", plugin.name),
+            "add some under [[examples]] in plugin.toml",
+        ));
+    }
+    let mut results = Vec::new();
+    for example in examples {
+        let (receipt, faults) =
+            author::try_example(runtime, &plugin, example, &terminal, options.clone(), &cancel).await?;
+        if cancel.is_cancelled() {
+            return Ok(Exit::STOPPED);
+        }
+        out.asides(&receipt);
+        let mark = if faults.is_empty() { paint(GREEN, "ok    ") } else { paint(RED, "FAILED") };
+        out.line(&format!(
+            "{mark} {} {}",
+            inline(&example.tool),
+            show::arguments(&example.args.clone().into())
+        ));
+        faults
+            .iter()
+            .for_each(|fault| out.line(&format!("       {}", show::block(fault).replace('\n', "\n       "))));
+        results.push(json!({"tool": example.tool, "args": example.args, "passed": faults.is_empty(), "faults": faults}));
+    }
+    let passed = results.iter().filter(|result| result["passed"] == true).count();
+    out.line(&format!("{passed} of {} passed.", count(results.len(), "example")));
+    out.value(&json!({"status": if passed == results.len() { "ok" } else { "error" }, "examples": results}));
+    Ok(if passed == results.len() { Exit::DONE } else { Exit::FAILED })
 }

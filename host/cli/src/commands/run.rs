@@ -112,6 +112,7 @@ impl<'a> Runner<'a> {
         max_steps: u32,
         cancel: CancellationToken,
     ) -> Result<(Exit, Value), Failure> {
+        let goal = &self.runtime.secrets.blank(goal);
         let run = self.transcript.start(goal, &self.model.server.model, self.runtime.journal.last_run()?)?;
         self.session.begin_run(run);
         let (earlier, translated) = (self.messages.len(), self.session.translate(goal));
@@ -143,7 +144,7 @@ impl<'a> Runner<'a> {
             }
             Ending::Pending => {
                 out.hint(
-                    "the run stopped there; at a terminal it asks and goes on, and --yes approves beforehand",
+                    "the run stopped there; at a terminal it asks and goes on, and --yes (for sends, --yes=all) approves beforehand",
                 );
                 (Exit::WAITING, String::new(), None)
             }
@@ -174,7 +175,7 @@ impl<'a> Runner<'a> {
         let with_diffs = || changes.iter().zip(&diffs);
 
         let applied = with_diffs().filter(|(change, _)| change.kind == ChangeKind::Change);
-        let edits: Vec<_> = applied.flat_map(|(_, diff)| &diff.edits).collect();
+        let edits: Vec<_> = applied.flat_map(|(_, diff)| self.runtime.users_edits(diff)).collect();
         if !edits.is_empty() {
             let summary = belay_journal::Summary::of(edits.iter().copied());
             out.line(&format!(
@@ -183,13 +184,20 @@ impl<'a> Runner<'a> {
                 show::overview(&edits)
             ));
             out.note("`belay diff` shows it all, and `belay undo` takes it back.");
-        } else if changes.is_empty() {
+        } else if changes.iter().all(|change| change.status != Status::Pending) {
             out.line(&paint(DIM, "No files were changed."));
         }
         for (change, diff) in with_diffs().filter(|(change, _)| change.status == Status::Pending) {
-            out.note(&format!("\n{}", show::preview(diff, journal)));
-            super::approve::announce(change.id, out);
+            if change.send.is_some() {
+                out.note(&format!("\n{}", show::send(&self.runtime.request(change.id)?, false)));
+                super::approve::announce_send(change.id, out);
+            } else {
+                out.note(&format!("\n{}", show::preview(diff, journal)));
+                super::approve::announce(change.id, out);
+            }
         }
+        let sends = changes.iter().filter(|change| change.kind == ChangeKind::Send);
+        sends.for_each(|send| out.line(&super::log::headline(send)));
         Ok(with_diffs().map(|(change, diff)| show::change_json(change, &diff.edits)).collect())
     }
 

@@ -31,6 +31,7 @@ fn type_name(ty: &Type) -> String {
         Type::Float { .. } => "number".into(),
         Type::Char | Type::String => "text".into(),
         Type::List(item) => format!("[{}, …]", type_name(item)),
+        Type::Map(item) => format!("{{name: {}, …}}", type_name(item)),
         Type::Tuple(items) => format!("[{}]", items.iter().map(type_name).collect::<Vec<_>>().join(", ")),
         Type::Record(record) => format!("{{{}}}", fields(record)),
         Type::Variant(cases) => format!("{{tag: {}, val}}", either(&mut cases.iter().map(|case| &case.name))),
@@ -83,14 +84,13 @@ pub fn tool_json(plugin: &Plugin, tool: &Tool) -> Value {
 pub fn tools(runtime: &Runtime, args: Args, out: Printer) -> Outcome {
     let found = match &args.name {
         Some(name) => vec![super::call::find(runtime, name)?],
-        None => {
-            let loaded = runtime.plugin_names().into_iter().map(|name| runtime.plugin(&name));
-            loaded
-                .filter_map(|plugin| {
-                    Some((plugin.inspect_err(|problem| out.warning(&problem.message)).ok()?, None))
-                })
-                .collect()
-        }
+        None => runtime
+            .plugins()
+            .into_iter()
+            .filter_map(|plugin| {
+                Some((plugin.inspect_err(|problem| out.warning(&problem.message)).ok()?, None))
+            })
+            .collect(),
     };
     let mut listed = Vec::new();
     for (plugin, only) in &found {

@@ -52,8 +52,8 @@ impl Conflicts {
         match (Failure::from(error), self.choice()) {
             (failure, _) if failure.kind != FailureKind::Conflict => failure,
             (failure, OnConflict::Stop) => failure.hint("--skip-conflicts does the rest; --force saves the later work in the journal, then replaces it"),
-            (failure, OnConflict::Skip) => failure.hint("nothing else is left of it; --force saves the later work in the journal, then replaces it"),
-            (failure, OnConflict::Force) => failure.hint("a moved file that is gone since cannot be moved back; put it there again, or use --skip-conflicts"),
+            (failure, OnConflict::Skip) => failure.hint("nothing else is left of it; --force saves the later work, then replaces it, and `belay undo ID` takes an older change"),
+            (failure, OnConflict::Force) => failure.hint("a moved file that is gone since cannot be moved back; put it there again, use --skip-conflicts for the rest, or name an older change from `belay log`"),
         }
     }
 }
@@ -66,6 +66,12 @@ pub fn undo(runtime: &Runtime, args: Args, out: Printer) -> Outcome {
     let selection = Selection { only: real_paths(&args.only)?, on_conflict: args.conflicts.choice() };
     let outcome = runtime.journal.undo(args.id, &selection).map_err(|error| args.conflicts.explain(error))?;
     report("Undid", &outcome, out);
+    let mut sends = std::collections::BTreeMap::new();
+    for target in &outcome.change.targets {
+        let with_it = runtime.journal.sends_with(&runtime.journal.change(*target)?)?;
+        sends.extend(with_it.into_iter().filter_map(|change| Some((change.id, change.send?.what))));
+    }
+    sends.values().for_each(|what| out.warning(&format!("{what} was sent, and cannot be undone")));
     out.note(if args.conflicts.force {
         "`belay redo` brings it back, with the later work that was replaced."
     } else {

@@ -148,6 +148,7 @@ pub fn change_json<'a>(change: &Change, edits: impl IntoIterator<Item = &'a Edit
         "tool": change.author.source,
         "targets": change.targets,
         "summary": change.summary,
+        "send": change.send,
         "files": edits.into_iter().map(file).collect::<Vec<_>>(),
     })
 }

@@ -1,6 +1,7 @@
 //! Everything that is printed. Results go to stdout; progress, previews and errors to stderr.
 
 mod change;
+mod send;
 mod text;
 mod unified;
 
@@ -11,6 +12,7 @@ use belay_runtime::{Failure, Receipt};
 use serde::Serialize;
 
 pub use change::{change_json, overview, preview};
+pub use send::send;
 pub use text::{Filtered, arguments, block, inline, local_time, path};
 pub use unified::full_diff;
 
@@ -74,10 +76,30 @@ impl Printer {
         failure.backtrace.iter().filter(|_| self.verbose).for_each(|backtrace| self.note(&block(backtrace)));
     }
 
-    /// What a plugin printed, for `--verbose`.
-    pub fn printed(self, receipt: &Receipt) {
+    /// What a call did besides its result and its change, whether or not it succeeded.
+    pub fn asides(self, receipt: &Receipt) {
         if self.verbose && !receipt.printed.is_empty() {
             self.note(&paint(DIM, block(&receipt.printed).trim_end()));
+        }
+        for trace in receipt.trace.iter() {
+            for (label, lines) in
+                [("read", &trace.read), ("contacted", &trace.contacted), ("denied", &trace.denied)]
+            {
+                lines.iter().for_each(|line| self.note(&paint(DIM, &format!("{label}: {}", inline(line)))));
+            }
+        }
+        // A copy that lacks them would otherwise look complete.
+        if let (Some(first), true) = (receipt.hidden.first(), receipt.acted()) {
+            let more = if receipt.hidden.len() > 1 {
+                format!(" and {} more", receipt.hidden.len() - 1)
+            } else {
+                String::new()
+            };
+            self.note(&paint(DIM, &format!("Hidden from the tool, and so left out: {}{more}.", path(first))));
+        }
+        for send in &receipt.sends {
+            let lasts = if send.outcome == "not sent" { "" } else { " It cannot be undone." };
+            self.note(&format!("Send {}: {} ({}).{lasts}", send.id, inline(&send.request), send.outcome));
         }
     }
 }

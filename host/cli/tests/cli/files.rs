@@ -145,3 +145,25 @@ fn a_move_between_file_systems_is_applied_and_undone() {
     world.ok("belay undo");
     assert_eq!((world.tree("work"), other.path().read_dir().unwrap().count()), (before, 0));
 }
+
+#[test]
+fn thin_or_late_evidence_of_an_encoding_is_read_as_western() {
+    let world = World::new();
+    world.write("work/prices", b"item,price\r\ntea,\xa32.50\r\ncake,\xa33.10\r\n");
+    assert!(world.ok("belay call files.read-file path=prices --read work").contains("tea,£2.50"));
+    world.write("work/long", [&[b'a'; 90_000][..], b" caf\xe9 "].concat());
+    world.ok("belay call files.write-file path=long text=thé append=true --write work");
+    assert!(std::fs::read(world.path("work/long")).unwrap().ends_with(b"caf\xe9 th\xe9"));
+}
+
+#[test]
+fn the_user_hears_what_a_copy_left_out_and_can_trace_what_it_read() {
+    let world = World::with(&[("work/d/a", "1"), ("work/d/.env", "2")]);
+    let ran = world
+        .run(r#"belay call files.copy-files '{"copies": [{"from": "d", "to": "e"}]}' --write work --trace"#);
+    let ran = ran.ends(0, &format!("left out: {}", world.path("work/d/.env").display()));
+    ran.ends(0, &format!("read: {}", world.path("work/d/a").display()));
+    world
+        .run("belay call files.read-file path=d/.env --read work --trace")
+        .ends(4, "denied: files may not read /work/d/.env");
+}

@@ -1,16 +1,24 @@
 //! The `belay` program as people use it, with real components.
 
+mod authoring;
 mod bad_input;
 mod bundled;
+mod documents;
 mod exec;
 mod files;
 mod grants;
+mod install;
 mod limits;
+mod net;
 mod prompts;
+mod python;
 mod real_model;
 mod runs;
+mod secrets;
+mod sends;
 #[path = "../../../agent/tests/agent/server.rs"]
 mod server;
 mod terminal;
 mod undo;
+mod web;
 mod world;

@@ -90,3 +90,12 @@ fn a_plugin_cannot_draw_on_the_terminal() {
         assert_eq!(Terminal::start(&world, line).see("plain"), "plain");
     }
 }
+
+#[test]
+fn ctrl_c_at_the_prompt_stops_the_run() {
+    let (mut world, model) = (World::with(&[("work/a", "1")]), Server::model([deletes("a")]));
+    world.use_model(&model);
+    let mut terminal = Terminal::start(&world, "belay run --write work tidy");
+    terminal.answer("in this run: ", "\x03");
+    assert_eq!((terminal.exit_code(), model.posts().len(), world.has("work/a")), (130, 1, true));
+}

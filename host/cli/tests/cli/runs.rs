@@ -163,3 +163,29 @@ fn a_call_that_has_just_changed_files_is_not_made_again() {
     let may_write = |request: &Value| request["response_format"].to_string().contains("files_write_file");
     assert_eq!(model.posts().iter().map(may_write).collect::<Vec<_>>(), [true, true, false]);
 }
+
+#[test]
+fn a_skipped_file_is_skipped_all_through_the_run() {
+    let moves = calls("files_move_files", json!({"moves": [{"from": "a.txt", "to": "m"}]}));
+    let rewrites = calls("files_write_file", json!({"path": "m", "text": "newer"}));
+    let (world, _model) = scripted([writes("a.txt"), moves, rewrites, writes("c"), says("Done.")]);
+    world.ok("belay run --write work go; echo mine >work/m; belay undo --skip-conflicts");
+    assert_eq!(world.ok("ls work; cat work/m"), "b.png\nm\nmine\n");
+    assert_eq!(world.ok("belay undo --force >/dev/null; ls work; cat work/a.txt"), "a.txt\nb.png\n1");
+}
+
+#[test]
+fn a_dry_run_keeps_what_a_meanwhile_edit_does_not_touch() {
+    let mut world = World::with(&[("work/a.txt", "1")]);
+    let edited = world.path("work/a.txt");
+    let model = Server::start(move |asked| match asked.body.matches("\"role\":\"tool\"").count() {
+        _ if asked.method != "POST" => response(404, &[], ""),
+        0 => writes("a.txt"),
+        1 => writes("big"),
+        _ => std::fs::write(&edited, "mine").map(|()| says("Done.")).unwrap(),
+    });
+    world.use_model(&model);
+    world.run("belay run --dry-run --write work go").ends(0, "left out");
+    world.ok("belay approve");
+    assert_eq!([world.read("work/a.txt"), world.read("work/big")], ["mine", "new"]);
+}

@@ -105,3 +105,18 @@ fn gc_drops_only_what_is_past_its_time() {
     assert_eq!(world.json("belay gc --older-than 0")["size"], 0);
     world.run("belay undo").ends(1, "`keep`");
 }
+
+#[test]
+fn a_hole_stays_a_hole() {
+    let world = World::new();
+    world.ok("truncate -s 4M work/sparse");
+    let blocks = || std::os::unix::fs::MetadataExt::blocks(&world.path("work/sparse").metadata().unwrap());
+    for line in [
+        "belay exec $SCRIPT --write work -- 'poke sparse 1 x'",
+        "belay undo",
+        "belay exec $SCRIPT --write work -y -- 'rm sparse'; belay undo",
+    ] {
+        world.ok(line);
+        assert!(blocks() < 100 && world.read("work/sparse").len() == 4 << 20, "{line}");
+    }
+}

@@ -3,4 +3,5 @@
 pub mod environment;
 pub mod files;
 pub mod network;
+pub mod progress;
 pub mod stdio;

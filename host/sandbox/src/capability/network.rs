@@ -1,19 +1,53 @@
-//! `wasi:http`. Toolchains import it whether or not a guest uses it, so it links and then refuses.
+//! `wasi:http`. The sandbox itself reaches nothing: it hands each request, whole, to whoever made the call.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use bytes::Bytes;
+use http::{Request, Response};
+use http_body_util::{BodyExt, Full};
+use tokio::sync::{mpsc, oneshot};
 use wasmtime::component::Linker;
 use wasmtime_wasi_http::{
     Error, RequestOptions, WasiBody, WasiHttpCtx, WasiHttpCtxView, WasiHttpHooks, WasiHttpView,
 };
 
-use crate::Denied;
-use crate::host::{Denials, Host};
+use crate::host::Host;
+use crate::{Event, Limit};
+
+/// Why a request got no response. It returns to the guest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    Denied,
+    Invalid,
+    UnknownHost,
+    Unreachable,
+    Certificate,
+    Silent,
+    Broken,
+}
+
+/// A guest's request, and where its answer goes.
+pub struct Exchange {
+    pub request: Request<Bytes>,
+    pub answer: oneshot::Sender<Result<Response<Bytes>, Fault>>,
+}
 
 pub struct Network {
     context: WasiHttpCtx,
     hooks: Hooks,
 }
 
-struct Hooks(Denials);
+#[derive(Clone)]
+struct Hooks {
+    events: mpsc::Sender<Event>,
+    /// The bytes of all the bodies that the host holds for this call.
+    held: Arc<AtomicU64>,
+    limit: u64,
+}
+
+/// A body that counts against the limit for as long as any of it is held.
+struct Held<T: AsRef<[u8]>>(T, Arc<AtomicU64>);
 
 type Work = Box<dyn Future<Output = Result<(), Error>> + Send>;
 
@@ -22,8 +56,8 @@ pub fn link(linker: &mut Linker<Host>) -> wasmtime::Result<()> {
 }
 
 impl Network {
-    pub fn new(denials: Denials) -> Self {
-        Self { context: WasiHttpCtx::new(), hooks: Hooks(denials) }
+    pub fn new(events: mpsc::Sender<Event>, limit: u64) -> Self {
+        Self { context: WasiHttpCtx::new(), hooks: Hooks { events, held: Arc::default(), limit } }
     }
 }
 
@@ -40,11 +74,65 @@ impl WasiHttpView for Host {
 impl WasiHttpHooks for Hooks {
     fn send_request(
         &mut self,
-        request: http::Request<WasiBody>,
+        request: Request<WasiBody>,
         _: Option<RequestOptions>,
         _: Work,
-    ) -> Box<dyn Future<Output = Result<(http::Response<WasiBody>, Work), Error>> + Send> {
-        self.0.note(Denied::Network(request.uri().to_string()));
-        Box::new(async { Err(Error::HttpRequestDenied) })
+    ) -> Box<dyn Future<Output = Result<(Response<WasiBody>, Work), Error>> + Send> {
+        let hooks = self.clone();
+        Box::new(async move { Ok((hooks.exchange(request).await?, Box::new(async { Ok(()) }) as Work)) })
+    }
+}
+
+impl Hooks {
+    async fn exchange(&self, request: Request<WasiBody>) -> Result<Response<WasiBody>, Error> {
+        let ((head, mut stream), mut body) = (request.into_parts(), Held(Vec::new(), self.held.clone()));
+        while let Some(frame) = stream.frame().await {
+            let data = frame?.into_data().unwrap_or_default();
+            body.0.extend(&data);
+            self.hold(data.len()).await;
+        }
+        let (request, (answer, answered)) =
+            (Request::from_parts(head, Bytes::from_owner(body)), oneshot::channel());
+        // Nobody listens once the call has ended.
+        let _ = self.events.send(Event::Request(Box::new(Exchange { request, answer }))).await;
+        let (head, body) = answered.await.unwrap_or(Err(Fault::Denied))?.into_parts();
+        let body = Held(body, self.held.clone());
+        self.hold(body.0.len()).await;
+        let body = Full::new(Bytes::from_owner(body)).map_err(Error::from).boxed_unsync();
+        Ok(Response::from_parts(head, body))
+    }
+
+    /// Past the limit it never returns, so that the guest cannot finish as if nothing had happened.
+    async fn hold(&self, more: usize) {
+        if self.held.fetch_add(more as u64, Ordering::Relaxed) + more as u64 > self.limit {
+            let _ = self.events.send(Event::Limit(Limit::Body(self.limit))).await;
+            std::future::pending().await
+        }
+    }
+}
+
+impl<T: AsRef<[u8]>> AsRef<[u8]> for Held<T> {
+    fn as_ref(&self) -> &[u8] {
+        self.0.as_ref()
+    }
+}
+
+impl<T: AsRef<[u8]>> Drop for Held<T> {
+    fn drop(&mut self) {
+        self.1.fetch_sub(self.as_ref().len() as u64, Ordering::Relaxed);
+    }
+}
+
+impl From<Fault> for Error {
+    fn from(fault: Fault) -> Self {
+        match fault {
+            Fault::Denied => Self::HttpRequestDenied,
+            Fault::Invalid => Self::HttpRequestUriInvalid,
+            Fault::UnknownHost => Self::DestinationNotFound,
+            Fault::Unreachable => Self::ConnectionRefused,
+            Fault::Certificate => Self::TlsCertificateError,
+            Fault::Silent => Self::HttpResponseTimeout,
+            Fault::Broken => Self::ConnectionTerminated,
+        }
     }
 }

@@ -85,6 +85,16 @@ pub fn from_json(ty: &Type, value: &Value) -> Result<Val, BadValue> {
             }
             _ => each(value, |_, value| from_json(item, value)).map(Val::List),
         },
+        Type::Map(item) => {
+            let Some(object) = value.as_object() else { return expected("an object", value) };
+            let pair = |(key, value): (&String, &Value)| {
+                Ok(Val::Tuple(vec![
+                    Val::String(key.clone()),
+                    inside(format_args!(".{key}"), from_json(item, value))?,
+                ]))
+            };
+            object.iter().map(pair).collect::<Result<_, _>>().map(Val::List)
+        }
         Type::Tuple(items) if value.as_array().map(Vec::len) == Some(items.len()) => {
             each(value, |index, value| from_json(&items[index], value)).map(Val::Tuple)
         }

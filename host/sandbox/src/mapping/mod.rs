@@ -6,6 +6,7 @@
 //! | `char`, `string`, `enum` | strings |
 //! | `list`, `tuple`, `flags` | arrays |
 //! | `record` | an object; fields that are `none` are left out |
+//! | `type map-… = list<tuple<string, T>>` | an object |
 //! | `option<T>` | `null` or T |
 //! | `variant`, an inner `result`, `some` of an option of an option | `{"tag", "val"}` |
 
@@ -23,18 +24,28 @@ pub use to_json::to_json;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Type {
     Bool,
-    Int { bits: u8, signed: bool },
-    Float { bits: u8 },
+    Int {
+        bits: u8,
+        signed: bool,
+    },
+    Float {
+        bits: u8,
+    },
     Char,
     String,
     List(Box<Type>),
+    /// A list of pairs, from strings to this type.
+    Map(Box<Type>),
     Tuple(Vec<Type>),
     Record(Vec<Field>),
     Variant(Vec<Case>),
     Enum(Vec<String>),
     Flags(Vec<String>),
     Option(Box<Type>),
-    Result { ok: Option<Box<Type>>, err: Option<Box<Type>> },
+    Result {
+        ok: Option<Box<Type>>,
+        err: Option<Box<Type>>,
+    },
 }
 
 /// A record's field, or a tool's parameter.

@@ -3,9 +3,39 @@
 use serde_json::{Map, Value};
 use wasmtime::component::Val;
 
-use super::snake;
+use super::{Type, snake};
 
-pub fn to_json(value: Val) -> Value {
+/// `value` is of the type `ty`.
+pub fn to_json(ty: &Type, value: Val) -> Value {
+    match (ty, value) {
+        (Type::List(item), Val::List(items)) => items.into_iter().map(|one| to_json(item, one)).collect(),
+        (Type::Map(item), Val::List(pairs)) => {
+            pairs.into_iter().filter_map(|pair| entry(item, pair)).collect()
+        }
+        (Type::Tuple(types), Val::Tuple(items)) => {
+            types.iter().zip(items).map(|(ty, one)| to_json(ty, one)).collect()
+        }
+        (Type::Record(types), Val::Record(fields)) => {
+            let present =
+                types.iter().zip(fields).filter(|(_, (_, value))| !matches!(value, Val::Option(None)));
+            present.map(|(field, (name, value))| (snake(&name), to_json(&field.ty, value))).collect()
+        }
+        (Type::Option(inner), Val::Option(Some(value))) if !inner.is_option() => to_json(inner, *value),
+        (_, Val::Option(value @ Some(_))) => tagged(ty, "some", value),
+        (_, Val::Variant(tag, payload)) => tagged(ty, &tag, payload),
+        (_, Val::Result(Ok(payload))) => tagged(ty, "ok", payload),
+        (_, Val::Result(Err(payload))) => tagged(ty, "err", payload),
+        (_, value) => plain(value),
+    }
+}
+
+fn entry(item: &Type, pair: Val) -> Option<(String, Value)> {
+    let Val::Tuple(pair) = pair else { return None };
+    let Ok([Val::String(key), value]) = <[Val; 2]>::try_from(pair) else { return None };
+    Some((key, to_json(item, value)))
+}
+
+fn plain(value: Val) -> Value {
     match value {
         Val::Bool(value) => value.into(),
         Val::S8(number) => number.into(),
@@ -21,18 +51,8 @@ pub fn to_json(value: Val) -> Value {
         Val::Float64(number) => float(number),
         Val::Char(character) => character.to_string().into(),
         Val::String(text) => text.into(),
-        Val::List(items) | Val::Tuple(items) => items.into_iter().map(to_json).collect(),
-        Val::Record(fields) => {
-            let present = fields.into_iter().filter(|(_, value)| !matches!(value, Val::Option(None)));
-            present.map(|(name, value)| (snake(&name), to_json(value))).collect()
-        }
-        Val::Variant(tag, payload) => tagged(&tag, payload),
         Val::Enum(name) => snake(&name).into(),
         Val::Flags(names) => names.iter().map(|name| snake(name)).collect(),
-        Val::Option(Some(inner)) if matches!(*inner, Val::Option(_)) => tagged("some", Some(inner)),
-        Val::Option(Some(inner)) => to_json(*inner),
-        Val::Result(Ok(payload)) => tagged("ok", payload),
-        Val::Result(Err(payload)) => tagged("err", payload),
         // `none`. A function with any other type is never offered as a tool.
         _ => Value::Null,
     }
@@ -47,8 +67,9 @@ fn float(number: f64) -> Value {
     }
 }
 
-fn tagged(tag: &str, payload: Option<Box<Val>>) -> Value {
+fn tagged(ty: &Type, tag: &str, payload: Option<Box<Val>>) -> Value {
+    let case = ty.cases().into_iter().flatten().find(|(name, _)| *name == tag).and_then(|(_, ty)| ty);
     let mut object = Map::from_iter([("tag".into(), snake(tag).into())]);
-    object.extend(payload.map(|payload| ("val".into(), to_json(*payload))));
+    object.extend(case.zip(payload).map(|(ty, payload)| ("val".into(), to_json(ty, *payload))));
     object.into()
 }

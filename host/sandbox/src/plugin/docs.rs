@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use wit_parser::{Function, Resolve, TypeDefKind, TypeOwner, WorldItem};
 
-const HOST_WIT: &str = include_str!("../../../../wit/host.wit");
+/// The package `belay:host`.
+pub const HOST_WIT: &str = include_str!("../../../../wit/host.wit");
 
 /// Comments by `interface#item` or `interface#item.member`. A world's own items have no interface.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -69,8 +70,11 @@ impl Docs {
     /// Reads the comments of the WIT package in `folder`, which may use `belay:host`.
     pub fn from_wit(folder: &Path) -> Result<Self, String> {
         let mut resolve = Resolve::new();
-        resolve.push_str("belay-host.wit", HOST_WIT).map_err(|error| format!("{error:#}"))?;
-        let (package, _) = resolve.push_path(folder).map_err(|error| format!("{error:#}"))?;
+        // It need not carry `belay:host` among its dependencies.
+        if !["host.wit", "host", "belay-host"].iter().any(|name| folder.join("deps").join(name).exists()) {
+            resolve.push_str("host.wit", HOST_WIT).map_err(|error| format!("{error:#}"))?;
+        }
+        let (package, _) = resolve.push_path(folder).map_err(|error| resolve.render_error(&error))?;
 
         let mut docs = Self::default();
         for (_, ty) in &resolve.types {

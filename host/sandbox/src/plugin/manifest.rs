@@ -12,6 +12,8 @@ pub struct Manifest {
     pub name: String,
     pub version: String,
     pub description: String,
+    /// Whether it has a folder of its own, which needs no grant.
+    pub state: bool,
     pub requests: Requests,
     pub examples: Vec<Example>,
 }
@@ -23,6 +25,12 @@ pub struct Requests {
     /// What it wants to read, in words.
     pub read: Option<String>,
     pub write: Option<String>,
+    /// Rules as in the policy.
+    pub net: Vec<String>,
+    /// Each as `NAME@HOST`, or `NAME@HOST HEADER: FORMAT`.
+    pub secrets: Vec<String>,
+    /// What each of its plain settings is for.
+    pub config: BTreeMap<String, String>,
 }
 
 /// A call that shows how a tool is used, and that `plugin test` makes.
@@ -33,4 +41,10 @@ pub struct Example {
     pub args: serde_json::Map<String, Value>,
     /// The texts of the files in `/work` before the call.
     pub files: BTreeMap<String, String>,
+    /// What it returns. Of an object, only the fields that are given here are compared.
+    pub result: Option<Value>,
+    /// Words of the error that it must fail with.
+    pub error: Option<String>,
+    /// Every file that it changes: its text afterwards, `true` for any content, or `false` if it is gone.
+    pub changes: BTreeMap<String, Value>,
 }

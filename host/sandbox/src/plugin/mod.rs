@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use binary::embed;
-pub use docs::Docs;
+pub use docs::{Docs, HOST_WIT};
 pub use manifest::{Example, Manifest, Requests};
 
 use crate::Limit;
@@ -84,6 +84,14 @@ impl Description {
         {
             command.description.clone_from(&parts.manifest.description);
         }
+        for tool in description.tools.iter_mut().filter(|tool| !tool.description.contains("Example")) {
+            let is_its =
+                |example: &&Example| example.error.is_none() && example.tool.replace('_', "-") == tool.name;
+            if let Some(example) = parts.manifest.examples.iter().find(is_its) {
+                let text = format!("{}\nExample: {}", tool.description, Value::from(example.args.clone()));
+                tool.description = text.trim_start().into();
+            }
+        }
         Ok(Self { manifest: parts.manifest, ..description })
     }
 
@@ -96,6 +104,11 @@ impl Description {
 impl Tool {
     pub fn is_command(&self) -> bool {
         self.export == Export::Command
+    }
+
+    /// Whether its world exports it directly, and not in an interface.
+    pub fn is_bare(&self) -> bool {
+        matches!(self.export, Export::Function { interface: None, .. })
     }
 
     pub(crate) fn arguments(&self) -> Type {

@@ -159,7 +159,15 @@ impl Types<'_> {
         };
         Ok(match &definition.kind {
             TypeDefKind::Type(ty) => self.convert(ty)?,
-            TypeDefKind::List(item) => Type::List(Box::new(self.convert(item)?)),
+            TypeDefKind::List(item) => {
+                let is_map = definition.name.as_ref().is_some_and(|name| name.starts_with("map-"));
+                match self.convert(item)? {
+                    Type::Tuple(mut pair) if is_map && pair.len() == 2 && pair[0] == Type::String => {
+                        Type::Map(Box::new(pair.remove(1)))
+                    }
+                    item => Type::List(Box::new(item)),
+                }
+            }
             TypeDefKind::Option(inner) => Type::Option(Box::new(self.convert(inner)?)),
             TypeDefKind::Tuple(tuple) => {
                 Type::Tuple(tuple.types.iter().map(|ty| self.convert(ty)).collect::<Result<_, _>>()?)

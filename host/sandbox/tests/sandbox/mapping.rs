@@ -12,7 +12,7 @@ fn names(rng: &mut Rng) -> Vec<String> {
 fn any_type(rng: &mut Rng, depth: u32) -> Type {
     let inner = |rng: &mut Rng| any_type(rng, depth - 1);
     let maybe = |rng: &mut Rng| rng.bool().then(|| inner(rng));
-    match rng.u8(..if depth == 0 { 7 } else { 14 }) {
+    match rng.u8(..if depth == 0 { 7 } else { 15 }) {
         0 => Type::Bool,
         1 => Type::Int { bits: 8 << rng.u8(..4), signed: rng.bool() },
         2 => Type::Float { bits: 32 << rng.u8(..2) },
@@ -27,6 +27,7 @@ fn any_type(rng: &mut Rng, depth: u32) -> Type {
         ),
         10 => Type::Variant(names(rng).into_iter().map(|name| Case { name, ty: maybe(rng) }).collect()),
         11 => Type::Result { ok: maybe(rng).map(Box::new), err: maybe(rng).map(Box::new) },
+        12 => Type::Map(inner(rng).into()),
         _ => Type::Option(inner(rng).into()),
     }
 }
@@ -74,6 +75,12 @@ fn any_value(rng: &mut Rng, ty: &Type) -> Val {
         Type::Enum(names) => Val::Enum(rng.choice(names).unwrap().clone()),
         Type::Flags(names) => Val::Flags(names.iter().filter(|_| rng.bool()).cloned().collect()),
         Type::List(item) => Val::List((0..rng.u8(..3)).map(|_| any_value(rng, item)).collect()),
+        Type::Map(item) => Val::List(
+            names(rng)
+                .into_iter()
+                .map(|key| Val::Tuple(vec![Val::String(key), any_value(rng, item)]))
+                .collect(),
+        ),
         Type::Tuple(items) => Val::Tuple(items.iter().map(|item| any_value(rng, item)).collect()),
         Type::Record(fields) => {
             Val::Record(fields.iter().map(|field| (field.name.clone(), any_value(rng, &field.ty))).collect())
@@ -95,7 +102,7 @@ fn any_value_fits_its_schema_and_comes_back_the_same() {
         let ty = any_type(&mut rng, 3);
         let value = any_value(&mut rng, &ty);
         // Through text, as it travels.
-        let text = to_json(value.clone()).to_string();
+        let text = to_json(&ty, value.clone()).to_string();
         let json: Value = serde_json::from_str(&text).unwrap();
         assert!(jsonschema::is_valid(&output_schema(&ty), &json), "seed {seed}: {json}");
         let is_finite = !text.contains("NaN") && !text.contains("Infinity");
@@ -109,9 +116,11 @@ fn json_of_another_type_is_refused_or_made_to_fit() {
     for seed in 0..3000 {
         let mut rng = Rng::with_seed(seed);
         let (ty, other) = (any_type(&mut rng, 2), any_type(&mut rng, 2));
-        let json = to_json(any_value(&mut rng, &other));
+        let json = to_json(&other, any_value(&mut rng, &other));
         match from_json(&ty, &json) {
-            Ok(value) => assert!(jsonschema::is_valid(&output_schema(&ty), &to_json(value)), "seed {seed}"),
+            Ok(value) => {
+                assert!(jsonschema::is_valid(&output_schema(&ty), &to_json(&ty, value)), "seed {seed}")
+            }
             Err(bad) => assert!(
                 !jsonschema::is_valid(&input_schema(&ty), &json)
                     || json.to_string().contains(char::is_numeric),
@@ -132,7 +141,7 @@ fn quoted_values_are_taken_only_where_text_is_ruled_out() {
     ]);
     let mut given = json!({"max-hits": "3", "deep": "false", "tags": "[\"a\"]", "zip": "01234"});
     assert_eq!(
-        to_json(from_json(&ty, &given).unwrap()),
+        to_json(&ty, from_json(&ty, &given).unwrap()),
         json!({"max_hits": 3, "deep": false, "tags": ["a"], "zip": "01234"})
     );
     given["max-hits"] = 256.into();

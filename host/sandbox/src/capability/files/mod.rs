@@ -3,7 +3,8 @@
 mod descriptor;
 mod streams;
 
-use std::path::Path;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use belay_journal::{Access, FsError, Refusal, Rules, Stage, StageLimit, View};
@@ -13,8 +14,8 @@ use wasmtime_wasi::p2::bindings::filesystem::preopens;
 use wasmtime_wasi::p2::bindings::filesystem::types::ErrorCode;
 use wasmtime_wasi::p2::bindings::sync::filesystem::types;
 
+use crate::Limit;
 use crate::host::{Denials, Host, lock};
-use crate::{Denied, Limit};
 
 /// One call's view, shared by its descriptors and streams.
 #[derive(Clone)]
@@ -32,7 +33,24 @@ pub fn link(linker: &mut Linker<Host>) -> wasmtime::Result<()> {
     preopens::add_to_linker::<_, HasSelf<Host>>(linker, |host| host)
 }
 
-struct GrantRules(Arc<Grant>);
+/// Real paths, up to [`Seen::MOST`] of each kind.
+#[derive(Debug, Default)]
+pub struct Seen {
+    /// The files that a call read and the folders that it listed, if it is traced.
+    pub read: Option<BTreeSet<PathBuf>>,
+    /// What was left out of its listings.
+    pub hidden: BTreeSet<PathBuf>,
+}
+
+impl Seen {
+    pub const MOST: usize = 10_000;
+}
+
+fn note(paths: &mut BTreeSet<PathBuf>, path: &Path) {
+    paths.extend((paths.len() < Seen::MOST).then(|| path.into()));
+}
+
+struct GrantRules(Arc<Grant>, Arc<Mutex<Seen>>);
 
 impl Rules for GrantRules {
     fn access(&self, path: &Path, is_folder: bool) -> Access {
@@ -52,6 +70,19 @@ impl Rules for GrantRules {
     fn shapes_contents(&self, path: &Path) -> bool {
         self.0.shapes_contents(path)
     }
+
+    fn was_read(&self, path: &Path) {
+        lock(&self.1).read.iter_mut().for_each(|read| note(read, path));
+    }
+
+    fn was_hidden(&self, path: &Path) {
+        note(&mut lock(&self.1).hidden, path);
+    }
+
+    /// A move into the plugin's state would hide a delete, and a hard link would outlive the grant.
+    fn are_apart(&self, from: &Path, to: &Path) -> bool {
+        self.0.is_state(from) != self.0.is_state(to)
+    }
 }
 
 /// How an operation failed: with a code for the guest, or in a way that ends the call.
@@ -70,17 +101,28 @@ impl From<Failure> for wasmtime_wasi::p2::FsError {
 }
 
 impl Files {
-    pub fn new(stage: Stage, grant: &Arc<Grant>, denials: Denials) -> Result<Self, belay_journal::Error> {
-        let mounts: Vec<_> =
-            grant.mounts().iter().map(|mount| (mount.guest.as_str(), mount.real.as_path())).collect();
-        let mut view = View::new(stage, &mounts, Box::new(GrantRules(grant.clone())), grant.limits.disk)?;
-        view.relative_to_first = true;
+    pub fn new(
+        stage: Stage,
+        grant: &Arc<Grant>,
+        denials: Denials,
+        seen: Arc<Mutex<Seen>>,
+    ) -> Result<Self, belay_journal::Error> {
+        let mounts: Vec<_> = grant
+            .mounts()
+            .iter()
+            .chain(grant.state())
+            .map(|mount| (mount.guest.as_str(), mount.real.as_path()))
+            .collect();
+        let mut view =
+            View::new(stage, &mounts, Box::new(GrantRules(grant.clone(), seen)), grant.limits.disk)?;
+        view.relative_to_first = !grant.mounts().is_empty();
         Ok(Self { view: Arc::new(Mutex::new(Some(view))), denials, quota: grant.limits.disk, has_root: true })
     }
 
     /// The first grant, or for a single file, the folder that it appears in.
     pub fn working_folder(&self) -> Option<String> {
-        lock(&self.view).as_ref().map(View::working_folder)
+        let folder = |view: &View| if view.relative_to_first { view.working_folder() } else { "/".into() };
+        lock(&self.view).as_ref().map(folder)
     }
 
     /// The guest knows its working directory, so whatever it asks for in `/` is meant to be there.
@@ -113,7 +155,7 @@ impl Files {
                 let is_unseen =
                     matches!(denial.refusal, Refusal::Hidden | Refusal::NotGranted) && !denial.writing;
                 let code = if is_unseen { ErrorCode::NoEntry } else { ErrorCode::NotPermitted };
-                self.denials.note(Denied::File(denial));
+                self.denials.note(denial);
                 Failure::Code(code)
             }
         }

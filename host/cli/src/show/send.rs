@@ -1,0 +1,30 @@
+//! A send, as it is about to leave.
+
+use belay_policy::units::size;
+use belay_runtime::SendPreview;
+
+use super::{BOLD, DIM, YELLOW, inline, paint};
+
+/// How much of a body is shown unasked.
+const SHOWN: usize = 1500;
+
+pub fn send(send: &SendPreview, in_full: bool) -> String {
+    let mut text = format!("  {}\n", paint(BOLD, &inline(&send.what)));
+    text.extend(
+        send.headers
+            .iter()
+            .map(|(name, value)| format!("  {}\n", paint(DIM, &inline(&format!("{name}: {value}"))))),
+    );
+    let shown = if in_full { send.body.len() } else { send.body.floor_char_boundary(SHOWN) };
+    text.extend(send.body[..shown].lines().map(|line| format!("  │ {}\n", inline(line))));
+    if shown < send.body.len() {
+        text.push_str(&paint(
+            DIM,
+            &format!("  … and {} more, which the diff shows\n", size((send.body.len() - shown) as u64)),
+        ));
+    }
+    text.extend(
+        send.earlier.iter().map(|what| format!("  {} {}\n", paint(YELLOW, "already sent:"), inline(what))),
+    );
+    text
+}

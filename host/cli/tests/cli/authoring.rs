@@ -1,0 +1,204 @@
+//! From nothing to a working plugin, outside the checkout. The tests that need a toolchain are opt-in:
+//!
+//!     cargo test --workspace --test cli authoring -- --ignored
+
+use belay_sandbox::{Docs, Manifest, embed};
+use serde_json::json;
+
+use crate::net::redirect;
+use crate::server::{Server, response};
+use crate::world::{SCRIPT, World};
+
+const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli/sdk");
+
+/// A world whose commands find the user's toolchains and their caches.
+pub fn workshop() -> World {
+    let mut world = World::with(&[("notes/a.txt", "one two\nthree four five\n")]);
+    let inherited = std::env::vars()
+        .filter(|(name, _)| name != "PATH" && !name.starts_with("BELAY_") && !name.starts_with("CARGO_PKG"));
+    world.variables.extend(inherited.map(|(name, value)| (&*name.leak(), value)));
+    world.variables.push(("CARGO_TARGET_DIR", format!("{}/guests", env!("CARGO_TARGET_TMPDIR"))));
+    world
+}
+
+fn scaffold_build_test_and_call(language: &str) -> World {
+    let world = workshop();
+    world.ok(&format!("belay plugin new wordcount --lang {language}"));
+    let built = world.run("belay plugin build wordcount").ends(0, "");
+    assert!(built.stdout == "wordcount/wordcount.wasm\n" && !built.stderr.contains("warning"), "{built:?}");
+    assert!(world.ok("belay plugin test wordcount/wordcount.wasm").ends_with("2 of 2 examples passed.\n"));
+    let is_command = matches!(language, "go" | "c");
+    let call = format!(
+        "belay call wordcount/wordcount.wasm {}=/notes/a.txt",
+        if is_command { "run args" } else { "count-words path" }
+    );
+    let counted = world.ok(&format!("{call} --read notes"));
+    assert_eq!(counted, if is_command { "5 words, 2 lines\n" } else { "words: 5\nlines: 2\n" });
+    assert_ne!(world.run(&call).code, Some(0));
+    if !is_command {
+        let tool = &world.json("belay tools wordcount/wordcount.wasm")[0];
+        assert!(
+            tool["description"]
+                .as_str()
+                .unwrap()
+                .starts_with("Counts the words and lines of a text file.\nExample: {")
+        );
+        assert_eq!(
+            tool["input_schema"]["properties"]["path"]["description"],
+            "The file, such as /notes/todo.txt."
+        );
+    }
+    world
+}
+
+/// Lays a plugin that uses all of the SDK over the new project. Its `visit` is the same in each language.
+fn use_the_sdk(world: &World, language: &str) {
+    world.ok(&format!("cp -R '{FIXTURES}/{language}/.' '{FIXTURES}/plugin.toml' wordcount"));
+    world.run("belay plugin install wordcount").ends(0, "visit has no example");
+    let other = Server::start(|asked| {
+        response(200, &[], format!("{:?} {}", asked.headers.get("authorization"), asked.method))
+    });
+    let away = other.url.clone();
+    let server = Server::start(move |asked| match asked.path.as_str() {
+        "/a/start" => redirect(307, "next"),
+        "/a/next" => redirect(303, &away),
+        _ => redirect(302, "/loop"),
+    });
+    let visit = format!("belay call wordcount.visit url={}/a/start --yes=all", server.url);
+    for _hop in 0..2 {
+        world.ok(world.run(&visit).ends(4, "may not reach").remedy());
+    }
+    let unset = world.run(&format!("{visit} --json")).ends(1, "");
+    assert_eq!(
+        unset.json()["error"],
+        json!({"kind": "tool", "message": "no greeting", "retryable": true, "suggestion": "set one"})
+    );
+    world.ok("belay grant wordcount --config greeting=hi");
+    for visits in ["x", "xx"] {
+        let ran = world.run(&format!("{visit} --verbose")).ends(0, "1/2 visiting").ends(0, "a logged line");
+        assert_eq!(ran.stdout, format!("hi None GET {visits}\n"));
+    }
+    assert!(
+        server
+            .asked()
+            .iter()
+            .all(|asked| asked.body.len() == 100_000 && asked.headers["authorization"] == "mine")
+    );
+    world
+        .run(&format!("belay call wordcount.visit url={0} --yes=all --net {0}", server.url))
+        .ends(1, "redirects more than 10 times");
+}
+
+#[test]
+#[ignore = "needs the target wasm32-wasip2"]
+fn in_rust() {
+    use_the_sdk(&scaffold_build_test_and_call("rust"), "rust");
+}
+
+#[test]
+#[ignore = "needs jco"]
+fn in_javascript() {
+    let world = scaffold_build_test_and_call("js");
+    use_the_sdk(&world, "js");
+    assert_eq!(world.ok("belay call wordcount.shuffle --write work --yes"), "a\nc.txt\né\n");
+    assert_eq!(world.read("work/c.txt"), "é");
+    world.run("belay call wordcount.shuffle --read notes").ends(4, "may only read");
+}
+
+#[test]
+#[ignore = "needs jco"]
+fn in_typescript() {
+    scaffold_build_test_and_call("ts");
+}
+
+#[test]
+#[ignore = "needs Go"]
+fn in_go() {
+    scaffold_build_test_and_call("go");
+}
+
+#[test]
+#[ignore = "needs Zig"]
+fn in_c() {
+    scaffold_build_test_and_call("c");
+}
+
+#[test]
+#[ignore = "needs componentize-py"]
+fn in_python() {
+    let world = scaffold_build_test_and_call("python");
+    use_the_sdk(&world, "python");
+    let tools = world.json("belay tools wordcount");
+    let names: Vec<_> = tools.as_array().unwrap().iter().map(|tool| tool["tool"].as_str().unwrap()).collect();
+    assert_eq!(names, ["visit", "echo", "late", "divide"]);
+    assert_eq!(
+        tools[1]["input_schema"]["properties"]["order"]["properties"]["due"]["description"],
+        "When it is wanted."
+    );
+
+    let order = json!({"due": "2027-01-04", "size": "extra_large", "format": "1080p", "counts": {"A b": [1, -2]}, "pair": ["x", 0.5], "colour": "red", "notes": [{"text": "hi"}]});
+    assert_eq!(world.json(&format!("belay call wordcount.echo 'order={order}'"))["data"], order);
+    assert_eq!(world.ok("belay call wordcount.late"), "3 apples, from a package's data, e5\n");
+    world
+        .run("belay call wordcount.divide by=0")
+        .ends(1, "ZeroDivisionError: division by zero (helpers/maths.py, line 2)");
+    world.run("belay call wordcount.divide by=2").ends(1, "did not return what its type says");
+
+    world.write("wordcount/plugin.py", "\ndef untyped(path): ...");
+    world.run("belay plugin build wordcount").ends(1, "plugin.py:2: untyped: `path` needs a type");
+}
+
+#[test]
+fn a_missing_toolchain_gets_the_command_that_installs_it() {
+    let world = World::new();
+    for (language, command) in [
+        ("rust", "sh.rustup.rs"),
+        ("python", "pip install componentize-py"),
+        ("js", "npm install --global @bytecodealliance/jco"),
+        ("go", "conda install"),
+        ("c", "pip install ziglang"),
+    ] {
+        world.run(&format!("belay plugin new {language} --lang {language} && PATH=${{PATH%%:*}} belay plugin build {language}")).ends(2, command);
+    }
+}
+
+#[test]
+fn mistakes_in_a_project_are_named_before_any_compiler_runs() {
+    let world = World::new();
+    world.run("belay plugin new 'My Tool' --lang c").ends(2, "cannot be a plugin's name");
+    world
+        .run("belay plugin new tool --lang js && belay plugin new tool --lang c")
+        .ends(2, "is there already");
+    world.run("echo 'world {' >>tool/wit/world.wit; belay plugin build tool").ends(2, "world.wit:");
+    world
+        .run("echo 'reslt = 1' >>tool/plugin.toml; belay plugin build tool")
+        .ends(2, "did you mean `result`?");
+}
+
+#[test]
+fn an_example_fails_on_a_wrong_result_and_on_any_change_that_it_does_not_list() {
+    let example = |steps: &[&str], mut more: serde_json::Value| {
+        (more["tool"], more["args"], more["files"]) =
+            (json!("run"), json!({"args": steps}), json!({"a": "1"}));
+        more
+    };
+    let examples = [
+        example(
+            &["mv a b", "echo hi"],
+            json!({"result": {"stdout": "hi\n"}, "changes": {"a": false, "b": "1"}}),
+        ),
+        example(&["cat b"], json!({"error": "No such file"})),
+        example(&["echo ho"], json!({"result": {"stdout": "hi\n"}})),
+        example(&["rm a"], json!({})),
+        example(&["write a 2"], json!({"changes": {"a": "3"}})),
+        example(&["cat a"], json!({"error": "No such file"})),
+    ];
+    let manifest: Manifest = serde_json::from_value(json!({"examples": examples})).unwrap();
+    let world = World::new();
+    world.write("t.wasm", embed(&std::fs::read(SCRIPT).unwrap(), manifest, Docs::default()).unwrap());
+    let results = world.run("belay plugin test t.wasm --json").ends(1, "").json();
+    let passed: Vec<_> =
+        results["examples"].as_array().unwrap().iter().map(|result| result["passed"] == true).collect();
+    assert_eq!(passed, [true, true, false, false, false, false]);
+    assert_eq!(world.ok("belay log"), "No changes yet.\n");
+}

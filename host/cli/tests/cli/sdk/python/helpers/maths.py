@@ -1,0 +1,2 @@
+def divide(by):
+    return 1 / by

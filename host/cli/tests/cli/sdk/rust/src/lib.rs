@@ -1,0 +1,22 @@
+use belay_sdk::http::Request;
+use belay_sdk::{Result, config, log, progress, state};
+
+wit_bindgen::generate!({ with: { "belay:host/types@0.1.0": belay_sdk::types } });
+
+struct Plugin;
+
+export!(Plugin);
+
+impl Guest for Plugin {
+    fn visit(url: String) -> Result<String> {
+        progress(1, Some(2), "visiting");
+        log("a logged line");
+        let counter = state()?.join("visits");
+        let visits = std::fs::read_to_string(&counter).unwrap_or_default() + "x";
+        std::fs::write(counter, &visits)?;
+        let response =
+            Request::new("POST", &url).header("Authorization", "mine").body([b'a'; 100_000]).send()?;
+        let greeting = config("greeting").ok_or(Error::new("no greeting").suggest("set one").retryable())?;
+        Ok(format!("{greeting} {} {visits}", response.text()))
+    }
+}

@@ -1,0 +1,56 @@
+//! Reads a project's `plugin.toml`. Unlike a built plugin's, it may hold no key that is unknown.
+
+use std::path::Path;
+
+use belay_policy::document::{Document, Setting};
+use belay_policy::{NetRule, SecretRule, SettingsError};
+use belay_sandbox::Manifest;
+
+use crate::installed::check_name;
+use crate::{Failure, FailureKind};
+
+const KEYS: [&str; 6] = ["name", "version", "description", "state", "requests", "examples"];
+const REQUEST_KEYS: [&str; 5] = ["read", "write", "net", "secrets", "config"];
+const EXAMPLE_KEYS: [&str; 6] = ["tool", "args", "files", "result", "error", "changes"];
+
+fn check(settings: &[Setting], known: &[&str]) -> Result<(), SettingsError> {
+    for setting in settings {
+        let rules =
+            |parse: fn(&str) -> Option<String>| match setting.texts()?.iter().find_map(|rule| parse(rule)) {
+                Some(fault) => Err(setting.error(fault, "write it as for `belay grant`")),
+                None => Ok(()),
+            };
+        match setting.name() {
+            name if !known.contains(&name) => return Err(setting.unknown(known)),
+            "requests" => check(&setting.table()?, &REQUEST_KEYS)?,
+            "examples" => {
+                setting.tables().iter().flatten().try_for_each(|example| check(example, &EXAMPLE_KEYS))?
+            }
+            "net" => rules(|rule| rule.parse::<NetRule>().err())?,
+            "secrets" => rules(|rule| rule.parse::<SecretRule>().err())?,
+            "name" | "version" | "description" | "tool" | "error" => drop(setting.text()?),
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn read(folder: &Path) -> Result<Manifest, Failure> {
+    let path = folder.join("plugin.toml");
+    let bad = |why: String, hint| {
+        Failure::new(FailureKind::Plugin, format!("{}: {}", path.display(), why.trim().replace('\n', " ")))
+            .hint(hint)
+    };
+    let bytes = std::fs::read(&path)
+        .map_err(|error| bad(error.to_string(), "give a plugin's folder; `belay plugin new` makes one"))?;
+    let document =
+        Document::parse(&bytes).and_then(|document| check(&document.settings(), &KEYS).map(|()| document));
+    let document = document.map_err(|error| Failure::settings(&path, error))?.into_editable();
+    let manifest: Manifest = toml_edit::de::from_document(document)
+        .map_err(|error| bad(error.to_string(), "correct that value"))?;
+    check_name(&manifest.name).map_err(|failure| Failure {
+        message: format!("{}: {}", path.display(), failure.message),
+        ..failure
+    })?;
+    Ok(manifest)
+}

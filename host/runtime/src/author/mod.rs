@@ -1,0 +1,63 @@
+//! Writing a plugin: a new project, its build, and its examples as tests.
+
+mod build;
+mod examples;
+mod manifest;
+mod scaffold;
+mod toolchain;
+
+use std::path::Path;
+use std::str::FromStr;
+
+pub use build::{Built, build, build_python_plugin};
+pub use examples::try_example;
+pub use scaffold::scaffold;
+
+use crate::{Failure, FailureKind};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Language {
+    Rust,
+    Python,
+    JavaScript,
+    TypeScript,
+    Go,
+    C,
+}
+
+impl FromStr for Language {
+    type Err = &'static str;
+
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        Ok(match name.to_lowercase().as_str() {
+            "rust" | "rs" => Self::Rust,
+            "python" | "py" => Self::Python,
+            "js" | "javascript" => Self::JavaScript,
+            "ts" | "typescript" => Self::TypeScript,
+            "go" | "golang" => Self::Go,
+            "c" => Self::C,
+            _ => return Err("the languages are rust, python, js, ts, go and c"),
+        })
+    }
+}
+
+impl Language {
+    /// The file that marks a project in each language.
+    const MARKS: [(Self, &str); 6] = [
+        (Self::Rust, "Cargo.toml"),
+        (Self::Python, "plugin.py"),
+        (Self::TypeScript, "plugin.ts"),
+        (Self::JavaScript, "plugin.js"),
+        (Self::Go, "go.mod"),
+        (Self::C, "main.c"),
+    ];
+
+    fn of(folder: &Path) -> Result<Self, Failure> {
+        let found = Self::MARKS.iter().find(|(_, mark)| folder.join(mark).is_file());
+        found.map(|(language, _)| *language).ok_or_else(|| {
+            let marks = Self::MARKS.map(|(_, mark)| mark).join(", ");
+            Failure::new(FailureKind::Plugin, format!("{} has none of {marks}", folder.display()))
+                .hint("`belay plugin new NAME --lang LANGUAGE` makes a project")
+        })
+    }
+}

@@ -1,0 +1,99 @@
+//! `plugin new`: a template, with the SDK and the WIT that it needs, so that it builds anywhere.
+
+use std::fs;
+use std::path::Path;
+
+use super::Language;
+use crate::Failure;
+use crate::installed::check_name;
+
+/// Paths in a project, each with its text.
+pub(super) type Files = &'static [(&'static str, &'static str)];
+
+/// Pairs each path in a project with the file of this repository that goes there.
+macro_rules! files {
+    ($($to:literal <- $from:literal),* $(,)?) => {
+        &[$(($to, include_str!(concat!("../../../../", $from)))),*]
+    };
+}
+pub(super) use files;
+
+/// What the templates call the plugin.
+const PLACEHOLDER: &str = "my-plugin";
+
+const BELAY_WIT: Files = files![
+    "wit/deps/host.wit" <- "wit/host.wit",
+    "wit/deps/config.wit" <- "wit/deps/config.wit",
+    "wit/deps/README.md" <- "wit/deps/README.md",
+];
+const WASI_WIT: Files = files![
+    "wit/deps/cli.wit" <- "wit/deps/cli.wit",
+    "wit/deps/clocks.wit" <- "wit/deps/clocks.wit",
+    "wit/deps/filesystem.wit" <- "wit/deps/filesystem.wit",
+    "wit/deps/http.wit" <- "wit/deps/http.wit",
+    "wit/deps/io.wit" <- "wit/deps/io.wit",
+    "wit/deps/random.wit" <- "wit/deps/random.wit",
+    "wit/deps/sockets.wit" <- "wit/deps/sockets.wit",
+];
+pub(super) const PYTHON_SDK: [Files; 3] = [files!["belay.py" <- "sdk/python/belay.py"], BELAY_WIT, WASI_WIT];
+const COMPONENT: Files = files!["plugin.toml" <- "sdk/templates/component.toml"];
+const COMMAND: Files = files!["plugin.toml" <- "sdk/templates/command.toml"];
+const JS_SDK: Files = files![
+    "belay.js" <- "sdk/js/belay.js",
+    "wit/world.wit" <- "sdk/templates/js/world.wit",
+];
+
+fn parts(language: Language) -> Vec<Files> {
+    match language {
+        Language::Rust => vec![
+            COMPONENT,
+            BELAY_WIT,
+            files![
+                "Cargo.toml" <- "sdk/templates/rust/Cargo.toml.in",
+                "src/lib.rs" <- "sdk/templates/rust/lib.rs",
+                "wit/world.wit" <- "sdk/templates/rust/world.wit",
+                "sdk/rust/Cargo.toml" <- "sdk/rust/Cargo.toml",
+                "sdk/rust/src/error.rs" <- "sdk/rust/src/error.rs",
+                "sdk/rust/src/http.rs" <- "sdk/rust/src/http.rs",
+                "sdk/rust/src/lib.rs" <- "sdk/rust/src/lib.rs",
+            ],
+        ],
+        Language::Python => {
+            [&[COMPONENT, files!["plugin.py" <- "sdk/templates/python/plugin.py"]][..], &PYTHON_SDK].concat()
+        }
+        Language::JavaScript => {
+            vec![COMPONENT, BELAY_WIT, WASI_WIT, JS_SDK, files!["plugin.js" <- "sdk/templates/js/plugin.js"]]
+        }
+        Language::TypeScript => {
+            vec![COMPONENT, BELAY_WIT, WASI_WIT, JS_SDK, files!["plugin.ts" <- "sdk/templates/ts/plugin.ts"]]
+        }
+        Language::Go => vec![
+            COMMAND,
+            files!["go.mod" <- "sdk/templates/go/go.mod", "main.go" <- "sdk/templates/go/main.go"],
+        ],
+        Language::C => vec![COMMAND, files!["main.c" <- "sdk/templates/c/main.c"]],
+    }
+}
+
+pub(super) fn write(folder: &Path, parts: &[Files], name: &str) -> Result<(), Failure> {
+    parts.iter().copied().flatten().try_for_each(|(path, text)| {
+        let path = folder.join(path);
+        let written = fs::create_dir_all(path.parent().unwrap_or(folder))
+            .and_then(|()| fs::write(&path, text.replace(PLACEHOLDER, name)));
+        written.map_err(|error| Failure::io(&path, &error))
+    })
+}
+
+/// Makes a project in `folder`, whose name becomes the plugin's.
+pub fn scaffold(folder: &Path, language: Language) -> Result<String, Failure> {
+    let name = folder.file_name().unwrap_or_default().to_string_lossy();
+    check_name(&name)?;
+    if folder.symlink_metadata().is_ok()
+        && !fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_none())
+    {
+        return Err(Failure::usage(format!("{} is there already", folder.display()), "choose another name"));
+    }
+    let ignored: Files = &[(".gitignore", "/*.wasm\n/.build\n/target\nnode_modules\n__pycache__\n")];
+    write(folder, &[parts(language), vec![ignored]].concat(), &name)?;
+    Ok(name.into())
+}

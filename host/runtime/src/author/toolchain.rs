@@ -1,0 +1,183 @@
+//! Each language's own compiler: finding it, and running it on a project.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use serde_json::Value;
+
+use super::Language;
+use super::scaffold::{self, Files, files};
+use crate::{Failure, FailureKind};
+
+/// Inside a project. The compilers run in the project's folder.
+const OUTPUT: &str = ".build/plugin.wasm";
+const RUST_TARGET: &str = "wasm32-wasip2";
+
+const PYTHON_BUILD: Files = files![
+    "__init__.py" <- "sdk/python/belay_build/__init__.py",
+    "archive.py" <- "sdk/python/belay_build/archive.py",
+    "docstrings.py" <- "sdk/python/belay_build/docstrings.py",
+    "entry.py" <- "sdk/python/belay_build/entry.py",
+    "shapes.py" <- "sdk/python/belay_build/shapes.py",
+    "tools.py" <- "sdk/python/belay_build/tools.py",
+    "wit.py" <- "sdk/python/belay_build/wit.py",
+];
+
+/// Compiles the project, and gives the path of what the compiler made.
+pub(super) fn compile(folder: &Path, language: Language) -> Result<PathBuf, Failure> {
+    let project = Project(std::path::absolute(folder).map_err(|error| Failure::io(folder, &error))?);
+    match language {
+        Language::Rust => return project.rust(),
+        Language::Python => project.python(),
+        Language::JavaScript => project.javascript("plugin.js"),
+        Language::TypeScript => project.javascript("plugin.ts"),
+        Language::Go => project.go(),
+        Language::C => project.c(),
+    }?;
+    Ok(folder.join(OUTPUT))
+}
+
+struct Project(PathBuf);
+
+fn missing(what: &str, install: &str) -> Failure {
+    Failure::new(FailureKind::Plugin, format!("building this needs {what}, which was not found"))
+        .hint(format!("to install it, run: {install}"))
+}
+
+fn failed(what: &str) -> Failure {
+    Failure::new(FailureKind::Tool, format!("{what} failed"))
+        .hint("mend what it reports above, then build again")
+}
+
+impl Project {
+    fn command(&self, line: &str) -> Command {
+        let mut words = line.split(' ');
+        let program = words.next().unwrap_or_default();
+        let mut command =
+            Command::new(if program.contains('/') { self.0.join(program) } else { program.into() });
+        command.args(words).current_dir(&self.0).stdin(Stdio::null()).env("PYTHONDONTWRITEBYTECODE", "1");
+        command
+    }
+
+    /// The first of these command lines that succeeds with `probe` after it.
+    fn find<'a>(&self, lines: &[&'a str], probe: &str) -> Option<&'a str> {
+        let works =
+            |line: &&str| self.command(line).arg(probe).output().is_ok_and(|output| output.status.success());
+        lines.iter().copied().find(works)
+    }
+
+    /// Its stdout goes to stderr, since the build's own last line is the path of the plugin.
+    fn run(&self, what: &str, command: &mut Command) -> Result<(), Failure> {
+        let build = self.0.join(".build");
+        fs::create_dir_all(&build).map_err(|error| Failure::io(&build, &error))?;
+        command
+            .stdout(std::io::stderr())
+            .status()
+            .ok()
+            .filter(|status| status.success())
+            .map(drop)
+            .ok_or_else(|| failed(what))
+    }
+
+    fn rust(&self) -> Result<PathBuf, Failure> {
+        let library = self.command(&format!("rustc --print target-libdir --target {RUST_TARGET}")).output();
+        let library =
+            library.map_err(|_| missing("Rust", "curl --proto '=https' -sSf https://sh.rustup.rs | sh"))?;
+        if !Path::new(String::from_utf8_lossy(&library.stdout).trim()).is_dir() {
+            return Err(missing(
+                &format!("Rust's target {RUST_TARGET}"),
+                &format!("rustup target add {RUST_TARGET}"),
+            ));
+        }
+        let mut cargo = self.command(&format!(
+            "cargo build --release --target {RUST_TARGET} --message-format json-render-diagnostics"
+        ));
+        let output = cargo
+            .stderr(Stdio::inherit())
+            .output()
+            .ok()
+            .filter(|output| output.status.success())
+            .ok_or_else(|| failed("cargo"))?;
+        let messages = output
+            .stdout
+            .split(|byte| *byte == b'\n')
+            .filter_map(|line| serde_json::from_slice::<Value>(line).ok());
+        let files = messages.filter_map(|message| message["filenames"].as_array().cloned()).flatten();
+        let built = files
+            .filter_map(|file| file.as_str().filter(|name| name.ends_with(".wasm")).map(PathBuf::from))
+            .next_back();
+        built.ok_or_else(|| {
+            Failure::new(FailureKind::Plugin, "cargo made no .wasm file")
+                .hint("in Cargo.toml, set crate-type = [\"cdylib\"] under [lib]")
+        })
+    }
+
+    fn python(&self) -> Result<(), Failure> {
+        let compiler = self.find(&[".venv/bin/componentize-py", "componentize-py"], "--version");
+        let compiler = compiler.ok_or_else(|| missing("componentize-py", "pip install componentize-py"))?;
+        let python = self
+            .find(&[".venv/bin/python", "python3"], "--version")
+            .ok_or_else(|| missing("Python", "sudo apt install python3"))?;
+        let (tools, dependencies) = (self.0.join(".build/tools"), self.0.join(".build/deps"));
+        scaffold::write(&tools.join("belay_build"), &[PYTHON_BUILD], "")?;
+
+        let (wanted, record) = (
+            fs::read(self.0.join("requirements.txt")).unwrap_or_default(),
+            self.0.join(".build/installed.txt"),
+        );
+        if !dependencies.is_dir() || fs::read(&record).ok().as_ref() != Some(&wanted) {
+            let _ = fs::remove_file(&record).and(fs::remove_dir_all(&dependencies));
+            if !wanted.is_empty() {
+                let pip = "-m pip install --quiet --disable-pip-version-check --no-compile --target .build/deps -r requirements.txt";
+                self.run("installing requirements.txt", &mut self.command(&format!("{python} {pip}")))?;
+            }
+            fs::create_dir_all(&dependencies)
+                .and_then(|()| fs::write(&record, wanted))
+                .map_err(|error| Failure::io(&record, &error))?;
+        }
+        let mut describe = self.command(&format!("{python} -m belay_build.wit wit/world.wit"));
+        self.run("reading the tools of plugin.py", describe.env("PYTHONPATH", ".:.build/deps:.build/tools"))?;
+        // `belay_build.entry` relies on the order of these paths.
+        let arguments =
+            "--quiet -d wit -w plugin componentize -p . -p .build/deps -p .build/tools belay_build.entry";
+        self.run("componentize-py", &mut self.command(&format!("{compiler} {arguments} -o {OUTPUT}")))
+    }
+
+    fn javascript(&self, source: &str) -> Result<(), Failure> {
+        let jco = self.find(&["node_modules/.bin/jco", "jco"], "--version");
+        let jco = jco.ok_or_else(|| missing("jco", "npm install --global @bytecodealliance/jco"))?;
+        scaffold::write(
+            &self.0,
+            &[&[(".build/bundle.mjs", "export default { external: [/^belay:/] };\n")]],
+            "",
+        )?;
+        self.run("jco", &mut self.command(&format!("{jco} componentize {source} --bundle --bundle-config .build/bundle.mjs --wit wit --disable fetch-event -o {OUTPUT}")))
+    }
+
+    fn go(&self) -> Result<(), Failure> {
+        self.find(&["go"], "version").ok_or_else(|| {
+            missing("Go 1.21 or later", "conda install -c conda-forge go   (or see https://go.dev/dl)")
+        })?;
+        let mut go = self.command(&format!("go build -trimpath -buildvcs=false -ldflags=-s -o {OUTPUT} ."));
+        self.run("go build", go.envs([("GOOS", "wasip1"), ("GOARCH", "wasm"), ("CGO_ENABLED", "0")]))
+    }
+
+    fn c(&self) -> Result<(), Failure> {
+        let zig = self
+            .find(&["zig", "python-zig", "python3 -m ziglang"], "version")
+            .ok_or_else(|| missing("Zig's C compiler", "pip install ziglang"))?;
+        let names = fs::read_dir(&self.0)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| Path::new(".").join(entry.file_name()));
+        let mut sources: Vec<_> =
+            names.filter(|name| name.extension().is_some_and(|ending| ending == "c")).collect();
+        sources.sort();
+        self.run(
+            "zig cc",
+            self.command(&format!("{zig} cc --target=wasm32-wasi -O2 -s -Wall -o {OUTPUT}")).args(sources),
+        )
+    }
+}

@@ -1,0 +1,80 @@
+//! What a session remembers of its sends, so that making a call again repeats none of them.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use belay_policy::NetRule;
+use http::{Request, Response};
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+#[derive(Default)]
+pub(crate) struct Ledger {
+    /// By plugin: hosts that the user has added to the policy since it was read.
+    pub granted: Vec<(String, NetRule)>,
+    /// By plugin: sends that the user has said yes to for the rest of the run.
+    pub standing: Vec<(String, NetRule)>,
+    /// Sends of calls that did not finish, and all whose outcome is unknown.
+    pub unsettled: Vec<Sent>,
+    /// The pending request that the user is approving, with its fingerprint.
+    pub approved: Option<(u64, String)>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Sent {
+    pub id: u64,
+    pub what: String,
+    pub fingerprint: String,
+    /// `None` if the outcome is unknown.
+    pub answer: Option<Recorded>,
+}
+
+/// A response, with its secrets already blanked.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Recorded {
+    pub status: u16,
+    headers: Vec<(String, String)>,
+    /// In Base64.
+    body: String,
+}
+
+/// A send as the user sees it before saying yes. It holds no secret's value.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SendPreview {
+    pub tool: String,
+    /// Its method and URL.
+    pub what: String,
+    pub headers: Vec<(String, String)>,
+    pub body: String,
+    /// What the same call has sent already.
+    pub earlier: Vec<String>,
+}
+
+pub(super) fn fingerprint(plugin: &str, url: &Url, request: &Request<bytes::Bytes>) -> String {
+    let mut headers = texts(request.headers());
+    headers.sort();
+    let head = format!("{:?}", (plugin, request.method(), url.as_str(), headers));
+    blake3::Hasher::new().update(head.as_bytes()).update(request.body()).finalize().to_string()
+}
+
+pub(super) fn texts(headers: &http::HeaderMap) -> Vec<(String, String)> {
+    headers
+        .iter()
+        .map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into()))
+        .collect()
+}
+
+impl Recorded {
+    pub(super) fn of(response: &Response<bytes::Bytes>) -> Self {
+        Self {
+            status: response.status().as_u16(),
+            headers: texts(response.headers()),
+            body: STANDARD.encode(response.body()),
+        }
+    }
+
+    pub(super) fn replay(&self) -> Option<Response<bytes::Bytes>> {
+        let head =
+            self.headers.iter().fold(Response::builder(), |head, (name, value)| head.header(name, value));
+        head.status(self.status).body(STANDARD.decode(&self.body).ok()?.into()).ok()
+    }
+}

@@ -1,0 +1,10 @@
+//! Outgoing HTTP: every request of every plugin is judged, and then made by one client.
+
+mod client;
+mod ledger;
+mod traffic;
+
+pub use client::{Client, Refused, Resolver, Route, Trouble};
+pub use ledger::SendPreview;
+pub(crate) use ledger::{Ledger, Sent};
+pub(crate) use traffic::{Stop, Traffic};

@@ -1,0 +1,135 @@
+//! A send that awaits approval: its call is saved, and made again once the user says yes.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use belay_journal::{Author, Diff, Id};
+use belay_policy::{Extras, Mode};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+
+use crate::net::Sent;
+use crate::plugins::Origin;
+use crate::{
+    ChangeReceipt, Failure, FailureKind, Folder, Options, Plugin, Receipt, Runtime, SendPreview, Session,
+    Status, User,
+};
+
+/// The journal stores this as JSON.
+#[derive(Serialize, Deserialize)]
+struct Saved {
+    plugin: String,
+    /// For a plugin that was called by its path.
+    file: Option<PathBuf>,
+    hash: String,
+    tool: String,
+    arguments: Value,
+    /// What the command line granted. Each folder's real path, its guest path, and whether it is writable.
+    folders: Vec<(PathBuf, String, bool)>,
+    net: Vec<String>,
+    secrets: Vec<String>,
+    config: BTreeMap<String, String>,
+    env: Vec<String>,
+    yes: bool,
+    preview: SendPreview,
+    fingerprint: String,
+    /// Their answers are replayed.
+    earlier: Vec<Sent>,
+}
+
+impl Session<'_> {
+    pub(crate) fn save_request(
+        &self,
+        plugin: &Plugin,
+        (tool, arguments): (&str, &Value),
+        preview: SendPreview,
+        fingerprint: String,
+        sent: &[Sent],
+    ) -> Result<Receipt, Failure> {
+        let (mounts, extras) = self.given(plugin);
+        let saved = Saved {
+            plugin: plugin.name.clone(),
+            file: if let Origin::Path(path) = &plugin.origin { Some(path.clone()) } else { None },
+            hash: plugin.hash.to_string(),
+            tool: tool.into(),
+            arguments: arguments.clone(),
+            folders: mounts
+                .iter()
+                .map(|mount| (mount.real.clone(), mount.guest.clone(), mount.mode == Mode::Write))
+                .collect(),
+            net: extras.net.iter().map(ToString::to_string).collect(),
+            secrets: extras.secrets.iter().map(ToString::to_string).collect(),
+            config: extras.config,
+            env: extras.env,
+            yes: self.options.yes,
+            preview: preview.clone(),
+            fingerprint,
+            earlier: [sent, &self.ledger.unsettled].concat(),
+        };
+        let json = serde_json::to_string(&saved).map_err(belay_journal::Error::from)?;
+        let id = self.runtime.journal.request(
+            Author { run: self.run, source: preview.tool.clone() },
+            &preview.what,
+            &json,
+        )?;
+        let change = ChangeReceipt::new(Some(id), Diff::default(), &self.grant(plugin)?);
+        Ok(Receipt { request: Some(preview), ..Receipt::new(Status::Pending, Value::Null, Some(change)) })
+    }
+}
+
+impl Runtime {
+    fn saved(&self, id: u64) -> Result<Saved, Failure> {
+        Ok(serde_json::from_str(&self.journal.saved_request(id)?).map_err(belay_journal::Error::from)?)
+    }
+
+    /// What the pending request `id` would send.
+    pub fn request(&self, id: u64) -> Result<SendPreview, Failure> {
+        Ok(self.saved(id)?.preview)
+    }
+
+    /// Makes the call again, and lets exactly that request through, once. Gives its tool's receipt.
+    pub async fn approve_request(
+        &self,
+        id: u64,
+        user: &dyn User,
+        options: Options,
+        cancel: &CancellationToken,
+    ) -> Result<Receipt, Failure> {
+        let saved = self.saved(id)?;
+        let plugin =
+            saved.file.as_ref().map_or_else(|| self.plugin(&saved.plugin), |file| self.plugin_at(file))?;
+        if plugin.hash.to_string() != saved.hash {
+            let message =
+                format!("{} has changed since it asked to send {}", saved.plugin, saved.preview.what);
+            return Err(Failure::new(FailureKind::Conflict, message)
+                .hint(format!("`belay reject {id}`, and make the call again")));
+        }
+        let folder = |(path, guest, is_writable)| Folder {
+            path,
+            guest: Some(guest),
+            mode: if is_writable { Mode::Write } else { Mode::Read },
+        };
+        let extras = Extras {
+            net: saved.net.iter().filter_map(|rule| rule.parse().ok()).collect(),
+            secrets: saved.secrets.iter().filter_map(|rule| rule.parse().ok()).collect(),
+            config: saved.config,
+            env: saved.env,
+        };
+        let options = Options {
+            folders: saved.folders.into_iter().map(folder).collect(),
+            extras,
+            yes: options.yes || saved.yes,
+            ..options
+        };
+        let mut session = Session::new(self, user, options)?;
+        session.run = self.journal.change(id)?.author.run;
+        (session.ledger.unsettled, session.ledger.approved) = (saved.earlier, Some((id, saved.fingerprint)));
+        let receipt = session.call(&plugin, &saved.tool, &saved.arguments, cancel).await;
+        // This time the call wanted something else, and whatever that was takes the request's place.
+        if session.ledger.approved.is_some() && (receipt.error.is_none() || !receipt.sends.is_empty()) {
+            self.journal.reject(Some(Id::Change(id)))?;
+        }
+        Ok(receipt)
+    }
+}

@@ -1,0 +1,92 @@
+//! Feeds and search results, both as lists of items.
+
+use belay_sdk::http::Request;
+use belay_sdk::{Error, Result};
+use feed_rs::model::{Entry, Text};
+use serde_json::Value;
+use url::Url;
+
+use crate::{Feed, Item, page};
+
+const SUMMARY: usize = 400;
+
+fn shorten(mut text: String) -> Option<String> {
+    if text.len() > SUMMARY {
+        text.truncate(text.floor_char_boundary(SUMMARY));
+        text.push('…');
+    }
+    Some(text).filter(|text| !text.is_empty())
+}
+
+fn line(text: Text) -> String {
+    match text.content_type.as_str() {
+        "text/plain" => text.content.split_whitespace().collect::<Vec<_>>().join(" "),
+        _ => page::plain(&text.content),
+    }
+}
+
+fn item(entry: Entry) -> Item {
+    let link = entry
+        .links
+        .iter()
+        .find(|link| link.rel.as_deref().is_none_or(|rel| rel == "alternate"))
+        .or(entry.links.first());
+    Item {
+        title: entry.title.map(line).unwrap_or_default(),
+        url: link.map(|link| link.href.clone()),
+        date: entry.published.or(entry.updated).map(|date| date.to_rfc3339()),
+        summary: entry
+            .summary
+            .map(line)
+            .or_else(|| Some(page::plain(&entry.content?.body?)))
+            .and_then(shorten),
+    }
+}
+
+pub fn feed(url: &Url, limit: usize) -> Result<Feed> {
+    let response = crate::get(url, "application/atom+xml, application/rss+xml, */*;q=0.8")?;
+    let parser = feed_rs::parser::Builder::new().base_uri(Some(&response.url)).build();
+    let feed = parser.parse(&response.body[..]).map_err(|error| match page::is_html(&response) {
+        true => Error::new(format!("{url} is a web page, and not a feed")).suggest("read it with fetch-url"),
+        false => Error::new(format!("{url} is not a feed that can be read: {error}"))
+            .suggest("see what it is with fetch-url"),
+    })?;
+    let total = feed.entries.len() as u32;
+    Ok(Feed {
+        title: feed.title.map(line),
+        items: feed.entries.into_iter().take(limit).map(item).collect(),
+        total,
+    })
+}
+
+/// Asks the SearXNG server that the user has named.
+pub fn search(query: &str, limit: usize) -> Result<Vec<Item>> {
+    let server = belay_sdk::config("search_url").ok_or_else(|| {
+        Error::new("no search server is set")
+            .suggest("the user can name a SearXNG server: belay grant http --config search_url=URL --net URL")
+    })?;
+    let mut url = crate::address(&server)?;
+    if !url.path().ends_with("/search") {
+        url.set_path(&format!("{}/search", url.path().trim_end_matches('/')));
+    }
+    url.query_pairs_mut().append_pair("q", query).append_pair("format", "json");
+    let not_json = || {
+        Error::new(format!("{server} gives no results as JSON"))
+            .suggest("on a SearXNG server, add json to search.formats in settings.yml")
+    };
+    let response = match Request::new("GET", url.as_str()).send()? {
+        refusal if refusal.status == 403 => return Err(not_json()),
+        response => response.check()?,
+    };
+    let answer: Value = serde_json::from_slice(&response.body).map_err(|_| not_json())?;
+    let found = |result: &Value| {
+        let text = |key: &str| result[key].as_str().map(String::from);
+        Item {
+            title: text("title").unwrap_or_default(),
+            url: text("url"),
+            date: text("publishedDate"),
+            summary: text("content").and_then(shorten),
+        }
+    };
+    Ok(answer["results"].as_array().ok_or_else(not_json)?.iter().take(limit).map(found).collect())
+}

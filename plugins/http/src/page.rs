@@ -1,0 +1,134 @@
+//! A response as text to read: decoded, and if it is a web page, its main part as Markdown.
+
+use belay_sdk::http::Response;
+use belay_sdk::{Error, Result};
+use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
+use htmd::HtmlToMarkdown;
+use htmd::element_handler::{Element, Handlers};
+use htmd::node::Node;
+use htmd::options::{BulletListMarker, Options};
+use url::Url;
+
+const NOT_CONTENT: [&str; 13] = [
+    "head", "script", "style", "noscript", "template", "svg", "iframe", "nav", "footer", "aside", "button",
+    "select", "dialog",
+];
+
+/// The encoding that `text` declares first, in a `charset=` or an XML `encoding=`.
+fn declared(text: &str) -> Option<&'static Encoding> {
+    let (_, rest) = text.split_once("charset=").or(text.split_once("encoding="))?;
+    let label = rest.trim_start_matches(['"', '\'']).split(['"', '\'', ';', ' ', '>', '/']).next()?;
+    Encoding::for_label(label.as_bytes())
+}
+
+fn start(response: &Response) -> String {
+    String::from_utf8_lossy(&response.body[..response.body.len().min(2048)]).to_lowercase()
+}
+
+/// `None` if it is not text.
+pub fn decode(response: &Response) -> Option<String> {
+    let (body, start) = (&response.body, start(response));
+    let in_header = declared(&response.header("content-type").unwrap_or_default().to_lowercase());
+    let in_markup =
+        || declared(&start).filter(|_| start.trim_start().starts_with('<')).map(Encoding::output_encoding);
+    let guess = || if str::from_utf8(body).is_ok() { UTF_8 } else { WINDOWS_1252 };
+    // A byte order mark overrides them all.
+    let text = in_header.or_else(in_markup).unwrap_or_else(guess).decode(body).0;
+    (!text.contains('\0') && !text.starts_with("%PDF-")).then(|| text.into())
+}
+
+pub fn is_html(response: &Response) -> bool {
+    match response.header("content-type") {
+        Some(kind) => kind.to_lowercase().contains("html"),
+        None => start(response).contains("<html"),
+    }
+}
+
+/// Its title and its text.
+pub fn readable(response: &Response) -> Result<(Option<String>, String)> {
+    let text = decode(response).ok_or_else(|| {
+        let kind = response.header("content-type").unwrap_or("of no stated type");
+        Error::new(format!("{} is not text ({kind})", response.url)).suggest("save it with download-file")
+    })?;
+    if !is_html(response) {
+        return Ok((None, text));
+    }
+    let tree = HtmlToMarkdown::new().html_to_tree(&text)?;
+    let find = |tag: &str| tree.root().find(|node| node.tag_name() == Some(tag));
+    let title = find("title").map(|title| words(&title)).filter(|title| !title.is_empty());
+    let base = Url::parse(&response.url).ok().and_then(|url| {
+        url.join(find("base").as_ref().and_then(|base| base.attr("href")).as_deref().unwrap_or_default()).ok()
+    });
+
+    let converter = converter(base);
+    let main = find("main").or_else(|| tree.root().find(|node| node.attr("role").as_deref() == Some("main")));
+    match main.map(|main| converter.convert(&main)).transpose()?.filter(|text| !text.trim().is_empty()) {
+        Some(text) => Ok((title, text)),
+        None => Ok((title, converter.convert(&tree.root())?)),
+    }
+}
+
+fn converter(base: Option<Url>) -> HtmlToMarkdown {
+    let link = move |handlers: &dyn Handlers, element: &Element| {
+        let text = handlers.walk_children_content(element.node, element.context);
+        let target = element
+            .node
+            .attr("href")
+            .filter(|href| !href.starts_with('#'))
+            .and_then(|href| base.as_ref()?.join(&href).ok());
+        Some(
+            match target
+                .filter(|url| matches!(url.scheme(), "http" | "https" | "mailto") && !text.trim().is_empty())
+            {
+                Some(url) => {
+                    let label = text.split_whitespace().collect::<Vec<_>>().join(" ");
+                    let space = |is_there| if is_there { " " } else { "" };
+                    let url = url.as_str().replace('(', "%28").replace(')', "%29");
+                    format!("{}[{label}]({url}){}", space(text.starts_with(' ')), space(text.ends_with(' ')))
+                        .into()
+                }
+                None => text.into(),
+            },
+        )
+    };
+    let image = |_: &dyn Handlers, element: &Element| {
+        element
+            .node
+            .attr("alt")
+            .filter(|alt| !alt.trim().is_empty())
+            .map(|alt| format!("(image: {})", alt.trim()).into())
+    };
+    let options = Options {
+        bullet_list_marker: BulletListMarker::Dash,
+        ul_bullet_spacing: 1,
+        ol_number_spacing: 1,
+        ..Options::default()
+    };
+    HtmlToMarkdown::builder()
+        .options(options)
+        .skip_tags(NOT_CONTENT.into())
+        .add_handler(vec!["a"], link)
+        .add_handler(vec!["img"], image)
+        .build()
+}
+
+/// The text inside a node, on one line.
+fn words(node: &Node) -> String {
+    let mut text = String::new();
+    node.find(|inner| {
+        let is_code =
+            inner.parent().is_some_and(|parent| matches!(parent.tag_name(), Some("script" | "style")));
+        match (inner.text(), inner.tag_name()) {
+            (Some(part), _) if !is_code => text.push_str(&part),
+            (_, Some("p" | "br" | "div" | "li" | "td")) => text.push(' '),
+            _ => {}
+        }
+        false
+    });
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// A piece of HTML as one line of plain text.
+pub fn plain(html: &str) -> String {
+    HtmlToMarkdown::new().html_to_tree(html).map_or(html.into(), |tree| words(&tree.root()))
+}

@@ -1,0 +1,1 @@
+"""What `belay plugin build` runs to turn typed Python functions into a component."""

@@ -1,0 +1,52 @@
+"""Writes the WIT world of `plugin.py`. Runs on the author's machine: `python3 -m belay_build.wit FILE`."""
+
+import importlib
+import inspect
+import sys
+from pathlib import Path
+
+from .docstrings import comment, parse
+from .shapes import Shapes, Unmappable, kebab
+from .tools import Tool, find
+
+WORLD = """\
+// Made from plugin.py by `belay plugin build`.
+package local:plugin;
+
+interface tools {{
+    use belay:host/types@0.1.0.{{error as tool-error}};
+
+{items}
+}}
+
+world plugin {{
+    import belay:host/progress@0.1.0;
+    import wasi:config/store@0.2.0-rc.1;
+    import wasi:http/outgoing-handler@0.2.12;
+    export tools;
+}}
+"""
+
+
+def function(tool: Tool) -> str:
+    description, docs = parse(inspect.getdoc(tool.function))
+    parameters = "".join(
+        f"{comment(docs.get(name), 8)}        %{kebab(name)}: {shape.wit},\n"
+        for name, shape in tool.parameters.items()
+    )
+    result = f"result<{tool.result.wit if tool.result else '_'}, tool-error>"
+    return f"{comment(description, 4)}    %{tool.name}: func(\n{parameters}    ) -> {result};"
+
+
+def main() -> None:
+    shapes = Shapes()
+    try:
+        tools = find(importlib.import_module("plugin"), shapes)
+    except Unmappable as error:
+        sys.exit(str(error))
+    items = [f"    {definition}" for definition in shapes.definitions] + [function(tool) for tool in tools]
+    Path(sys.argv[1]).write_text(WORLD.format(items="\n\n".join(items)), encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,8 @@
+// The tools that wit/world.wit describes. `tool` turns whatever one throws into its error.
+
+import { readText, tool } from "./belay.js";
+
+export const countWords = tool((/** @type {string} */ path) => {
+  const text = readText(path);
+  return { words: text.match(/\S+/g)?.length ?? 0, lines: text.match(/.*\n|.+/g)?.length ?? 0 };
+});
