@@ -19,8 +19,15 @@ pub fn instructions(setting: &str) -> String {
 }
 
 /// Follows each step's results, since a small model soon loses sight of the first message.
-pub fn reminder(goal: &str) -> String {
-    format!("Goal: {goal}\nIf that is done, call {FINISH}. If not, take the next step.")
+///
+/// After a step that `acted`, such a model would rather repeat that step than finish, unless told.
+pub fn reminder(goal: &str, acted: bool) -> String {
+    match acted {
+        true => format!(
+            "Goal: {goal}\nThat step worked. Unless the goal needs another step, tell the user what was done: call {FINISH}."
+        ),
+        false => format!("Goal: {goal}\nIf that is done, call {FINISH}. If not, take the next step."),
+    }
 }
 
 /// The loop's own verbs, which touch nothing of the user's.

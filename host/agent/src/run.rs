@@ -120,9 +120,13 @@ impl<M: Model, T: Tools> Agent<'_, M, T> {
                 };
                 if index + 1 == reply.calls.len() && ending.is_none() {
                     let warning = if steps_left == 1 { prompt::LAST_STEP } else { "" };
-                    text = format!("{}\n\n{}\n{warning}", text.trim_end(), prompt::reminder(goal))
-                        .trim_end()
-                        .into();
+                    text = format!(
+                        "{}\n\n{}\n{warning}",
+                        text.trim_end(),
+                        prompt::reminder(goal, last.call.is_some())
+                    )
+                    .trim_end()
+                    .into();
                 }
                 self.save(Message::Result { call: call.id.clone(), text })?;
             }

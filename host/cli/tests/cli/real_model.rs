@@ -7,7 +7,7 @@ use crate::world::World;
 const GOALS: [&str; 5] = [
     "Sort this folder by file type and write a report",
     "My downloads are a mess. Please tidy them into subfolders.",
-    "Group the files in ~/work by what kind of file they are",
+    "Group the files in ~/Downloads by what kind of file they are",
     "Put pictures with pictures, documents with documents, and so on",
     "Organise everything here into one folder per month",
 ];
@@ -26,14 +26,14 @@ fn organises_real_files_and_undo_restores_them() {
             .iter()
             .filter_map(|name| Some((*name, std::env::var(name).ok()?))),
     );
-    world.run("for kind in txt png gz html svg conf py pm xml json ttf; do find /usr/share -type f -name \"*.$kind\" | sort | head -40; done | xargs -I{} cp -p {} work");
-    let before = world.tree("work");
+    world.run("mkdir Downloads; for kind in txt png gz html svg conf py pm xml json ttf; do find /usr/share -type f -name \"*.$kind\" | sort | head -40; done | xargs -I{} cp -p {} Downloads");
+    let before = world.tree("Downloads");
     assert!(before.len() >= 200, "/usr/share gave only {} files", before.len());
 
     let mut successes = 0;
     for goal in GOALS {
-        let ran = world.run(&format!("belay run --write work --yes --max-steps 4 '{goal}' 2>&1"));
-        let after = world.tree("work");
+        let ran = world.run(&format!("belay run --write ~/Downloads --yes --max-steps 4 '{goal}' 2>&1"));
+        let after = world.tree("Downloads");
         let filed = before.iter().filter(|(old, file)| {
             after.iter().any(|(new, same)| new != *old && new.file_name() == old.file_name() && same == *file)
         });
@@ -49,7 +49,7 @@ fn organises_real_files_and_undo_restores_them() {
         if after != before {
             world.ok("belay undo");
         }
-        assert!(world.tree("work") == before, "undo did not restore the folder");
+        assert!(world.tree("Downloads") == before, "undo did not restore the folder");
     }
     println!("{successes} of {} goals were met, and each was undone exactly", GOALS.len());
     assert!(successes > 0);
