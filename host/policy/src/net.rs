@@ -86,6 +86,11 @@ impl NetRule {
         }
     }
 
+    pub fn covers_site_of(&self, other: &Self) -> bool {
+        (other.place.scheme(), other.place.port()) == (self.place.scheme(), self.place.port())
+            && self.covers_host(&other.place)
+    }
+
     /// `url` comes from [`normalise`]. Whoever may GET may also ask for the HEAD.
     pub fn allows(&self, method: &str, url: &Url) -> bool {
         self.method.as_deref().is_none_or(|own| own == method || (own, method) == ("GET", "HEAD"))

@@ -1,6 +1,7 @@
 //! Puts Belay together: its home, its plugins, and the one path that every call takes.
 
 pub mod author;
+mod blanks;
 mod explain;
 mod failure;
 mod folders;

@@ -234,7 +234,14 @@ fn take(granted: &mut dyn TableLike, key: &str, item: &str) -> bool {
     let list = list(granted, key);
     let before = list.len();
     list.retain(|there| !is_item(key, there, item));
-    list.len() < before
+    if !list.to_string().contains('\n') {
+        list.fmt();
+    }
+    let left = list.len();
+    if left == 0 {
+        granted.remove(key);
+    }
+    left < before
 }
 
 fn add_dir(dirs: &mut dyn TableLike, folder: &Folder) -> Result<String, Failure> {

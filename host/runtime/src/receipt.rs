@@ -34,6 +34,9 @@ pub struct Receipt {
     /// Entries that were left out of its listings. The plugin cannot know, so the user must be told.
     #[serde(skip)]
     pub hidden: Vec<PathBuf>,
+    /// Whether a secret was taken out of a response, so that a file saved from it is not the server's.
+    #[serde(skip)]
+    pub has_blanked: bool,
     /// What the plugin printed, unless that is its data.
     #[serde(skip)]
     pub printed: String,
@@ -115,6 +118,7 @@ impl Receipt {
             request: None,
             trace: None,
             hidden: Vec::new(),
+            has_blanked: false,
             printed: String::new(),
         }
     }

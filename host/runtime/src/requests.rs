@@ -47,6 +47,16 @@ impl Session<'_> {
         fingerprint: String,
         sent: &[Sent],
     ) -> Result<Receipt, Failure> {
+        if self.runtime.secrets.blank_json(arguments.clone()) != *arguments {
+            let message = format!(
+                "{} was not sent, and cannot wait in the journal: its arguments hold a secret's value",
+                preview.what
+            );
+            return Err(Failure::usage(
+                message,
+                "let the host add the secret, with `belay grant --secret`, or make the call at a terminal",
+            ));
+        }
         let (mounts, extras) = self.given(plugin);
         let saved = Saved {
             plugin: plugin.name.clone(),

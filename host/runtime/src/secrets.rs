@@ -1,22 +1,20 @@
 //! Secrets: where their values are kept, and blanking those out of whatever leaves the host.
 
-use std::cell::RefCell;
+use std::cell::{Ref, RefCell};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
-use base64::Engine;
-use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::blanks::{Finder, blank_for};
 use crate::home::{read_or_empty, replace, variable};
 use crate::{Failure, FailureKind, Home};
 
 /// A shorter one would be found, and blanked, in any text.
 const SHORTEST: usize = 4;
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+const LONGEST: usize = 8192;
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -33,11 +31,13 @@ pub struct Secrets {
     pub sources: BTreeMap<String, SecretSource>,
     /// What commands have answered, so that each is asked once, and only when a request needs it.
     answers: RefCell<BTreeMap<String, String>>,
+    finder: RefCell<Option<Finder>>,
 }
 
 fn check(name: &str, value: &str) -> Result<(), Failure> {
     let why = match value {
         _ if value.len() < SHORTEST => format!("is shorter than {SHORTEST} characters"),
+        _ if value.len() > LONGEST => format!("is longer than {LONGEST} bytes"),
         _ if value.contains(char::is_control) => "is more than one line of text".into(),
         _ => return Ok(()),
     };
@@ -60,7 +60,12 @@ impl Secrets {
             )
             .hint("mend that line, or delete the file and set the secrets again")
         };
-        Ok(Self { sources: sources.map_err(damaged)?, path, answers: RefCell::default() })
+        Ok(Self {
+            sources: sources.map_err(damaged)?,
+            path,
+            answers: RefCell::default(),
+            finder: RefCell::default(),
+        })
     }
 
     /// Sets the secret, or with no source removes it.
@@ -113,73 +118,56 @@ impl Secrets {
                 let first =
                     String::from_utf8_lossy(&output.stdout).lines().next().unwrap_or_default().to_owned();
                 self.answers.borrow_mut().insert(name.into(), first.clone());
+                self.finder.take();
                 first
             }
         };
         check(name, value.trim()).map(|()| value.trim().into())
     }
 
-    /// Each known value, in the ways that a server may echo it, with what stands for it. Longest first.
-    fn spellings(&self) -> Vec<(String, String)> {
-        let mut all = Vec::new();
-        for (name, source) in &self.sources {
-            let is_known =
-                !matches!(source, SecretSource::Command(_)) || self.answers.borrow().contains_key(name);
-            let Some(value) = is_known.then(|| self.value(name).ok()).flatten() else { continue };
-            let json = Value::from(value.as_str()).to_string();
-            let json = &json[1..json.len() - 1];
-            let encoded = utf8_percent_encode(&value, RESERVED).to_string();
-            let forms = [
-                json.into(),
-                json.replace('/', "\\/"),
-                encoded.replace("%2F", "/"),
-                encoded,
-                STANDARD_NO_PAD.encode(&value),
-                URL_SAFE_NO_PAD.encode(&value),
-                value,
-            ];
-            all.extend(forms.map(|form| (form, format!("[secret:{name}]"))));
+    /// Commands that have not been asked are not asked for this.
+    fn finder(&self) -> Ref<'_, Finder> {
+        if self.finder.borrow().is_none() {
+            let is_known = |(name, source): &(&String, &SecretSource)| {
+                !matches!(source, SecretSource::Command(_)) || self.answers.borrow().contains_key(*name)
+            };
+            let known = self
+                .sources
+                .iter()
+                .filter(is_known)
+                .filter_map(|(name, _)| Some((name.clone(), self.value(name).ok()?)));
+            self.finder.replace(Some(Finder::new(known.collect())));
         }
-        all.sort_by(|(a, _), (b, _)| b.len().cmp(&a.len()).then(a.cmp(b)));
-        all.dedup_by(|(a, _), (b, _)| a == b);
-        all
+        Ref::map(self.finder.borrow(), |finder| finder.as_ref().expect("just made"))
     }
 
-    pub(crate) fn blank_bytes(&self, mut bytes: Vec<u8>) -> Vec<u8> {
-        for (spelling, blank) in self.spellings() {
-            let (mut blanked, mut done) = (Vec::new(), 0);
-            for start in memchr::memmem::find_iter(&bytes, &spelling) {
-                blanked.extend([&bytes[done..start], blank.as_bytes()].concat());
-                done = start + spelling.len();
-            }
-            if done > 0 {
-                blanked.extend(&bytes[done..]);
-                bytes = blanked;
-            }
-        }
-        bytes
+    pub(crate) fn blank_bytes(&self, bytes: Vec<u8>) -> Vec<u8> {
+        self.finder().blank(bytes)
     }
 
     pub fn blank(&self, text: &str) -> String {
-        blank_with(&self.spellings(), text)
+        String::from_utf8_lossy(&self.blank_bytes(text.into())).into()
     }
 
     pub(crate) fn blank_json(&self, value: Value) -> Value {
-        fn walk(spellings: &[(String, String)], value: Value) -> Value {
-            match value {
-                Value::String(text) => blank_with(spellings, &text).into(),
-                Value::Array(items) => items.into_iter().map(|item| walk(spellings, item)).collect(),
-                Value::Object(fields) => fields
-                    .into_iter()
-                    .map(|(key, field)| (blank_with(spellings, &key), walk(spellings, field)))
-                    .collect(),
-                other => other,
+        match value {
+            _ if self.sources.is_empty() => value,
+            Value::String(text) => self.blank(&text).into(),
+            Value::Array(items) => items.into_iter().map(|item| self.blank_json(item)).collect(),
+            Value::Object(fields) => {
+                fields.into_iter().map(|(key, field)| (self.blank(&key), self.blank_json(field))).collect()
             }
+            other => other,
         }
-        if self.sources.is_empty() { value } else { walk(&self.spellings(), value) }
     }
-}
 
-fn blank_with(spellings: &[(String, String)], text: &str) -> String {
-    spellings.iter().fold(text.into(), |text, (spelling, blank)| text.replace(spelling, blank))
+    /// Refuses arguments that hold a blank, which written back to a file would replace the real value.
+    pub(crate) fn check_no_blank(&self, arguments: &Value) -> Result<(), Failure> {
+        let text = if self.sources.is_empty() { String::new() } else { arguments.to_string() };
+        match self.sources.keys().map(|name| blank_for(name)).find(|blank| text.contains(blank)) {
+            Some(blank) => Err(Failure::new(FailureKind::Arguments, format!("the arguments hold {blank}, which only stands for a value that is kept from you"))
+                .suggest("leave that part of a file as it is, and edit around it; a request gets its secrets by itself")),
+            None => Ok(()),
+        }
+    }
 }

@@ -158,6 +158,7 @@ impl<'a> Session<'a> {
         let (runtime, tool, grant) = (self.runtime, plugin.tool(tool)?, Arc::new(self.grant(plugin)?));
         let context = Context { plugin, tool, grant: &grant, policy: &runtime.policy };
         tool.check(arguments).map_err(|bad| context.bad_arguments(&bad))?;
+        runtime.secrets.check_no_blank(arguments)?;
         let reassure = async {
             tokio::time::sleep(std::time::Duration::from_secs(1)).await;
             let message = format!("Compiling {}, this once", plugin.name);
@@ -196,7 +197,7 @@ impl<'a> Session<'a> {
             stop = traffic.serve(incoming) => Err(stop),
             finished = sandbox.call(&compiled, call) => Ok(finished),
         };
-        let Traffic { ledger, sent, receipts, denial, trouble, mut trace, .. } = traffic;
+        let Traffic { ledger, sent, receipts, denial, trouble, mut trace, has_blanked, .. } = traffic;
         self.ledger = ledger;
         self.user.progress(None);
 
@@ -225,8 +226,14 @@ impl<'a> Session<'a> {
             }
         };
         let trace = self.options.trace.then_some(trace);
-        let receipt =
-            Receipt { sends: receipts, printed, hidden, trace, ..receipt.unwrap_or_else(Receipt::from) };
+        let receipt = Receipt {
+            sends: receipts,
+            printed,
+            hidden,
+            has_blanked,
+            trace,
+            ..receipt.unwrap_or_else(Receipt::from)
+        };
         self.remember(&receipt, sent)?;
         Ok(runtime.blanked(receipt))
     }

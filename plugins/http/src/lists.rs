@@ -20,6 +20,7 @@ fn shorten(mut text: String) -> Option<String> {
 
 fn line(text: Text) -> String {
     match text.content_type.as_str() {
+        "text/plain" if text.content.contains('&') => page::plain(&text.content.replace('<', "&lt;")),
         "text/plain" => text.content.split_whitespace().collect::<Vec<_>>().join(" "),
         _ => page::plain(&text.content),
     }
@@ -43,14 +44,39 @@ fn item(entry: Entry) -> Item {
     }
 }
 
+/// Many feeds write `AT&T` or `?a=1&b=2`, which XML forbids, or an entity that only HTML has.
+fn with_ampersands_escaped(xml: &[u8]) -> Vec<u8> {
+    // JSON Feed and UTF-16 are left as they are.
+    if !xml.contains(&b'<') || xml.contains(&0) || xml.trim_ascii_start().starts_with(b"{") {
+        return xml.into();
+    }
+    let (mut escaped, mut in_cdata) = (Vec::new(), false);
+    for (at, byte) in xml.iter().enumerate() {
+        let starts = |text: &str| xml[at..].starts_with(text.as_bytes());
+        in_cdata = starts("<![CDATA[") || in_cdata && !starts("]]>");
+        escaped.push(*byte);
+        if *byte == b'&'
+            && !in_cdata
+            && !["&#", "&amp;", "&lt;", "&gt;", "&quot;", "&apos;"].into_iter().any(starts)
+        {
+            escaped.extend(b"amp;");
+        }
+    }
+    escaped
+}
+
 pub fn feed(url: &Url, limit: usize) -> Result<Feed> {
     let response = crate::get(url, "application/atom+xml, application/rss+xml, */*;q=0.8")?;
     let parser = feed_rs::parser::Builder::new().base_uri(Some(&response.url)).build();
-    let feed = parser.parse(&response.body[..]).map_err(|error| match page::is_html(&response) {
-        true => Error::new(format!("{url} is a web page, and not a feed")).suggest("read it with fetch-url"),
-        false => Error::new(format!("{url} is not a feed that can be read: {error}"))
-            .suggest("see what it is with fetch-url"),
-    })?;
+    let feed =
+        parser.parse(&with_ampersands_escaped(&response.body)[..]).map_err(|error| {
+            match page::is_html(&response) {
+                true => Error::new(format!("{url} is a web page, and not a feed"))
+                    .suggest("read it with fetch-url"),
+                false => Error::new(format!("{url} is not a feed that can be read: {error}"))
+                    .suggest("see what it is with fetch-url"),
+            }
+        })?;
     let total = feed.entries.len() as u32;
     Ok(Feed {
         title: feed.title.map(line),

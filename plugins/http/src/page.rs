@@ -1,18 +1,18 @@
 //! A response as text to read: decoded, and if it is a web page, its main part as Markdown.
 
+use std::collections::BTreeSet;
+
 use belay_sdk::http::Response;
 use belay_sdk::{Error, Result};
 use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
 use htmd::HtmlToMarkdown;
-use htmd::element_handler::{Element, Handlers};
+use htmd::element_handler::{Element, HandlerResult, Handlers};
 use htmd::node::Node;
 use htmd::options::{BulletListMarker, Options};
 use url::Url;
 
-const NOT_CONTENT: [&str; 13] = [
-    "head", "script", "style", "noscript", "template", "svg", "iframe", "nav", "footer", "aside", "button",
-    "select", "dialog",
-];
+const NOT_CONTENT: [&str; 11] =
+    ["head", "script", "style", "noscript", "template", "svg", "iframe", "nav", "footer", "select", "dialog"];
 
 /// The encoding that `text` declares first, in a `charset=` or an XML `encoding=`.
 fn declared(text: &str) -> Option<&'static Encoding> {
@@ -109,7 +109,66 @@ fn converter(base: Option<Url>) -> HtmlToMarkdown {
         .skip_tags(NOT_CONTENT.into())
         .add_handler(vec!["a"], link)
         .add_handler(vec!["img"], image)
+        .add_handler(vec!["table"], table)
+        .add_handler(vec!["sup"], marked("^", ""))
+        .add_handler(vec!["del", "s"], marked("~~", "~~"))
         .build()
+}
+
+fn marked(
+    before: &'static str,
+    after: &'static str,
+) -> impl Fn(&dyn Handlers, &Element) -> Option<HandlerResult> {
+    move |handlers, element| {
+        Some(
+            format!("{before}{}{after}", handlers.walk_children_content(element.node, element.context))
+                .into(),
+        )
+    }
+}
+
+/// Keeps each cell in its column, whether it is a heading or spans several.
+fn table(handlers: &dyn Handlers, element: &Element) -> Option<HandlerResult> {
+    // A table that holds another is a page's layout.
+    let is_layout = element
+        .node
+        .children()
+        .iter()
+        .any(|part| part.find(|inner| inner.tag_name() == Some("table")).is_some());
+    let (mut text, mut rows, mut spanned) = (String::new(), Vec::<Vec<String>>::new(), BTreeSet::new());
+    for part in element.node.children().iter() {
+        if part.tag_name() == Some("caption") {
+            text = words(&part) + "\n\n";
+        }
+        for row in part.children().iter().filter(|row| row.tag_name() == Some("tr")) {
+            let mut cells = Vec::new();
+            for cell in row.children().iter().filter(|cell| matches!(cell.tag_name(), Some("td" | "th"))) {
+                while spanned.remove(&(rows.len(), cells.len())) {
+                    cells.push(String::new());
+                }
+                let span = |name| {
+                    cell.attr(name).and_then(|span| span.trim().parse().ok()).unwrap_or(1_usize).clamp(1, 50)
+                };
+                for down in 0..span("rowspan") {
+                    spanned
+                        .extend((0..span("colspan")).map(|across| (rows.len() + down, cells.len() + across)));
+                }
+                cells.push(handlers.walk_children_content(&cell, element.context));
+            }
+            rows.push(cells);
+        }
+    }
+    if is_layout {
+        return Some(format!("\n\n{text}{}\n\n", rows.concat().join("\n\n")).into());
+    }
+    let width = rows.iter().map(Vec::len).max().unwrap_or(0);
+    for (index, mut cells) in rows.into_iter().enumerate() {
+        cells.resize(width, String::new());
+        let flat = |cell: &String| cell.split_whitespace().collect::<Vec<_>>().join(" ").replace('|', "\\|");
+        text += &format!("| {} |\n", cells.iter().map(flat).collect::<Vec<_>>().join(" | "));
+        text.extend((index == 0).then(|| format!("|{}\n", "---|".repeat(width))));
+    }
+    Some(format!("\n\n{text}\n").into())
 }
 
 /// The text inside a node, on one line.

@@ -9,9 +9,11 @@ from __future__ import annotations
 import ast
 import contextlib
 import importlib.abc
+import importlib.metadata
 import importlib.resources.abc
 import importlib.util
 import io
+import linecache
 import os
 import sys
 import zipfile
@@ -62,6 +64,33 @@ class Archive(importlib.abc.MetaPathFinder, importlib.abc.SourceLoader):  # type
             return namespace
         return None
 
+    def find_distributions(self, context: Any = None) -> Iterator[importlib.metadata.Distribution]:
+        wanted = (getattr(context, "name", None) or "").lower().replace("-", "_").replace(".", "_")
+        for folder in sorted(folder for folder in self._folders if folder.endswith(".dist-info")):
+            if wanted in ("", os.path.basename(folder).partition("-")[0].lower().replace(".", "_")):
+                place: Any = zipfile.Path(self._zip, folder.lstrip("/") + "/")
+                yield importlib.metadata.PathDistribution(place)
+
+    def lines(self, filename: str, module_globals: object = None) -> list[str]:
+        """For tracebacks, which would otherwise look for the file on the user's disk, and be refused."""
+        return (
+            self.get_data(filename).decode(errors="replace").splitlines(True)
+            if filename in self._files
+            else []
+        )
+
+    def take_over(self) -> None:
+        """Keeps the modules that are imported already, and later imports, from looking on the disk."""
+        for name, module in list(sys.modules.items()):
+            spec = getattr(module, "__dict__", {}).get("__spec__")
+            if spec and spec.origin in self._files:
+                self._origins[name] = self._origins[spec.name] = spec.origin
+                spec.loader = module.__loader__ = self
+        sys.path_importer_cache.update(dict.fromkeys(self._folders - {""}))
+        finders: list[Any] = sys.meta_path
+        finders.insert(len(finders) - 1, self)
+        vars(linecache).update(updatecache=self.lines, checkcache=lambda filename=None: None)
+
     def get_filename(self, fullname: str) -> str:
         return self._origins[fullname]
 
@@ -89,7 +118,7 @@ def _files(root: str, skipped: set[str], endings: tuple[str, ...] = ("",)) -> It
             name
             for name in folders
             if name not in left_out
-            and name.isidentifier()
+            and (name.isidentifier() or name.endswith(".dist-info"))
             and not os.path.exists(f"{folder}/{name}/pyvenv.cfg")
         ]
         # Beside code that is the author's own may lie anything, but a package's data belongs to it.
@@ -136,5 +165,4 @@ def install(project: str, dependencies: str) -> None:
     for path in _loaded():
         if path.endswith("/__init__.py") and path not in files:
             files.update(_files(os.path.dirname(path), set()))
-    finders: list[Any] = sys.meta_path
-    finders.insert(len(finders) - 1, Archive([project, dependencies, standard], sorted(files)))
+    Archive([project, dependencies, standard], sorted(files)).take_over()

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import builtins
+import contextlib
 import gc
 import importlib
+import io
 import os
 import sys
 import traceback
+import weakref
 from collections.abc import Callable
 from typing import Any
 
 from componentize_py_types import Err
 from wit_world.exports import tools as bindings
+from wit_world.imports import environment
 from wit_world.imports.belay_host_types import Error
 
 from . import archive
@@ -20,6 +25,23 @@ from .tools import Tool, find
 
 # componentize-py mounts each folder of its path by number, in the order that the build gives them.
 PROJECT, DEPENDENCIES = "/0", "/1"
+
+_opened: weakref.WeakSet[Any] = weakref.WeakSet()
+_real_open = io.open  # noqa: UP020
+
+
+def _open(*arguments: Any, **named: Any) -> Any:
+    """Remembers each file. Python does not end after a call, so nothing else would flush one left open."""
+    file = _real_open(*arguments, **named)
+    _opened.add(file)
+    return file
+
+
+def _is_open(file: Any) -> bool:
+    try:
+        return not file.closed
+    except ValueError:
+        return False
 
 
 def _failure(error: BaseException) -> Any:
@@ -36,7 +58,11 @@ def _failure(error: BaseException) -> Any:
 def _export(tool: Tool) -> Callable[..., Any]:
     def call(_self: object, *values: Any) -> Any:
         try:
+            with contextlib.suppress(OSError):
+                os.chdir(environment.initial_cwd() or "/")
             result = tool.function(**lift_named(tool.parameters, tool.spare, list(values)))
+            for file in [file for file in _opened if _is_open(file)]:
+                file.flush()
             try:
                 return tool.result.lower(result) if tool.result else None
             except (TypeError, AttributeError) as error:
@@ -62,4 +88,5 @@ archive.install(PROJECT, DEPENDENCIES)
 # The build's folders are gone in a call, where these paths would only be refused.
 sys.path.clear()
 os.environ.pop("PYTHONPATH", None)
+builtins.open = io.open = _open
 gc.freeze()

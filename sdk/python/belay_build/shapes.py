@@ -35,6 +35,8 @@ class Shape:
     lift: Convert
     """From the bindings' value to the author's."""
     lower: Convert
+    note: str = ""
+    """What the WIT type cannot say."""
 
 
 def kebab(name: str) -> str:
@@ -82,6 +84,7 @@ def optional(shape: Shape) -> Shape:
         f"option<{shape.wit}>",
         lambda value: None if value is None else shape.lift(value),
         lambda value: None if value is None else shape.lower(value),
+        shape.note,
     )
 
 
@@ -122,10 +125,17 @@ class Shapes:
 
     def _list(self, origin: Any, item: Shape) -> Shape:
         make = origin if origin in (set, frozenset, tuple) else list
+
+        def lower(values: Any) -> Any:
+            if isinstance(values, str | dict):
+                raise TypeError(f"expected a list, not {values!r:.60}")
+            return list(map(item.lower, values))
+
         return Shape(
             f"list<{item.wit}>",
             lambda values: make(map(item.lift, values)),
-            lambda values: list(map(item.lower, values)),
+            lower,
+            item.note,
         )
 
     def _tuple(self, items: list[Shape]) -> Shape:
@@ -155,7 +165,10 @@ class Shapes:
         # Words that an enum would respell stay text, and are checked here.
         if not all(re.fullmatch(r"[a-z][a-z0-9]*(_[a-z][a-z0-9]*)*", name) for name in names):
             return Shape(
-                "string", lambda text: values[among(names, text)], lambda it: names[among(values, it)]
+                "string",
+                lambda text: values[among(names, text)],
+                lambda it: names[among(values, it)],
+                f"One of: {', '.join(names)}.",
             )
         name, bound = self._define(
             "choice", f"enum {{name}} {{ {', '.join('%' + kebab(n) for n in names)} }}"
@@ -179,7 +192,8 @@ class Shapes:
         spare = set(kind.__optional_keys__) if is_dict else with_defaults(kind)
         fields.update({name: optional(fields[name]) for name in spare & set(fields)})
         lines = (
-            f"{comment(docs.get(n), 8)}        %{kebab(n)}: {field.wit},\n" for n, field in fields.items()
+            f"{comment(docs.get(n), 8)}{comment(field.note, 8)}        %{kebab(n)}: {field.wit},\n"
+            for n, field in fields.items()
         )
         name, bound = self._define("record", f"record {{name}} {{\n{''.join(lines)}    }}")
 

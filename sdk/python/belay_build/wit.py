@@ -21,6 +21,7 @@ interface tools {{
 
 world plugin {{
     import belay:host/progress@0.1.0;
+    import wasi:cli/environment@0.2.12;
     import wasi:config/store@0.2.0-rc.1;
     import wasi:http/outgoing-handler@0.2.12;
     export tools;
@@ -31,7 +32,7 @@ world plugin {{
 def function(tool: Tool) -> str:
     description, docs = parse(inspect.getdoc(tool.function))
     parameters = "".join(
-        f"{comment(docs.get(name), 8)}        %{kebab(name)}: {shape.wit},\n"
+        f"{comment(docs.get(name), 8)}{comment(shape.note, 8)}        %{kebab(name)}: {shape.wit},\n"
         for name, shape in tool.parameters.items()
     )
     result = f"result<{tool.result.wit if tool.result else '_'}, tool-error>"

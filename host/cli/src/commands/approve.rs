@@ -54,6 +54,9 @@ pub async fn approve(runtime: &Runtime, args: Args, options: Options, out: Print
         let receipt = runtime
             .approve_request(request.id, &Terminal::new(out), options, &Interrupt::watch().next())
             .await?;
+        if receipt.request.is_some() && receipt.sends.is_empty() {
+            out.warning("made again, the call wants to send something else; if it differs each time, approve it at a terminal or with --yes=all");
+        }
         return Ok(super::call::present(runtime, &receipt, false, false, out));
     }
     for change in &pending {

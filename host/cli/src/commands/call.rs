@@ -90,7 +90,7 @@ pub async fn call(runtime: &Runtime, mut args: Args, options: Options, out: Prin
 
 /// Prints a lone call's result, and says how it ended.
 pub fn present(runtime: &Runtime, receipt: &Receipt, is_command: bool, dry_run: bool, out: Printer) -> Exit {
-    if receipt.status == Status::Ok && !out.json {
+    if receipt.error.is_none() && !out.json {
         let text = belay_agent::render(if is_command { &receipt.data["stdout"] } else { &receipt.data });
         let text = if std::io::stdout().is_terminal() { show::block(&text) } else { text };
         out.words(&if text.is_empty() || text.ends_with('\n') { text } else { text + "\n" });

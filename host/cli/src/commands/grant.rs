@@ -68,6 +68,18 @@ pub fn grant(runtime: &Runtime, args: Args, out: Printer) -> Outcome {
     {
         out.hint(&format!("that secret is not set yet; run: belay secret set {}", rule.name));
     }
+    let net = [&runtime.policy.policy.plugin(&args.plugin).extras.net[..], &amendment.extras.net].concat();
+    for rule in amendment
+        .extras
+        .secrets
+        .iter()
+        .filter(|rule| !net.iter().any(|granted| granted.covers_site_of(&rule.host)))
+    {
+        out.hint(&format!(
+            "the secret goes only to {0}, which it may not reach; to allow it, add: --net {0}",
+            rule.host
+        ));
+    }
     Ok(exit)
 }
 

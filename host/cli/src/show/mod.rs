@@ -88,6 +88,11 @@ impl Printer {
                 lines.iter().for_each(|line| self.note(&paint(DIM, &format!("{label}: {}", inline(line)))));
             }
         }
+        if receipt.has_blanked && receipt.change.is_some() {
+            self.warning(
+                "a response held one of your secrets, so what was saved from it has a blank in its place",
+            );
+        }
         // A copy that lacks them would otherwise look complete.
         if let (Some(first), true) = (receipt.hidden.first(), receipt.acted()) {
             let more = if receipt.hidden.len() > 1 {

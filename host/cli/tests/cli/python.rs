@@ -2,8 +2,9 @@
 
 use crate::authoring::workshop;
 
-/// The standard modules that need what WASI lacks: processes, sockets' TLS, a terminal, or a C library.
-const NOT_PORTABLE: &str = "";
+/// The standard modules that need another system, a terminal, a window, or a C library that is not built in.
+const NOT_PORTABLE: &str = "bz2 ctypes curses ensurepip fcntl grp idlelib lzma mmap msvcrt nt pty pwd pydoc_data \
+    readline resource ssl syslog termios tkinter tty turtle turtledemo venv winreg winsound";
 
 #[test]
 #[ignore = "needs componentize-py"]
@@ -31,6 +32,8 @@ fn scripts_are_previewed_applied_and_undone() {
 
     script("f = open('left-open', 'w'); f.write('kept')", "").ends(0, "1 created");
     assert_eq!(world.read("work/left-open"), "kept");
+    script("import os; os.makedirs('/backup/2020')", "").ends(4, "may not write /backup");
+    assert_eq!(script("import os; print(os.getcwd())", "").stdout, "/work\n");
     let random = || script("__import__('random').random()", "").ends(0, "").stdout;
     assert_ne!(random(), random());
 

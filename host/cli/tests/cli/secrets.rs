@@ -55,6 +55,24 @@ fn a_secret_goes_to_its_host_from_each_source_and_never_comes_back() {
 }
 
 #[test]
+fn escaped_and_encoded_echoes_are_blanked_and_a_blank_is_never_written_back() {
+    let echoes =
+        r"tok\u002F3n\u002bvalue tok&#x2F;3n&#43;value QmVhcmVyIHRvay8zbit2YWx1ZQ== dG9rLzNuK3ZhbHVl";
+    let (world, server) = (World::new(), Server::start(move |_| response(200, &[], echoes)));
+    world.ok(&format!("echo {TOKEN} | belay secret set api && belay grant http --net {}", server.url));
+    world
+        .run(&format!("belay call http.download-file url={} path=a --write work", server.url))
+        .ends(0, "has a blank in its place");
+    assert_eq!(world.read("work/a"), "[secret:api] [secret:api] QmVhcmVyIH[secret:api]Q== [secret:api]");
+    world
+        .run("belay call files.write-file path=b 'text=key=[secret:api]' --write work")
+        .ends(2, "only stands for");
+    world
+        .run(&format!("belay call http.send-request method=POST url={} body={TOKEN}", server.url))
+        .ends(2, "cannot wait in the journal");
+}
+
+#[test]
 fn a_secret_does_not_follow_a_redirect_to_another_host() {
     let (world, other) = (World::new(), echo());
     let away = other.url.clone();

@@ -65,8 +65,12 @@ fn a_send_with_no_answer_is_unknown_and_a_retry_does_not_repeat_it() {
     for (answer, outcome) in [(Vec::new(), "outcome unknown"), (response(502, &[], ""), "answered 502")] {
         let server = Server::start(move |_| answer.clone());
         let send = calls("http_send_request", json!({"method": "POST", "url": server.url}));
-        let (mut world, model) =
-            (granted(&server).0, Server::model([send.clone(), send, says("It failed.")]));
+        let mut again = json!({"method": "POST", "url": server.url});
+        again["headers"] = if outcome == "answered 502" { json!({}) } else { json!({"x-try": "2"}) };
+        let (mut world, model) = (
+            granted(&server).0,
+            Server::model([send, calls("http_send_request", again), says("It failed.")]),
+        );
         world.use_model(&model);
         assert!(world.ok("belay run post --yes=all").contains(outcome));
         assert_eq!((server.asked().len(), model.posts().len()), (1, 3));

@@ -8,7 +8,8 @@ use crate::world::World;
 const PAGE: &[u8] = b"<html><head><meta charset=iso-8859-1><title>Caf\xe9</title><style>p{}</style></head><body>\
 <nav><a href=/>Home</a></nav><main><h1>Menu</h1><script>track()</script><p>See <a href='../hours'>our hours</a>.</p>\
 <ul><li>Tea \xa32</li></ul></main><footer>Legal</footer></body></html>";
-const RSS: &str = "<rss version='2.0'><channel><title>News</title><item><title>A &amp; B</title><link>https://example.org/1</link>\
+const TABLE: &str = "<table><tr><th>Plan<th>Price<th>Seats<tr><th rowspan=2>Basic<td><del>20</del> 10<td>10<sup>3</sup><tr><td>5<td>1</table>";
+const RSS: &str = "<rss version='2.0'><channel><title>News</title><item><title>A &&nbsp;B</title><link>https://example.org/1</link>\
 <pubDate>Mon, 04 Jan 2027 10:00:00 GMT</pubDate><description>&lt;p&gt;One &lt;b&gt;two&lt;/b&gt;&lt;/p&gt;</description></item></channel></rss>";
 const ATOM: &str = "<feed xmlns='http://www.w3.org/2005/Atom'><title>News</title><entry><title>A &amp; B</title><link href='https://example.org/1'/>\
 <updated>2027-01-04T10:00:00Z</updated><summary>One two</summary></entry></feed>";
@@ -19,6 +20,7 @@ impl Web {
     fn new() -> Self {
         let server = Server::start(|asked| match asked.path.as_str() {
             "/cafe/menu/" => response(200, &[("content-type", "text/html")], PAGE),
+            "/table" => response(200, &[("content-type", "text/html")], TABLE),
             "/rss" => response(200, &[], RSS),
             "/atom" => response(200, &[], ATOM),
             "/long" => response(200, &[], "é line\n".repeat(4000)),
@@ -57,6 +59,12 @@ fn a_page_is_its_main_part_as_markdown() {
     web.0.run(&web.line("fetch-url url=/file")).ends(1, "download-file");
     let busy = web.0.run(&web.line("fetch-url url=/busy --json")).ends(1, "503: come back later");
     assert_eq!(busy.json()["error"]["retryable"], true);
+}
+
+#[test]
+fn a_tables_cells_stay_in_their_columns() {
+    let table = "| Plan | Price | Seats |\n|---|---|---|\n| Basic | ~~20~~ 10 | 10^3 |\n|  | 5 | 1 |";
+    assert_eq!(Web::new().data("fetch-url url=/table")["text"], table);
 }
 
 #[test]

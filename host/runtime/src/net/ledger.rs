@@ -52,8 +52,17 @@ pub struct SendPreview {
 pub(super) fn fingerprint(plugin: &str, url: &Url, request: &Request<bytes::Bytes>) -> String {
     let mut headers = texts(request.headers());
     headers.sort();
-    let head = format!("{:?}", (plugin, request.method(), url.as_str(), headers));
-    blake3::Hasher::new().update(head.as_bytes()).update(request.body()).finalize().to_string()
+    let head = format!("{:?}", (plugin, request.method(), url.as_str()));
+    let content = blake3::Hasher::new().update(head.as_bytes()).update(request.body()).finalize();
+    format!("{content} {}", blake3::hash(format!("{headers:?}").as_bytes()))
+}
+
+impl Sent {
+    /// Where the outcome is unknown, other headers do not make it another send.
+    pub(super) fn is(&self, fingerprint: &str) -> bool {
+        self.fingerprint == fingerprint
+            || self.answer.is_none() && self.fingerprint.split(' ').next() == fingerprint.split(' ').next()
+    }
 }
 
 pub(super) fn texts(headers: &http::HeaderMap) -> Vec<(String, String)> {

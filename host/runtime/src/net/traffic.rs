@@ -59,6 +59,8 @@ pub(crate) struct Traffic<'a> {
     pub sent: Vec<Sent>,
     pub receipts: Vec<SendReceipt>,
     pub trace: Trace,
+    /// Whether a secret was taken out of a response.
+    pub has_blanked: bool,
     /// The last request that was refused.
     pub denial: Option<Failure>,
     /// Why the latest request failed, if it did.
@@ -91,6 +93,7 @@ impl<'a> Traffic<'a> {
             sent,
             receipts,
             trace,
+            has_blanked: false,
             denial,
             trouble,
         }
@@ -249,7 +252,7 @@ impl<'a> Traffic<'a> {
 
     /// The answer that this very send got before, if its call is being made again.
     fn replay(&mut self, fingerprint: &str, what: &str) -> Option<Result<Response<Bytes>, Unanswered>> {
-        let is_same = |sent: &Sent| sent.fingerprint == fingerprint;
+        let is_same = |sent: &Sent| sent.is(fingerprint);
         let again = || unknown(what, "it got no answer before, and is not sent again");
         if self.sent.iter().any(|sent| is_same(sent) && sent.answer.is_none()) {
             return Some(Err(again()));
@@ -360,7 +363,12 @@ impl<'a> Traffic<'a> {
         self.starts.push_back(Instant::now());
     }
 
-    async fn fetch(&self, route: Route, headers: HeaderMap, body: Bytes) -> Result<Response<Bytes>, Trouble> {
+    async fn fetch(
+        &mut self,
+        route: Route,
+        headers: HeaderMap,
+        body: Bytes,
+    ) -> Result<Response<Bytes>, Trouble> {
         let (client, secrets) =
             (self.client.as_ref().expect("a route comes from it"), &self.session.runtime.secrets);
         let (mut head, body) = client.send(route, headers, body).await?.into_parts();
@@ -370,6 +378,7 @@ impl<'a> Traffic<'a> {
         }
         let (length, body) = (body.len(), secrets.blank_bytes(body));
         if body.len() != length {
+            self.has_blanked = true;
             head.headers.insert("content-length", body.len().into());
         }
         Ok(Response::from_parts(head, body.into()))

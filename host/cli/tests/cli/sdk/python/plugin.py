@@ -53,10 +53,12 @@ def echo(order: Order, from_: int = 3) -> Order:
 
 
 def late() -> str:
+    import importlib.metadata
     import importlib.resources
 
     import inflection
 
+    assert importlib.metadata.version("inflection") == "0.5.1"
     data = importlib.resources.files("helpers").joinpath("data.txt").read_text().strip()
     return f"3 {inflection.pluralize('apple')}, {data}, {chr(0x435).encode('cp1251').hex()}"
 
