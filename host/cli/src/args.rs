@@ -7,7 +7,7 @@ use belay_policy::{Extras, Mode, NetRule, SecretRule};
 use belay_runtime::{Folder, Options};
 use clap::{ArgMatches, Args, FromArgMatches, Parser, Subcommand, ValueEnum};
 
-use crate::commands::{approve, call, diff, exec, grant, log, plugin, run, secret, store, tools, undo};
+use crate::commands::{approve, call, diff, exec, grant, log, mcp, plugin, run, secret, store, tools, undo};
 
 /// A personal agent whose tools run in a sandbox, and whose changes can be undone.
 ///
@@ -75,6 +75,8 @@ pub enum Command {
     /// Write and manage plugins
     #[command(subcommand)]
     Plugin(plugin::Command),
+    /// Serve the tools to an MCP client
+    Mcp(mcp::Args),
     /// Keep tokens and passwords that plugins use and never see
     #[command(subcommand)]
     Secret(secret::Command),

@@ -3,6 +3,7 @@
 mod args;
 mod commands;
 mod interrupt;
+mod serve_mcp;
 mod show;
 mod terminal;
 

@@ -47,7 +47,7 @@ pub fn read_line(prompt: &str) -> Option<String> {
 }
 
 /// What was typed before the question appeared is no answer to it.
-fn forget_typing() {
+pub fn forget_typing() {
     let _ = rustix::termios::tcflush(std::io::stdin(), rustix::termios::QueueSelector::IFlush);
 }
 
@@ -115,7 +115,7 @@ impl User for Terminal {
                 paint(BOLD, &inline(&send.tool))
             ));
             self.out.note(&show::send(send, false));
-            let always = if in_run { ", [a]lways for this method and site in this run" } else { "" };
+            let always = if in_run { ", [a]lways for its like in this run" } else { "" };
             self.decide(&format!("Send? [y]es, [n]o, [d]iff{always}: "), in_run, || show::send(send, true))
         })
     }

@@ -202,6 +202,11 @@ impl<'a> Setting<'a> {
         self.number(units::parse_duration).ok_or_else(|| self.expected("a length of time", "\"60s\""))
     }
 
+    pub fn flag(&self) -> Result<bool, SettingsError> {
+        let word = self.scalar().unwrap_or_default().trim().to_lowercase();
+        word.parse().map_err(|_| self.expected("true or false", "true"))
+    }
+
     /// One of `choices`, in any case.
     pub fn choice<T: Copy>(&self, choices: &[(&str, T)]) -> Result<T, SettingsError> {
         let word = self.item.as_str().unwrap_or_default().trim();

@@ -21,7 +21,8 @@ pub struct Mount {
     pub mode: Mode,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// From the least to the most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Access {
     Outside,
     Hidden,
@@ -50,6 +51,8 @@ pub struct Grant {
     private: Vec<PathBuf>,
     /// The plugin's own folder, which lies among Belay's.
     state: Option<Mount>,
+    /// It reaches nothing that one of these does not.
+    ceilings: Vec<Grant>,
     pub extras: Extras,
     pub limits: Limits,
 }
@@ -63,6 +66,7 @@ impl Grant {
             protect: Patterns::new(&policy.protect)?,
             private: private.iter().map(|path| fold(path).into()).collect(),
             state: None,
+            ceilings: Vec::new(),
             extras: policy.extras.clone(),
             limits: policy.limits,
         };
@@ -83,6 +87,35 @@ impl Grant {
             }
         }
         Ok(grant)
+    }
+
+    /// Cuts the grant down to what `ceiling` also allows.
+    pub fn narrow(&mut self, ceiling: Self) {
+        let cut = |mount: Mount| match ceiling.mount_of(&mount.real) {
+            Some(above)
+                if !ceiling
+                    .mounts
+                    .iter()
+                    .any(|inner| inner.real != mount.real && inner.real.starts_with(&mount.real)) =>
+            {
+                vec![Mount { mode: mount.mode.min(above.mode), ..mount }]
+            }
+            Some(_) => vec![mount],
+            None => (ceiling.mounts.iter())
+                .filter_map(|inner| {
+                    let rest = inner.real.strip_prefix(&mount.real).ok()?;
+                    let guest = Path::new(&mount.guest).join(rest).display().to_string();
+                    Some(Mount { guest, real: inner.real.clone(), mode: mount.mode.min(inner.mode) })
+                })
+                .collect(),
+        };
+        self.mounts = std::mem::take(&mut self.mounts).into_iter().flat_map(cut).collect();
+        self.limits.narrow(&ceiling.limits);
+        self.ceilings.push(ceiling);
+    }
+
+    pub fn ceilings(&self) -> &[Self] {
+        &self.ceilings
     }
 
     /// The first is the working directory.
@@ -124,6 +157,13 @@ impl Grant {
 
     /// The innermost mount decides between read and write. Patterns apply from every root.
     pub fn access(&self, path: &Path, is_folder: bool) -> Access {
+        let ceilings = self.ceilings.iter().filter(|_| !self.is_state(path));
+        ceilings.fold(self.own_access(path, is_folder), |access, ceiling| {
+            access.min(ceiling.access(path, is_folder))
+        })
+    }
+
+    fn own_access(&self, path: &Path, is_folder: bool) -> Access {
         let Some(mount) = self.mount_of(path) else { return Access::Outside };
         let covered = |patterns: &Patterns| {
             self.below_roots(path).any(|(root, rest)| {
@@ -148,12 +188,14 @@ impl Grant {
         let folded = fold(path);
         self.mounts.iter().chain(&self.state).any(|mount| mount.real.starts_with(path))
             || self.private.iter().any(|private| private.starts_with(&folded))
+            || self.ceilings.iter().any(|ceiling| ceiling.is_pinned(path))
     }
 
     /// Whether moving a folder to or from `path` could change the access to what it holds.
     pub fn shapes_contents(&self, path: &Path) -> bool {
         self.below_roots(path)
             .any(|(_, rest)| self.hide.passes_through(&rest) || self.protect.passes_through(&rest))
+            || self.ceilings.iter().any(|ceiling| ceiling.shapes_contents(path))
     }
 
     /// Where the plugin sees `real`.

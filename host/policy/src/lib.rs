@@ -1,5 +1,6 @@
 //! Grants and decisions: what a plugin may reach, and which changes need a yes. No I/O.
 
+mod ceiling;
 mod confirm;
 pub mod document;
 mod extras;
@@ -14,7 +15,7 @@ pub use document::SettingsError;
 pub use extras::{Extras, SecretRule};
 pub use grant::{Access, Grant, GrantError, Mode, Mount};
 pub use net::NetRule;
-pub use policy::{DEFAULT_POLICY, GRANT_KEYS, Limits, PluginPolicy, Policy, Retention};
+pub use policy::{DEFAULT_POLICY, GRANT_KEYS, Limits, PluginPolicy, Policy, Retention, Trust};
 
 /// The known word that `word` is most likely a slip for.
 pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {

@@ -71,6 +71,10 @@ impl NetRule {
         Self { method: Some(method.into()), place }
     }
 
+    pub fn allows_sends(&self) -> bool {
+        !matches!(self.method.as_deref(), Some("GET" | "HEAD"))
+    }
+
     pub fn has_wildcard_host(&self) -> bool {
         self.host().starts_with('*')
     }

@@ -54,9 +54,23 @@ pub struct Policy {
     pub plugins: BTreeMap<String, PluginPolicy>,
     pub confirm: Confirm,
     pub store: Retention,
+    pub trust: Trust,
+    /// The tools of outside servers that are called unasked, as `server.tool` or `server.*`.
+    pub outside: Vec<String>,
+    /// The path of a team's policy, which this one can only narrow.
+    pub ceiling: Option<String>,
 }
 
-const TABLES: [&str; 6] = ["version", "dirs", "defaults", "plugins", "confirm", "store"];
+/// The `[trust]` table.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Trust {
+    /// Paths of public keys.
+    pub keys: Vec<String>,
+    pub require_signature: bool,
+}
+
+const TABLES: [&str; 9] =
+    ["version", "ceiling", "dirs", "defaults", "plugins", "confirm", "store", "trust", "outside"];
 const SHARED_KEYS: [&str; 14] = [
     "hide",
     "protect",
@@ -90,6 +104,12 @@ impl Policy {
         self.plugins.get(name).unwrap_or(&self.defaults)
     }
 
+    pub fn allows_outside(&self, server: &str, tool: &str) -> bool {
+        self.outside.iter().any(|allowed| {
+            allowed.split_once('.').is_some_and(|own| own == (server, tool) || own == (server, "*"))
+        })
+    }
+
     fn apply(&mut self, document: &Document) -> Result<(), SettingsError> {
         let mut settings = document.settings();
         // The version decides what the rest means, and plugins build on `[dirs]` and `[defaults]`.
@@ -106,6 +126,12 @@ impl Policy {
                 "plugins" => Self::set_plugin,
                 "confirm" => Self::set_confirm,
                 "store" => Self::set_store,
+                "trust" => Self::set_trust,
+                "outside" => Self::set_outside,
+                "ceiling" => {
+                    self.ceiling = Some(setting.text()?.into());
+                    continue;
+                }
                 name if SHARED_KEYS.contains(&name) => {
                     let message = format!("unknown key `{name}` outside any table");
                     return Err(setting.error(message, "put it below a line [defaults]"));
@@ -190,6 +216,22 @@ impl Policy {
         };
         *rule = setting.choice(&[("ask", Rule::Ask), ("allow", Rule::Allow), ("deny", Rule::Deny)])?;
         Ok(())
+    }
+
+    fn set_trust(&mut self, setting: &Setting) -> Result<(), SettingsError> {
+        match setting.name() {
+            "keys" => self.trust.keys = setting.texts()?,
+            "require_signature" => self.trust.require_signature = setting.flag()?,
+            _ => return Err(setting.unknown(&["keys", "require_signature"])),
+        }
+        Ok(())
+    }
+
+    fn set_outside(&mut self, setting: &Setting) -> Result<(), SettingsError> {
+        match setting.name() {
+            "allow" => setting.texts().map(|tools| self.outside = tools),
+            _ => Err(setting.unknown(&["allow"])),
+        }
     }
 
     fn set_store(&mut self, setting: &Setting) -> Result<(), SettingsError> {

@@ -183,6 +183,24 @@ impl Context<'_> {
     }
 
     pub fn file_denial(&self, denial: &Denial) -> Failure {
+        let (failure, needed) =
+            (self.own_file_denial(denial), if denial.writing { Access::Write } else { Access::Protected });
+        let is_beyond = |ceiling: &Grant| ceiling.access(&denial.path, denial.path.is_dir()) < needed;
+        match failure
+            .suggestion
+            .as_ref()
+            .filter(|_| failure.for_user && self.grant.ceilings().iter().any(is_beyond))
+        {
+            // That path is the guest's, and may stand for a folder that the ceiling does allow.
+            Some(hint) if denial.refusal == Refusal::NotGranted => {
+                failure.clone().hint(format!("within your team's ceiling, {hint}"))
+            }
+            Some(_) => failure.hint(crate::runtime::ASK_THE_TEAM),
+            None => failure,
+        }
+    }
+
+    fn own_file_denial(&self, denial: &Denial) -> Failure {
         let (plugin, path) = (&self.plugin.name, self.shown(denial));
         let verb = if denial.writing { "write" } else { "read" };
         let denied =

@@ -45,6 +45,18 @@ impl Home {
         locked.map_err(|error| Failure::io(&self.0, &error))
     }
 
+    /// The token in the file `name`, which is made on first use.
+    pub fn token(&self, name: &str) -> Result<String, Failure> {
+        let (_lock, path) = (self.lock()?, self.join(name));
+        match String::from_utf8_lossy(&read_or_empty(&path)?).trim() {
+            "" => {
+                let token = crate::random_token();
+                replace(&path, token.as_bytes()).map(|()| token)
+            }
+            kept => Ok(kept.into()),
+        }
+    }
+
     pub(crate) fn join(&self, name: &str) -> PathBuf {
         self.0.join(name)
     }

@@ -1,29 +1,82 @@
 //! Installed plugins: `plugins.lock`, which pins each one's source and bytes, and the files that it names.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use belay_policy::document::Document;
 use belay_sandbox::Description;
 use serde::{Deserialize, Serialize};
 
 use crate::home::{read_or_empty, replace};
 use crate::plugins::{Origin, load_failure};
-use crate::{Amendment, Failure, FailureKind, Plugin, Runtime, model_name};
+use crate::supply::{Candidate, Key, Source};
+use crate::{Amendment, BUNDLED_SOURCE, Failure, FailureKind, Plugin, Runtime, model_name};
 
 #[derive(Serialize, Deserialize)]
-struct Lock {
+pub struct Lock {
     version: u32,
     #[serde(default)]
-    plugins: BTreeMap<String, Pin>,
+    pub plugins: BTreeMap<String, Pin>,
 }
 
-#[derive(Serialize, Deserialize)]
-struct Pin {
-    source: String,
-    version: String,
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Pin {
+    pub source: String,
+    pub version: String,
     /// `blake3:` and the hash of its bytes.
-    digest: String,
+    pub digest: String,
+    /// The digest of its manifest in a registry.
+    pub artifact: Option<String>,
+    /// The public keys that signed it. One of them must sign its updates.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub signers: Vec<String>,
+    /// What `plugin rollback` returns to.
+    pub previous: Option<Box<Pin>>,
+}
+
+impl Lock {
+    pub fn read(path: &Path) -> Result<Self, Failure> {
+        let bad = |why: &str, hint| {
+            Failure::new(FailureKind::Plugin, format!("{}: {why}", path.display())).hint(hint)
+        };
+        match read_or_empty(path)? {
+            bytes if bytes.is_empty() => Ok(Self { version: 1, plugins: BTreeMap::new() }),
+            bytes => match toml_edit::de::from_document::<Self>(
+                Document::parse(&bytes).map_err(|error| Failure::settings(path, error))?.into_editable(),
+            ) {
+                Ok(lock) if lock.version == 1 => Ok(lock),
+                Ok(_) => Err(bad("a newer Belay wrote it", "upgrade Belay")),
+                Err(error) => {
+                    Err(bad(error.message(), "mend it, or delete it and install the plugins again"))
+                }
+            },
+        }
+    }
+}
+
+impl Pin {
+    pub fn identity(&self) -> String {
+        Source::parse(&self.source).map_or(self.source.clone(), |source| source.identity())
+    }
+
+    /// The key that the next version must be signed with.
+    pub fn key(&self) -> Option<Key> {
+        self.signers.first().map(|text| Key { name: "of the installed version".into(), text: text.clone() })
+    }
+}
+
+impl Candidate {
+    pub fn pin(&self) -> Pin {
+        Pin {
+            source: self.source.to_string(),
+            version: self.plugin.description.manifest.version.clone(),
+            digest: format!("blake3:{}", self.plugin.hash),
+            artifact: self.artifact.clone(),
+            signers: self.signer.keys().iter().map(|key| key.text.clone()).collect(),
+            previous: None,
+        }
+    }
 }
 
 /// What listing a plugin needs, so that its bytes are not read. It is made again if it does not fit.
@@ -31,12 +84,6 @@ struct Pin {
 struct Listing {
     belay: String,
     description: Description,
-}
-
-pub struct Installed {
-    pub plugin: Arc<Plugin>,
-    /// The source of another plugin that had this name, and whose grants were taken away.
-    pub replaced: Option<String>,
 }
 
 /// A name must do in a policy, on a command line and before a tool's name.
@@ -57,31 +104,28 @@ pub(crate) fn check_name(name: &str) -> Result<(), Failure> {
 }
 
 impl Runtime {
-    fn read_lock(&self) -> Result<Lock, Failure> {
-        let path = self.home.join("plugins.lock");
-        let bad = |why: &str, hint| {
-            Failure::new(FailureKind::Plugin, format!("{}: {why}", path.display())).hint(hint)
-        };
-        match read_or_empty(&path)? {
-            bytes if bytes.is_empty() => Ok(Lock { version: 1, plugins: BTreeMap::new() }),
-            bytes => match toml_edit::de::from_slice::<Lock>(&bytes) {
-                Ok(lock) if lock.version == 1 => Ok(lock),
-                Ok(_) => Err(bad("a newer Belay wrote it", "upgrade Belay")),
-                Err(error) => {
-                    Err(bad(error.message(), "mend it, or delete it and install the plugins again"))
-                }
-            },
-        }
+    pub fn lock_path(&self) -> PathBuf {
+        self.home.join("plugins.lock")
+    }
+
+    pub fn read_lock(&self) -> Result<Lock, Failure> {
+        Lock::read(&self.lock_path())
     }
 
     /// Also deletes the files that it no longer names.
     fn write_lock(&self, lock: &Lock) -> Result<(), Failure> {
         let text =
             toml_edit::ser::to_string_pretty(lock).map_err(|error| Failure::new(FailureKind::Io, error))?;
-        replace(&self.home.join("plugins.lock"), text.as_bytes())?;
+        replace(&self.lock_path(), text.as_bytes())?;
         for file in std::fs::read_dir(self.home.join("plugins")).into_iter().flatten().flatten() {
             let digest = format!("blake3:{}", file.path().file_stem().unwrap_or_default().display());
-            if lock.plugins.values().all(|pin| pin.digest != digest) {
+            if lock
+                .plugins
+                .values()
+                .flat_map(|pin| [Some(pin), pin.previous.as_deref()])
+                .flatten()
+                .all(|pin| pin.digest != digest)
+            {
                 // One that stays only takes room.
                 let _ = std::fs::remove_file(file.path());
             }
@@ -98,11 +142,19 @@ impl Runtime {
     }
 
     pub(crate) fn installed(&self, name: &str) -> Result<Option<Arc<Plugin>>, Failure> {
-        let Some(pin) = self.read_lock()?.plugins.remove(name) else { return Ok(None) };
+        self.read_lock()?
+            .plugins
+            .get(name)
+            .map(|pin| self.check_signed(&pin.source, &pin.signers).and_then(|()| self.pinned(name, pin)))
+            .transpose()
+    }
+
+    pub fn pinned(&self, name: &str, pin: &Pin) -> Result<Arc<Plugin>, Failure> {
         // A digest that cannot be read matches no file.
         let hash = blake3::Hash::from_hex(pin.digest.trim_start_matches("blake3:")).unwrap_or([0; 32].into());
         let (file, belay) = (self.stored(&hash), env!("CARGO_PKG_VERSION"));
-        let origin = Origin::Installed { source: pin.source, file: file.clone() };
+        let origin =
+            Origin::Installed { source: pin.source.clone(), identity: pin.identity(), file: file.clone() };
         let mut plugin = Plugin {
             name: name.into(),
             description: Description::default(),
@@ -122,36 +174,93 @@ impl Runtime {
                 listing.description
             }
         };
-        Ok(Some(Arc::new(plugin)))
+        Ok(Arc::new(plugin))
     }
 
-    /// Compiles `plugin`, then installs it as `name`. It is granted nothing.
-    pub async fn install(&self, plugin: &Plugin, source: &str, name: &str) -> Result<Installed, Failure> {
-        let rename = |failure: Failure| {
+    /// Whether the pinned bytes are here, and intact.
+    pub fn holds(&self, name: &str, pin: &Pin) -> bool {
+        self.pinned(name, pin).is_ok_and(|plugin| plugin.bytes(&self.policy.policy.defaults.limits).is_ok())
+    }
+
+    /// Refuses all that [`Self::install`] would, so that nobody is asked about it in vain.
+    pub fn check_installable(&self, candidate: &Candidate, name: &str) -> Result<(), Failure> {
+        let (new, rename) = (candidate.pin(), |failure: Failure| {
             failure.hint("choose another with --name, in lower-case letters, digits and dashes")
-        };
+        });
         check_name(name).map_err(rename)?;
-        if Plugin::bundled_names().any(|bundled| bundled == name) {
+        if name == "belay"
+            || name == "python" && new.source != BUNDLED_SOURCE
+            || Plugin::bundled_names().any(|bundled| bundled == name)
+        {
             return Err(rename(Failure::new(
                 FailureKind::Usage,
                 format!("`{name}` is the name of a bundled plugin"),
             )));
         }
-        self.check_tool_names(plugin, name).map_err(rename)?;
+        self.check_tool_names(&candidate.plugin, name).map_err(rename)?;
+        self.check_signed(&new.source, &new.signers)?;
+        match self.read_lock()?.plugins.get(name).filter(|old| old.identity() == new.identity()) {
+            Some(old)
+                if !old.signers.is_empty() && !old.signers.iter().any(|key| new.signers.contains(key)) =>
+            {
+                let message = format!(
+                    "{} is not signed with the key of the installed {name}: it is {}",
+                    new.source, candidate.signer
+                );
+                Err(Failure::new(FailureKind::Plugin, message).hint(format!(
+                    "nothing was changed; if its author has a new key, `belay plugin remove {name}` first"
+                )))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Compiles the candidate, then installs it as `name`. It gains no grant, and if the name was
+    /// another plugin's, that one's grants go.
+    pub async fn install(&self, candidate: &Candidate, name: &str) -> Result<(), Failure> {
+        let (plugin, mut pin) = (&candidate.plugin, candidate.pin());
         self.load(plugin, &self.policy.policy.defaults.limits).await?;
 
         let _lock = self.home.lock()?;
+        self.check_installable(candidate, name)?;
         let mut lock = self.read_lock()?;
-        let (version, digest) =
-            (plugin.description.manifest.version.clone(), format!("blake3:{}", plugin.hash));
-        let earlier = lock.plugins.insert(name.into(), Pin { source: source.into(), version, digest });
-        let replaced = earlier.map(|pin| pin.source).filter(|earlier| earlier != source);
-        if replaced.is_some() {
-            self.revoke_all(name)?;
-        }
         replace(&self.stored(&plugin.hash), &plugin.wasm)?;
+        match lock.plugins.remove(name) {
+            Some(old) if old.identity() != pin.identity() => self.revoke_all(name)?,
+            Some(old) if old.digest == pin.digest => pin.previous = old.previous,
+            old => pin.previous = old.map(|old| Box::new(Pin { previous: None, ..old })),
+        }
+        lock.plugins.insert(name.into(), pin);
         self.write_lock(&lock)?;
-        Ok(Installed { plugin: self.plugin(name)?, replaced })
+        self.plugin(name).map(drop)
+    }
+
+    /// Swaps the plugin with its previous version, from what is stored. Gives the one that is now in use.
+    pub fn roll_back(&self, name: &str) -> Result<Pin, Failure> {
+        let _lock = self.home.lock()?;
+        let mut lock = self.read_lock()?;
+        let mut current = lock.plugins.remove(name).map_or_else(|| Err(self.not_installed(name)), Ok)?;
+        let none = || {
+            Failure::new(FailureKind::Nothing, format!("{name} has no previous version"))
+                .hint("an update keeps the one that it replaces")
+        };
+        let mut previous = *current.previous.take().ok_or_else(none)?;
+        self.check_signed(&previous.source, &previous.signers)?;
+        let plugin = self.pinned(name, &previous)?;
+        plugin.bytes(&self.policy.policy.defaults.limits)?;
+        self.check_tool_names(&plugin, name)?;
+        previous.previous = Some(Box::new(current));
+        lock.plugins.insert(name.into(), previous.clone());
+        self.write_lock(&lock).map(|()| previous)
+    }
+
+    pub fn not_installed(&self, name: &str) -> Failure {
+        self.plugin(name).err().unwrap_or_else(|| {
+            Failure::usage(
+                format!("{name} is part of Belay, and is not installed apart from it"),
+                format!("`belay revoke {name}` takes away its grants"),
+            )
+        })
     }
 
     /// Refuses a tool that a model could not tell from one that is there already.
@@ -179,11 +288,7 @@ impl Runtime {
         let _lock = self.home.lock()?;
         let mut lock = self.read_lock()?;
         if lock.plugins.remove(name).is_none() {
-            self.plugin(name)?;
-            return Err(Failure::usage(
-                format!("{name} is part of Belay, and cannot be removed"),
-                format!("`belay revoke {name}` takes away its grants"),
-            ));
+            return Err(self.not_installed(name));
         }
         self.revoke_all(name)?;
         self.write_lock(&lock)

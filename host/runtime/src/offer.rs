@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use belay_agent::{ToolResult, ToolSpec, Tools, render};
-use belay_policy::{Mode, Mount, nearest};
+use belay_policy::{Mode, Mount, NetRule, nearest};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
@@ -44,6 +44,13 @@ impl Session<'_> {
         Ok(problems)
     }
 
+    /// Whether the plugin's grant lets it change anything, and whether it lets it reach other machines.
+    pub fn powers(&self, plugin: &crate::Plugin) -> Result<(bool, bool), Failure> {
+        let grant = self.grant(plugin)?;
+        let writes = grant.state().is_some() || grant.mounts().iter().any(|mount| mount.mode == Mode::Write);
+        Ok((writes || grant.extras.net.iter().any(NetRule::allows_sends), !grant.extras.net.is_empty()))
+    }
+
     /// Every folder that an offered tool can reach.
     pub fn reachable(&self) -> Vec<Mount> {
         let mut mounts: Vec<Mount> = Vec::new();
@@ -70,7 +77,8 @@ impl Session<'_> {
         translate(text, &self.reachable(), &typed.collect::<Vec<_>>())
     }
 
-    fn tell(&self, receipt: &Receipt) -> String {
+    /// What a model is told of a call.
+    pub fn tell(&self, receipt: &Receipt) -> String {
         let sends = receipt.sends.iter().map(|send| format!("\nSend: {} ({})", send.request, send.outcome));
         [self.tell_result(receipt)].into_iter().chain(sends).collect()
     }
@@ -117,7 +125,9 @@ impl Tools for Session<'_> {
                 schema: tool.input_schema(),
             }
         };
-        self.offered.iter().map(spec).collect()
+        let outside = self.outside.iter().flat_map(|server| server.tools()).map(|(_, spec)| spec);
+        let is_free = |spec: &ToolSpec| self.offered.iter().all(|(name, _, _)| *name != spec.name);
+        self.offered.iter().map(spec).chain(outside.filter(is_free)).collect()
     }
 
     fn setting(&self) -> String {
@@ -143,7 +153,17 @@ impl Tools for Session<'_> {
             .iter()
             .find(|(offered, _, _)| *offered == wanted)
             .map(|(_, plugin, index)| (plugin.clone(), *index));
+        let outside = self.outside.iter().find_map(|server| {
+            server
+                .tools()
+                .find(|(_, spec)| spec.name == wanted)
+                .map(|(tool, _)| (server.clone(), tool.to_owned()))
+        });
         let receipt = match found {
+            None if let Some((server, tool)) = outside => {
+                self.user.calling(&format!("{}.{tool} ({})", server.name, crate::OUTSIDE), arguments);
+                self.call_outside(&server, &tool, arguments, cancel).await
+            }
             Some((plugin, index)) => {
                 let tool = &plugin.description.tools[index].name;
                 self.user.calling(&format!("{}.{tool}", plugin.name), arguments);

@@ -27,6 +27,7 @@ pub(crate) enum Origin {
     /// Its bytes are in `file`, and are read only when it is called.
     Installed {
         source: String,
+        identity: String,
         file: PathBuf,
     },
     /// It has only what the command line gives it, whatever its name.
@@ -42,7 +43,12 @@ pub struct Plugin {
 }
 
 impl Plugin {
-    fn new(name: &str, shown: &str, origin: Origin, wasm: Cow<'static, [u8]>) -> Result<Arc<Self>, Failure> {
+    pub(crate) fn new(
+        name: &str,
+        shown: &str,
+        origin: Origin,
+        wasm: Cow<'static, [u8]>,
+    ) -> Result<Arc<Self>, Failure> {
         let description = Description::read(&wasm).map_err(|error| load_failure(shown, error))?;
         Ok(Arc::new(Self { name: name.into(), description, origin, hash: blake3::hash(&wasm), wasm }))
     }
@@ -72,7 +78,7 @@ impl Plugin {
                     FailureKind::Plugin,
                     format!("{} is missing, or has changed since it was installed", self.name),
                 )
-                .hint(format!("install it again from {}", self.source()))
+                .hint("`belay plugin sync` fetches it again")
             })
     }
 

@@ -3,17 +3,21 @@
 use std::path::{Path, PathBuf};
 
 use belay_policy::document::Document;
-use belay_policy::{DEFAULT_POLICY, Extras, GRANT_KEYS, Mode, Mount, Policy};
+use belay_policy::{DEFAULT_POLICY, Extras, GRANT_KEYS, Mode, Mount, PluginPolicy, Policy};
 use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, TableLike};
 
 use crate::folders::{expand_tilde, guest_path};
-use crate::home::{read_or_empty, replace};
+use crate::home::{read_or_empty, replace, variable};
 use crate::{Failure, FailureKind, Folder, Home};
+
+const MACHINE_CEILING: &str = "/etc/belay/ceiling.toml";
 
 pub struct PolicyFile {
     /// Absolute. The file need not exist.
     pub path: PathBuf,
+    /// Its questions and limits are already held to the ceilings'.
     pub policy: Policy,
+    pub ceilings: Vec<PolicyFile>,
 }
 
 /// What `belay grant` adds to a plugin's table, or `belay revoke` takes from it.
@@ -54,22 +58,56 @@ impl PolicyFile {
         Self::read(path)
     }
 
+    /// Also reads the ceilings: the machine's, the one in `BELAY_CEILING`, and the one that it names.
     pub fn read(path: PathBuf) -> Result<Self, Failure> {
-        let bytes =
-            read_or_empty(&path).map_err(|failure| Failure { kind: FailureKind::Policy, ..failure })?;
-        Ok(Self { policy: Policy::parse(&bytes).map_err(|error| Failure::settings(&path, error))?, path })
+        let mut file = Self::read_alone(path)?;
+        let named = file.policy.ceiling.as_ref().map(|path| file.beside(path)).transpose()?;
+        let from_variable =
+            variable("BELAY_CEILING").map(|path| std::path::absolute(&path).unwrap_or(path.into()));
+        let machines = Some(PathBuf::from(MACHINE_CEILING)).filter(|path| path.symlink_metadata().is_ok());
+        for path in [machines, from_variable, named].into_iter().flatten() {
+            if !path.is_file() {
+                let message = format!("there is no ceiling policy at {}", path.display());
+                return Err(Failure::new(FailureKind::Policy, message)
+                    .hint("get it from your team, or correct `ceiling` or BELAY_CEILING"));
+            }
+            let ceiling = Self::read_alone(path)?;
+            file.policy.narrow(&ceiling.policy);
+            file.ceilings.push(ceiling);
+        }
+        Ok(file)
     }
 
-    /// The folder `name` of `[dirs]`. A relative path starts beside the policy file.
+    fn read_alone(path: PathBuf) -> Result<Self, Failure> {
+        let bytes =
+            read_or_empty(&path).map_err(|failure| Failure { kind: FailureKind::Policy, ..failure })?;
+        let policy = Policy::parse(&bytes).map_err(|error| Failure::settings(&path, error))?;
+        Ok(Self { policy, path, ceilings: Vec::new() })
+    }
+
+    /// Whatever decides what plugins may do: the policies, and the keys that they trust.
+    pub(crate) fn own_files(&self) -> Vec<PathBuf> {
+        let keys = self.policy.trust.keys.iter().filter_map(|key| self.beside(key).ok());
+        [self.path.clone()]
+            .into_iter()
+            .chain(keys)
+            .chain(self.ceilings.iter().flat_map(Self::own_files))
+            .collect()
+    }
+
+    /// A path as the file has it. A relative one starts beside the file.
+    pub(crate) fn beside(&self, path: &str) -> Result<PathBuf, Failure> {
+        Ok(self.path.parent().unwrap_or(&self.path).join(expand_tilde(path.as_ref())?))
+    }
+
+    /// The folder `name` of `[dirs]`.
     pub(crate) fn folder(&self, name: &str, mode: Mode) -> Result<Folder, Failure> {
-        let path = expand_tilde(self.policy.dirs[name].as_ref())?;
-        let path = self.path.parent().unwrap_or(&self.path).join(path);
+        let path = self.beside(&self.policy.dirs[name])?;
         Ok(Folder { path, guest: guest_path(&format!("/{name}")), mode })
     }
 
-    /// What the policy lets `plugin` write, then what it lets it read.
-    pub(crate) fn mounts(&self, plugin: &str) -> Result<Vec<Mount>, Failure> {
-        let granted = self.policy.plugin(plugin);
+    /// What `granted` may write, then what it may read.
+    pub(crate) fn mounts(&self, granted: &PluginPolicy) -> Vec<Result<Mount, Failure>> {
         let names = granted
             .write
             .iter()
@@ -188,11 +226,10 @@ impl PolicyFile {
             .into_editable();
         change(&mut document)?;
         let text = document.to_string();
-        let policy =
-            Policy::parse(text.as_bytes()).map_err(|error| Failure::usage(error.message, error.hint))?;
+        Policy::parse(text.as_bytes()).map_err(|error| Failure::usage(error.message, error.hint))?;
         let text = if bytes.contains(&b'\r') { text.replace('\n', "\r\n") } else { text };
         replace(&self.path, text.as_bytes())?;
-        Ok(Self { path: self.path.clone(), policy })
+        Self::read(self.path.clone())
     }
 }
 

@@ -108,6 +108,17 @@ impl Receipt {
         self.error.is_none() && (has_changed || !self.sends.is_empty())
     }
 
+    /// For a call that ended because a send of it awaits approval as `id`.
+    pub(crate) fn waiting(id: u64, request: SendPreview) -> Self {
+        let change = ChangeReceipt {
+            id: Some(id),
+            files: Vec::new(),
+            summary: Summary::default(),
+            diff: Diff::default(),
+        };
+        Self { request: Some(request), ..Self::new(Status::Pending, Value::Null, Some(change)) }
+    }
+
     pub(crate) fn new(status: Status, data: Value, change: Option<ChangeReceipt>) -> Self {
         Self {
             status,

@@ -3,18 +3,17 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use belay_journal::{Author, Diff, Id};
+use belay_journal::{Author, Id};
 use belay_policy::{Extras, Mode};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use crate::net::Sent;
+use crate::outside::SavedCall;
 use crate::plugins::Origin;
-use crate::{
-    ChangeReceipt, Failure, FailureKind, Folder, Options, Plugin, Receipt, Runtime, SendPreview, Session,
-    Status, User,
-};
+use crate::{Failure, FailureKind, Folder, Options, Plugin, Receipt, Runtime, SendPreview, Session, User};
 
 /// The journal stores this as JSON.
 #[derive(Serialize, Deserialize)]
@@ -83,19 +82,22 @@ impl Session<'_> {
             &preview.what,
             &json,
         )?;
-        let change = ChangeReceipt::new(Some(id), Diff::default(), &self.grant(plugin)?);
-        Ok(Receipt { request: Some(preview), ..Receipt::new(Status::Pending, Value::Null, Some(change)) })
+        Ok(Receipt::waiting(id, preview))
     }
 }
 
 impl Runtime {
-    fn saved(&self, id: u64) -> Result<Saved, Failure> {
+    fn saved<T: DeserializeOwned>(&self, id: u64) -> Result<T, Failure> {
         Ok(serde_json::from_str(&self.journal.saved_request(id)?).map_err(belay_journal::Error::from)?)
     }
 
     /// What the pending request `id` would send.
     pub fn request(&self, id: u64) -> Result<SendPreview, Failure> {
-        Ok(self.saved(id)?.preview)
+        #[derive(Deserialize)]
+        struct Either {
+            preview: SendPreview,
+        }
+        Ok(self.saved::<Either>(id)?.preview)
     }
 
     /// Makes the call again, and lets exactly that request through, once. Gives its tool's receipt.
@@ -106,7 +108,13 @@ impl Runtime {
         options: Options,
         cancel: &CancellationToken,
     ) -> Result<Receipt, Failure> {
-        let saved = self.saved(id)?;
+        if let Ok(SavedCall { server, tool, arguments, .. }) = self.saved(id) {
+            let mut session = Session::new(self, user, options)?;
+            (session.run, session.ledger.approved) =
+                (self.journal.change(id)?.author.run, Some((id, String::new())));
+            return Ok(session.call_outside(&*self.connect(&server).await?, &tool, &arguments, cancel).await);
+        }
+        let saved: Saved = self.saved(id)?;
         let plugin =
             saved.file.as_ref().map_or_else(|| self.plugin(&saved.plugin), |file| self.plugin_at(file))?;
         if plugin.hash.to_string() != saved.hash {

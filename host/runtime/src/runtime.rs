@@ -1,9 +1,8 @@
 //! What every command starts from: the home, the policy, the journal and the sandbox.
 
-use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use belay_agent::discover::{self, Places};
 use belay_agent::{OpenAi, Transcript};
@@ -14,7 +13,23 @@ use belay_sandbox::{Compiled, Sandbox};
 use crate::home::variable;
 use crate::plugins::load_failure;
 use crate::settings::Config;
-use crate::{Failure, Folder, Home, Plugin, PolicyFile, Receipt, SecretSource, Secrets, zone};
+use crate::{Failure, FailureKind, Folder, Home, Plugin, PolicyFile, Receipt, SecretSource, Secrets, zone};
+
+pub(crate) const ASK_THE_TEAM: &str = "only whoever keeps your team's ceiling policy can allow it";
+
+/// The sandbox and what it has compiled, which the runtimes of one process can share.
+#[derive(Default)]
+pub struct Machine {
+    /// Started on the first call, since most commands make none.
+    sandbox: OnceLock<Sandbox>,
+    compiled: Mutex<HashMap<blake3::Hash, Compiled>>,
+}
+
+impl Machine {
+    fn compiled(&self) -> MutexGuard<'_, HashMap<blake3::Hash, Compiled>> {
+        self.compiled.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
 
 pub struct Runtime {
     pub home: Home,
@@ -23,9 +38,7 @@ pub struct Runtime {
     pub secrets: Secrets,
     /// Where compiled plugins are kept.
     pub(crate) cache: PathBuf,
-    /// Started on the first call, since most commands make none.
-    sandbox: OnceCell<Sandbox>,
-    compiled: RefCell<HashMap<blake3::Hash, Compiled>>,
+    pub machine: Arc<Machine>,
 }
 
 impl Runtime {
@@ -37,15 +50,7 @@ impl Runtime {
         );
         let journal = Journal::open(&home.join("journal"), options)?;
         let (policy, secrets, cache) = (policy?, Secrets::load(&home)?, home.join("cache"));
-        Ok(Self {
-            home,
-            policy,
-            journal,
-            secrets,
-            cache,
-            sandbox: OnceCell::new(),
-            compiled: RefCell::default(),
-        })
+        Ok(Self { home, policy, journal, secrets, cache, machine: Arc::default() })
     }
 
     pub fn transcript(&self) -> Result<Transcript, Failure> {
@@ -103,7 +108,7 @@ impl Runtime {
             "state",
         ]
         .map(|name| self.home.join(name));
-        let paths = inside.into_iter().chain([self.policy.path.clone(), self.cache.clone()]);
+        let paths = inside.into_iter().chain([self.cache.clone()]).chain(self.policy.own_files());
         let resolved =
             paths.flat_map(|path| [crate::real_path(&path).ok(), path.canonicalize().ok()]).flatten();
         [self.home.path().into()]
@@ -116,6 +121,21 @@ impl Runtime {
     pub fn check_grantable(&self, plugin: &str, folders: &[Folder]) -> Result<(), Failure> {
         let plugin = self.plugin(plugin)?;
         folders.iter().filter_map(|folder| folder.mount().ok()).try_for_each(|mount| {
+            for file in &self.policy.ceilings {
+                if self
+                    .ceiling(file, &plugin.name)?
+                    .mount_of(&mount.real)
+                    .is_none_or(|above| above.mode < mount.mode)
+                {
+                    let message = format!(
+                        "the ceiling in {} does not give {} that much of {}",
+                        file.path.display(),
+                        plugin.name,
+                        mount.real.display()
+                    );
+                    return Err(Failure::new(FailureKind::Denied, message).hint(ASK_THE_TEAM));
+                }
+            }
             self.new_grant(self.policy.policy.plugin(&plugin.name), vec![mount]).map(drop)
         })
     }
@@ -124,14 +144,30 @@ impl Runtime {
     pub(crate) fn grant(&self, plugin: &Plugin, mounts: &[Mount], extras: &Extras) -> Result<Grant, Failure> {
         let (policy, own) = match plugin.is_by_path() {
             true => (&self.policy.policy.defaults, Vec::new()),
-            false => (self.policy.policy.plugin(&plugin.name), self.policy.mounts(&plugin.name)?),
+            false => (
+                self.policy.policy.plugin(&plugin.name),
+                self.policy
+                    .mounts(self.policy.policy.plugin(&plugin.name))
+                    .into_iter()
+                    .collect::<Result<_, _>>()?,
+            ),
         };
         let mut grant = self.new_grant(policy, [mounts, &own].concat())?;
         grant.extras.extend(extras.clone());
+        // A file's name is not to be trusted, so it has what any plugin may.
+        for ceiling in &self.policy.ceilings {
+            grant.narrow(self.ceiling(ceiling, if plugin.is_by_path() { "*" } else { &plugin.name })?);
+        }
         if plugin.description.manifest.state {
             grant.keep_state(self.state_folder(plugin)?);
         }
         Ok(grant)
+    }
+
+    /// A team's folders need not all be on this machine.
+    fn ceiling(&self, file: &PolicyFile, plugin: &str) -> Result<Grant, Failure> {
+        let most = file.policy.most_for(plugin);
+        self.new_grant(most, file.mounts(most).into_iter().flatten().collect())
     }
 
     /// All that a call finds in its environment.
@@ -190,19 +226,19 @@ impl Runtime {
         limits: &Limits,
     ) -> Result<(&Sandbox, Compiled), Failure> {
         let failed = |error| load_failure(&plugin.name, error);
-        let sandbox = match self.sandbox.get() {
+        let sandbox = match self.machine.sandbox.get() {
             Some(sandbox) => sandbox,
             None => {
                 let program = std::env::current_exe().map_err(|error| failed(error.into()))?;
                 let sandbox = Sandbox::new(self.cache.clone(), program).map_err(failed)?;
-                self.sandbox.get_or_init(|| sandbox)
+                self.machine.sandbox.get_or_init(|| sandbox)
             }
         };
-        if let Some(compiled) = self.compiled.borrow().get(&plugin.hash) {
+        if let Some(compiled) = self.machine.compiled().get(&plugin.hash) {
             return Ok((sandbox, compiled.clone()));
         }
         let compiled = sandbox.load(&plugin.hash, &plugin.bytes(limits)?, limits).await.map_err(failed)?;
-        self.compiled.borrow_mut().insert(plugin.hash, compiled.clone());
+        self.machine.compiled().insert(plugin.hash, compiled.clone());
         Ok((sandbox, compiled))
     }
 }

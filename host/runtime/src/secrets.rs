@@ -171,3 +171,10 @@ impl Secrets {
         }
     }
 }
+
+/// Text that nobody can guess.
+pub fn random_token() -> String {
+    let mut bytes = [0; 24];
+    aws_lc_rs::rand::fill(&mut bytes).expect("the system has randomness");
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}

@@ -62,6 +62,29 @@ pub trait User {
     fn called(&self, receipt: &Receipt);
 }
 
+/// For where there is no one to ask or to tell, so that whatever needs a yes is left pending.
+pub struct Nobody;
+
+impl User for Nobody {
+    fn approve(&self, _: &Approval) -> Option<Answer> {
+        None
+    }
+
+    fn approve_send(&self, _: &SendPreview, _: bool) -> Option<Answer> {
+        None
+    }
+
+    fn allow_host(&self, _: &str, _: &NetRule, _: &str, _: bool) -> Option<Answer> {
+        None
+    }
+
+    fn progress(&self, _: Option<&Progress>) {}
+
+    fn calling(&self, _: &str, _: &Value) {}
+
+    fn called(&self, _: &Receipt) {}
+}
+
 /// A lone call, or all the calls of a run.
 pub struct Session<'a> {
     pub(crate) runtime: &'a Runtime,
@@ -70,6 +93,7 @@ pub struct Session<'a> {
     pub(crate) mounts: Vec<Mount>,
     /// The tools that a model is offered, by the names that it knows.
     pub(crate) offered: Vec<(String, Arc<Plugin>, usize)>,
+    pub outside: Vec<Arc<crate::Outside>>,
     pub(crate) run: Option<u64>,
     pub(crate) standing: BTreeSet<Ask>,
     /// How many files the run has touched since the user last said yes to their number.
@@ -90,6 +114,7 @@ impl<'a> Session<'a> {
             options,
             mounts,
             offered,
+            outside: Vec::new(),
             run: None,
             standing,
             touched: 0,
@@ -206,7 +231,7 @@ impl<'a> Session<'a> {
             Err(Stop::Failed(failure)) => Err(failure),
             Err(Stop::Limit(limit)) => Err(context.stopped(CallError::Limit(limit))),
             Err(Stop::Pending(preview, fingerprint)) => {
-                self.save_request(plugin, (&tool.name, arguments), preview, fingerprint, &sent)
+                self.save_request(plugin, (&tool.name, arguments), *preview, fingerprint, &sent)
             }
             Ok(finished) => {
                 if !tool.is_command() || finished.result.is_err() {
@@ -253,12 +278,16 @@ impl<'a> Session<'a> {
         Ok(Receipt::new(status, data, change))
     }
 
-    /// Keeps what later calls, and a later undo, need to know of this one.
-    fn remember(&mut self, receipt: &Receipt, sent: Vec<crate::net::Sent>) -> Result<(), Failure> {
+    pub(crate) fn note_answer(&mut self, receipt: &Receipt) {
         match &receipt.error {
             Some(failure) => self.declined |= failure.kind == FailureKind::Declined && !self.options.dry_run,
             None => self.declined &= !receipt.acted(),
         }
+    }
+
+    /// Keeps what later calls, and a later undo, need to know of this one.
+    fn remember(&mut self, receipt: &Receipt, sent: Vec<crate::net::Sent>) -> Result<(), Failure> {
+        self.note_answer(receipt);
         if let (Some(change), None) = (receipt.change.as_ref().and_then(|change| change.id), &receipt.request)
         {
             sent.iter().try_for_each(|sent| self.runtime.journal.tie_send(sent.id, change))?;

@@ -1,11 +1,12 @@
 //! `config.toml` in Belay's home, and the variables that override it.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use belay_agent::ToolMode;
 use belay_agent::discover::Settings;
 use belay_policy::SettingsError;
-use belay_policy::document::Document;
+use belay_policy::document::{Document, Setting};
 use reqwest::{Certificate, NoProxy, Proxy};
 
 use crate::folders::expand_tilde;
@@ -20,6 +21,49 @@ pub(crate) struct Config {
     model: Settings,
     ca_file: Option<PathBuf>,
     proxy: Option<Proxy>,
+    pub servers: BTreeMap<String, Server>,
+}
+
+/// An outside MCP server: a program with its arguments, or else a URL.
+#[derive(Clone, Default)]
+pub(crate) struct Server {
+    pub command: Vec<String>,
+    pub env: Vec<(String, String)>,
+    pub url: Option<String>,
+    /// The name of a secret, sent to the URL as a bearer token.
+    pub secret: Option<String>,
+}
+
+impl Server {
+    fn parse(table: &Setting) -> Result<Self, SettingsError> {
+        let (mut server, mut arguments) = (Self::default(), Vec::new());
+        for setting in table.table()? {
+            match setting.name() {
+                "command" => server.command = setting.texts()?,
+                "args" => arguments = setting.texts()?,
+                "env" => {
+                    server.env = setting
+                        .table()?
+                        .iter()
+                        .map(|inner| Ok((inner.name().into(), inner.scalar()?)))
+                        .collect::<Result<_, _>>()?
+                }
+                "url" => server.url = Some(setting.text()?.into()),
+                "secret" => server.secret = Some(setting.text()?.into()),
+                _ => return Err(setting.unknown(&["command", "args", "env", "url", "secret"])),
+            }
+        }
+        if server.command.is_empty() == server.url.is_none() {
+            return Err(table.error(
+                format!("[mcp.{}] needs either `command` or `url`", table.name()),
+                "for example: command = [\"program\", \"argument\"]",
+            ));
+        }
+        crate::installed::check_name(table.name())
+            .map_err(|failure| table.error(failure.message, failure.suggestion.unwrap_or_default()))?;
+        server.command.extend(arguments);
+        Ok(server)
+    }
 }
 
 /// How to reach the network, beyond what the system says.
@@ -46,6 +90,11 @@ impl Config {
                 "api_key" => config.model.api_key = Some(setting.text()?.into()),
                 "tool_mode" => config.model.tool_mode = setting.choice(&MODES)?,
                 "ca_file" => config.ca_file = Some(setting.text()?.into()),
+                "mcp" => {
+                    for table in setting.table()? {
+                        config.servers.insert(table.name().into(), Server::parse(&table)?);
+                    }
+                }
                 "proxy" => {
                     let bad = |_| {
                         setting.error(
@@ -64,6 +113,7 @@ impl Config {
                         "tool_mode",
                         "ca_file",
                         "proxy",
+                        "mcp",
                     ]));
                 }
             }

@@ -22,7 +22,7 @@ impl Runtime {
     pub(crate) fn state_folder(&self, plugin: &Plugin) -> Result<PathBuf, Failure> {
         let source = match &plugin.origin {
             Origin::Bundled => &[][..],
-            Origin::Installed { source, .. } => source.as_bytes(),
+            Origin::Installed { identity, .. } => identity.as_bytes(),
             Origin::Path(path) => path.as_os_str().as_encoded_bytes(),
         };
         let folder =

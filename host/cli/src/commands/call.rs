@@ -40,6 +40,13 @@ pub fn find(runtime: &Runtime, name: &str) -> Result<(Arc<Plugin>, Option<String
     }
 }
 
+/// Whether `name` is an outside server's, and no plugin's or file's.
+pub fn is_outside(runtime: &Runtime, name: &str) -> bool {
+    !name.contains('/')
+        && runtime.outside_names().is_ok_and(|names| names.iter().any(|own| own == name))
+        && runtime.plugin(name).is_err()
+}
+
 fn parse_arguments(words: &[String]) -> Result<Value, Failure> {
     let bad = |message: String| {
         Failure::new(FailureKind::Arguments, message)
@@ -65,6 +72,17 @@ fn parse_arguments(words: &[String]) -> Result<Value, Failure> {
 }
 
 pub async fn call(runtime: &Runtime, mut args: Args, options: Options, out: Printer) -> Outcome {
+    if let Some((server, tool)) =
+        args.tool.split_once('.').filter(|(name, tool)| *tool != "wasm" && is_outside(runtime, name))
+    {
+        let (arguments, options, terminal) =
+            (parse_arguments(&args.words)?, args.work.options(options), Terminal::new(out));
+        let (dry_run, server) = (options.dry_run, runtime.connect(server).await?);
+        let receipt = Session::new(runtime, &terminal, options)?
+            .call_outside(&server, tool, &arguments, &Interrupt::watch().next())
+            .await;
+        return Ok(present(runtime, &receipt, false, dry_run, out));
+    }
     let (plugin, tool) = find(runtime, &args.tool)?;
     let tool = match (tool, &plugin.description.tools[..]) {
         (Some(tool), _) => tool,

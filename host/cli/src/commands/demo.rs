@@ -101,7 +101,7 @@ pub async fn demo(users: &Runtime, out: Printer) -> Outcome {
         Ok(model) => {
             let mut runner = Runner::new(
                 &runtime,
-                Runner::session(&runtime, &terminal, options, out)?,
+                Runner::session(&runtime, &terminal, options, out).await?,
                 model,
                 &terminal,
                 out,

@@ -1,71 +1,289 @@
-//! `belay plugin install`, `list` and `remove`.
+//! `belay plugin install`, `update` and `show`.
 
-use std::path::Path;
+use std::path::PathBuf;
 
-use belay_policy::units::count;
-use belay_runtime::{BUNDLED_SOURCE, Failure, Runtime, author};
-use serde_json::json;
+use belay_runtime::supply::{Candidate, Fetching, Key, Review, Source, differences};
+use belay_runtime::{
+    Amendment, Failure, FailureKind, Nobody, Options, Pin, Plugin, PolicyFile, Runtime, User, author,
+};
+use serde_json::{Value, json};
 
-use super::Outcome;
 use super::grant::granted_lines;
+use super::{Outcome, consent};
 use crate::Exit;
-use crate::show::{BOLD, DIM, Printer, inline, paint};
+use crate::interrupt::Interrupt;
+use crate::show::{self, Printer, inline};
+use crate::terminal::{Terminal, is_attended};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A .wasm file, a project's folder, or `python`
+    /// A .wasm file, a project's folder, an HTTPS URL, REGISTRY/NAME:TAG, or `python`
     source: String,
     /// What to call it [default: its own name]
     #[arg(long)]
     name: Option<String>,
+    #[command(flatten)]
+    trust: Trust,
 }
 
-pub async fn install(runtime: &Runtime, args: Args, out: Printer) -> Outcome {
-    // The bundled one, even in a folder that has a `python` of its own.
-    let (plugin, source) = if args.source == "python" {
-        out.note("Building python from the source that Belay carries.");
-        let folder = tempfile::tempdir().map_err(|error| Failure::io(&std::env::temp_dir(), &error))?;
-        (runtime.plugin_at(&author::build_python_plugin(folder.path())?)?, BUNDLED_SOURCE.into())
-    } else {
-        let plugin = runtime.plugin_at(&super::plugin::built(Path::new(&args.source), out)?)?;
-        (plugin.clone(), plugin.source())
-    };
-    let own = Some(&plugin.description.manifest.name).filter(|name| !name.is_empty()).unwrap_or(&plugin.name);
-    let installed = runtime.install(&plugin, &source, args.name.as_ref().unwrap_or(own)).await?;
+#[derive(clap::Args)]
+pub struct UpdateArgs {
+    /// [default: every plugin that you installed]
+    name: Option<String>,
+    /// Another tag of it [default: where it was installed from]
+    source: Option<String>,
+    /// Allow HTTP without TLS
+    #[arg(long)]
+    plain_http: bool,
+}
 
-    let (name, tools) = (&installed.plugin.name, &installed.plugin.description.tools);
-    out.line(&format!("Installed {name}, with {}:", count(tools.len(), "tool")));
-    tools.iter().for_each(|tool| out.line(&super::tools::show_tool(name, tool, false)));
-    let granted =
-        if installed.replaced.is_some() { Vec::new() } else { granted_lines(&runtime.policy, name) };
-    if let Some(earlier) = &installed.replaced {
-        out.warning(&format!("it replaces the {name} from {earlier}, whose grants were taken away"));
+#[derive(clap::Args)]
+pub struct Trust {
+    /// A cosign public key that must have signed it, and then must sign its updates
+    #[arg(long, value_name = "FILE")]
+    key: Option<PathBuf>,
+    /// Allow HTTP without TLS
+    #[arg(long)]
+    plain_http: bool,
+}
+
+async fn fetch(
+    runtime: &Runtime,
+    source: Source,
+    key: Option<Key>,
+    plain_http: bool,
+    out: Printer,
+) -> Result<Candidate, Failure> {
+    if let Source::Python = source {
+        out.note("Building python from the source that Belay carries.");
     }
+    let terminal = Terminal::new(out);
+    runtime
+        .fetch(source, &Fetching { key, plain_http, progress: &|progress| terminal.progress(progress) })
+        .await
+}
+
+fn own_name(plugin: &Plugin) -> &String {
+    Some(&plugin.description.manifest.name).filter(|name| !name.is_empty()).unwrap_or(&plugin.name)
+}
+
+pub async fn show(runtime: &Runtime, name: &str, trust: Trust, out: Printer) -> Outcome {
+    let (text, json) = if runtime.plugin_names()?.iter().any(|known| known == name) {
+        let plugin = runtime.plugin(name)?;
+        let signed = match runtime
+            .read_lock()?
+            .plugins
+            .get(name)
+            .filter(|pin| pin.source != belay_runtime::BUNDLED_SOURCE)
+        {
+            Some(pin) => pin.signers.first().map_or("not signed with a key that you trust".into(), |key| {
+                format!("signed with the key {}", runtime.key_name(key))
+            }),
+            None => "part of Belay".into(),
+        };
+        let ((text, mut json), granted) = (
+            consent::describe(name, &plugin, &plugin.source(), &signed),
+            granted_lines(&runtime.policy, name),
+        );
+        json["granted"] = json!(granted);
+        let granted = if granted.is_empty() {
+            " nothing".into()
+        } else {
+            granted.iter().map(|line| format!("\n  {}", inline(line))).collect::<String>()
+        };
+        (format!("{text}\n\nYou have granted:{granted}"), json)
+    } else {
+        let found = fetch(
+            runtime,
+            Source::parse(name)?,
+            trust.key.as_deref().map(Key::read).transpose()?,
+            trust.plain_http,
+            out,
+        )
+        .await?;
+        consent::describe(
+            own_name(&found.plugin),
+            &found.plugin,
+            &found.source.to_string(),
+            &found.signer.to_string(),
+        )
+    };
+    out.line(&text);
+    out.value(&json);
+    Ok(Exit::DONE)
+}
+
+pub async fn install(runtime: &Runtime, args: Args, yes: bool, out: Printer) -> Outcome {
+    let source = match Source::parse(&args.source)? {
+        Source::File(path) => Source::File(super::plugin::built(&path, out)?),
+        other => other,
+    };
+    let lock = runtime.read_lock()?;
+    // With no key given, that of the installed version is still known, though no policy may list it.
+    let same = lock.plugins.iter().find(|(name, pin)| {
+        pin.identity() == source.identity() && args.name.as_ref().is_none_or(|own| own == *name)
+    });
+    let key = args.trust.key.as_deref().map(Key::read).transpose()?.or_else(|| same?.1.key());
+    let candidate = fetch(runtime, source, key, args.trust.plain_http, out).await?;
+    let name = args.name.as_ref().unwrap_or(own_name(&candidate.plugin));
+    runtime.check_installable(&candidate, name)?;
+
+    let (source, earlier) = (candidate.source.to_string(), lock.plugins.get(name));
+    if let Some(pin) = earlier.filter(|pin| pin.identity() == candidate.source.identity()) {
+        out.value(&switch(runtime, name, pin, &candidate, yes, out).await?);
+        return Ok(Exit::DONE);
+    }
+    let is_strangers = matches!(candidate.source, Source::Url(_) | Source::Registry(_));
+    if is_strangers
+        && args.name.is_none()
+        && (earlier.is_some() || !granted_lines(&runtime.policy, name).is_empty())
+    {
+        let message =
+            format!("{source} calls itself {name}, a name that another plugin or your policy already has");
+        return Err(Failure::usage(
+            message,
+            format!("say which name it gets, with --name; `--name {name}` if you mean that one"),
+        ));
+    }
+    let (text, mut json) = consent::describe(name, &candidate.plugin, &source, &candidate.signer.to_string());
+    out.note(&format!("{text}\n"));
+    if let Some(earlier) = earlier {
+        out.warning(&format!("it replaces the {name} from {}, whose grants are taken away", earlier.source));
+    }
+    let amendment = agree("Install", &candidate, &Default::default(), yes, out)?;
+    runtime.install(&candidate, name).await?;
+    out.line(&inline(&format!("Installed {name}.")));
+    (json["status"], json["granted"]) = (json!("ok"), json!(grant(runtime, name, &amendment, out)?));
+    out.value(&json);
+    Ok(Exit::DONE)
+}
+
+/// With `--yes`, or nobody to ask, it goes ahead and gains nothing.
+fn agree(
+    verb: &str,
+    candidate: &Candidate,
+    old: &belay_sandbox::Requests,
+    yes: bool,
+    out: Printer,
+) -> Result<Amendment, Failure> {
+    if yes || !is_attended() {
+        return Ok(Amendment::default());
+    }
+    consent::ask(verb, &candidate.plugin.description.manifest.requests, old, out)
+        .ok_or_else(|| Failure::new(FailureKind::Declined, "nothing was changed"))
+}
+
+/// Says, and gives, all that the plugin now has.
+fn grant(runtime: &Runtime, name: &str, amendment: &Amendment, out: Printer) -> Result<Vec<String>, Failure> {
+    runtime.check_grantable(name, &amendment.folders)?;
+    let file = PolicyFile::read(runtime.policy.path.clone())?;
+    let granted =
+        granted_lines(&if amendment.is_empty() { file } else { file.grant(name, amendment)? }, name);
     if granted.is_empty() {
-        out.hint(&format!("it is granted nothing; for a folder, run: belay grant {name} --write FOLDER"));
+        out.hint(&format!(
+            "it is granted nothing; to change that, run: belay grant {name} --read FOLDER --net HOST"
+        ));
     } else {
         out.note(&inline(&format!("Your policy gives it: {}", granted.join("; "))));
     }
-    out.value(&json!({"status": "ok", "name": name, "source": source, "tools": tools.iter().map(|tool| &tool.name).collect::<Vec<_>>()}));
-    Ok(Exit::DONE)
+    Ok(granted)
 }
 
-pub fn list(runtime: &Runtime, out: Printer) -> Outcome {
-    let mut listed = Vec::new();
-    for plugin in runtime.plugins() {
-        let Ok(plugin) = plugin.inspect_err(|problem| out.warning(&problem.message)) else { continue };
-        let (name, about, source) = (&plugin.name, &plugin.description.manifest, plugin.source());
-        let from = paint(DIM, &inline(&format!("{} ({source})", about.version)));
-        out.line(format!("{} {from}  {}", paint(BOLD, name), inline(&about.description)).trim_end());
-        listed.push(json!({"name": name, "version": about.version, "source": source, "description": about.description}));
+pub async fn update(runtime: &Runtime, args: UpdateArgs, yes: bool, out: Printer) -> Outcome {
+    let mut pins = runtime.read_lock()?.plugins;
+    match &args.name {
+        Some(name) if !pins.contains_key(name) => return Err(runtime.not_installed(name)),
+        Some(name) => pins.retain(|own, _| own == name),
+        None => pins.retain(|_, pin| pin.source != belay_runtime::BUNDLED_SOURCE),
     }
-    out.value(&listed);
-    Ok(Exit::DONE)
+    let (mut results, mut exit) = (Vec::new(), Exit::DONE);
+    for (name, pin) in &pins {
+        let one = async {
+            let source = Source::parse(args.source.as_ref().unwrap_or(&pin.source))?;
+            if source.identity() != pin.identity() {
+                let message = format!("{name} comes from {}, and {source} is another source", pin.identity());
+                return Err(Failure::usage(
+                    message,
+                    format!("install it with --name {name}; it then starts with no grants"),
+                ));
+            }
+            let candidate = fetch(runtime, source, pin.key(), args.plain_http, out).await?;
+            runtime.check_installable(&candidate, name)?;
+            switch(runtime, name, pin, &candidate, yes, out).await
+        };
+        match one.await {
+            Ok(result) => results.push(result),
+            Err(failure) if args.name.is_some() => return Err(failure),
+            Err(failure) => {
+                out.failure(&failure);
+                exit = Exit::of(&failure);
+                results.push(json!({"status": "error", "name": name, "error": failure}));
+            }
+        }
+    }
+    if pins.is_empty() {
+        out.line("No plugin is installed that could be updated.");
+    }
+    out.value(&if args.name.is_some() { results.remove(0) } else { json!(results) });
+    Ok(exit)
 }
 
-pub fn remove(runtime: &Runtime, name: &str, out: Printer) -> Outcome {
-    runtime.remove(name)?;
-    out.line(&format!("Removed {}, and its grants.", inline(name)));
-    out.value(&json!({"status": "ok", "name": name}));
-    Ok(Exit::DONE)
+/// Shows what differs from the installed version, tries the examples, and only then switches.
+async fn switch(
+    runtime: &Runtime,
+    name: &str,
+    pin: &Pin,
+    candidate: &Candidate,
+    yes: bool,
+    out: Printer,
+) -> Result<Value, Failure> {
+    let (new, version) = (&candidate.plugin.description, candidate.pin().version);
+    if candidate.pin().digest == pin.digest {
+        runtime.install(candidate, name).await?;
+        out.line(&inline(&format!("{name} {version} is up to date.")));
+        return Ok(json!({"status": "ok", "name": name, "version": version, "updated": false}));
+    }
+    // What cannot be read any more is compared as if it had been nothing.
+    let old = runtime.pinned(name, pin).map(|plugin| plugin.description.clone()).unwrap_or_default();
+    let lines = differences(&old, new);
+    out.note(&inline(&format!(
+        "{name} {} → {version}, from {}; {}.",
+        pin.version, candidate.source, candidate.signer
+    )));
+    lines.iter().for_each(|line| out.note(&format!("  {}", show::block(line))));
+    if lines.is_empty() {
+        out.note("  Its tools, descriptions and requests are the same.");
+    }
+    Review::of(new).warnings.iter().for_each(|warning| out.warning(warning));
+    let amendment = agree("Update", candidate, &old.manifest.requests, yes, out)?;
+
+    let (own, terminal, cancel) = (&new.manifest.examples, Nobody, Interrupt::watch().next());
+    for example in own.iter().chain(old.manifest.examples.iter().filter(|example| !own.contains(example))) {
+        let (receipt, faults) =
+            author::try_example(runtime, &candidate.plugin, example, &terminal, Options::default(), &cancel)
+                .await?;
+        let (tool, Some(fault)) = (&example.tool, faults.first()) else { continue };
+        match receipt.error {
+            Some(failure) if failure.kind == FailureKind::Cancelled => return Err(failure),
+            Some(failure)
+                if failure.kind == FailureKind::Denied && failure.message.contains(" may not reach ") =>
+            {
+                out.note(&format!("  An example of {} needs the network, and was not tried.", inline(tool)));
+            }
+            _ if own.contains(example) => {
+                let message = format!("{name} {version} fails its own example of {tool}: {fault}");
+                return Err(Failure::new(FailureKind::Tool, message)
+                    .hint(format!("{} stays installed; tell the plugin's author", pin.version)));
+            }
+            _ => out.warning(&format!("an example of {tool} from {} no longer holds: {fault}", pin.version)),
+        }
+    }
+    runtime.install(candidate, name).await?;
+    out.line(&inline(&format!(
+        "Updated {name} to {version}. `belay plugin rollback {name}` takes that back."
+    )));
+    let granted = grant(runtime, name, &amendment, out)?;
+    Ok(
+        json!({"status": "ok", "name": name, "version": version, "updated": true, "differences": lines, "granted": granted}),
+    )
 }

@@ -3,12 +3,15 @@
 pub mod approve;
 pub mod call;
 mod chat;
+mod consent;
 mod demo;
 pub mod diff;
 pub mod exec;
 pub mod grant;
 mod install;
 pub mod log;
+mod manage;
+pub mod mcp;
 pub mod plugin;
 pub mod run;
 pub mod secret;
@@ -30,8 +33,10 @@ pub async fn dispatch(cli: Cli, out: Printer) -> Outcome {
     let runtime = &Runtime::open(home, policy)?;
     let (yes, yes_to_all) = (cli.global.yes.is_some(), cli.global.yes == Some(Yes::All));
     let options = cli.work.options(Options { yes, yes_to_all, ..Options::default() });
-    let calls_tools =
-        matches!(cli.command, None | Some(Command::Run(_) | Command::Call(_) | Command::Exec(_)));
+    let calls_tools = matches!(
+        cli.command,
+        None | Some(Command::Run(_) | Command::Call(_) | Command::Exec(_) | Command::Mcp(_))
+    );
     if !calls_tools && (options.dry_run || !options.folders.is_empty() || !options.extras.is_empty()) {
         return Err(Failure::usage(
             "grants and --dry-run cannot come before this command",
@@ -47,7 +52,8 @@ pub async fn dispatch(cli: Cli, out: Printer) -> Outcome {
         Some(Command::Run(args)) => run::run(runtime, args, options, out).await,
         Some(Command::Call(args)) => call::call(runtime, args, options, out).await,
         Some(Command::Exec(args)) => exec::exec(runtime, args, options, out).await,
-        Some(Command::Tools(args)) => tools::tools(runtime, args, out),
+        Some(Command::Tools(args)) => tools::tools(runtime, args, out).await,
+        Some(Command::Mcp(args)) => mcp::mcp(runtime, args, options, out).await,
         Some(Command::Log(args)) => log::log(runtime, args, out),
         Some(Command::Diff(args)) => diff::diff(runtime, args, out),
         Some(Command::Undo(args)) => undo::undo(runtime, args, out),

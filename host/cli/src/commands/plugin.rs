@@ -1,4 +1,4 @@
-//! `belay plugin`: writing a plugin. Managing them is in [`super::install`].
+//! `belay plugin`: writing a plugin. Installing and managing them have modules of their own.
 
 use std::path::{Path, PathBuf};
 
@@ -7,7 +7,7 @@ use belay_runtime::author::{self, Language};
 use belay_runtime::{Failure, Options, Runtime};
 use serde_json::json;
 
-use super::{Outcome, install};
+use super::{Outcome, install, manage};
 use crate::Exit;
 use crate::args::ExtraArgs;
 use crate::interrupt::Interrupt;
@@ -37,12 +37,41 @@ pub enum Command {
         #[command(flatten)]
         extras: ExtraArgs,
     },
-    /// Install a plugin. It is granted nothing
+    /// Show what a plugin is and asks for, then install it
     Install(install::Args),
+    /// Show what a plugin is and asks for, installed or not
+    Show {
+        /// An installed plugin's name, or as for install
+        source: String,
+        #[command(flatten)]
+        trust: install::Trust,
+    },
     /// List the plugins
     List,
+    /// Get a plugin's newer version. It gains no grant by that
+    Update(install::UpdateArgs),
+    /// Return to the version before the last update
+    Rollback { name: String },
     /// Remove a plugin, and its grants
     Remove { name: String },
+    /// Install exactly what a lock file pins
+    Sync {
+        /// Another machine's plugins.lock [default: this one's, to mend what is missing]
+        lock: Option<PathBuf>,
+        /// Allow HTTP without TLS
+        #[arg(long)]
+        plain_http: bool,
+    },
+    /// Push a plugin to an OCI registry
+    Publish {
+        /// A .wasm file, or a project
+        file: PathBuf,
+        /// Such as registry.example.org/team/name:1.0
+        reference: String,
+        /// Allow HTTP without TLS
+        #[arg(long)]
+        plain_http: bool,
+    },
 }
 
 pub async fn plugin(runtime: &Runtime, command: Command, mut options: Options, out: Printer) -> Outcome {
@@ -71,9 +100,16 @@ pub async fn plugin(runtime: &Runtime, command: Command, mut options: Options, o
             options.extras = extras.into();
             test(runtime, &built(&folder, out)?, options, out).await
         }
-        Command::Install(args) => install::install(runtime, args, out).await,
-        Command::List => install::list(runtime, out),
-        Command::Remove { name } => install::remove(runtime, &name, out),
+        Command::Install(args) => install::install(runtime, args, options.yes, out).await,
+        Command::Show { source, trust } => install::show(runtime, &source, trust, out).await,
+        Command::Update(args) => install::update(runtime, args, options.yes, out).await,
+        Command::Rollback { name } => manage::roll_back(runtime, &name, out),
+        Command::Sync { lock, plain_http } => manage::sync(runtime, lock, plain_http, out).await,
+        Command::Publish { file, reference, plain_http } => {
+            manage::publish(runtime, &built(&file, out)?, &reference, plain_http, out).await
+        }
+        Command::List => manage::list(runtime, out),
+        Command::Remove { name } => manage::remove(runtime, &name, out),
     }
 }
 

@@ -33,7 +33,7 @@ pub async fn run(runtime: &Runtime, args: Args, options: Options, out: Printer) 
         return Err(Failure::usage("the goal is empty", "say what you want done, in quotes"));
     }
     let terminal = Terminal::new(out);
-    let session = Runner::session(runtime, &terminal, args.work.options(options), out)?;
+    let session = Runner::session(runtime, &terminal, args.work.options(options), out).await?;
     let mut runner = Runner::new(runtime, session, runtime.model().await?, &terminal, out)?;
     let (exit, report) = runner.work(&goal, args.max_steps, Interrupt::watch().next()).await?;
     out.value(&report);
@@ -53,7 +53,7 @@ pub struct Runner<'a> {
 
 impl<'a> Runner<'a> {
     /// Comes first, so that a bad grant is reported without waiting for a model.
-    pub fn session(
+    pub async fn session(
         runtime: &'a Runtime,
         terminal: &'a Terminal,
         options: Options,
@@ -61,6 +61,7 @@ impl<'a> Runner<'a> {
     ) -> Result<Session<'a>, Failure> {
         let mut session = Session::new(runtime, terminal, options)?;
         session.offer()?.iter().for_each(|problem| out.warning(&problem.message));
+        session.offer_outside().await?.iter().for_each(|problem| out.warning(&problem.message));
         Ok(session)
     }
 
@@ -90,6 +91,9 @@ impl<'a> Runner<'a> {
                 DIM,
                 &format!("Folder: {} as {} ({mode})", show::path(&mount.real), show::inline(&mount.guest)),
             ));
+        }
+        for server in &session.outside {
+            out.note(&paint(DIM, &format!("MCP server: {} ({})", server.name, belay_runtime::OUTSIDE)));
         }
         if mounts.is_empty() {
             out.note(&paint(DIM, "No folder is granted. Add --read FOLDER or --write FOLDER."));

@@ -1,6 +1,6 @@
 //! `belay tools`: what can be called, and how.
 
-use belay_runtime::{Plugin, Runtime, model_name};
+use belay_runtime::{OUTSIDE, Plugin, Runtime, model_name};
 use belay_sandbox::Tool;
 use belay_sandbox::mapping::{Field, Type, snake};
 use serde_json::{Value, json};
@@ -11,7 +11,7 @@ use crate::show::{BOLD, DIM, Printer, block, inline, paint};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// PLUGIN, PLUGIN.TOOL or FILE.wasm
+    /// PLUGIN, PLUGIN.TOOL, FILE.wasm or an outside server
     name: Option<String>,
 }
 
@@ -81,7 +81,24 @@ pub fn tool_json(plugin: &Plugin, tool: &Tool) -> Value {
     })
 }
 
-pub fn tools(runtime: &Runtime, args: Args, out: Printer) -> Outcome {
+async fn outside_tools(runtime: &Runtime, name: &str, out: Printer) -> Outcome {
+    let (server, mut listed) = (runtime.connect(name).await?, Vec::new());
+    for (tool, spec) in server.tools() {
+        out.line(&format!(
+            "{}\n    {}",
+            paint(BOLD, &inline(&format!("{name}.{tool}"))),
+            block(&spec.description).replace('\n', "\n    ")
+        ));
+        listed.push(json!({"name": format!("{name}.{tool}"), "outside": true, "model_name": spec.name, "description": spec.description, "input_schema": spec.schema}));
+    }
+    out.value(&listed);
+    Ok(Exit::DONE)
+}
+
+pub async fn tools(runtime: &Runtime, args: Args, out: Printer) -> Outcome {
+    if let Some(name) = args.name.as_ref().filter(|name| super::call::is_outside(runtime, name)) {
+        return outside_tools(runtime, name, out).await;
+    }
     let found = match &args.name {
         Some(name) => vec![super::call::find(runtime, name)?],
         None => runtime
@@ -104,6 +121,12 @@ pub fn tools(runtime: &Runtime, args: Args, out: Printer) -> Outcome {
         for skipped in plugin.description.skipped.iter().filter(|_| only.is_none()) {
             out.warning(&format!("{}.{} is not a tool: {}", plugin.name, skipped.name, skipped.reason));
         }
+    }
+    for name in runtime.outside_names().iter().flatten().filter(|_| args.name.is_none()) {
+        out.line(&format!(
+            "{}\n    An MCP server, {OUTSIDE}. `belay tools {name}` starts it and lists its tools.",
+            paint(BOLD, name)
+        ));
     }
     out.value(&listed);
     Ok(Exit::DONE)

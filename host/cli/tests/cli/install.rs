@@ -15,7 +15,7 @@ fn a_grant_belongs_to_the_source_and_not_to_the_name() {
         .ends(0, "granted nothing");
     world.ok(world.run(read).ends(4, "belay grant mine").remedy());
     assert_eq!(world.ok(&format!("belay plugin install one.wasm --name mine >/dev/null; {read}")), "1\n");
-    world.run("belay plugin install two.wasm --name mine").ends(0, "grants were taken away");
+    world.run("belay plugin install two.wasm --name mine").ends(0, "grants are taken away");
     world.run(read).ends(4, "may not read");
     world.ok("belay grant mine --read work && belay plugin remove mine && belay plugin install one.wasm --name mine");
     world.run(read).ends(4, "may not read");

@@ -97,7 +97,7 @@ async fn a_public_name_with_a_private_address_needs_that_address_granted() {
     });
     let route = async |rules: &[&str], url: &str| {
         let rules: Vec<_> = rules.iter().map(|rule| rule.parse().unwrap()).collect();
-        client.as_ref().unwrap().route(&rules, &"GET".parse().unwrap(), &url.parse().unwrap()).await.err()
+        client.as_ref().unwrap().route(&[&rules], &"GET".parse().unwrap(), &url.parse().unwrap()).await.err()
     };
     assert_eq!(route(&["*.example.org"], "https://www.example.org").await, None);
     for (name, address) in [("home", "192.168.1.9"), ("link", "169.254.1.1"), ("self", "127.0.0.1")] {

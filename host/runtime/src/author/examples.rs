@@ -47,6 +47,8 @@ pub async fn try_example(
     let mut policy = PolicyFile::read(users.policy.path.clone())?;
     // The user's limits hold, but neither the user's grants nor the user's questions.
     policy.policy.plugins.clear();
+    // A ceiling knows nothing of the scratch folder, which is all that the call has unless it is given a host.
+    policy.ceilings.retain(|_| !options.extras.net.is_empty());
     policy.policy.confirm =
         belay_policy::Policy::parse(&[]).map(|default| default.confirm).unwrap_or_default();
     let mut runtime = Runtime::open(home, Ok(policy))?;

@@ -13,6 +13,7 @@ use belay_policy::{Limits, NetRule};
 use belay_sandbox::Fault;
 use bytes::Bytes;
 use http::{HeaderMap, Method, Response};
+use reqwest::ClientBuilder;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use url::{Host, Url};
 
@@ -87,34 +88,22 @@ impl Client {
 
     pub fn new(settings: &NetSettings, limits: Limits, resolver: Resolver) -> Result<Self, Failure> {
         let names = Arc::new(Names { resolver, checked: Mutex::default() });
-        let builder = || {
-            let builder = reqwest::Client::builder()
-                .user_agent(concat!("belay/", env!("CARGO_PKG_VERSION")))
+        let http = settings.client(|builder| {
+            builder
                 .dns_resolver(names.clone())
                 .redirect(reqwest::redirect::Policy::none())
                 .retry(reqwest::retry::never())
                 // On a connection that the server has since closed, a send's outcome would be unknown.
                 .pool_max_idle_per_host(0)
                 .connect_timeout(limits.request_timeout.min(Duration::from_secs(15)))
-                .read_timeout(limits.request_timeout);
-            settings.proxy.iter().cloned().fold(builder, reqwest::ClientBuilder::proxy)
-        };
-        // A system with no certificates can still reach plain HTTP, and what the user's own CA signs.
-        let built = builder().tls_certs_merge(settings.certificates.clone()).build();
-        let built = built.or_else(|_| builder().tls_certs_only(settings.certificates.clone()).build());
-        let http = built.map_err(|error| {
-            Failure::new(
-                FailureKind::Policy,
-                format!("HTTPS cannot be set up: {}", causes(&error).pop().unwrap_or_default()),
-            )
-            .hint("check `ca_file` and `proxy` in config.toml")
+                .read_timeout(limits.request_timeout)
         })?;
         Ok(Self { http, names, limits })
     }
 
-    /// Looks the name up only once a rule allows it, since a lookup can itself carry data away.
-    pub async fn route(&self, rules: &[NetRule], method: &Method, url: &Url) -> Result<Route, Refused> {
-        if !rules.iter().any(|rule| rule.allows(method.as_str(), url)) {
+    /// Each of the `lists` must allow the request. Looks the name up only once a rule allows it, since a lookup can itself carry data away.
+    pub async fn route(&self, lists: &[&[NetRule]], method: &Method, url: &Url) -> Result<Route, Refused> {
+        if !lists.iter().all(|rules| rules.iter().any(|rule| rule.allows(method.as_str(), url))) {
             return Err(Refused::NoRule);
         }
         let found = match url.host().ok_or(Refused::NoRule)? {
@@ -124,7 +113,9 @@ impl Client {
         };
         let is_granted = |address: &IpAddr| {
             is_public(*address)
-                || rules.iter().any(|rule| rule.allows_private(method.as_str(), url, *address))
+                || lists
+                    .iter()
+                    .all(|rules| rules.iter().any(|rule| rule.allows_private(method.as_str(), url, *address)))
         };
         let (granted, private): (Vec<_>, Vec<_>) = found.into_iter().partition(is_granted);
         if let ([], [address, ..]) = (&granted[..], &private[..]) {
@@ -164,15 +155,34 @@ impl Client {
     }
 }
 
-/// From the outermost to the root.
-fn causes(error: &reqwest::Error) -> Vec<String> {
-    std::iter::successors(error.source(), |error| (*error).source()).map(ToString::to_string).collect()
+impl NetSettings {
+    /// A client with the user's proxy and CAs, as all of the host's have.
+    pub(crate) fn client(
+        &self,
+        adjust: impl Fn(ClientBuilder) -> ClientBuilder,
+    ) -> Result<reqwest::Client, Failure> {
+        let builder = || {
+            let builder = reqwest::Client::builder().user_agent(concat!("belay/", env!("CARGO_PKG_VERSION")));
+            adjust(self.proxy.iter().cloned().fold(builder, ClientBuilder::proxy))
+        };
+        // A system with no certificates can still reach plain HTTP, and what the user's own CA signs.
+        let built = builder().tls_certs_merge(self.certificates.clone()).build();
+        built.or_else(|_| builder().tls_certs_only(self.certificates.clone()).build()).map_err(|error| {
+            Failure::new(FailureKind::Policy, format!("HTTPS cannot be set up: {}", root_cause(&error)))
+                .hint("check `ca_file` and `proxy` in config.toml")
+        })
+    }
+}
+
+pub(crate) fn root_cause(error: &dyn Error) -> String {
+    let root =
+        std::iter::successors(Some(error), |error| (*error).source()).last().unwrap_or(error).to_string();
+    root.split(" (os error").next().unwrap_or_default().into()
 }
 
 impl From<reqwest::Error> for Trouble {
     fn from(error: reqwest::Error) -> Self {
-        let root = causes(&error).pop().unwrap_or_default();
-        let root = root.split(" (os error").next().unwrap_or_default();
+        let root = &*root_cause(&error);
         let (fault, cause) = match root {
             _ if error.is_timeout() => {
                 (Fault::Silent, "the server was silent for longer than `request_timeout`")

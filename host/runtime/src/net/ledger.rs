@@ -15,6 +15,10 @@ pub(crate) struct Ledger {
     pub standing: Vec<(String, NetRule)>,
     /// Sends of calls that did not finish, and all whose outcome is unknown.
     pub unsettled: Vec<Sent>,
+    /// Outside tools that the user has said yes to for the rest of the run.
+    pub standing_tools: Vec<String>,
+    /// Calls of outside tools whose outcome is unknown.
+    pub unanswered: Vec<String>,
     /// The pending request that the user is approving, with its fingerprint.
     pub approved: Option<(u64, String)>,
 }

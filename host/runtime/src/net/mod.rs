@@ -4,6 +4,7 @@ mod client;
 mod ledger;
 mod traffic;
 
+pub(crate) use client::root_cause;
 pub use client::{Client, Refused, Resolver, Route, Trouble};
 pub use ledger::SendPreview;
 pub(crate) use ledger::{Ledger, Sent};

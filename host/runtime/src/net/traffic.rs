@@ -27,7 +27,7 @@ pub(crate) enum Stop {
     Failed(Failure),
     Limit(Limit),
     /// A send awaits approval. It has this fingerprint.
-    Pending(SendPreview, String),
+    Pending(Box<SendPreview>, String),
 }
 
 /// How a request failed: with an error for the guest, or in a way that ends the call.
@@ -186,6 +186,18 @@ impl<'a> Traffic<'a> {
 
     async fn route(&mut self, method: &Method, url: &Url) -> Result<Route, Unanswered> {
         let mut needed = NetRule::site(method.as_str(), url);
+        let ceilings: Vec<_> = self.grant.ceilings().iter().map(|ceiling| &ceiling.extras.net[..]).collect();
+        if !ceilings.iter().all(|rules| rules.iter().any(|rule| rule.allows(method.as_str(), url))) {
+            let message = format!(
+                "{} may not reach {}: it is beyond the ceiling",
+                self.plugin.name,
+                url.origin().ascii_serialization()
+            );
+            return Err(Unanswered::Fault(
+                Fault::Denied,
+                Failure::new(FailureKind::Denied, message).hint(crate::runtime::ASK_THE_TEAM),
+            ));
+        }
         if !self.rules.iter().any(|rule| rule.allows(method.as_str(), url)) {
             self.ask_for_host(&needed, url)?;
         }
@@ -197,7 +209,7 @@ impl<'a> Traffic<'a> {
                 Client::SYSTEM_RESOLVER,
             )?),
         };
-        let why = match client.route(&self.rules, method, url).await {
+        let why = match client.route(&[&ceilings[..], &[&self.rules]].concat(), method, url).await {
             Ok(route) => return Ok(route),
             Err(Refused::NoRule)
                 if self.rules.iter().any(|rule| rule.covers_host(url) && !rule.has_wildcard_host()) =>
@@ -308,7 +320,7 @@ impl<'a> Traffic<'a> {
             Some(Answer::No(reason)) => {
                 return Err(Failure::declined(&format!("{what}, so it was not sent"), &reason).into());
             }
-            None => return Err(Unanswered::Stop(Stop::Pending(preview, fingerprint.into()))),
+            None => return Err(Unanswered::Stop(Stop::Pending(preview.into(), fingerprint.into()))),
         }
         Ok(None)
     }

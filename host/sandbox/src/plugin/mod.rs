@@ -70,6 +70,8 @@ pub struct Description {
     pub skipped: Vec<Skipped>,
     /// The interfaces that it imports: all that it could try, whatever it is granted.
     pub imports: Vec<String>,
+    /// A preview 1 module has none.
+    pub exports: Vec<String>,
 }
 
 impl Description {

@@ -52,6 +52,7 @@ pub(super) fn describe(component: &[u8], docs: &Docs) -> Result<Description, Loa
     let mut functions = Vec::new();
     for (key, item) in &world.exports {
         let full = resolve.name_world_key(key);
+        description.exports.push(full.clone());
         match item {
             WorldItem::Function(function) => functions.push((None, String::new(), function)),
             WorldItem::Interface { .. } if full.starts_with("wasi:cli/run@0.2") => {

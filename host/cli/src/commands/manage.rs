@@ -1,0 +1,119 @@
+//! `belay plugin list`, `remove`, `rollback`, `sync` and `publish`.
+
+use std::path::{Path, PathBuf};
+
+use belay_runtime::supply::{Candidate, Fetching, Source};
+use belay_runtime::{BUNDLED_SOURCE, Failure, FailureKind, Lock, Runtime, User};
+use serde_json::json;
+
+use super::Outcome;
+use crate::Exit;
+use crate::show::{BOLD, DIM, Printer, inline, paint};
+use crate::terminal::Terminal;
+
+pub fn list(runtime: &Runtime, out: Printer) -> Outcome {
+    let mut listed = Vec::new();
+    for plugin in runtime.plugins() {
+        let Ok(plugin) = plugin.inspect_err(|problem| out.warning(&problem.message)) else { continue };
+        let (name, about, source) = (&plugin.name, &plugin.description.manifest, plugin.source());
+        let from = paint(DIM, &inline(&format!("{} ({source})", about.version)));
+        out.line(format!("{} {from}  {}", paint(BOLD, name), inline(&about.description)).trim_end());
+        listed.push(json!({"name": name, "version": about.version, "source": source, "description": about.description}));
+    }
+    out.value(&listed);
+    Ok(Exit::DONE)
+}
+
+pub fn remove(runtime: &Runtime, name: &str, out: Printer) -> Outcome {
+    runtime.remove(name)?;
+    out.line(&format!("Removed {}, and its grants.", inline(name)));
+    out.value(&json!({"status": "ok", "name": name}));
+    Ok(Exit::DONE)
+}
+
+pub fn roll_back(runtime: &Runtime, name: &str, out: Printer) -> Outcome {
+    let pin = runtime.roll_back(name)?;
+    out.line(&inline(&format!(
+        "{name} is {} again, from {}. Its grants are as they were.",
+        pin.version, pin.source
+    )));
+    out.value(&json!({"status": "ok", "name": name, "version": pin.version, "source": pin.source}));
+    Ok(Exit::DONE)
+}
+
+/// Fetches and checks every plugin before it installs any.
+pub async fn sync(runtime: &Runtime, file: Option<PathBuf>, plain_http: bool, out: Printer) -> Outcome {
+    if let Some(file) = file.as_ref().filter(|file| !file.is_file()) {
+        return Err(Failure::usage(
+            format!("there is no lock file at {}", file.display()),
+            "copy plugins.lock from Belay's home on the other machine",
+        ));
+    }
+    let (wanted, here, terminal) =
+        (Lock::read(&file.unwrap_or(runtime.lock_path()))?, runtime.read_lock()?, Terminal::new(out));
+    let mut fetched = Vec::new();
+    for (name, pin) in &wanted.plugins {
+        // No two builds of python have the same bytes.
+        let is_same = |digest: &str| digest == pin.digest || pin.source == BUNDLED_SOURCE;
+        if here
+            .plugins
+            .get(name)
+            .is_some_and(|own| own.source == pin.source && is_same(&own.digest) && runtime.holds(name, own))
+        {
+            continue;
+        }
+        let (source, progress) =
+            (Source::parse(&pin.source)?, &|progress: Option<&_>| terminal.progress(progress));
+        let candidate = runtime
+            .fetch(
+                source.clone().at(pin.artifact.as_ref()),
+                &Fetching { key: pin.key(), plain_http, progress },
+            )
+            .await?;
+        if !is_same(&candidate.pin().digest) {
+            let message = format!(
+                "{source} has changed since it was pinned: its digest is {}, and should be {}",
+                candidate.pin().digest,
+                pin.digest
+            );
+            return Err(Failure::new(FailureKind::Plugin, message)
+                .hint("nothing was changed; to take the new bytes, install it from there"));
+        }
+        let candidate = Candidate { source, ..candidate };
+        runtime.check_installable(&candidate, name)?;
+        fetched.push((name, candidate));
+    }
+    for (name, candidate) in &fetched {
+        runtime.install(candidate, name).await?;
+        out.line(&inline(&format!(
+            "Installed {name} {}, from {}.",
+            candidate.pin().version,
+            candidate.source
+        )));
+    }
+    out.line("Every plugin in the lock file is here. It granted nothing.");
+    let others: Vec<_> = here.plugins.keys().filter(|name| !wanted.plugins.contains_key(*name)).collect();
+    others.iter().for_each(|name| {
+        out.hint(&format!(
+            "{name} is installed too, and is not in it; `belay plugin remove {name}` takes it away"
+        ))
+    });
+    out.value(&json!({"status": "ok", "installed": fetched.iter().map(|(name, _)| name).collect::<Vec<_>>(), "others": others}));
+    Ok(Exit::DONE)
+}
+
+pub async fn publish(
+    runtime: &Runtime,
+    file: &Path,
+    target: &str,
+    plain_http: bool,
+    out: Printer,
+) -> Outcome {
+    let pushed = runtime
+        .publish(&*runtime.plugin_at(file)?, target, &Fetching { key: None, plain_http, progress: &|_| {} })
+        .await?;
+    out.note(&format!("Published. To sign it, run: cosign sign --key cosign.key {pushed}"));
+    out.line(&pushed);
+    out.value(&json!({"status": "ok", "reference": pushed}));
+    Ok(Exit::DONE)
+}

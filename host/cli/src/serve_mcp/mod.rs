@@ -1,0 +1,184 @@
+//! Belay as an MCP server. Each call takes the one path that every call takes, on a thread of its own.
+
+mod approval;
+mod own_tools;
+mod results;
+mod transport;
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use belay_agent::Tools;
+use belay_runtime::{
+    Failure, FailureKind, Home, Machine, Nobody, Options, PolicyFile, Runtime, Session, model_name,
+};
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult, PaginatedRequestParams,
+    ServerCapabilities, ServerConfig,
+};
+use rmcp::service::{RequestContext, RoleServer};
+use rmcp::{ErrorData, ServerHandler};
+use serde_json::Value;
+use tokio::sync::Semaphore;
+
+use results::Called;
+pub use transport::{http, stdio};
+
+use crate::show::Printer;
+
+/// More calls than this wait their turn, since each may take its whole limit of memory.
+const AT_ONCE: usize = 32;
+
+#[derive(Clone)]
+pub struct Server(Arc<Shared>);
+
+struct Shared {
+    home: Home,
+    policy: PathBuf,
+    machine: Arc<Machine>,
+    options: Options,
+    instructions: String,
+    out: Printer,
+    turns: Semaphore,
+    memory: Mutex<Memory>,
+}
+
+#[derive(Default)]
+struct Memory {
+    /// The entries that calls through this server made, which are all that its client can see or undo.
+    own: BTreeSet<u64>,
+    /// Calls that the client is asking its user about, by the token that it was given.
+    asked: HashMap<String, Called>,
+}
+
+impl Server {
+    pub fn new(runtime: &Runtime, options: Options, out: Printer) -> Result<Self, Failure> {
+        let mut session = Session::new(runtime, &Nobody, options.clone())?;
+        session.offer()?.iter().for_each(|problem| out.warning(&problem.message));
+        let instructions = format!(
+            "These tools run in Belay's sandbox, and their changes to files can be undone. {}",
+            session.setting()
+        );
+        let (home, policy, machine) =
+            (runtime.home.clone(), runtime.policy.path.clone(), runtime.machine.clone());
+        Ok(Self(Arc::new(Shared {
+            home,
+            policy,
+            machine,
+            options,
+            instructions,
+            out,
+            turns: Semaphore::new(AT_ONCE),
+            memory: Mutex::default(),
+        })))
+    }
+
+    fn memory(&self) -> MutexGuard<'_, Memory> {
+        self.0.memory.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Runs `job` on a thread of its own, with the policy and the plugins as they are now.
+    async fn work<T: Send + 'static>(
+        &self,
+        job: impl AsyncFnOnce(&Runtime, Options) -> Result<T, Failure> + Send + 'static,
+    ) -> Result<T, Failure> {
+        let (_turn, shared, tasks) =
+            (self.0.turns.acquire().await, self.0.clone(), tokio::runtime::Handle::current());
+        let thread = tokio::task::spawn_blocking(move || {
+            let mut runtime = Runtime::open(shared.home.clone(), PolicyFile::read(shared.policy.clone()))?;
+            runtime.machine = shared.machine.clone();
+            let result = tasks.block_on(job(&runtime, shared.options.clone()));
+            crate::commands::show_notices(&runtime, shared.out);
+            result
+        });
+        thread.await.map_err(|error| Failure::new(FailureKind::Io, error))?
+    }
+
+    /// `None` if there is no such tool.
+    async fn call(
+        &self,
+        name: String,
+        arguments: Value,
+        context: &RequestContext<RoleServer>,
+    ) -> Option<Called> {
+        let (cancel, server) = (context.ct.clone(), self.clone());
+        let called = self.work(async move |runtime, options| {
+            let own = || server.memory().own.clone();
+            if let Some(called) = own_tools::call(runtime, &name, &arguments, own) {
+                return called.map(Some);
+            }
+            let may_have_it = |plugin: &&String| name.starts_with(&model_name(plugin, ""));
+            for plugin in runtime
+                .plugin_names()?
+                .iter()
+                .filter(may_have_it)
+                .filter_map(|plugin| runtime.plugin(plugin).ok())
+            {
+                if let Some(tool) =
+                    plugin.description.tools.iter().find(|tool| model_name(&plugin.name, &tool.name) == name)
+                {
+                    let mut session = Session::new(runtime, &Nobody, options)?;
+                    let receipt = session.call(&plugin, &tool.name, &arguments, &cancel).await;
+                    return Ok(Some(server.note(runtime, &session, &receipt)));
+                }
+            }
+            Ok(None)
+        });
+        called.await.unwrap_or_else(|failure| Some(failure.into()))
+    }
+
+    /// Noted on the call's own thread, so that a change is the client's even if it has stopped waiting.
+    fn note(&self, runtime: &Runtime, session: &Session, receipt: &belay_runtime::Receipt) -> Called {
+        let change = receipt.change.as_ref().and_then(|change| change.id);
+        self.memory().own.extend(receipt.sends.iter().map(|send| send.id).chain(change));
+        Called::of(runtime, session, receipt)
+    }
+}
+
+impl ServerHandler for Server {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new("belay", env!("CARGO_PKG_VERSION")))
+            .with_instructions(&self.0.instructions)
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        let listed = self.work(async |runtime, options| {
+            let (session, mut tools) = (Session::new(runtime, &Nobody, options)?, Vec::new());
+            for plugin in runtime.plugins().into_iter().flatten() {
+                // Its call will say what is wrong with its grant.
+                let powers = session.powers(&plugin).unwrap_or((true, true));
+                tools.extend(
+                    plugin.description.tools.iter().map(|tool| results::listing(&plugin.name, tool, powers)),
+                );
+            }
+            Ok(tools.into_iter().chain(own_tools::listings()).collect::<Value>())
+        });
+        let tools = listed.await.map_err(|failure| ErrorData::internal_error(failure.message, None))?;
+        Ok(ListToolsResult::with_all_items(results::typed(tools)?))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let called = match &request.request_state {
+            Some(token) => self.resume(token, request.input_responses.as_ref(), &context).await?,
+            None => {
+                let called = self
+                    .call(request.name.to_string(), request.arguments.unwrap_or_default().into(), &context)
+                    .await;
+                called.ok_or_else(|| {
+                    ErrorData::invalid_params(format!("there is no tool `{}`", request.name), None)
+                })?
+            }
+        };
+        self.conclude(called, &context).await
+    }
+}

@@ -1,0 +1,102 @@
+//! The two tools that are the server's own: listing the client's changes, and undoing one.
+
+use std::collections::BTreeSet;
+
+use belay_journal::{Change, ChangeKind, Id, Selection, Status};
+use belay_runtime::{Failure, FailureKind, Runtime};
+use serde_json::{Value, json};
+
+use super::results::{Called, receipt_schema};
+
+const LIST: &str = "belay_list_changes";
+const UNDO: &str = "belay_undo_change";
+
+pub fn listings() -> [Value; 2] {
+    let tool = |name, description, properties: Value, is_read_only| {
+        json!({
+            "name": name,
+            "description": description,
+            "inputSchema": {"type": "object", "properties": properties, "additionalProperties": false},
+            "outputSchema": receipt_schema(json!({"type": if is_read_only { "array" } else { "object" }})),
+            "annotations": {"readOnlyHint": is_read_only, "openWorldHint": false},
+        })
+    };
+    [
+        tool(
+            LIST,
+            "Lists the changes and sends that were made through this server, newest first.",
+            json!({}),
+            true,
+        ),
+        tool(
+            UNDO,
+            "Takes back one of those changes, by default the latest. It never replaces later work.",
+            json!({"id": {"type": "integer", "minimum": 1}}),
+            false,
+        ),
+    ]
+}
+
+/// `None` if `name` is neither.
+pub fn call(
+    runtime: &Runtime,
+    name: &str,
+    arguments: &Value,
+    own: impl Fn() -> BTreeSet<u64>,
+) -> Option<Result<Called, Failure>> {
+    [LIST, UNDO].contains(&name).then(|| {
+        // One that was pending may have been approved since, as another entry.
+        let changes = own()
+            .into_iter()
+            .map(|id| runtime.journal.changes(Id::Change(id)))
+            .collect::<Result<Vec<_>, _>>()?;
+        let mut changes = changes.concat();
+        changes.sort_by_key(|change| std::cmp::Reverse(change.id));
+        changes.dedup_by_key(|change| change.id);
+        if name == UNDO {
+            return undo(runtime, arguments, &changes);
+        }
+        let listed: Value = changes.iter().map(entry).collect();
+        Ok(Called::done(listed.clone(), belay_agent::render(&listed)))
+    })
+}
+
+fn entry(change: &Change) -> Value {
+    let what = change
+        .send
+        .as_ref()
+        .map_or(change.summary.to_string(), |send| format!("{} (cannot be undone)", send.what));
+    json!({"id": change.id, "tool": change.author.source, "summary": what, "status": change.status})
+}
+
+fn undo(runtime: &Runtime, arguments: &Value, changes: &[Change]) -> Result<Called, Failure> {
+    let wanted = arguments["id"].as_u64().or_else(|| arguments["id"].as_str()?.parse().ok());
+    if arguments
+        .as_object()
+        .into_iter()
+        .flatten()
+        .any(|(key, value)| key != "id" || wanted.is_none() && !value.is_null())
+    {
+        return Err(Failure::new(FailureKind::Arguments, "it takes only `id`, a change's number"));
+    }
+    let is_it = |change: &&Change| match wanted {
+        Some(id) => change.id == id || change.targets.contains(&id),
+        None => change.kind == ChangeKind::Change && change.status != Status::Undone,
+    };
+    let none = || {
+        Failure::new(FailureKind::Nothing, "no such change was made through this server")
+            .suggest(format!("{LIST} lists those that were"))
+    };
+    let id = changes.iter().find(is_it).ok_or_else(none)?.id;
+    let outcome =
+        runtime.journal.undo(Some(Id::Change(id)), &Selection::default()).map_err(
+            |error| match Failure::from(error) {
+                failure if failure.kind == FailureKind::Conflict => {
+                    failure.suggest(format!("the user can decide, with `belay undo {id}`"))
+                }
+                failure => failure,
+            },
+        )?;
+    let summary = outcome.change.summary.to_string();
+    Ok(Called::done(json!({"undone": id, "summary": summary}), format!("Undid change {id}: {summary}.")))
+}

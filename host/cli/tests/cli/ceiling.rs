@@ -1,0 +1,45 @@
+//! A team's ceiling, which a user's policy and command line can narrow and never widen.
+
+use crate::net::hello;
+use crate::world::World;
+
+#[test]
+fn nothing_of_the_users_reaches_past_the_ceiling() {
+    let mut world = World::with(&[
+        ("work/open/a", "1"),
+        ("work/open/plans/p", "2"),
+        ("work/docs/d", "3"),
+        ("work/closed", "4"),
+    ]);
+    let (inside, outside) = (hello(), hello());
+    world.write("team.toml", format!(
+        "[dirs]\nopen = 'work/open'\ndocs = 'work/docs'\nabsent = 'nowhere'\n[confirm]\ndelete = 'deny'\n[defaults]\nfuel = 1_000_000_000\n\
+         [plugins.files]\nwrite = ['open', 'absent']\nread = ['docs']\nhide = ['/plans']\n[plugins.'*']\nnet = ['GET {}']\noutput = '1 KiB'",
+        inside.url
+    ));
+    world.policy(&format!(
+        "[dirs]\nwork = '~/work'\n[confirm]\ndelete = 'allow'\n[plugins.files]\nwrite = ['work']\nhide = ['!plans']\n[plugins.http]\nnet = ['{}', '{}']",
+        inside.url, outside.url
+    ));
+    let beyond = [
+        "belay call files.read-file path=/work/closed".to_owned(),
+        "belay call files.read-file path=/plans/p --read work/open/plans".into(),
+        "belay call files.write-file path=/work/docs/new text=x".into(),
+        "belay call files.delete-files paths=/work/open/b --yes=all".into(),
+        "belay call $PROBE read-text path=/open/a --read work/open".into(),
+        "belay call $PROBE text count=2000".into(),
+        "belay grant files --write work/docs".into(),
+        format!("belay call http.fetch-url url={}", outside.url),
+        format!("belay call http.send-request method=POST url={} --yes=all", inside.url),
+    ];
+    world.variables.push(("BELAY_CEILING", "team.toml".into()));
+    world.ok(&format!("belay call files.write-file path=/work/open/b text=x && belay call files.read-file path=/work/docs/d && belay call http.fetch-url url={}", inside.url));
+    beyond.iter().for_each(|line| drop(world.run(line).ends(4, "")));
+    assert_eq!((inside.asked().len(), outside.asked().len()), (1, 0));
+
+    world.variables.pop();
+    beyond.iter().for_each(|line| drop(world.ok(line)));
+    world.policy("ceiling = '../team.toml'");
+    world.run(&beyond[4]).ends(4, "ceiling");
+    world.run("rm team.toml; belay tools").ends(2, "no ceiling policy at");
+}

@@ -1,0 +1,198 @@
+//! `belay mcp`, spoken to directly and by the official client.
+
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Child, ChildStdout, Stdio};
+
+use serde_json::{Value, json};
+
+use crate::world::World;
+
+pub struct Process {
+    child: Child,
+    lines: std::io::Lines<BufReader<ChildStdout>>,
+}
+
+impl Process {
+    pub fn start(world: &World, line: &str) -> Self {
+        let mut child = world
+            .command(&format!("exec {line}"))
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        Self { lines: BufReader::new(child.stdout.take().unwrap()).lines(), child }
+    }
+
+    /// Every line must be JSON.
+    pub fn next(&mut self) -> Value {
+        serde_json::from_str(&self.lines.next().unwrap().unwrap()).unwrap()
+    }
+
+    fn greeted(world: &World, options: &str, capabilities: Value) -> Self {
+        let mut server = Self::start(world, &format!("belay mcp {options}"));
+        let params = json!({"protocolVersion": "2025-06-18", "capabilities": capabilities, "clientInfo": {"name": "test", "version": "1"}});
+        server.send(json!({"id": 0, "method": "initialize", "params": params}));
+        assert_eq!(server.next()["result"]["protocolVersion"], "2025-06-18");
+        server.send(json!({"method": "notifications/initialized"}));
+        server
+    }
+
+    fn send(&mut self, mut message: Value) {
+        message["jsonrpc"] = json!("2.0");
+        writeln!(self.child.stdin.as_ref().unwrap(), "{message}").unwrap();
+    }
+
+    fn begin(&mut self, id: u64, name: &str, arguments: Value) {
+        self.send(
+            json!({"id": id, "method": "tools/call", "params": {"name": name, "arguments": arguments}}),
+        );
+    }
+
+    fn call(&mut self, name: &str, arguments: Value) -> Value {
+        self.begin(1, name, arguments);
+        self.next()["result"]["structuredContent"].take()
+    }
+
+    fn read_only(&mut self, name: &str) -> Value {
+        self.send(json!({"id": 1, "method": "tools/list"}));
+        let listed = self.next();
+        listed["result"]["tools"].as_array().unwrap().iter().find(|tool| tool["name"] == name).unwrap()["annotations"]["readOnlyHint"].clone()
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        let _ = self.child.kill().and_then(|()| self.child.wait());
+    }
+}
+
+#[test]
+fn a_client_has_the_grant_and_can_undo_only_its_own_changes() {
+    let world = World::with(&[("work/a", "1")]);
+    world.ok("belay plugin install $PROBE && belay call files.write-file path=mine text=x --write work");
+    let mut server = Process::greeted(&world, "--read work", json!({}));
+    let write = json!({"path": "/work/a", "text": "2"});
+    assert_eq!(server.read_only("files_write_file"), true);
+    assert_eq!(server.call("files_write_file", write.clone())["error"]["kind"], "denied");
+    assert_eq!(server.call("probe_read_text", json!({"path": "/work/a"}))["error"]["kind"], "denied");
+    world.ok("belay grant files --write work");
+    assert_eq!(server.read_only("files_write_file"), false);
+    assert_eq!(server.call("files_write_file", write)["change"]["id"], 2);
+
+    assert_eq!(server.call("files_delete_files", json!({"paths": ["/work/a"]}))["status"], "pending");
+    world.ok("test -e work/a && belay approve");
+    assert_eq!(server.call("belay_list_changes", json!({}))["data"].as_array().unwrap().len(), 2);
+    assert_eq!(server.call("belay_undo_change", json!({"id": 1}))["status"], "error");
+    let statuses = [(); 3].map(|()| server.call("belay_undo_change", json!({}))["status"].take());
+    assert_eq!(statuses, ["ok", "ok", "error"]);
+    assert_eq!(world.ok("cat work/*"), "1x");
+}
+
+#[test]
+fn the_person_is_asked_through_the_client() {
+    let world = World::with(&[("work/a", "1")]);
+    let mut server = Process::greeted(&world, "--write work", json!({"elicitation": {}}));
+    for (action, status, is_there) in
+        [("decline", "error", true), ("cancel", "pending", true), ("accept", "ok", false)]
+    {
+        server.begin(1, "files_delete_files", json!({"paths": ["a"]}));
+        let question = server.next();
+        assert!(
+            question["params"]["message"].as_str().unwrap().contains("delete a (1 B)") && world.has("work/a")
+        );
+        server.send(json!({"id": question["id"], "result": {"action": action}}));
+        assert_eq!(
+            (&server.next()["result"]["structuredContent"]["status"], world.has("work/a")),
+            (&json!(status), is_there)
+        );
+    }
+}
+
+#[test]
+fn a_plugin_that_spins_or_prints_disturbs_no_other_and_can_be_cancelled() {
+    let world = World::new();
+    world.ok("belay plugin install $PROBE");
+    world.policy("[dirs]\nwork = '~/work'\n[plugins.probe]\nwrite = ['work']\nfuel = 9_000_000_000_000_000\ntimeout = '1 day'");
+    let mut server = Process::greeted(&world, "", json!({}));
+    // More than run at once, so the last call is reached only if cancelling stops the guests.
+    for id in 10..50 {
+        server.begin(id, "probe_write_three_then", json!({"folder": "/work", "ending": "spin"}));
+        if id == 12 {
+            assert_eq!(server.call("probe_print_and_read", json!({"count": 10_000_000}))["data"], "");
+        }
+    }
+    (10..50).for_each(|id| {
+        server.send(json!({"method": "notifications/cancelled", "params": {"requestId": id}}))
+    });
+    server.begin(2, "probe_area", json!({"width": 2, "height": 3}));
+    let answer = std::iter::repeat_with(|| server.next()).find(|answer| answer["id"] == 2).unwrap();
+    assert!(answer["result"]["structuredContent"]["data"] == 6 && world.tree("work").is_empty());
+}
+
+#[test]
+fn http_needs_the_token_and_refuses_other_origins_and_hosts() {
+    let world = World::new();
+    let mut server = Process::start(&world, "belay mcp --port 0 --json");
+    let about = server.next();
+    let (address, token) =
+        (about["url"].as_str().unwrap().split('/').nth(2).unwrap(), about["token"].as_str().unwrap());
+    let status = |headers: String| {
+        let body = json!({"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "t", "version": "1"}}}).to_string();
+        let mut stream = std::net::TcpStream::connect(address).unwrap();
+        let usual = "content-type: application/json\r\naccept: application/json, text/event-stream";
+        write!(
+            stream,
+            "POST /mcp HTTP/1.1\r\n{headers}\r\n{usual}\r\ncontent-length: {}\r\n\r\n{body}",
+            body.len()
+        )
+        .unwrap();
+        BufReader::new(stream).lines().next().unwrap().unwrap()[9..12].to_owned()
+    };
+    let (host, bearer) = (format!("host: {address}"), format!("authorization: Bearer {token}"));
+    let statuses = [
+        format!("{host}\r\n{bearer}"),
+        host.clone(),
+        format!("{host}\r\n{bearer}x"),
+        format!("{host}\r\n{bearer}\r\norigin: https://example.org"),
+        format!("host: example.org\r\n{bearer}"),
+    ];
+    assert_eq!(statuses.map(status), ["200", "401", "401", "403", "403"]);
+}
+
+#[test]
+fn each_clients_snippet_starts_the_server_from_anywhere() {
+    let world = World::with(&[("my work/a", "1")]);
+    for (client, key) in [
+        ("claude-code", "mcpServers"),
+        ("claude-desktop", "mcpServers"),
+        ("cursor", "mcpServers"),
+        ("vscode", "servers"),
+    ] {
+        let snippet = world.run(&format!("belay mcp --print-config {client} --read 'my work'")).json();
+        assert_eq!(
+            snippet[key]["belay"]["args"],
+            json!(["mcp", "--read", format!("{}::/my work", world.path("my work").display())])
+        );
+        assert_eq!(snippet[key]["belay"]["command"], env!("CARGO_BIN_EXE_belay"));
+    }
+    let snippet = world.ok("belay mcp --print-config codex");
+    assert_eq!(
+        belay_policy::document::Document::parse(snippet.as_bytes()).unwrap().settings()[0].name(),
+        "mcp_servers"
+    );
+}
+
+#[test]
+#[ignore = "needs Python's mcp"]
+fn the_official_client_lists_calls_approves_and_undoes() {
+    let mut world = crate::authoring::workshop();
+    world.variables.push(("CLIENT", concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli/mcp_client.py").into()));
+    world.ok("belay plugin install $PROBE");
+    let mut server = Process::start(&world, "belay mcp --port 0 --write notes --json");
+    let about = server.next();
+    for (mode, version) in [("legacy", "2025-11-25"), ("auto", "2026-07-28")] {
+        for way in [String::new(), format!("{} {}", about["url"], about["token"])] {
+            assert_eq!(world.ok(&format!("python3 $CLIENT {mode} {way}")).trim(), version);
+        }
+    }
+}
