@@ -1,0 +1,109 @@
+//! Whether a request may go where it wants to.
+
+use belay_policy::{Extras, NetRule};
+use belay_sandbox::{Fault, Seen};
+use bytes::Bytes;
+use http::{Method, Request};
+use url::Url;
+
+use super::{Traffic, Unanswered};
+use crate::net::{Client, Refused, Route};
+use crate::settings::Config;
+use crate::{Amendment, Answer, Failure, FailureKind};
+
+/// With one of these, some servers take a GET for another method.
+const OVERRIDES: [&str; 3] = ["x-http-method-override", "x-http-method", "x-method-override"];
+
+impl Traffic<'_> {
+    pub(super) fn check_form(&self, request: &Request<Bytes>) -> Result<Url, Unanswered> {
+        let url = belay_policy::net::normalise(&request.uri().to_string());
+        let url = match OVERRIDES.iter().find(|name| request.headers().contains_key(**name)) {
+            Some(name) => Err(format!("the header {name} would change its method")),
+            None if request.method() == Method::CONNECT => Err("CONNECT would open a raw connection".into()),
+            None => url,
+        };
+        url.map_err(|why| {
+            let message =
+                format!("a request to {} cannot be made: {why}", request.uri().host().unwrap_or_default());
+            Unanswered::Fault(Fault::Invalid, Failure::new(FailureKind::Network, message))
+        })
+    }
+
+    pub(super) async fn route(&mut self, method: &Method, url: &Url) -> Result<Route, Unanswered> {
+        let mut needed = NetRule::site(method.as_str(), url);
+        let ceilings: Vec<_> = self.grant.ceilings().iter().map(|ceiling| &ceiling.extras.net[..]).collect();
+        if !ceilings.iter().all(|rules| rules.iter().any(|rule| rule.allows(method.as_str(), url))) {
+            let message = format!(
+                "{} may not reach {}: it is beyond the ceiling",
+                self.plugin.name,
+                url.origin().ascii_serialization()
+            );
+            return Err(Unanswered::Fault(
+                Fault::Denied,
+                Failure::new(FailureKind::Denied, message).hint(crate::runtime::ASK_THE_TEAM),
+            ));
+        }
+        if !self.rules.iter().any(|rule| rule.allows(method.as_str(), url)) {
+            self.ask_for_host(&needed, url)?;
+        }
+        let client = match &mut self.client {
+            Some(client) => client,
+            none => none.insert(Client::new(
+                &Config::load(&self.session.runtime.home)?.net()?,
+                self.grant.limits,
+                Client::SYSTEM_RESOLVER,
+            )?),
+        };
+        let why = match client.route(&[&ceilings[..], &[&self.rules]].concat(), method, url).await {
+            Ok(route) => return Ok(route),
+            Err(Refused::NoRule)
+                if self.rules.iter().any(|rule| rule.covers_host(url) && !rule.has_wildcard_host()) =>
+            {
+                format!(" with {method} {}", url.path())
+            }
+            Err(Refused::NoRule) => String::new(),
+            Err(Refused::Private(address)) => {
+                let mut direct = url.clone();
+                needed =
+                    direct.set_ip_host(address).map_or(needed, |()| NetRule::site(method.as_str(), &direct));
+                format!(": {address} is not a public address")
+            }
+        };
+        let message =
+            format!("{} may not reach {}{why}", self.plugin.name, url.origin().ascii_serialization());
+        let failure =
+            Failure::new(FailureKind::Denied, message).hint(self.plugin.allow("net", &needed.to_string()));
+        if self.session.options.trace && self.trace.denied.len() < Seen::MOST {
+            self.trace.denied.push(self.session.runtime.secrets.blank(&failure.message));
+        }
+        Err(Unanswered::Fault(Fault::Denied, failure))
+    }
+
+    /// Only a host that the plugin's manifest asks for is worth the user's attention.
+    fn ask_for_host(&mut self, needed: &NetRule, url: &Url) -> Result<(), Failure> {
+        let mut requested = self
+            .plugin
+            .description
+            .manifest
+            .requests
+            .net
+            .iter()
+            .filter_map(|rule| rule.parse::<NetRule>().ok());
+        if self.declined.contains(needed) || !requested.any(|rule| rule.covers_host(url)) {
+            return Ok(());
+        }
+        let (name, _pause) = (&self.plugin.name, self.deadline.pause());
+        let shown = self.session.runtime.secrets.blank(url.as_str());
+        match self.session.user.allow_host(name, needed, &shown, !self.plugin.is_by_path()) {
+            Some(Answer::Yes) => self.rules.push(needed.clone()),
+            Some(Answer::Always) => {
+                let extras = Extras { net: vec![needed.clone()], ..Extras::default() };
+                self.session.runtime.policy.grant(name, &Amendment { extras, ..Amendment::default() })?;
+                self.ledger.granted.push((name.clone(), needed.clone()));
+                self.rules.push(needed.clone());
+            }
+            Some(Answer::No(_)) | None => self.declined.push(needed.clone()),
+        }
+        Ok(())
+    }
+}

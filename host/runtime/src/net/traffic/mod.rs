@@ -1,0 +1,218 @@
+//! One call's requests: checks each against the grant, asks about sends, and adds and blanks secrets.
+
+mod hosts;
+mod sends;
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use belay_journal::Author;
+use belay_policy::{Grant, NetRule, SecretRule};
+use belay_sandbox::{Deadline, Event, Exchange, Fault, Limit};
+use bytes::Bytes;
+use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Response};
+use tokio::sync::mpsc::Receiver;
+use tokio::time::Instant;
+use url::Url;
+
+use super::ledger::fingerprint;
+use super::{Client, Ledger, Route, SendPreview, Sent, Trouble};
+use crate::receipt::Trace;
+use crate::{Failure, FailureKind, Plugin, SendReceipt, Session};
+
+/// Why a request ends its call.
+pub(crate) enum Stop {
+    Failed(Failure),
+    Limit(Limit),
+    /// A send awaits approval. It has this fingerprint.
+    Pending(Box<SendPreview>, String),
+}
+
+/// How a request failed: with an error for the guest, or in a way that ends the call.
+enum Unanswered {
+    Fault(Fault, Failure),
+    Stop(Stop),
+}
+
+impl<T: Into<Failure>> From<T> for Unanswered {
+    fn from(failure: T) -> Self {
+        Self::Stop(Stop::Failed(failure.into()))
+    }
+}
+
+pub(crate) struct Traffic<'a> {
+    session: &'a Session<'a>,
+    plugin: &'a Plugin,
+    author: Author,
+    grant: &'a Grant,
+    deadline: Deadline,
+    client: Option<Client>,
+    rules: Vec<NetRule>,
+    /// Hosts that the user has said no to in this call.
+    declined: Vec<NetRule>,
+    /// When the last second's requests began.
+    starts: VecDeque<Instant>,
+    pub ledger: Ledger,
+    /// This call's sends, made or replayed.
+    pub sent: Vec<Sent>,
+    pub receipts: Vec<SendReceipt>,
+    pub trace: Trace,
+    /// Whether a secret was taken out of a response.
+    pub has_blanked: bool,
+    /// The last request that was refused.
+    pub denial: Option<Failure>,
+    /// Why the latest request failed, if it did.
+    pub trouble: Option<Failure>,
+}
+
+impl<'a> Traffic<'a> {
+    pub fn new(
+        session: &'a Session<'a>,
+        plugin: &'a Plugin,
+        author: Author,
+        grant: &'a Grant,
+        deadline: Deadline,
+        ledger: Ledger,
+    ) -> Self {
+        let lately = ledger.granted.iter().filter(|(name, _)| *name == plugin.name).map(|(_, rule)| rule);
+        let rules = grant.extras.net.iter().chain(lately).cloned().collect();
+        let (client, declined, starts, sent, receipts, trace, denial, trouble) = Default::default();
+        Self {
+            session,
+            plugin,
+            author,
+            grant,
+            deadline,
+            client,
+            rules,
+            declined,
+            starts,
+            ledger,
+            sent,
+            receipts,
+            trace,
+            has_blanked: false,
+            denial,
+            trouble,
+        }
+    }
+
+    /// Answers the call's events, one at a time. Returns only if the call must end.
+    pub async fn serve(&mut self, mut events: Receiver<Event>) -> Stop {
+        while let Some(event) = events.recv().await {
+            let Exchange { request, answer } = match event {
+                Event::Request(exchange) => *exchange,
+                Event::Limit(limit) => return Stop::Limit(limit),
+                Event::Progress(progress) => {
+                    self.session.user.progress(Some(&progress));
+                    continue;
+                }
+            };
+            self.trouble = None;
+            // The guest may have lost interest.
+            let _ = answer.send(match self.exchange(request).await {
+                Ok(response) => Ok(response),
+                Err(Unanswered::Stop(stop)) => return stop,
+                Err(Unanswered::Fault(fault, failure)) => {
+                    *if fault == Fault::Denied { &mut self.denial } else { &mut self.trouble } =
+                        Some(failure);
+                    Err(fault)
+                }
+            });
+        }
+        std::future::pending().await
+    }
+
+    async fn exchange(&mut self, mut request: Request<Bytes>) -> Result<Response<Bytes>, Unanswered> {
+        request.headers_mut().remove("host");
+        let url = self.check_form(&request)?;
+        let route = self.route(request.method(), &url).await?;
+        let what = self.session.runtime.secrets.blank(&format!("{} {url}", request.method()));
+        let is_send = !matches!(*request.method(), Method::GET | Method::HEAD);
+        let fingerprint =
+            if is_send { fingerprint(&self.plugin.name, &url, &request) } else { String::new() };
+        if let Some(replayed) = self.replay(&fingerprint, &what) {
+            return replayed;
+        }
+        let approves = if is_send { self.confirm(&request, &url, &what, &fingerprint)? } else { None };
+        let headers = self.with_secrets(&request, &url)?;
+        self.wait_for_turn().await;
+        self.trace.contacted.extend(self.session.options.trace.then(|| what.clone()));
+        if !is_send {
+            return self
+                .fetch(route, headers, request.into_body())
+                .await
+                .map_err(|trouble| self.explain(&what, trouble));
+        }
+
+        self.send(route, headers, request.into_body(), (what, fingerprint), approves).await
+    }
+
+    fn secrets_for(&self, method: &Method, url: &Url) -> impl Iterator<Item = &SecretRule> {
+        self.grant.extras.secrets.iter().filter(move |rule| rule.host.allows(method.as_str(), url))
+    }
+
+    fn with_secrets(&self, request: &Request<Bytes>, url: &Url) -> Result<HeaderMap, Failure> {
+        // A password manager may wait for the user.
+        let (mut headers, _pause) = (request.headers().clone(), self.deadline.pause());
+        for rule in self.secrets_for(request.method(), url) {
+            let value = rule.format.replace("{}", &self.session.runtime.secrets.value(&rule.name)?);
+            if let (Ok(name), Ok(mut value)) =
+                (HeaderName::try_from(&rule.header), HeaderValue::try_from(value))
+            {
+                value.set_sensitive(true);
+                headers.insert(name, value);
+                // In pieces, an echo of the secret would not be found.
+                headers.remove("range");
+            }
+        }
+        Ok(headers)
+    }
+
+    async fn wait_for_turn(&mut self) {
+        if self.starts.len() as u64 >= self.grant.limits.request_rate
+            && let Some(oldest) = self.starts.pop_front()
+        {
+            tokio::time::sleep_until(oldest + Duration::from_secs(1)).await;
+        }
+        self.starts.push_back(Instant::now());
+    }
+
+    async fn fetch(
+        &mut self,
+        route: Route,
+        headers: HeaderMap,
+        body: Bytes,
+    ) -> Result<Response<Bytes>, Trouble> {
+        let (client, secrets) =
+            (self.client.as_ref().expect("a route comes from it"), &self.session.runtime.secrets);
+        let (mut head, body) = client.send(route, headers, body).await?.into_parts();
+        for value in head.headers.values_mut() {
+            let blanked = HeaderValue::try_from(secrets.blank_bytes(value.as_bytes().into()));
+            *value = blanked.unwrap_or(HeaderValue::from_static(""));
+        }
+        let (length, body) = (body.len(), secrets.blank_bytes(body));
+        if body.len() != length {
+            self.has_blanked = true;
+            head.headers.insert("content-length", body.len().into());
+        }
+        Ok(Response::from_parts(head, body.into()))
+    }
+
+    fn explain(&self, what: &str, trouble: Trouble) -> Unanswered {
+        let Trouble::Failed { fault, cause, .. } = trouble else {
+            return Unanswered::Stop(Stop::Limit(Limit::Body(self.grant.limits.body)));
+        };
+        let failure = Failure::new(FailureKind::Network, format!("{what} failed: {cause}"));
+        Unanswered::Fault(
+            fault,
+            match fault {
+                Fault::Certificate => failure.hint(
+                    "if your own CA signs it, name that as `ca_file` in config.toml, or in BELAY_CA_FILE",
+                ),
+                _ => Failure { retryable: true, ..failure }
+                    .suggest("check the address and the connection, then try again"),
+            },
+        )
+    }
+}

@@ -1,0 +1,139 @@
+//! A request that cannot be undone: it is asked about, logged before it leaves, and never repeated.
+
+use belay_policy::units::size;
+use belay_policy::{NetRule, Rule};
+use belay_sandbox::Fault;
+use bytes::Bytes;
+use http::{HeaderMap, Request, Response};
+use url::Url;
+
+use super::{Stop, Traffic, Unanswered};
+use crate::net::ledger::{Recorded, texts};
+use crate::net::{Route, SendPreview, Sent, Trouble};
+use crate::{Answer, Failure, FailureKind, SendReceipt, Session};
+
+impl Traffic<'_> {
+    /// The answer that this very send got before, if its call is being made again.
+    pub(super) fn replay(
+        &mut self,
+        fingerprint: &str,
+        what: &str,
+    ) -> Option<Result<Response<Bytes>, Unanswered>> {
+        let is_same = |sent: &Sent| sent.is(fingerprint);
+        let again = || unknown(what, "it got no answer before, and is not sent again");
+        if self.sent.iter().any(|sent| is_same(sent) && sent.answer.is_none()) {
+            return Some(Err(again()));
+        }
+        let earlier = self.ledger.unsettled.remove(self.ledger.unsettled.iter().position(is_same)?);
+        let answer = earlier.answer.as_ref().and_then(Recorded::replay);
+        self.sent.push(earlier);
+        Some(answer.ok_or_else(again))
+    }
+
+    /// Returns if the send may leave, with the pending request that it fulfils.
+    pub(super) fn confirm(
+        &mut self,
+        request: &Request<Bytes>,
+        url: &Url,
+        what: &str,
+        fingerprint: &str,
+    ) -> Result<Option<u64>, Unanswered> {
+        let Session { runtime, options, user, .. } = self.session;
+        let (rule, site) = (
+            runtime.policy.policy.confirm.send,
+            (self.plugin.name.clone(), NetRule::site(request.method().as_str(), url)),
+        );
+        if rule == Rule::Deny {
+            let hint = format!(
+                "to allow it, set send = \"ask\" under [confirm] in {}",
+                runtime.policy.path.display()
+            );
+            return Err(Failure::new(
+                FailureKind::Denied,
+                format!("{what} was not sent: the policy denies all sends"),
+            )
+            .hint(hint)
+            .into());
+        } else if options.dry_run && self.author.run.is_some() {
+            return Err(Failure::new(
+                FailureKind::Declined,
+                format!("{what} was not sent, because this is a dry run"),
+            )
+            .into());
+        } else if let Some((id, _)) = self.ledger.approved.take_if(|(_, approved)| approved == fingerprint) {
+            return Ok(Some(id));
+        } else if !options.dry_run
+            && (rule == Rule::Allow || options.yes_to_all || self.ledger.standing.contains(&site))
+        {
+            return Ok(None);
+        }
+
+        let (preview, _pause) = (self.preview(request, url, what), self.deadline.pause());
+        match (!options.dry_run).then(|| user.approve_send(&preview, self.author.run.is_some())).flatten() {
+            Some(Answer::Yes) => {}
+            Some(Answer::Always) => self.ledger.standing.push(site),
+            Some(Answer::No(reason)) => {
+                return Err(Failure::declined(&format!("{what}, so it was not sent"), &reason).into());
+            }
+            None => return Err(Unanswered::Stop(Stop::Pending(preview.into(), fingerprint.into()))),
+        }
+        Ok(None)
+    }
+
+    fn preview(&self, request: &Request<Bytes>, url: &Url, what: &str) -> SendPreview {
+        let secrets = &self.session.runtime.secrets;
+        let own = texts(request.headers()).into_iter().map(|(name, value)| (name, secrets.blank(&value)));
+        let added = self.secrets_for(request.method(), url).map(|rule| {
+            (rule.header.to_lowercase(), rule.format.replace("{}", &format!("[secret:{}]", rule.name)))
+        });
+        let body = match str::from_utf8(request.body()) {
+            Ok(text) => secrets.blank(text),
+            Err(_) => format!("({} that are not text)", size(request.body().len() as u64)),
+        };
+        let earlier = self.sent.iter().chain(&self.ledger.unsettled).map(|sent| sent.what.clone()).collect();
+        SendPreview {
+            tool: self.author.source.clone(),
+            what: what.into(),
+            headers: own.chain(added).collect(),
+            body,
+            earlier,
+        }
+    }
+
+    pub(super) async fn send(
+        &mut self,
+        route: Route,
+        headers: HeaderMap,
+        body: Bytes,
+        (what, fingerprint): (String, String),
+        approves: Option<u64>,
+    ) -> Result<Response<Bytes>, Unanswered> {
+        // Until the server answers, everything says that the outcome is unknown.
+        let journal = &self.session.runtime.journal;
+        let (id, index) = (journal.begin_send(self.author.clone(), &what, approves)?, self.sent.len());
+        self.sent.push(Sent { id, what: what.clone(), fingerprint, answer: None });
+        self.receipts.push(SendReceipt { id, request: what.clone(), outcome: "unknown".into() });
+        let result = self.fetch(route, headers, body).await;
+        let outcome = match &result {
+            Ok(response) => {
+                self.sent[index].answer = Some(Recorded::of(response));
+                format!("answered {}", response.status().as_u16())
+            }
+            Err(Trouble::TooLarge) => "answered, at too great a length".into(),
+            Err(Trouble::Failed { may_have_arrived: true, cause, .. }) => return Err(unknown(&what, cause)),
+            Err(Trouble::Failed { .. }) => {
+                self.sent.pop();
+                "not sent".into()
+            }
+        };
+        journal.end_send(id, &outcome)?;
+        self.receipts.last_mut().into_iter().for_each(|receipt| receipt.outcome.clone_from(&outcome));
+        result.map_err(|trouble| self.explain(&what, trouble))
+    }
+}
+
+fn unknown(what: &str, cause: &str) -> Unanswered {
+    let failure =
+        Failure::new(FailureKind::Network, format!("it is unknown whether {what} arrived: {cause}"));
+    Unanswered::Fault(Fault::Broken, failure.suggest("find out at the other end before sending it again"))
+}
