@@ -1,11 +1,11 @@
 //! A team's ceiling: a policy that a user's own can narrow, and never widen.
 
-use crate::{Confirm, Limits, PluginPolicy, Policy};
+use crate::{Confirm, Extras, Limits, PluginPolicy, Policy};
 
 impl Policy {
     /// As a ceiling, the most that `plugin` may have. The table `"*"` is for those without their own.
-    pub fn most_for(&self, plugin: &str) -> &PluginPolicy {
-        self.plugins.get(plugin).unwrap_or_else(|| self.plugin("*"))
+    pub fn most_for(&self, plugin: &str, identity: &str) -> &PluginPolicy {
+        self.table(plugin, identity).unwrap_or_else(|| self.plugin("*"))
     }
 
     /// Takes the stricter of each question and each limit. Folders and hosts are narrowed in each grant.
@@ -45,5 +45,15 @@ impl Limits {
             plugin_size: self.plugin_size.min(most.plugin_size),
             compile_timeout: self.compile_timeout.min(most.compile_timeout),
         };
+    }
+}
+
+impl Extras {
+    /// Drops each secret for a host that `most` has none for, and each of the user's own variables that it
+    /// does not name. Hosts are judged request by request.
+    pub fn narrow(&mut self, most: &Self) {
+        self.secrets
+            .retain(|rule| most.secrets.iter().any(|allowed| allowed.host.covers_site_of(&rule.host)));
+        self.env.retain(|entry| entry.contains('=') || most.env.contains(entry));
     }
 }

@@ -111,6 +111,7 @@ impl Grant {
         };
         self.mounts = std::mem::take(&mut self.mounts).into_iter().flat_map(cut).collect();
         self.limits.narrow(&ceiling.limits);
+        self.extras.narrow(&ceiling.extras);
         self.ceilings.push(ceiling);
     }
 

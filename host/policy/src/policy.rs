@@ -30,6 +30,8 @@ pub struct Limits {
 /// What the policy gives one plugin, with `[defaults]` already applied.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct PluginPolicy {
+    /// If set, the table is only for the plugin that was installed from there.
+    pub source: Option<String>,
     /// Names from `[dirs]`.
     pub read: Vec<String>,
     pub write: Vec<String>,
@@ -87,8 +89,8 @@ const SHARED_KEYS: [&str; 14] = [
     "plugin_size",
     "compile_timeout",
 ];
-/// The keys that give a plugin something.
-pub const GRANT_KEYS: [&str; 7] = ["read", "write", "net", "secrets", "config", "env", "run"];
+/// The keys that say what a plugin is given.
+pub const GRANT_KEYS: [&str; 8] = ["source", "read", "write", "net", "secrets", "config", "env", "run"];
 
 impl Policy {
     /// Reads a policy file. No bytes give the default policy.
@@ -102,6 +104,11 @@ impl Policy {
     /// The policy for the installed plugin `name`.
     pub fn plugin(&self, name: &str) -> &PluginPolicy {
         self.plugins.get(name).unwrap_or(&self.defaults)
+    }
+
+    /// The table `name`, unless it is for another source than the one that has this `identity`.
+    pub fn table(&self, name: &str, identity: &str) -> Option<&PluginPolicy> {
+        self.plugins.get(name).filter(|table| table.source.as_ref().is_none_or(|source| source == identity))
     }
 
     pub fn allows_outside(&self, server: &str, tool: &str) -> bool {
@@ -170,6 +177,7 @@ impl Policy {
         let mut plugin = self.defaults.clone();
         for setting in &table.table()? {
             match setting.name() {
+                "source" => plugin.source = Some(setting.text()?.into()),
                 "read" => plugin.read = self.dir_names(setting)?,
                 "write" => plugin.write = self.dir_names(setting)?,
                 "hide" => plugin.hide.extend(patterns(setting)?),

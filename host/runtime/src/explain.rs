@@ -28,7 +28,7 @@ pub(crate) fn quote(word: &str) -> String {
 }
 
 /// The last lines of what a guest printed, where a crash explains itself.
-fn last_words(stderr: &str) -> String {
+pub(crate) fn last_words(stderr: &str) -> String {
     let mut lines: Vec<_> = stderr
         .lines()
         .rev()
@@ -114,7 +114,9 @@ impl Context<'_> {
             let named = if failure.message.contains(&path) { path.len() } else { 0 };
             (denial.writing, named)
         };
-        let file = denials.iter().max_by_key(weight);
+        // To report an error, an interpreter looks for its source under names such as `<string>`.
+        let is_real = |denial: &&Denial| denial.writing || !denial.path.to_string_lossy().starts_with("/<");
+        let file = denials.iter().filter(is_real).max_by_key(weight);
         let is_named = file.is_some_and(|denial| weight(&denial).1 > 0);
         let cause = match (file, refused.or(trouble)) {
             (Some(denial), request) if is_named || request.is_none() => self.file_denial(denial),

@@ -28,7 +28,10 @@ pub struct Pin {
     pub digest: String,
     /// The digest of its manifest in a registry.
     pub artifact: Option<String>,
-    /// The public keys that signed it. One of them must sign its updates.
+    /// The public keys of which one must sign its updates. They outlast a rollback.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub keys: Vec<String>,
+    /// Those that signed this version.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub signers: Vec<String>,
     /// What `plugin rollback` returns to.
@@ -60,20 +63,24 @@ impl Pin {
         Source::parse(&self.source).map_or(self.source.clone(), |source| source.identity())
     }
 
-    /// The key that the next version must be signed with.
-    pub fn key(&self) -> Option<Key> {
-        self.signers.first().map(|text| Key { name: "of the installed version".into(), text: text.clone() })
+    pub fn keys(&self) -> Vec<Key> {
+        self.keys
+            .iter()
+            .map(|text| Key { name: "that the lock file pins".into(), text: text.clone() })
+            .collect()
     }
 }
 
 impl Candidate {
     pub fn pin(&self) -> Pin {
+        let signers: Vec<_> = self.signer.keys().iter().map(|key| key.text.clone()).collect();
         Pin {
             source: self.source.to_string(),
             version: self.plugin.description.manifest.version.clone(),
             digest: format!("blake3:{}", self.plugin.hash),
             artifact: self.artifact.clone(),
-            signers: self.signer.keys().iter().map(|key| key.text.clone()).collect(),
+            keys: signers.clone(),
+            signers,
             previous: None,
         }
     }
@@ -197,11 +204,19 @@ impl Runtime {
                 format!("`{name}` is the name of a bundled plugin"),
             )));
         }
+        if self.outside_names().is_ok_and(|servers| servers.iter().any(|server| server == name)) {
+            return Err(rename(Failure::new(
+                FailureKind::Usage,
+                format!("`{name}` is the name of an outside server"),
+            )));
+        }
         self.check_tool_names(&candidate.plugin, name).map_err(rename)?;
         self.check_signed(&new.source, &new.signers)?;
         match self.read_lock()?.plugins.get(name).filter(|old| old.identity() == new.identity()) {
             Some(old)
-                if !old.signers.is_empty() && !old.signers.iter().any(|key| new.signers.contains(key)) =>
+                if old.digest != new.digest
+                    && !old.keys.is_empty()
+                    && !old.keys.iter().any(|key| new.signers.contains(key)) =>
             {
                 let message = format!(
                     "{} is not signed with the key of the installed {name}: it is {}",
@@ -215,16 +230,25 @@ impl Runtime {
         }
     }
 
+    pub async fn compile(&self, candidate: &Candidate) -> Result<(), Failure> {
+        self.load(&candidate.plugin, &self.policy.policy.defaults.limits).await.map(drop)
+    }
+
     /// Compiles the candidate, then installs it as `name`. It gains no grant, and if the name was
     /// another plugin's, that one's grants go.
     pub async fn install(&self, candidate: &Candidate, name: &str) -> Result<(), Failure> {
         let (plugin, mut pin) = (&candidate.plugin, candidate.pin());
-        self.load(plugin, &self.policy.policy.defaults.limits).await?;
+        self.compile(candidate).await?;
 
         let _lock = self.home.lock()?;
         self.check_installable(candidate, name)?;
         let mut lock = self.read_lock()?;
         replace(&self.stored(&plugin.hash), &plugin.wasm)?;
+        if let Some(old) =
+            lock.plugins.get(name).filter(|old| old.identity() == pin.identity() && !old.keys.is_empty())
+        {
+            pin.keys.clone_from(&old.keys);
+        }
         match lock.plugins.remove(name) {
             Some(old) if old.identity() != pin.identity() => self.revoke_all(name)?,
             Some(old) if old.digest == pin.digest => pin.previous = old.previous,
@@ -249,6 +273,7 @@ impl Runtime {
         let plugin = self.pinned(name, &previous)?;
         plugin.bytes(&self.policy.policy.defaults.limits)?;
         self.check_tool_names(&plugin, name)?;
+        previous.keys.clone_from(&current.keys);
         previous.previous = Some(Box::new(current));
         lock.plugins.insert(name.into(), previous.clone());
         self.write_lock(&lock).map(|()| previous)

@@ -16,6 +16,7 @@ use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use crate::net::root_cause;
+use crate::runtime::ASK_THE_TEAM;
 use crate::settings::{Config, Server};
 use crate::{
     Answer, Failure, FailureKind, Receipt, Runtime, SendPreview, SendReceipt, Session, Status, model_name,
@@ -79,6 +80,16 @@ impl Runtime {
         if self.plugin_names()?.iter().any(|plugin| plugin == name) {
             return Err(failed("a plugin has the same name".into()));
         }
+        let is_named = |allowed: &String| allowed.split('.').next() == Some(name);
+        if !self.policy.ceilings.iter().all(|ceiling| ceiling.policy.outside.iter().any(is_named)) {
+            return Err(Failure::new(
+                FailureKind::Denied,
+                format!("the outside server {name} is beyond the ceiling"),
+            )
+            .hint(ASK_THE_TEAM));
+        }
+        let said = tempfile::NamedTempFile::new_in(self.home.path())
+            .map_err(|error| Failure::io(self.home.path(), &error))?;
         let token = secret.map(|secret| self.secrets.value(&secret)).transpose()?;
         let client = config.net()?.client(|builder| builder.redirect(reqwest::redirect::Policy::none()))?;
         let lifecycle = ClientLifecycleMode::Auto {
@@ -101,7 +112,9 @@ impl Runtime {
                 let mut program = tokio::process::Command::new(&command[0]);
                 let own = PASSED_ON.iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
                 program.args(&command[1..]).env_clear().envs(own).envs(env).kill_on_drop(true);
-                let child = TokioChildProcess::builder(program).stderr(Stdio::null()).spawn();
+                let child = TokioChildProcess::builder(program)
+                    .stderr(said.reopen().map_or(Stdio::null(), Stdio::from))
+                    .spawn();
                 ().serve_with_lifecycle(
                     child.map_err(|error| format!("{}: {}", command[0], root_cause(&error)))?.0,
                     lifecycle,
@@ -112,7 +125,19 @@ impl Runtime {
             let tools = service.list_all_tools().await.map_err(|error| root_cause(&error))?;
             Ok(Arc::new(Outside { name: name.into(), tools, service }))
         };
-        tokio::time::timeout(START, start).await.unwrap_or(Err("it did not answer".into())).map_err(failed)
+        tokio::time::timeout(START, start).await.unwrap_or(Err("it did not answer".into())).map_err(
+            |why: String| {
+                // What the program said is the better cause, and the library's begins with the names of its types.
+                let said = crate::explain::last_words(&String::from_utf8_lossy(
+                    &std::fs::read(said.path()).unwrap_or_default(),
+                ));
+                failed(if said.is_empty() {
+                    why.rsplit("] error: ").next().unwrap_or_default().into()
+                } else {
+                    said
+                })
+            },
+        )
     }
 }
 
@@ -169,11 +194,11 @@ impl Session<'_> {
         }
 
         let approves = self.ledger.approved.take().map(|(id, _)| id);
-        let is_allowed = [policy]
-            .into_iter()
-            .chain(&policy.ceilings)
-            .all(|file| file.policy.allows_outside(&server.name, tool));
-        if policy.policy.confirm.send == Rule::Deny && !is_allowed {
+        let is_allowed = policy.policy.allows_outside(&server.name, tool);
+        if !policy.ceilings.iter().all(|ceiling| ceiling.policy.allows_outside(&server.name, tool)) {
+            let message = format!("{source} was not called: it is beyond the ceiling");
+            return Err(Failure::new(FailureKind::Denied, message).hint(ASK_THE_TEAM));
+        } else if policy.policy.confirm.send == Rule::Deny && !is_allowed {
             let hint = format!(
                 "to allow it, add \"{source}\" to `allow` under [outside] in {}",
                 policy.path.display()

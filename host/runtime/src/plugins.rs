@@ -62,6 +62,11 @@ impl Plugin {
         }
     }
 
+    /// Its source, whatever the version.
+    pub(crate) fn identity(&self) -> String {
+        if let Origin::Installed { identity, .. } = &self.origin { identity.clone() } else { self.source() }
+    }
+
     pub(crate) fn is_by_path(&self) -> bool {
         matches!(self.origin, Origin::Path(_))
     }

@@ -13,7 +13,9 @@ use belay_sandbox::{Compiled, Sandbox};
 use crate::home::variable;
 use crate::plugins::load_failure;
 use crate::settings::Config;
-use crate::{Failure, FailureKind, Folder, Home, Plugin, PolicyFile, Receipt, SecretSource, Secrets, zone};
+use crate::{
+    Amendment, Failure, FailureKind, Home, Plugin, PolicyFile, Receipt, SecretSource, Secrets, zone,
+};
 
 pub(crate) const ASK_THE_TEAM: &str = "only whoever keeps your team's ceiling policy can allow it";
 
@@ -118,45 +120,36 @@ impl Runtime {
     }
 
     /// Refuses to put in the policy what no call could use.
-    pub fn check_grantable(&self, plugin: &str, folders: &[Folder]) -> Result<(), Failure> {
+    pub fn check_grantable(&self, plugin: &str, amendment: &Amendment) -> Result<(), Failure> {
         let plugin = self.plugin(plugin)?;
-        folders.iter().filter_map(|folder| folder.mount().ok()).try_for_each(|mount| {
-            for file in &self.policy.ceilings {
-                if self
-                    .ceiling(file, &plugin.name)?
-                    .mount_of(&mount.real)
-                    .is_none_or(|above| above.mode < mount.mode)
-                {
-                    let message = format!(
-                        "the ceiling in {} does not give {} that much of {}",
-                        file.path.display(),
-                        plugin.name,
-                        mount.real.display()
-                    );
-                    return Err(Failure::new(FailureKind::Denied, message).hint(ASK_THE_TEAM));
-                }
+        let mounts: Vec<_> = amendment.folders.iter().filter_map(|folder| folder.mount().ok()).collect();
+        for file in &self.policy.ceilings {
+            let (most, mut extras) = (self.ceiling(file, &plugin)?, amendment.extras.clone());
+            extras.narrow(&most.extras);
+            extras.net.retain(|rule| most.extras.net.iter().any(|allowed| allowed.covers_site_of(rule)));
+            let is_within =
+                |mount: &Mount| most.mount_of(&mount.real).is_some_and(|above| above.mode >= mount.mode);
+            if extras != amendment.extras || !mounts.iter().all(is_within) {
+                let message =
+                    format!("the ceiling in {} does not give {} that much", file.path.display(), plugin.name);
+                return Err(Failure::new(FailureKind::Denied, message).hint(ASK_THE_TEAM));
             }
-            self.new_grant(self.policy.policy.plugin(&plugin.name), vec![mount]).map(drop)
-        })
+        }
+        mounts
+            .into_iter()
+            .try_for_each(|mount| self.new_grant(&self.policy.policy.defaults, vec![mount]).map(drop))
     }
 
     /// The plugin's grant: these from the command line, then what the policy gives it.
     pub(crate) fn grant(&self, plugin: &Plugin, mounts: &[Mount], extras: &Extras) -> Result<Grant, Failure> {
-        let (policy, own) = match plugin.is_by_path() {
-            true => (&self.policy.policy.defaults, Vec::new()),
-            false => (
-                self.policy.policy.plugin(&plugin.name),
-                self.policy
-                    .mounts(self.policy.policy.plugin(&plugin.name))
-                    .into_iter()
-                    .collect::<Result<_, _>>()?,
-            ),
-        };
+        let table =
+            self.policy.policy.table(&plugin.name, &plugin.identity()).filter(|_| !plugin.is_by_path());
+        let policy = table.unwrap_or(&self.policy.policy.defaults);
+        let own = self.policy.mounts(policy).into_iter().collect::<Result<Vec<_>, _>>()?;
         let mut grant = self.new_grant(policy, [mounts, &own].concat())?;
         grant.extras.extend(extras.clone());
-        // A file's name is not to be trusted, so it has what any plugin may.
         for ceiling in &self.policy.ceilings {
-            grant.narrow(self.ceiling(ceiling, if plugin.is_by_path() { "*" } else { &plugin.name })?);
+            grant.narrow(self.ceiling(ceiling, plugin)?);
         }
         if plugin.description.manifest.state {
             grant.keep_state(self.state_folder(plugin)?);
@@ -165,8 +158,10 @@ impl Runtime {
     }
 
     /// A team's folders need not all be on this machine.
-    fn ceiling(&self, file: &PolicyFile, plugin: &str) -> Result<Grant, Failure> {
-        let most = file.policy.most_for(plugin);
+    fn ceiling(&self, file: &PolicyFile, plugin: &Plugin) -> Result<Grant, Failure> {
+        // A file's name is not to be trusted, so it has what any plugin may.
+        let most =
+            file.policy.most_for(if plugin.is_by_path() { "*" } else { &plugin.name }, &plugin.identity());
         self.new_grant(most, file.mounts(most).into_iter().flatten().collect())
     }
 

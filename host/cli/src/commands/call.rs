@@ -47,6 +47,19 @@ pub fn is_outside(runtime: &Runtime, name: &str) -> bool {
         && runtime.plugin(name).is_err()
 }
 
+/// On a command line every value is text, where an outside tool may want a number or a list.
+fn as_schema_says(mut arguments: Value, schema: &Value) -> Value {
+    for (key, value) in arguments.as_object_mut().into_iter().flatten() {
+        let is_text = schema["properties"][key]["type"].as_str().is_none_or(|kind| kind == "string");
+        if let Some(parsed) =
+            value.as_str().filter(|_| !is_text).and_then(|text| serde_json::from_str(text).ok())
+        {
+            *value = parsed;
+        }
+    }
+    arguments
+}
+
 fn parse_arguments(words: &[String]) -> Result<Value, Failure> {
     let bad = |message: String| {
         Failure::new(FailureKind::Arguments, message)
@@ -78,6 +91,8 @@ pub async fn call(runtime: &Runtime, mut args: Args, options: Options, out: Prin
         let (arguments, options, terminal) =
             (parse_arguments(&args.words)?, args.work.options(options), Terminal::new(out));
         let (dry_run, server) = (options.dry_run, runtime.connect(server).await?);
+        let schema = server.tools().find(|(name, _)| *name == tool).map(|(_, spec)| spec.schema);
+        let arguments = as_schema_says(arguments, &schema.unwrap_or_default());
         let receipt = Session::new(runtime, &terminal, options)?
             .call_outside(&server, tool, &arguments, &Interrupt::watch().next())
             .await;

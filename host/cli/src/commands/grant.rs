@@ -58,7 +58,7 @@ impl Files {
 
 pub fn grant(runtime: &Runtime, args: Args, out: Printer) -> Outcome {
     let amendment = args.files.amendment(args.extras.into());
-    runtime.check_grantable(&args.plugin, &amendment.folders)?;
+    runtime.check_grantable(&args.plugin, &amendment)?;
     if amendment.is_empty() {
         return Ok(show_grant(&runtime.policy, &args.plugin, out));
     }

@@ -50,7 +50,7 @@ pub struct Trust {
 async fn fetch(
     runtime: &Runtime,
     source: Source,
-    key: Option<Key>,
+    (key, known): (Option<Key>, Vec<Key>),
     plain_http: bool,
     out: Printer,
 ) -> Result<Candidate, Failure> {
@@ -59,7 +59,10 @@ async fn fetch(
     }
     let terminal = Terminal::new(out);
     runtime
-        .fetch(source, &Fetching { key, plain_http, progress: &|progress| terminal.progress(progress) })
+        .fetch(
+            source,
+            &Fetching { key, known, plain_http, progress: &|progress| terminal.progress(progress) },
+        )
         .await
 }
 
@@ -68,14 +71,16 @@ fn own_name(plugin: &Plugin) -> &String {
 }
 
 pub async fn show(runtime: &Runtime, name: &str, trust: Trust, out: Printer) -> Outcome {
+    let key = trust.key.as_deref().map(Key::read).transpose()?;
     let (text, json) = if runtime.plugin_names()?.iter().any(|known| known == name) {
-        let plugin = runtime.plugin(name)?;
-        let signed = match runtime
-            .read_lock()?
-            .plugins
-            .get(name)
-            .filter(|pin| pin.source != belay_runtime::BUNDLED_SOURCE)
-        {
+        let (plugin, pin) = (runtime.plugin(name)?, runtime.read_lock()?.plugins.remove(name));
+        if let Some(key) = key.filter(|key| pin.as_ref().is_none_or(|pin| !pin.signers.contains(&key.text))) {
+            let message = format!("{name} was not installed as signed with the key {}", key.name);
+            return Err(
+                Failure::new(FailureKind::Plugin, message).hint("to check it, install it again with --key")
+            );
+        }
+        let signed = match pin.filter(|pin| pin.source != belay_runtime::BUNDLED_SOURCE) {
             Some(pin) => pin.signers.first().map_or("not signed with a key that you trust".into(), |key| {
                 format!("signed with the key {}", runtime.key_name(key))
             }),
@@ -93,14 +98,7 @@ pub async fn show(runtime: &Runtime, name: &str, trust: Trust, out: Printer) -> 
         };
         (format!("{text}\n\nYou have granted:{granted}"), json)
     } else {
-        let found = fetch(
-            runtime,
-            Source::parse(name)?,
-            trust.key.as_deref().map(Key::read).transpose()?,
-            trust.plain_http,
-            out,
-        )
-        .await?;
+        let found = fetch(runtime, Source::parse(name)?, (key, Vec::new()), trust.plain_http, out).await?;
         consent::describe(
             own_name(&found.plugin),
             &found.plugin,
@@ -119,12 +117,15 @@ pub async fn install(runtime: &Runtime, args: Args, yes: bool, out: Printer) -> 
         other => other,
     };
     let lock = runtime.read_lock()?;
-    // With no key given, that of the installed version is still known, though no policy may list it.
+    // The keys of the installed version are known, though no policy may list them.
     let same = lock.plugins.iter().find(|(name, pin)| {
         pin.identity() == source.identity() && args.name.as_ref().is_none_or(|own| own == *name)
     });
-    let key = args.trust.key.as_deref().map(Key::read).transpose()?.or_else(|| same?.1.key());
-    let candidate = fetch(runtime, source, key, args.trust.plain_http, out).await?;
+    let keys = (
+        args.trust.key.as_deref().map(Key::read).transpose()?,
+        same.map(|(_, pin)| pin.keys()).unwrap_or_default(),
+    );
+    let candidate = fetch(runtime, source, keys, args.trust.plain_http, out).await?;
     let name = args.name.as_ref().unwrap_or(own_name(&candidate.plugin));
     runtime.check_installable(&candidate, name)?;
 
@@ -175,7 +176,7 @@ fn agree(
 
 /// Says, and gives, all that the plugin now has.
 fn grant(runtime: &Runtime, name: &str, amendment: &Amendment, out: Printer) -> Result<Vec<String>, Failure> {
-    runtime.check_grantable(name, &amendment.folders)?;
+    runtime.check_grantable(name, amendment)?;
     let file = PolicyFile::read(runtime.policy.path.clone())?;
     let granted =
         granted_lines(&if amendment.is_empty() { file } else { file.grant(name, amendment)? }, name);
@@ -199,7 +200,12 @@ pub async fn update(runtime: &Runtime, args: UpdateArgs, yes: bool, out: Printer
     let (mut results, mut exit) = (Vec::new(), Exit::DONE);
     for (name, pin) in &pins {
         let one = async {
-            let source = Source::parse(args.source.as_ref().unwrap_or(&pin.source))?;
+            let source = match &args.source {
+                Some(tag) if pin.artifact.is_some() && !tag.contains('/') => {
+                    Source::parse(&format!("{}:{tag}", pin.identity()))?
+                }
+                typed => Source::parse(typed.as_ref().unwrap_or(&pin.source))?,
+            };
             if source.identity() != pin.identity() {
                 let message = format!("{name} comes from {}, and {source} is another source", pin.identity());
                 return Err(Failure::usage(
@@ -207,7 +213,7 @@ pub async fn update(runtime: &Runtime, args: UpdateArgs, yes: bool, out: Printer
                     format!("install it with --name {name}; it then starts with no grants"),
                 ));
             }
-            let candidate = fetch(runtime, source, pin.key(), args.plain_http, out).await?;
+            let candidate = fetch(runtime, source, (None, pin.keys()), args.plain_http, out).await?;
             runtime.check_installable(&candidate, name)?;
             switch(runtime, name, pin, &candidate, yes, out).await
         };
@@ -255,7 +261,6 @@ async fn switch(
         out.note("  Its tools, descriptions and requests are the same.");
     }
     Review::of(new).warnings.iter().for_each(|warning| out.warning(warning));
-    let amendment = agree("Update", candidate, &old.manifest.requests, yes, out)?;
 
     let (own, terminal, cancel) = (&new.manifest.examples, Nobody, Interrupt::watch().next());
     for example in own.iter().chain(old.manifest.examples.iter().filter(|example| !own.contains(example))) {
@@ -278,6 +283,7 @@ async fn switch(
             _ => out.warning(&format!("an example of {tool} from {} no longer holds: {fault}", pin.version)),
         }
     }
+    let amendment = agree("Update", candidate, &old.manifest.requests, yes, out)?;
     runtime.install(candidate, name).await?;
     out.line(&inline(&format!(
         "Updated {name} to {version}. `belay plugin rollback {name}` takes that back."

@@ -7,6 +7,7 @@ use belay_runtime::{BUNDLED_SOURCE, Failure, FailureKind, Lock, Runtime, User};
 use serde_json::json;
 
 use super::Outcome;
+use super::grant::granted_lines;
 use crate::Exit;
 use crate::show::{BOLD, DIM, Printer, inline, paint};
 use crate::terminal::Terminal;
@@ -41,8 +42,13 @@ pub fn roll_back(runtime: &Runtime, name: &str, out: Printer) -> Outcome {
     Ok(Exit::DONE)
 }
 
-/// Fetches and checks every plugin before it installs any.
-pub async fn sync(runtime: &Runtime, file: Option<PathBuf>, plain_http: bool, out: Printer) -> Outcome {
+/// Fetches, checks and compiles every plugin before it installs any.
+pub async fn sync(
+    runtime: &Runtime,
+    file: Option<PathBuf>,
+    (adopt, plain_http): (bool, bool),
+    out: Printer,
+) -> Outcome {
     if let Some(file) = file.as_ref().filter(|file| !file.is_file()) {
         return Err(Failure::usage(
             format!("there is no lock file at {}", file.display()),
@@ -62,12 +68,35 @@ pub async fn sync(runtime: &Runtime, file: Option<PathBuf>, plain_http: bool, ou
         {
             continue;
         }
+        match here.plugins.get(name) {
+            Some(own) if own.identity() != pin.identity() => {
+                let message = format!(
+                    "{name} is installed from {}, and the lock file has it from {}",
+                    own.source, pin.source
+                );
+                return Err(Failure::usage(
+                    message,
+                    format!("nothing was changed; to replace it, first run: belay plugin remove {name}"),
+                ));
+            }
+            None if !adopt && !granted_lines(&runtime.policy, name).is_empty() => {
+                let message = format!(
+                    "your policy already grants something to `{name}`, which would go to {}",
+                    pin.source
+                );
+                return Err(Failure::usage(
+                    message,
+                    format!("nothing was changed; add --adopt if that is meant, or run: belay revoke {name}"),
+                ));
+            }
+            _ => {}
+        }
         let (source, progress) =
             (Source::parse(&pin.source)?, &|progress: Option<&_>| terminal.progress(progress));
         let candidate = runtime
             .fetch(
                 source.clone().at(pin.artifact.as_ref()),
-                &Fetching { key: pin.key(), plain_http, progress },
+                &Fetching { key: None, known: pin.keys(), plain_http, progress },
             )
             .await?;
         if !is_same(&candidate.pin().digest) {
@@ -79,8 +108,15 @@ pub async fn sync(runtime: &Runtime, file: Option<PathBuf>, plain_http: bool, ou
             return Err(Failure::new(FailureKind::Plugin, message)
                 .hint("nothing was changed; to take the new bytes, install it from there"));
         }
+        if !pin.signers.is_empty() && candidate.signer.keys().is_empty() {
+            let message = format!("{source} no longer has the signature that the lock file pins");
+            return Err(
+                Failure::new(FailureKind::Plugin, message).hint("nothing was changed; ask its publisher")
+            );
+        }
         let candidate = Candidate { source, ..candidate };
         runtime.check_installable(&candidate, name)?;
+        runtime.compile(&candidate).await?;
         fetched.push((name, candidate));
     }
     for (name, candidate) in &fetched {
@@ -91,7 +127,7 @@ pub async fn sync(runtime: &Runtime, file: Option<PathBuf>, plain_http: bool, ou
             candidate.source
         )));
     }
-    out.line("Every plugin in the lock file is here. It granted nothing.");
+    out.line("Every plugin in the lock file is here. The policy is as it was.");
     let others: Vec<_> = here.plugins.keys().filter(|name| !wanted.plugins.contains_key(*name)).collect();
     others.iter().for_each(|name| {
         out.hint(&format!(
@@ -110,7 +146,11 @@ pub async fn publish(
     out: Printer,
 ) -> Outcome {
     let pushed = runtime
-        .publish(&*runtime.plugin_at(file)?, target, &Fetching { key: None, plain_http, progress: &|_| {} })
+        .publish(
+            &*runtime.plugin_at(file)?,
+            target,
+            &Fetching { key: None, known: Vec::new(), plain_http, progress: &|_| {} },
+        )
         .await?;
     out.note(&format!("Published. To sign it, run: cosign sign --key cosign.key {pushed}"));
     out.line(&pushed);

@@ -58,6 +58,9 @@ pub enum Command {
     Sync {
         /// Another machine's plugins.lock [default: this one's, to mend what is missing]
         lock: Option<PathBuf>,
+        /// Let its plugins have what your policy already grants to their names
+        #[arg(long)]
+        adopt: bool,
         /// Allow HTTP without TLS
         #[arg(long)]
         plain_http: bool,
@@ -104,7 +107,9 @@ pub async fn plugin(runtime: &Runtime, command: Command, mut options: Options, o
         Command::Show { source, trust } => install::show(runtime, &source, trust, out).await,
         Command::Update(args) => install::update(runtime, args, options.yes, out).await,
         Command::Rollback { name } => manage::roll_back(runtime, &name, out),
-        Command::Sync { lock, plain_http } => manage::sync(runtime, lock, plain_http, out).await,
+        Command::Sync { lock, adopt, plain_http } => {
+            manage::sync(runtime, lock, (adopt, plain_http), out).await
+        }
         Command::Publish { file, reference, plain_http } => {
             manage::publish(runtime, &built(&file, out)?, &reference, plain_http, out).await
         }

@@ -189,7 +189,18 @@ impl<'a> Runner<'a> {
             ));
             out.note("`belay diff` shows it all, and `belay undo` takes it back.");
         } else if changes.iter().all(|change| change.status != Status::Pending) {
-            out.line(&paint(DIM, "No files were changed."));
+            let used_outside = changes
+                .iter()
+                .filter_map(|change| change.send.as_ref())
+                .any(|send| send.what.ends_with(belay_runtime::OUTSIDE));
+            out.line(&paint(
+                DIM,
+                if used_outside {
+                    "Belay changed no files, and cannot know what the outside tools did."
+                } else {
+                    "No files were changed."
+                },
+            ));
         }
         for (change, diff) in with_diffs().filter(|(change, _)| change.status == Status::Pending) {
             if change.send.is_some() {

@@ -29,6 +29,7 @@ use crate::show::Printer;
 
 /// More calls than this wait their turn, since each may take its whole limit of memory.
 const AT_ONCE: usize = 32;
+const RETRIES: usize = 3;
 
 #[derive(Clone)]
 pub struct Server(Arc<Shared>);
@@ -50,6 +51,7 @@ struct Memory {
     own: BTreeSet<u64>,
     /// Calls that the client is asking its user about, by the token that it was given.
     asked: HashMap<String, Called>,
+    unanswered: belay_runtime::net::Unanswered,
 }
 
 impl Server {
@@ -83,8 +85,7 @@ impl Server {
         &self,
         job: impl AsyncFnOnce(&Runtime, Options) -> Result<T, Failure> + Send + 'static,
     ) -> Result<T, Failure> {
-        let (_turn, shared, tasks) =
-            (self.0.turns.acquire().await, self.0.clone(), tokio::runtime::Handle::current());
+        let (shared, tasks) = (self.0.clone(), tokio::runtime::Handle::current());
         let thread = tokio::task::spawn_blocking(move || {
             let mut runtime = Runtime::open(shared.home.clone(), PolicyFile::read(shared.policy.clone()))?;
             runtime.machine = shared.machine.clone();
@@ -103,6 +104,8 @@ impl Server {
         context: &RequestContext<RoleServer>,
     ) -> Option<Called> {
         let (cancel, server) = (context.ct.clone(), self.clone());
+        // The server's own tools run no guest, and must answer however many are stuck.
+        let _turn = if name.starts_with("belay_") { None } else { self.0.turns.acquire().await.ok() };
         let called = self.work(async move |runtime, options| {
             let own = || server.memory().own.clone();
             if let Some(called) = own_tools::call(runtime, &name, &arguments, own) {
@@ -119,7 +122,21 @@ impl Server {
                     plugin.description.tools.iter().find(|tool| model_name(&plugin.name, &tool.name) == name)
                 {
                     let mut session = Session::new(runtime, &Nobody, options)?;
-                    let receipt = session.call(&plugin, &tool.name, &arguments, &cancel).await;
+                    server.memory().unanswered.remind(&mut session);
+                    let mut receipt = session.call(&plugin, &tool.name, &arguments, &cancel).await;
+                    // Calls side by side may collide, as when each makes the same folder. The loser
+                    // changed nothing, and is made again as if it had come second.
+                    for _ in 0..RETRIES {
+                        if receipt.sends.is_empty()
+                            && receipt
+                                .error
+                                .as_ref()
+                                .is_some_and(|failure| failure.kind == FailureKind::Conflict)
+                        {
+                            receipt = session.call(&plugin, &tool.name, &arguments, &cancel).await;
+                        }
+                    }
+                    server.memory().unanswered.learn_from(&session);
                     return Ok(Some(server.note(runtime, &session, &receipt)));
                 }
             }

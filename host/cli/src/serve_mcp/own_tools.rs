@@ -62,10 +62,9 @@ pub fn call(
 }
 
 fn entry(change: &Change) -> Value {
-    let what = change
-        .send
-        .as_ref()
-        .map_or(change.summary.to_string(), |send| format!("{} (cannot be undone)", send.what));
+    let what = change.send.as_ref().map_or(change.summary.to_string(), |send| {
+        format!("{} ({}; cannot be undone)", send.what, send.outcome.as_deref().unwrap_or("outcome unknown"))
+    });
     json!({"id": change.id, "tool": change.author.source, "summary": what, "status": change.status})
 }
 
@@ -98,5 +97,8 @@ fn undo(runtime: &Runtime, arguments: &Value, changes: &[Change]) -> Result<Call
             },
         )?;
     let summary = outcome.change.summary.to_string();
-    Ok(Called::done(json!({"undone": id, "summary": summary}), format!("Undid change {id}: {summary}.")))
+    Ok(Called::done(
+        json!({"undone": id, "summary": summary}),
+        format!("Undid change {id}. To do so: {summary}."),
+    ))
 }

@@ -43,3 +43,32 @@ fn nothing_of_the_users_reaches_past_the_ceiling() {
     world.run(&beyond[4]).ends(4, "ceiling");
     world.run("rm team.toml; belay tools").ends(2, "no ceiling policy at");
 }
+
+#[test]
+fn secrets_variables_outside_servers_and_names_are_under_it_too() {
+    let (mut world, server) = (World::with(&[("work/a", "1")]), hello());
+    world.write("state/config.toml", "[mcp.own]\ncommand = ['belay', 'mcp']");
+    world.ok("echo value | belay secret set key && belay plugin install $PROBE --name notes");
+    world.variables.push(("BELAY_CEILING", "team.toml".into()));
+    let (url, probe) = (&server.url, std::fs::canonicalize(crate::world::PROBE).unwrap());
+    for is_allowed in [false, true] {
+        let (source, more) = match is_allowed {
+            true => (
+                probe.to_str().unwrap(),
+                format!(
+                    "secrets = [{{ name = 'any', host = '{url}' }}]\nenv = ['HOME']\n[outside]\nallow = ['own.*']"
+                ),
+            ),
+            false => ("oci://registry.example.org/notes", String::new()),
+        };
+        world.write("team.toml", format!("[dirs]\nw = 'work'\n[plugins.notes]\nsource = '{source}'\nread = ['w']\n[plugins.'*']\nnet = ['{url}']\n{more}"));
+        world.ok(&format!("belay call http.fetch-url url={url} --net {url} --secret key@{url}"));
+        let reached = [
+            server.asked().last().unwrap().headers.contains_key("authorization"),
+            world.ok("belay call $PROBE environment --env HOME").contains("HOME"),
+            world.run("belay call own.belay_list_changes --yes=all").code == Some(0),
+            world.run("belay call notes.read-text path=/work/a --read work").code == Some(0),
+        ];
+        assert_eq!(reached, [is_allowed; 4]);
+    }
+}

@@ -196,3 +196,21 @@ fn the_official_client_lists_calls_approves_and_undoes() {
         }
     }
 }
+
+#[test]
+fn calls_side_by_side_can_make_the_same_folder_and_an_unknown_send_is_not_repeated() {
+    let (world, silent) = (World::new(), crate::server::Server::start(|_| Vec::new()));
+    let mut server =
+        Process::greeted(&world, &format!("--write work --net {} --yes=all", silent.url), json!({}));
+    (0..8).for_each(|id| {
+        server.begin(id + 2, "files_write_file", json!({"path": format!("new/{id}"), "text": "x"}))
+    });
+    (0..8).for_each(|_| assert_eq!(server.next()["result"]["isError"], false));
+    for _ in 0..2 {
+        assert_eq!(
+            server.call("http_send_request", json!({"method": "POST", "url": silent.url}))["status"],
+            "error"
+        );
+    }
+    assert_eq!((world.tree("work").len(), silent.asked().len()), (9, 1));
+}

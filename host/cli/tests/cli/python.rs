@@ -34,6 +34,7 @@ fn scripts_are_previewed_applied_and_undone() {
     assert_eq!(world.read("work/left-open"), "kept");
     script("import os; os.makedirs('/backup/2020')", "").ends(4, "may not write /backup");
     assert_eq!(script("import os; print(os.getcwd())", "").stdout, "/work\n");
+    world.run("belay call python.run-python 'code=x = ('").ends(1, "SyntaxError");
     let random = || script("__import__('random').random()", "").ends(0, "").stdout;
     assert_ne!(random(), random());
 

@@ -78,7 +78,7 @@ fn publish_sign_install_call_update_and_roll_back() {
     let second = registry.publish(&world, "stable", kit("2", json!({"requests": {"net": ["example.org"]}})));
     world.run("belay plugin update kit").ends(2, "it is not signed");
     world.ok(&format!("{SIGN} --key other.key {second}"));
-    world.run("belay plugin update kit").ends(2, "not signed with the key of the installed version");
+    world.run("belay plugin update kit").ends(2, "not signed with the key of the installed kit");
     world
         .run(&format!("belay plugin install {source} --key other.pub"))
         .ends(2, "not signed with the key of the installed kit");
@@ -153,4 +153,17 @@ fn a_registry_with_a_password_takes_dockers_saved_login() {
     registry.publish(&world, "1", kit("1", json!({})));
     world.ok(&format!("belay plugin install {source} && oras pull --plain-http {source} -o pulled && cmp pulled/next.wasm next.wasm"));
     world.run(&format!("rm -r .docker; belay plugin show {source}")).ends(1, "does not let you pull");
+}
+
+#[test]
+#[ignore = "needs docker-registry and cosign"]
+fn a_rollback_to_an_unsigned_version_keeps_the_key() {
+    let world = with_keys();
+    let registry = Registry::start(&world, "");
+    let [first, second, _] = ["1", "2", "3"].map(|tag| registry.publish(&world, tag, kit(tag, json!({}))));
+    world.ok(&format!("{SIGN} --key author.key {second} && belay plugin install {first} && belay plugin install {second} --key author.pub"));
+    world
+        .run("belay plugin rollback kit && belay plugin update kit 3")
+        .ends(2, "not signed with the key of the installed kit");
+    world.ok("belay plugin update kit 2");
 }

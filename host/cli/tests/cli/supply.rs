@@ -145,7 +145,9 @@ fn a_lock_file_gives_another_machine_the_same_bytes_or_nothing() {
     other.run(&sync).ends(2, "has changed since it was pinned");
     assert!(!other.has("state/plugins.lock"));
     *shelf.lock().unwrap() = first;
-    other.ok(&sync);
+    other.policy("[plugins.kit]\nnet = ['example.org']");
+    other.run(&sync).ends(2, "already grants something to `kit`");
+    other.ok(&format!("{sync} --adopt"));
     assert_eq!(other.read("state/plugins.lock"), world.read("state/plugins.lock"));
     other.ok("rm state/plugins/*; belay plugin sync && belay call kit.area width=1 height=1");
 }

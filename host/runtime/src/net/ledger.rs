@@ -23,6 +23,23 @@ pub(crate) struct Ledger {
     pub approved: Option<(u64, String)>,
 }
 
+/// The sends whose outcome is unknown, for a front end whose calls are each a session of their own.
+#[derive(Clone, Default)]
+pub struct Unanswered(Vec<Sent>);
+
+impl Unanswered {
+    /// Keeps `session` from repeating any.
+    pub fn remind(&self, session: &mut crate::Session) {
+        session.ledger.unsettled.extend(self.0.iter().cloned());
+    }
+
+    pub fn learn_from(&mut self, session: &crate::Session) {
+        for sent in session.ledger.unsettled.iter().filter(|sent| sent.answer.is_none()) {
+            self.0.extend(self.0.iter().all(|known| known.id != sent.id).then(|| sent.clone()));
+        }
+    }
+}
+
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Sent {
     pub id: u64,

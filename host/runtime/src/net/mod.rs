@@ -6,6 +6,6 @@ mod traffic;
 
 pub(crate) use client::root_cause;
 pub use client::{Client, Refused, Resolver, Route, Trouble};
-pub use ledger::SendPreview;
 pub(crate) use ledger::{Ledger, Sent};
+pub use ledger::{SendPreview, Unanswered};
 pub(crate) use traffic::{Stop, Traffic};

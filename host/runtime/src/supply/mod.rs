@@ -38,6 +38,8 @@ pub struct Candidate {
 }
 
 pub struct Fetching<'a> {
+    /// Keys to recognise, besides those that the policy trusts.
+    pub known: Vec<Key>,
     /// It must be signed with this key.
     pub key: Option<Key>,
     /// Allows HTTP without TLS, to more than this machine.
@@ -104,7 +106,7 @@ impl Runtime {
         let load = |name: &str, wasm: Vec<u8>| {
             Plugin::new(name, &shown, Origin::Path(shown.clone().into()), wasm.into())
         };
-        let keys = self.keys(fetching.key.as_ref())?;
+        let keys = [self.keys(fetching.key.as_ref())?, fetching.known.clone()].concat();
         let (plugin, artifact, signatures) = match &source {
             Source::Python => {
                 let folder =
@@ -124,7 +126,7 @@ impl Runtime {
                     .await?
                     .ok_or_else(|| refusal(format!("there is nothing at {url}"), "check the address"))?;
                 let mut signatures = Vec::new();
-                for ending in signature::ENDINGS.iter().filter(|_| !keys.is_empty()) {
+                for ending in signature::ENDINGS {
                     let mut beside = url.clone();
                     beside.set_path(&format!("{}.{ending}", url.path()));
                     signatures.extend(
