@@ -64,7 +64,7 @@ pub fn readable(response: &Response) -> Result<(Option<String>, String)> {
     let main = find("main").or_else(|| tree.root().find(|node| node.attr("role").as_deref() == Some("main")));
     match main.map(|main| converter.convert(&main)).transpose()?.filter(|text| !text.trim().is_empty()) {
         Some(text) => Ok((title, text)),
-        None => Ok((title, converter.convert(&tree.root())?)),
+        None => Ok((title, converter.convert(tree.root())?)),
     }
 }
 
