@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Component, Path};
 
-use belay_policy::Mode;
+use belay_policy::{Confirm, Mode, Policy};
 use belay_sandbox::Example;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
@@ -45,12 +45,12 @@ pub async fn try_example(
     }
 
     let mut policy = PolicyFile::read(users.policy.path.clone())?;
-    // The user's limits hold, but neither the user's grants nor the user's questions.
+    // The user's limits and rule for sends hold, but neither their grants nor their rules for files.
     policy.policy.plugins.clear();
     // A ceiling knows nothing of the scratch folder, which is all that the call has unless it is given a host.
     policy.ceilings.retain(|_| !options.extras.net.is_empty());
-    policy.policy.confirm =
-        belay_policy::Policy::parse(&[]).map(|default| default.confirm).unwrap_or_default();
+    let usual = Policy::parse(&[]).map(|default| default.confirm).unwrap_or_default();
+    policy.policy.confirm = Confirm { send: policy.policy.confirm.send, ..usual };
     let mut runtime = Runtime::open(home, Ok(policy))?;
     (runtime.cache, runtime.secrets.sources) = (users.cache.clone(), users.secrets.sources.clone());
     options.folders.insert(0, Folder { path: work.clone(), guest: None, mode: Mode::Write });
