@@ -27,16 +27,17 @@ pub struct SecretRule {
     pub format: String,
 }
 
+/// Whether `text` can be the name of a secret, or of its header.
+pub fn is_word(text: &str) -> bool {
+    !text.is_empty() && text.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_.".contains(letter))
+}
+
 impl SecretRule {
     /// With no header, the secret is a bearer token. With no format, it is the header's whole value.
     fn new(name: &str, host: &str, header: Option<&str>, format: Option<&str>) -> Result<Self, String> {
         let (host, header): (NetRule, _) = (host.parse()?, header.unwrap_or("Authorization"));
         let format =
             format.unwrap_or(if header.eq_ignore_ascii_case("authorization") { "Bearer {}" } else { "{}" });
-        let is_word = |text: &str| {
-            !text.is_empty()
-                && text.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_.".contains(letter))
-        };
         if !is_word(name) {
             Err(format!("`{name}` cannot be a secret's name"))
         } else if host.has_wildcard_host() {

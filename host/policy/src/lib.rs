@@ -12,7 +12,7 @@ pub mod units;
 
 pub use confirm::{Ask, Confirm, Decision, Effect, Rule};
 pub use document::SettingsError;
-pub use extras::{Extras, SecretRule};
+pub use extras::{Extras, SecretRule, is_word};
 pub use grant::{Access, Grant, GrantError, Mode, Mount};
 pub use net::NetRule;
 pub use policy::{DEFAULT_POLICY, GRANT_KEYS, Limits, PluginPolicy, Policy, Retention, Trust};

@@ -149,11 +149,13 @@ impl Runtime {
     }
 
     pub(crate) fn installed(&self, name: &str) -> Result<Option<Arc<Plugin>>, Failure> {
-        self.read_lock()?
-            .plugins
-            .get(name)
-            .map(|pin| self.check_signed(&pin.source, &pin.signers).and_then(|()| self.pinned(name, pin)))
-            .transpose()
+        self.read_lock()?.plugins.get(name).map(|pin| self.trusted(name, pin)).transpose()
+    }
+
+    /// The pinned plugin, unless the policy requires a signature that it lacks.
+    pub(crate) fn trusted(&self, name: &str, pin: &Pin) -> Result<Arc<Plugin>, Failure> {
+        self.check_signed(&pin.source, &pin.signers)?;
+        self.pinned(name, pin)
     }
 
     pub fn pinned(&self, name: &str, pin: &Pin) -> Result<Arc<Plugin>, Failure> {
@@ -269,8 +271,7 @@ impl Runtime {
                 .hint("an update keeps the one that it replaces")
         };
         let mut previous = *current.previous.take().ok_or_else(none)?;
-        self.check_signed(&previous.source, &previous.signers)?;
-        let plugin = self.pinned(name, &previous)?;
+        let plugin = self.trusted(name, &previous)?;
         plugin.bytes(&self.policy.policy.defaults.limits)?;
         self.check_tool_names(&plugin, name)?;
         previous.keys.clone_from(&current.keys);

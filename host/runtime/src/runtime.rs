@@ -71,12 +71,11 @@ impl Runtime {
 
     /// Every plugin, or why it cannot be loaded: one that is broken must not stop the rest.
     pub fn plugins(&self) -> Vec<Result<Arc<Plugin>, Failure>> {
-        match self.plugin_names() {
-            Ok(names) => names.iter().map(|name| self.plugin(name)).collect(),
-            Err(failure) => {
-                Plugin::bundled_names().map(|name| self.plugin(name)).chain([Err(failure)]).collect()
-            }
-        }
+        let installed = match self.read_lock() {
+            Ok(lock) => lock.plugins.iter().map(|(name, pin)| self.trusted(name, pin)).collect(),
+            Err(failure) => vec![Err(failure)],
+        };
+        Plugin::bundled_names().filter_map(Plugin::bundled).chain(installed).collect()
     }
 
     pub fn plugin(&self, name: &str) -> Result<Arc<Plugin>, Failure> {

@@ -70,9 +70,7 @@ impl Secrets {
 
     /// Sets the secret, or with no source removes it.
     pub fn set(&self, home: &Home, name: &str, source: Option<SecretSource>) -> Result<(), Failure> {
-        if name.is_empty()
-            || !name.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_.".contains(letter))
-        {
+        if !belay_policy::is_word(name) {
             return Err(Failure::usage(
                 format!("`{name}` cannot be a secret's name"),
                 "use a plain word, such as github",

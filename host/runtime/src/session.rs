@@ -237,10 +237,14 @@ impl<'a> Session<'a> {
                 if !tool.is_command() || finished.result.is_err() {
                     printed = finished.stdout + &finished.stderr;
                 }
-                trace.read.extend(finished.seen.read.iter().flatten().map(|path| path.display().to_string()));
-                trace
-                    .denied
-                    .extend(finished.denials.iter().map(|denial| context.file_denial(denial).message));
+                if self.options.trace {
+                    trace
+                        .read
+                        .extend(finished.seen.read.iter().flatten().map(|path| path.display().to_string()));
+                    trace
+                        .denied
+                        .extend(finished.denials.iter().map(|denial| context.file_denial(denial).message));
+                }
                 hidden.extend(finished.seen.hidden.into_iter().filter(|path| !grant.is_private(path)));
                 match finished.result {
                     Ok((data, stage)) => self.finish(data, stage, author, &context),
