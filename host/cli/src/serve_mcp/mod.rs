@@ -11,7 +11,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use belay_agent::Tools;
 use belay_runtime::{
-    Failure, FailureKind, Home, Machine, Nobody, Options, PolicyFile, Runtime, Session, model_name,
+    Failure, FailureKind, Home, Machine, Nobody, Options, Plugin, PolicyFile, Receipt, Runtime, Session,
+    model_name,
 };
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult, PaginatedRequestParams,
@@ -105,52 +106,54 @@ impl Server {
     ) -> Option<Called> {
         let (cancel, server) = (context.ct.clone(), self.clone());
         // The server's own tools run no guest, and must answer however many are stuck.
-        let _turn = if name.starts_with("belay_") { None } else { self.0.turns.acquire().await.ok() };
+        if own_tools::has(&name) {
+            let called = self.work(async move |runtime, _| {
+                let own = server.memory().own.clone();
+                own_tools::call(runtime, &name, &arguments, &own)
+            });
+            return Some(called.await.unwrap_or_else(Called::from));
+        }
+        let _turn = self.0.turns.acquire().await;
         let called = self.work(async move |runtime, options| {
-            let own = || server.memory().own.clone();
-            if let Some(called) = own_tools::call(runtime, &name, &arguments, own) {
-                return called.map(Some);
-            }
-            let may_have_it = |plugin: &&String| name.starts_with(&model_name(plugin, ""));
-            for plugin in runtime
-                .plugin_names()?
-                .iter()
-                .filter(may_have_it)
-                .filter_map(|plugin| runtime.plugin(plugin).ok())
-            {
-                if let Some(tool) =
-                    plugin.description.tools.iter().find(|tool| model_name(&plugin.name, &tool.name) == name)
-                {
-                    let mut session = Session::new(runtime, &Nobody, options)?;
-                    server.memory().unanswered.remind(&mut session);
-                    let mut receipt = session.call(&plugin, &tool.name, &arguments, &cancel).await;
-                    // Calls side by side may collide, as when each makes the same folder. The loser
-                    // changed nothing, and is made again as if it had come second.
-                    for _ in 0..RETRIES {
-                        if receipt.sends.is_empty()
-                            && receipt
-                                .error
-                                .as_ref()
-                                .is_some_and(|failure| failure.kind == FailureKind::Conflict)
-                        {
-                            receipt = session.call(&plugin, &tool.name, &arguments, &cancel).await;
-                        }
-                    }
-                    server.memory().unanswered.learn_from(&session);
-                    return Ok(Some(server.note(runtime, &session, &receipt)));
+            let Some((plugin, tool)) = find(runtime, &name)? else { return Ok(None) };
+            let mut session = Session::new(runtime, &Nobody, options)?;
+            server.memory().unanswered.remind(&mut session);
+            let mut receipt = session.call(&plugin, &tool, &arguments, &cancel).await;
+            for _ in 0..RETRIES {
+                if has_collided(&receipt) {
+                    receipt = session.call(&plugin, &tool, &arguments, &cancel).await;
                 }
             }
-            Ok(None)
+            server.memory().unanswered.learn_from(&session);
+            Ok(Some(server.note(runtime, &session, &receipt)))
         });
         called.await.unwrap_or_else(|failure| Some(failure.into()))
     }
 
     /// Noted on the call's own thread, so that a change is the client's even if it has stopped waiting.
-    fn note(&self, runtime: &Runtime, session: &Session, receipt: &belay_runtime::Receipt) -> Called {
+    fn note(&self, runtime: &Runtime, session: &Session, receipt: &Receipt) -> Called {
         let change = receipt.change.as_ref().and_then(|change| change.id);
         self.memory().own.extend(receipt.sends.iter().map(|send| send.id).chain(change));
         Called::of(runtime, session, receipt)
     }
+}
+
+/// The plugin and the tool that a client knows as `name`. Only plugins that it could begin with are loaded.
+fn find(runtime: &Runtime, name: &str) -> Result<Option<(Arc<Plugin>, String)>, Failure> {
+    let likely =
+        runtime.plugin_names()?.into_iter().filter(|plugin| name.starts_with(&model_name(plugin, "")));
+    Ok(likely.filter_map(|plugin| runtime.plugin(&plugin).ok()).find_map(|plugin| {
+        let tool =
+            plugin.description.tools.iter().find(|tool| model_name(&plugin.name, &tool.name) == name)?;
+        Some((plugin.clone(), tool.name.clone()))
+    }))
+}
+
+/// Calls side by side may collide, as when each makes the same folder. The loser changed nothing, so if
+/// it sent nothing either, it can be made again as if it had come second.
+fn has_collided(receipt: &Receipt) -> bool {
+    receipt.sends.is_empty()
+        && receipt.error.as_ref().is_some_and(|failure| failure.kind == FailureKind::Conflict)
 }
 
 impl ServerHandler for Server {

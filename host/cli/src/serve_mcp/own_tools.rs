@@ -37,28 +37,28 @@ pub fn listings() -> [Value; 2] {
     ]
 }
 
-/// `None` if `name` is neither.
+pub fn has(name: &str) -> bool {
+    [LIST, UNDO].contains(&name)
+}
+
+/// `own` holds the entries that were made through this server.
 pub fn call(
     runtime: &Runtime,
     name: &str,
     arguments: &Value,
-    own: impl Fn() -> BTreeSet<u64>,
-) -> Option<Result<Called, Failure>> {
-    [LIST, UNDO].contains(&name).then(|| {
-        // One that was pending may have been approved since, as another entry.
-        let changes = own()
-            .into_iter()
-            .map(|id| runtime.journal.changes(Id::Change(id)))
-            .collect::<Result<Vec<_>, _>>()?;
-        let mut changes = changes.concat();
-        changes.sort_by_key(|change| std::cmp::Reverse(change.id));
-        changes.dedup_by_key(|change| change.id);
-        if name == UNDO {
-            return undo(runtime, arguments, &changes);
-        }
-        let listed: Value = changes.iter().map(entry).collect();
-        Ok(Called::done(listed.clone(), belay_agent::render(&listed)))
-    })
+    own: &BTreeSet<u64>,
+) -> Result<Called, Failure> {
+    // One that was pending may have been approved since, as another entry.
+    let changes =
+        own.iter().map(|id| runtime.journal.changes(Id::Change(*id))).collect::<Result<Vec<_>, _>>()?;
+    let mut changes = changes.concat();
+    changes.sort_by_key(|change| std::cmp::Reverse(change.id));
+    changes.dedup_by_key(|change| change.id);
+    if name == UNDO {
+        return undo(runtime, arguments, &changes);
+    }
+    let listed: Value = changes.iter().map(entry).collect();
+    Ok(Called::done(listed.clone(), belay_agent::render(&listed)))
 }
 
 fn entry(change: &Change) -> Value {
