@@ -1,0 +1,195 @@
+//! The rows about work on files. Each times whole processes, with the journal and every sync.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::Path;
+use std::process::Stdio;
+use std::time::Duration;
+
+use belay_journal::{Access, Author, Journal, Open, Rules, View};
+
+use crate::measure::{medians, memory, memory_row, row, time};
+use crate::place::{Place, run};
+
+/// From 200 bytes to 50 KB and mostly small, as source files are, 50 to a folder and three folders deep.
+fn sources(count: usize) -> Place {
+    let fill = |place: &Place| {
+        for number in 0..count {
+            let (folder, lines) = (number / 50, 5 << (number * 7 % 9));
+            let name = format!("work/crate{}/src/part{}/file{number}.rs", folder / 20, folder % 20);
+            place.write(&name, "    let total = items.iter().sum(); //.\n".repeat(lines));
+        }
+        Ok(())
+    };
+    Place::kept(&format!("sources-{count}"), fill).unwrap()
+}
+
+fn time_read(count: usize) -> [Duration; 2] {
+    let place = sources(count);
+    let (mut guest, mut native) = (place.guest(&["read", "."]), place.native(&["read", "."]));
+    let total = run(&mut native);
+    medians(11, |_| [&mut guest, &mut native].map(|program| time(|| assert_eq!(run(program), total))))
+}
+
+fn time_overwrite(count: usize) -> [Duration; 2] {
+    let place = Place::new("overwrite");
+    for name in
+        (0..count).flat_map(|number| ["ours", "theirs"].map(|side| format!("work/{side}/{number}.txt")))
+    {
+        place.write(&name, name.repeat(40));
+    }
+    place.sync();
+    let times = medians(7, |round| {
+        let word = format!("round{round}");
+        let belay = time(|| run(&mut place.guest(&["overwrite", "ours", &word])));
+        place.sync();
+        let native = time(|| (run(&mut place.native(&["overwrite", "theirs", &word])), place.sync()));
+        assert!(fs::read_to_string(place.path("work/ours/0.txt")).unwrap().starts_with(&word));
+        [belay, native]
+    });
+    place.remove();
+    times
+}
+
+/// The move, its baseline, the undo, and its baseline.
+fn time_moves(count: usize) -> [Duration; 4] {
+    let place = Place::new("move");
+    (0..count).for_each(|number| place.write(&format!("work/inbox/IMG_{number}.jpg"), number.to_string()));
+    fs::create_dir(place.path("work/photos")).unwrap();
+    place.sync();
+    let holds_all = |folder| {
+        assert_eq!(fs::read_dir(place.path("work").join(folder)).unwrap().count(), count);
+        place.sync();
+    };
+    let native = |from, to| time(|| (run(&mut place.native(&["move", from, to])), place.sync()));
+    let times = medians(7, |_| {
+        let moved = time(|| run(&mut place.guest(&["move", "inbox", "photos"])));
+        holds_all("photos");
+        let undone = time(|| run(&mut place.belay(&["undo"])));
+        holds_all("inbox");
+        [moved, native("inbox", "photos"), undone, native("photos", "inbox")]
+    });
+    place.remove();
+    times
+}
+
+pub fn read() {
+    row("A std::fs program reads 20,000 source files", time_read(20_000), 2.5);
+}
+
+pub fn overwrite() {
+    row("Overwrite 2,000 small files", time_overwrite(2000), 3.0);
+}
+
+pub fn move_and_undo() {
+    let [moved, there, undone, back] = time_moves(10_000);
+    row("Move 10,000 files", [moved, there], 3.0);
+    row("  undo that", [undone, back], 3.0);
+}
+
+/// Ten times the work beside the work itself. The filesystem's own growth is shown too.
+pub fn tenfold() {
+    let rows = |work: &str, large: &[Duration], small: &[Duration]| {
+        let native = large[1].div_duration_f64(small[1]);
+        row(&format!("{work} (native grows {native:.1}x)"), [large[0], small[0]], 10.0);
+    };
+    rows("Read 200,000", &time_read(200_000), &time_read(20_000));
+    rows("Overwrite 20,000", &time_overwrite(20_000), &time_overwrite(2000));
+    let (large, small) = (time_moves(100_000), time_moves(10_000));
+    rows("Move 100,000", &large[..2], &small[..2]);
+    rows("  undo that", &large[2..], &small[2..]);
+}
+
+struct Anything;
+
+impl Rules for Anything {
+    fn access(&self, _: &Path, _: bool) -> Access {
+        Access::Write
+    }
+
+    fn is_pinned(&self, _: &Path) -> bool {
+        false
+    }
+
+    fn shapes_contents(&self, _: &Path) -> bool {
+        false
+    }
+}
+
+/// Real commits, made in memory where that is possible, since each waits for the disk several times.
+fn fill_journal(place: &Place, entries: usize) {
+    let temporary = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap();
+    let folder = temporary.path().canonicalize().unwrap();
+    let journal = Journal::open(&folder.join("journal"), Default::default()).unwrap();
+    for number in 0..entries {
+        let mut view =
+            View::new(journal.stage().unwrap(), &[("/", &folder)], Box::new(Anything), 1 << 20).unwrap();
+        let how = Open { write: true, create: true, truncate: true, ..Open::default() };
+        let file = view.open(&view.preopens()[0].0, &format!("{}.txt", number % 1000), how).unwrap();
+        view.write(&file, None, format!("version {number}").as_bytes()).unwrap();
+        journal.commit(&mut view.finish().unwrap().diff().unwrap(), Author::default()).unwrap();
+    }
+    drop(journal);
+    run(place.program("/bin/cp", &["-R"]).arg(folder.join("journal")).arg("home"));
+}
+
+pub fn edit_among_many() {
+    let fill = |place: &Place, count| {
+        (0..count).for_each(|number| place.write(&format!("work/{number}.txt"), "version 0"));
+    };
+    let large = Place::kept("crowded", |place| {
+        fill(place, 200_000);
+        fill_journal(place, 100_000);
+        Ok(())
+    });
+    let (large, small) = (large.unwrap(), Place::new("edit"));
+    fill(&small, 10);
+    let edit = |place: &Place| {
+        let old = fs::read_to_string(place.path("work/7.txt")).unwrap();
+        let new = format!("version {}", old["version ".len()..].parse::<u32>().unwrap() + 1);
+        let arguments = serde_json::json!({"path": "/work/7.txt", "old": old, "new": new}).to_string();
+        time(|| run(&mut place.belay(&["call", "files.edit-file", &arguments, "--write", "work"])))
+    };
+    small.sync();
+    row("Edit 1 of 200,000 files, after 100,000 changes", medians(41, |_| [edit(&large), edit(&small)]), 1.2);
+}
+
+/// Writes `megabytes` of which no two are alike.
+fn write_large(place: &Place, name: &str, megabytes: u32) {
+    let (mut file, mut block) = (File::create(place.path(name)).unwrap(), vec![b'x'; 1_000_000]);
+    for number in 0..megabytes {
+        block[..4].copy_from_slice(&number.to_le_bytes());
+        file.write_all(&block).unwrap();
+    }
+    place.sync();
+}
+
+pub fn move_large() {
+    let place = Place::new("large-move");
+    place.write("work/small0", "12345");
+    write_large(&place, "work/large0", 5000);
+    let times = medians(41, |round| {
+        ["large", "small"].map(|name| {
+            let moves = format!(r#"{{"moves":[{{"from":"{name}{round}","to":"{name}{}"}}]}}"#, round + 1);
+            time(|| run(&mut place.belay(&["call", "files.move-files", &moves, "--write", "work"])))
+        })
+    });
+    row("Move a 5 GB file", times, 1.2);
+    place.remove();
+}
+
+pub fn rewrite_large() {
+    let place = Place::new("rewrite");
+    write_large(&place, "work/large", 2000);
+    place.write("work/small", "compiles the guest");
+    run(&mut place.guest(&["rewrite", "small"]));
+    let mut child = place.guest(&["rewrite", "large"]).stderr(Stdio::null()).spawn().unwrap();
+    let mut peak = None;
+    while child.try_wait().unwrap().is_none() {
+        peak = memory(child.id(), "VmHWM").or(peak);
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    assert!(child.wait().unwrap().success(), "the rewrite failed");
+    memory_row("Rewrite a 2 GB file: peak resident memory", peak, 100.0);
+    place.remove();
+}

@@ -1,0 +1,47 @@
+//! What safety costs: each kind of work beside its baseline, in one run. See docs/performance.md.
+//!
+//!     cargo bench --bench speed [-- ROW...]
+
+mod calls;
+mod client;
+mod files;
+#[path = "../../../../plugins/fixtures/load/src/main.rs"]
+mod load;
+mod measure;
+mod place;
+mod soak;
+
+/// The rows that run when none is named.
+const USUAL: [(&str, fn()); 11] = [
+    ("mcp", calls::warm_call),
+    ("call", calls::whole_process),
+    ("start", calls::start_to_list),
+    ("python", calls::python),
+    ("read", files::read),
+    ("overwrite", files::overwrite),
+    ("move", files::move_and_undo),
+    ("edit", files::edit_among_many),
+    ("large-move", files::move_large),
+    ("rewrite", files::rewrite_large),
+    ("clients", calls::two_clients),
+];
+const LONG: [(&str, fn()); 2] = [("tenfold", files::tenfold), ("soak", soak::soak)];
+
+fn main() -> std::io::Result<()> {
+    if std::env::var_os(place::NATIVE).is_some() {
+        return load::main();
+    }
+    let mut names: Vec<_> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
+    if names.is_empty() {
+        names.extend(USUAL.map(|(name, _)| name.into()));
+    }
+    let all = || USUAL.iter().chain(&LONG);
+    if let Some(unknown) = names.iter().find(|name| all().all(|(known, _)| known != name)) {
+        let known: Vec<_> = all().map(|(name, _)| *name).collect();
+        eprintln!("error: there is no row `{unknown}`\nhint: the rows are {}", known.join(", "));
+        std::process::exit(2);
+    }
+    measure::heading();
+    all().filter(|(name, _)| names.iter().any(|wanted| wanted == name)).for_each(|(_, row)| row());
+    Ok(())
+}
