@@ -145,10 +145,12 @@ const TRAVERSE: OFlags = OFlags::RDONLY;
 
 impl Disk {
     fn folder(&mut self, path: &Path) -> io::Result<Arc<Dir>> {
+        if let Some(folder) = self.folders.get(path.as_os_str()) {
+            return Ok(folder.clone());
+        }
         let cached =
             path.ancestors().find_map(|above| Some((above, self.folders.get(above.as_os_str())?.clone())));
         let (start, mut folder) = match cached {
-            Some((above, folder)) if above.as_os_str() == path.as_os_str() => return Ok(folder),
             Some(found) => found,
             // The one place where the journal takes authority over the user's files.
             None => (Path::new("/"), Arc::new(Dir::open_ambient_dir("/", cap_std::ambient_authority())?)),

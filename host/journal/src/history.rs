@@ -117,7 +117,7 @@ impl Journal {
         json: &str,
         token: Option<&str>,
     ) -> Result<u64, Error> {
-        let transaction = self.db.unchecked_transaction()?;
+        let transaction = self.db()?.unchecked_transaction()?;
         let id = self.insert(entry, diff, json, token)?;
         transaction.commit()?;
         Ok(id)
@@ -135,7 +135,7 @@ impl Journal {
             (serde_json::to_value(entry.kind)?, serde_json::to_string(&Summary::of(&diff.edits))?);
         let (run, edits) = (entry.author.run.map(|run| run as i64), diff.edits.len() as i64);
         let sql = "INSERT INTO changes VALUES (NULL, unixepoch(), ?, ?, ?, ?, ?, ?)";
-        let id = self.db.prepare_cached(sql)?.insert((
+        let id = self.db()?.prepare_cached(sql)?.insert((
             kind.as_str(),
             run,
             &entry.author.source,
@@ -143,22 +143,22 @@ impl Journal {
             summary,
             token,
         ))?;
-        self.db.prepare_cached("INSERT INTO diffs VALUES (?, ?)")?.execute((id, json))?;
+        self.db()?.prepare_cached("INSERT INTO diffs VALUES (?, ?)")?.execute((id, json))?;
         for (target, edits) in &entry.links {
             let link = (id, *target as i64, serde_json::to_string(edits)?);
-            self.db.prepare_cached("INSERT INTO links VALUES (?, ?, ?)")?.execute(link)?;
+            self.db()?.prepare_cached("INSERT INTO links VALUES (?, ?, ?)")?.execute(link)?;
         }
         Ok(id as u64)
     }
 
     pub(crate) fn ids(&self, sql: &str, params: impl Params) -> Result<Vec<u64>, Error> {
-        let mut query = self.db.prepare_cached(sql)?;
+        let mut query = self.db()?.prepare_cached(sql)?;
         Ok(query.query_map(params, |row| Ok(row.get::<_, i64>(0)? as u64))?.collect::<Result<_, _>>()?)
     }
 
     pub fn change(&self, id: u64) -> Result<Change, Error> {
         let mut query = self
-            .db
+            .db()?
             .prepare_cached("SELECT time, kind, run, source, edits, summary FROM changes WHERE id = ?")?;
         let row = query.query_row([id as i64], |row| row.try_into()).optional()?;
         let (time, kind, run, source, edits, summary): (i64, String, Option<i64>, String, u32, String) =
@@ -172,7 +172,7 @@ impl Journal {
         let (mut open, mut links, mut rejected): (BTreeSet<_>, _, _) =
             ((0..edits as usize).collect(), 0, true);
         for link in
-            self.db.prepare_cached(sql)?.query_map([id as i64], |row| <(String, String)>::try_from(row))?
+            self.db()?.prepare_cached(sql)?.query_map([id as i64], |row| <(String, String)>::try_from(row))?
         {
             let (settled, by) = link?;
             open = &open - &serde_json::from_str(&settled)?;
@@ -195,7 +195,7 @@ impl Journal {
     }
 
     pub fn diff(&self, id: u64) -> Result<Diff, Error> {
-        let mut query = self.db.prepare_cached("SELECT json FROM diffs WHERE change = ?")?;
+        let mut query = self.db()?.prepare_cached("SELECT json FROM diffs WHERE change = ?")?;
         Ok(serde_json::from_str(&query.query_row([id as i64], |row| row.get::<_, String>(0))?)?)
     }
 

@@ -1,8 +1,8 @@
 //! The journal's folder: opening it, its schema, and the lock that all Belay processes share.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::fs::{self, File};
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -35,7 +35,8 @@ impl Default for Options {
 
 pub struct Journal {
     pub(crate) folder: PathBuf,
-    pub(crate) db: Connection,
+    /// With its file's inode. Opened when first needed, since most calls change nothing.
+    db: OnceCell<(Connection, u64)>,
     pub(crate) scratch: Arc<Scratch>,
     pub(crate) options: Options,
     notices: RefCell<Vec<String>>,
@@ -55,22 +56,43 @@ impl Lock {
 impl Journal {
     /// Opens the journal in `folder`, and finishes or reverses a commit that was interrupted.
     pub fn open(folder: &Path, options: Options) -> Result<Self, Error> {
-        fs::DirBuilder::new().recursive(true).mode(0o700).create(folder).at(folder)?;
-        let lock = Lock::take(folder)?;
-        let db = Connection::open(folder.join("journal.db"))?;
-        db.busy_timeout(Duration::from_secs(60))?;
-        db.pragma_update(None, "synchronous", "FULL")?;
-        migrate(&db)?;
         let journal = Self {
             folder: folder.into(),
-            db,
+            db: OnceCell::new(),
             scratch: Arc::new(Scratch::new(folder.join("scratch"))),
             options,
             notices: RefCell::default(),
         };
-        journal.recover(&lock)?;
+        fs::DirBuilder::new().recursive(true).mode(0o700).create(folder).at(folder)?;
+        journal.settle()?;
         journal.scratch.sweep().at(folder)?;
         Ok(journal)
+    }
+
+    pub(crate) fn db(&self) -> Result<&Connection, Error> {
+        match self.db.get() {
+            Some((db, _)) => Ok(db),
+            None => self.lock().and_then(|_| self.db()),
+        }
+    }
+
+    fn connect(&self, _: &Lock) -> Result<(Connection, u64), Error> {
+        let path = self.folder.join("journal.db");
+        let db = Connection::open(&path)?;
+        db.busy_timeout(Duration::from_secs(60))?;
+        db.pragma_update(None, "synchronous", "FULL")?;
+        migrate(&db)?;
+        Ok((db, path.metadata().at(&path)?.ino()))
+    }
+
+    /// Whether its folder is still there, with the database that it has open.
+    pub fn is_current(&self) -> bool {
+        match self.db.get() {
+            Some((_, inode)) => {
+                self.folder.join("journal.db").metadata().is_ok_and(|now| now.ino() == *inode)
+            }
+            None => self.folder.exists(),
+        }
     }
 
     pub(crate) fn notice(&self, text: String) {
@@ -90,6 +112,10 @@ impl Journal {
     /// Also recovers, because another process may have been killed while it held the lock.
     pub(crate) fn lock(&self) -> Result<Lock, Error> {
         let lock = Lock::take(&self.folder)?;
+        if self.db.get().is_none() {
+            let connected = self.connect(&lock)?;
+            self.db.get_or_init(|| connected);
+        }
         self.recover(&lock)?;
         Ok(lock)
     }

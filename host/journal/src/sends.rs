@@ -16,9 +16,9 @@ pub struct SendRecord {
 
 impl Journal {
     fn append_send(&self, entry: &Entry, what: &str, saved: Option<&str>) -> Result<u64, Error> {
-        let (transaction, diff) = (self.db.unchecked_transaction()?, Diff::default());
+        let (transaction, diff) = (self.db()?.unchecked_transaction()?, Diff::default());
         let id = self.insert(entry, &diff, &serde_json::to_string(&diff)?, None)?;
-        self.db.execute("INSERT INTO sends VALUES (?, ?, NULL, NULL, ?)", (id as i64, what, saved))?;
+        self.db()?.execute("INSERT INTO sends VALUES (?, ?, NULL, NULL, ?)", (id as i64, what, saved))?;
         transaction.commit()?;
         Ok(id)
     }
@@ -32,7 +32,7 @@ impl Journal {
     /// What [`Self::request`] saved, while that is pending.
     pub fn saved_request(&self, id: u64) -> Result<String, Error> {
         self.pending(Some(Id::Change(id)))?;
-        Ok(self.db.query_row("SELECT saved FROM sends WHERE entry = ?", [id as i64], |row| row.get(0))?)
+        Ok(self.db()?.query_row("SELECT saved FROM sends WHERE entry = ?", [id as i64], |row| row.get(0))?)
     }
 
     /// Logs a send that is about to leave, with its outcome unknown.
@@ -46,13 +46,16 @@ impl Journal {
     }
 
     pub fn end_send(&self, id: u64, outcome: &str) -> Result<(), Error> {
-        Ok(self.db.execute("UPDATE sends SET outcome = ? WHERE entry = ?", (outcome, id as i64)).map(drop)?)
+        Ok(self
+            .db()?
+            .execute("UPDATE sends SET outcome = ? WHERE entry = ?", (outcome, id as i64))
+            .map(drop)?)
     }
 
     /// Notes that `change` is what the call that made this send did to files.
     pub fn tie_send(&self, id: u64, change: u64) -> Result<(), Error> {
         let ids = [change as i64, id as i64];
-        Ok(self.db.execute("UPDATE sends SET change = ? WHERE entry = ?", ids).map(drop)?)
+        Ok(self.db()?.execute("UPDATE sends SET change = ? WHERE entry = ?", ids).map(drop)?)
     }
 
     /// The sends of the same call or run as `change`, which undoing it does not take back.
@@ -64,7 +67,7 @@ impl Journal {
     }
 
     pub(crate) fn send_record(&self, id: u64) -> Result<Option<SendRecord>, Error> {
-        let mut query = self.db.prepare_cached("SELECT what, outcome FROM sends WHERE entry = ?")?;
+        let mut query = self.db()?.prepare_cached("SELECT what, outcome FROM sends WHERE entry = ?")?;
         let row = query.query_row([id as i64], |row| row.try_into()).optional()?;
         Ok(row.map(|(what, outcome)| SendRecord { what, outcome }))
     }

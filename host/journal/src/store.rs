@@ -37,7 +37,7 @@ impl Journal {
 
     /// How many bytes the store holds.
     pub fn store_size(&self) -> Result<u64, Error> {
-        Ok(self.db.prepare_cached("SELECT size FROM store")?.query_row([], |row| row.get::<_, i64>(0))?
+        Ok(self.db()?.prepare_cached("SELECT size FROM store")?.query_row([], |row| row.get::<_, i64>(0))?
             as u64)
     }
 
@@ -48,7 +48,10 @@ impl Journal {
             Content::Memory(bytes) => Box::new(Cursor::new(bytes.to_vec())),
             Content::Spilled(path) => Box::new(File::open(&**path)?),
             Content::Stored(hash) => {
-                let query = self.db.prepare_cached("SELECT data FROM blobs WHERE hash = ?");
+                let query = self
+                    .db()
+                    .map_err(io::Error::other)?
+                    .prepare_cached("SELECT data FROM blobs WHERE hash = ?");
                 let row = query
                     .and_then(|mut query| query.query_row([hash.as_bytes()], |row| row.get(0)).optional());
                 match row.map_err(io::Error::other)?.ok_or(io::ErrorKind::NotFound)? {
@@ -95,13 +98,13 @@ impl Journal {
     }
 
     fn has_blob(&self, hash: Hash) -> Result<bool, Error> {
-        Ok(self.db.prepare_cached("SELECT 1 FROM blobs WHERE hash = ?")?.exists([hash.as_bytes()])?)
+        Ok(self.db()?.prepare_cached("SELECT 1 FROM blobs WHERE hash = ?")?.exists([hash.as_bytes()])?)
     }
 }
 
 impl Saving<'_> {
     fn save_all(&mut self, diff: &mut Diff) -> Result<(), Error> {
-        let transaction = self.journal.db.unchecked_transaction()?;
+        let transaction = self.journal.db()?.unchecked_transaction()?;
         for side in diff.edits.iter_mut().flat_map(|edit| edit.before.iter_mut().chain(&mut edit.after)) {
             if let Some(content) = &mut side.state.content {
                 *content = Content::Stored(self.save(content, side.state.size, &side.path)?);
@@ -145,7 +148,7 @@ impl Saving<'_> {
         };
         let sql = "INSERT INTO blobs VALUES (?, ?, ?) \
                    ON CONFLICT DO UPDATE SET data = excluded.data WHERE data IS NOT excluded.data";
-        journal.db.prepare_cached(sql)?.execute((hash.as_bytes(), size as i64, data))?;
+        journal.db()?.prepare_cached(sql)?.execute((hash.as_bytes(), size as i64, data))?;
         Ok(hash)
     }
 

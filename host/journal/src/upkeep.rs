@@ -62,25 +62,25 @@ impl Journal {
 
     pub(crate) fn collect(&self, keep: Duration, _: &Lock) -> Result<Collected, Error> {
         let (size, expired) = (self.store_size()?, self.expired()?);
-        let transaction = self.db.unchecked_transaction()?;
+        let transaction = self.db()?.unchecked_transaction()?;
         // Up to the first entry that is young enough, in case the clock was once set back.
         let sql = "UPDATE store SET expired = coalesce( \
                    (SELECT min(id) - 1 FROM changes WHERE id > expired AND unixepoch() - time < ?), \
                    (SELECT max(id) FROM changes), 0)";
-        self.db.execute(sql, [seconds(keep)])?;
+        self.db()?.execute(sql, [seconds(keep)])?;
         let mut needed = HashSet::new();
         self.each_kept_diff(|_, diff| needed.extend(diff.blobs().map(|(_, hash)| hash)))?;
-        let mut query = self.db.prepare("SELECT hash FROM blobs")?;
+        let mut query = self.db()?.prepare("SELECT hash FROM blobs")?;
         for hash in query.query_map([], |row| row.get(0))?.collect::<Result<Vec<[u8; 32]>, _>>()? {
             if !needed.contains(&Hash::from_bytes(hash)) {
-                self.db.prepare_cached("DELETE FROM blobs WHERE hash = ?")?.execute([hash])?;
+                self.db()?.prepare_cached("DELETE FROM blobs WHERE hash = ?")?.execute([hash])?;
             }
         }
         transaction.commit()?;
         self.remove_unlisted_blobs()?;
         // This pragma frees one page for each row that is read from it.
-        self.db.prepare("PRAGMA incremental_vacuum")?.query_map([], |_| Ok(()))?.count();
-        self.db.pragma_update(None, "wal_checkpoint", "TRUNCATE")?;
+        self.db()?.prepare("PRAGMA incremental_vacuum")?.query_map([], |_| Ok(()))?.count();
+        self.db()?.pragma_update(None, "wal_checkpoint", "TRUNCATE")?;
         let left = self.store_size()?;
         Ok(Collected { expired: self.expired()? - expired, freed: size - left, size: left })
     }
@@ -98,7 +98,7 @@ impl Journal {
     /// Checks that every content that an entry needs is present, and matches its hash.
     pub fn verify(&self) -> Result<Verified, Error> {
         let _lock = self.lock()?;
-        let mut check = self.db.prepare("PRAGMA integrity_check")?;
+        let mut check = self.db()?.prepare("PRAGMA integrity_check")?;
         let mut database = check.query_map([], |row| row.get(0))?.collect::<Result<Vec<String>, _>>()?;
         database.retain(|line| line != "ok");
         let (mut verified, mut intact) = (Verified { database, ..Verified::default() }, HashMap::new());

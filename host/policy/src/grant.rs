@@ -1,5 +1,7 @@
 //! One plugin's grant, and the access that it gives to each real path.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use crate::patterns::{Patterns, fold};
@@ -37,8 +39,6 @@ pub enum GrantError {
     Clash { guest: String, first: PathBuf, second: PathBuf },
     #[error("{} is Belay's own, and cannot be granted", .0.display())]
     Private(PathBuf),
-    #[error("bad pattern: {0}")]
-    Pattern(#[from] ignore::Error),
 }
 
 /// Everything that one plugin may reach and use in a call.
@@ -57,13 +57,26 @@ pub struct Grant {
     pub limits: Limits,
 }
 
+/// The part of `path` below `root`. Real paths have one spelling, so their bytes can be compared.
+fn below<'a>(path: &'a Path, root: &Path) -> Option<&'a Path> {
+    let root = root.as_os_str().as_bytes();
+    match path.as_os_str().as_bytes().strip_prefix(root.strip_suffix(b"/").unwrap_or(root))? {
+        [b'/', rest @ ..] | rest @ [] => Some(OsStr::from_bytes(rest).as_ref()),
+        _ => None,
+    }
+}
+
+fn holds(root: &Path, path: &Path) -> bool {
+    below(path, root).is_some()
+}
+
 impl Grant {
     /// `private` lists Belay's own files and folders, which no grant reaches.
     pub fn new(policy: &PluginPolicy, mounts: Vec<Mount>, private: &[PathBuf]) -> Result<Self, GrantError> {
         let mut grant = Self {
             mounts: Vec::new(),
-            hide: Patterns::new(&policy.hide)?,
-            protect: Patterns::new(&policy.protect)?,
+            hide: policy.hide.clone(),
+            protect: policy.protect.clone(),
             private: private.iter().map(|path| fold(path).into()).collect(),
             state: None,
             ceilings: Vec::new(),
@@ -134,25 +147,23 @@ impl Grant {
     }
 
     pub fn is_state(&self, path: &Path) -> bool {
-        self.state.as_ref().is_some_and(|state| path.starts_with(&state.real))
+        self.state.as_ref().is_some_and(|state| holds(&state.real, path))
     }
 
     /// Whether `path` is one of Belay's own files.
     pub fn is_private(&self, path: &Path) -> bool {
-        let folded = PathBuf::from(fold(path));
-        self.private.iter().any(|private| folded.starts_with(private))
+        let folded = fold(path);
+        self.private.iter().any(|private| holds(private, folded.as_ref()))
     }
 
     /// Each root that holds `path`, with the folded path below it.
     fn below_roots(&self, path: &Path) -> impl Iterator<Item = (&Path, String)> {
-        self.mounts
-            .iter()
-            .filter_map(move |mount| Some((&*mount.real, fold(path.strip_prefix(&mount.real).ok()?))))
+        self.mounts.iter().filter_map(move |mount| Some((&*mount.real, fold(below(path, &mount.real)?))))
     }
 
     /// The innermost mount that holds `path`.
     pub fn mount_of(&self, path: &Path) -> Option<&Mount> {
-        let holding = self.mounts.iter().chain(&self.state).filter(|mount| path.starts_with(&mount.real));
+        let holding = self.mounts.iter().chain(&self.state).filter(|mount| holds(&mount.real, path));
         holding.max_by_key(|mount| (mount.real.as_os_str().len(), mount.mode))
     }
 
@@ -167,9 +178,7 @@ impl Grant {
     fn own_access(&self, path: &Path, is_folder: bool) -> Access {
         let Some(mount) = self.mount_of(path) else { return Access::Outside };
         let covered = |patterns: &Patterns| {
-            self.below_roots(path).any(|(root, rest)| {
-                patterns.covers(&rest, is_folder) || patterns.covers_from(root, &rest, is_folder)
-            })
+            self.below_roots(path).any(|(root, rest)| patterns.covers(root, &rest, is_folder))
         };
         if self.is_state(path) {
             Access::Write
@@ -187,8 +196,8 @@ impl Grant {
     /// Whether `path` is, or lies above, a grant's root or one of Belay's own files.
     pub fn is_pinned(&self, path: &Path) -> bool {
         let folded = fold(path);
-        self.mounts.iter().chain(&self.state).any(|mount| mount.real.starts_with(path))
-            || self.private.iter().any(|private| private.starts_with(&folded))
+        self.mounts.iter().chain(&self.state).any(|mount| holds(path, &mount.real))
+            || self.private.iter().any(|private| holds(folded.as_ref(), private))
             || self.ceilings.iter().any(|ceiling| ceiling.is_pinned(path))
     }
 
@@ -202,7 +211,7 @@ impl Grant {
     /// Where the plugin sees `real`.
     pub fn guest_path(&self, real: &Path) -> Option<String> {
         let mount = self.mount_of(real)?;
-        let rest = real.strip_prefix(&mount.real).ok()?.to_string_lossy();
+        let rest = below(real, &mount.real)?.to_string_lossy();
         Some(match rest.as_ref() {
             "" => mount.guest.clone(),
             rest => format!("{}/{rest}", mount.guest.trim_end_matches('/')),

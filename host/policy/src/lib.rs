@@ -15,6 +15,7 @@ pub use document::SettingsError;
 pub use extras::{Extras, SecretRule, is_word};
 pub use grant::{Access, Grant, GrantError, Mode, Mount};
 pub use net::NetRule;
+pub use patterns::Patterns;
 pub use policy::{DEFAULT_POLICY, GRANT_KEYS, Limits, PluginPolicy, Policy, Retention, Trust};
 
 /// The known word that `word` is most likely a slip for.

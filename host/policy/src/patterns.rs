@@ -1,11 +1,32 @@
 //! `hide` and `protect` patterns, matched on paths relative to a grant's root.
 
+use std::ops::Deref;
 use std::path::Path;
+use std::sync::{Arc, OnceLock};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
-#[derive(Clone, Debug)]
-pub(crate) struct Patterns {
+/// Gitignore lines. Clones share the work of compiling them, which most calls never need.
+#[derive(Clone, Debug, Default)]
+pub struct Patterns(Arc<Shared>);
+
+#[derive(Debug, Default)]
+struct Shared {
+    lines: Vec<String>,
+    outlines: Vec<Outline>,
+    /// `None` if they are too many to compile. Everything that they might match then does.
+    compiled: OnceLock<Option<Compiled>>,
+}
+
+/// How a name must start and end to be the last one in a path that a pattern matches.
+#[derive(Debug, Default)]
+struct Outline {
+    start: String,
+    end: String,
+}
+
+#[derive(Debug)]
+struct Compiled {
     entries: Gitignore,
     /// The folders that a pattern names on the way to its entry: `a` and `a/b` for `a/b/c`.
     ways: Gitignore,
@@ -15,21 +36,48 @@ pub(crate) struct Patterns {
 
 /// Folds case, so that matching stays literal and also covers letters outside ASCII.
 pub(crate) fn fold(path: &Path) -> String {
-    path.to_string_lossy().chars().flat_map(char::to_uppercase).flat_map(char::to_lowercase).collect()
+    match path.to_str() {
+        Some(text) if text.is_ascii() => text.to_ascii_lowercase(),
+        _ => {
+            path.to_string_lossy().chars().flat_map(char::to_uppercase).flat_map(char::to_lowercase).collect()
+        }
+    }
 }
 
-impl Patterns {
-    pub fn new(lines: &[String]) -> Result<Self, ignore::Error> {
-        let (mut entries, mut ways) = (GitignoreBuilder::new("."), GitignoreBuilder::new("."));
-        let mut floating = GitignoreBuilder::new(".");
-        for line in lines {
-            let line = fold(Path::new(line.trim_start()));
-            // In a list there are no comments, and "./x" can only mean "/x".
-            let line = match line.strip_prefix("./") {
-                Some(rest) => format!("/{rest}"),
-                None if line.starts_with('#') => format!("\\{line}"),
-                None => line,
-            };
+/// In a list there are no comments, and "./x" can only mean "/x".
+fn as_gitignore(line: &str) -> String {
+    let line = fold(Path::new(line.trim_start()));
+    match line.strip_prefix("./") {
+        Some(rest) => format!("/{rest}"),
+        None if line.starts_with('#') => format!("\\{line}"),
+        None => line,
+    }
+}
+
+/// Whether its only special characters are `*` and `?`.
+fn is_simple(line: &str) -> bool {
+    !line.contains(['[', ']', '{', '}', '\\'])
+}
+
+impl Outline {
+    fn of(line: &str) -> Self {
+        let name = line.trim_end().trim_end_matches('/').rsplit('/').next().filter(|_| is_simple(line));
+        let mut fixed = name.unwrap_or_default().split(['*', '?']);
+        let start = fixed.next().unwrap_or_default();
+        Self { start: start.into(), end: fixed.next_back().unwrap_or(start).into() }
+    }
+
+    /// Byte by byte, since the first one nearly always decides.
+    fn fits(&self, name: &str) -> bool {
+        self.start.bytes().zip(name.bytes()).all(|(own, its)| own == its)
+            && self.end.bytes().rev().zip(name.bytes().rev()).all(|(own, its)| own == its)
+    }
+}
+
+impl Compiled {
+    fn new(lines: &[String]) -> Result<Self, ignore::Error> {
+        let [mut entries, mut ways, mut floating] = ["."; 3].map(GitignoreBuilder::new);
+        for line in lines.iter().map(|line| as_gitignore(line)) {
             entries.add_line(None, &line)?;
             if line.starts_with('!')
                 || line.strip_prefix("**/").is_some_and(|rest| rest.trim_end_matches('/').contains('/'))
@@ -46,28 +94,57 @@ impl Patterns {
         }
         Ok(Self { entries: entries.build()?, ways: ways.build()?, floating: floating.build()? })
     }
+}
 
-    /// Whether the folded path, or a folder above it, matches.
-    pub fn covers(&self, folded: &str, is_folder: bool) -> bool {
-        let above = folded.match_indices('/').map(|(end, _)| (&folded[..end], true));
-        !folded.is_empty()
-            && above
-                .chain([(folded, is_folder)])
-                .any(|(path, folder)| self.entries.matched(path, folder).is_ignore())
+impl Patterns {
+    pub(crate) fn new(lines: Vec<String>) -> Result<Self, ignore::Error> {
+        let mut outlines = Vec::new();
+        for line in lines.iter().map(|line| as_gitignore(line)) {
+            if !is_simple(&line) {
+                GitignoreBuilder::new(".").add_line(None, &line)?;
+            }
+            outlines.extend((!line.starts_with('!')).then(|| Outline::of(&line)));
+        }
+        Ok(Self(Arc::new(Shared { lines, outlines, compiled: OnceLock::new() })))
     }
 
-    /// Whether a pattern that begins with the name of the grant's `root` matches.
-    pub fn covers_from(&self, root: &Path, folded: &str, is_folder: bool) -> bool {
-        let name = fold(root.file_name().unwrap_or_default().as_ref());
-        let above = folded.match_indices('/').map(|(end, _)| (&folded[..end], true));
-        !folded.is_empty()
-            && above
-                .chain([(folded, is_folder)])
-                .any(|(path, folder)| self.floating.matched(format!("{name}/{path}"), folder).is_ignore())
+    fn compiled(&self) -> Option<&Compiled> {
+        self.0.compiled.get_or_init(|| Compiled::new(self).ok()).as_ref()
+    }
+
+    /// Whether the folded path below `root`, or a folder between the two, matches.
+    pub(crate) fn covers(&self, root: &Path, folded: &str, is_folder: bool) -> bool {
+        let mut end = 0;
+        folded.split_terminator('/').any(|name| {
+            end += name.len() + 1;
+            let (path, is_folder) = (&folded[..end - 1], is_folder || end < folded.len());
+            self.0.outlines.iter().any(|outline| outline.fits(name))
+                && self.compiled().is_none_or(|compiled| {
+                    let from_root = format!("{}/{path}", fold(root.file_name().unwrap_or_default().as_ref()));
+                    compiled.entries.matched(path, is_folder).is_ignore()
+                        || compiled.floating.matched(from_root, is_folder).is_ignore()
+                })
+        })
     }
 
     /// Whether what matches inside this folder depends on the folder's own path.
-    pub fn passes_through(&self, folded: &str) -> bool {
-        self.ways.matched(folded, true).is_ignore()
+    pub(crate) fn passes_through(&self, folded: &str) -> bool {
+        self.compiled().is_none_or(|compiled| compiled.ways.matched(folded, true).is_ignore())
     }
 }
+
+impl Deref for Patterns {
+    type Target = [String];
+
+    fn deref(&self) -> &[String] {
+        &self.0.lines
+    }
+}
+
+impl PartialEq for Patterns {
+    fn eq(&self, other: &Self) -> bool {
+        **self == **other
+    }
+}
+
+impl Eq for Patterns {}

@@ -35,8 +35,8 @@ pub struct PluginPolicy {
     /// Names from `[dirs]`.
     pub read: Vec<String>,
     pub write: Vec<String>,
-    pub hide: Vec<String>,
-    pub protect: Vec<String>,
+    pub hide: Patterns,
+    pub protect: Patterns,
     pub extras: Extras,
     pub limits: Limits,
 }
@@ -166,8 +166,8 @@ impl Policy {
 
     fn set_default(&mut self, setting: &Setting) -> Result<(), SettingsError> {
         match setting.name() {
-            "hide" => self.defaults.hide = patterns(setting)?,
-            "protect" => self.defaults.protect = patterns(setting)?,
+            "hide" => self.defaults.hide = patterns(&[], setting)?,
+            "protect" => self.defaults.protect = patterns(&[], setting)?,
             _ => set_limit(&mut self.defaults.limits, setting, &SHARED_KEYS)?,
         }
         Ok(())
@@ -180,8 +180,8 @@ impl Policy {
                 "source" => plugin.source = Some(setting.text()?.into()),
                 "read" => plugin.read = self.dir_names(setting)?,
                 "write" => plugin.write = self.dir_names(setting)?,
-                "hide" => plugin.hide.extend(patterns(setting)?),
-                "protect" => plugin.protect.extend(patterns(setting)?),
+                "hide" => plugin.hide = patterns(&plugin.hide, setting)?,
+                "protect" => plugin.protect = patterns(&plugin.protect, setting)?,
                 name if Extras::KEYS.contains(&name) => plugin.extras.set(setting)?,
                 // Part of the format, but the sandbox offers no programs.
                 "run" => {}
@@ -276,15 +276,13 @@ fn set_limit(limits: &mut Limits, setting: &Setting, known: &[&str]) -> Result<(
     Ok(())
 }
 
-fn patterns(setting: &Setting) -> Result<Vec<String>, SettingsError> {
+fn patterns(earlier: &[String], setting: &Setting) -> Result<Patterns, SettingsError> {
     let lines = setting.texts()?;
     let hint =
         "write gitignore patterns, which start at each granted folder, such as \"*.pem\" or \"/private\"";
     if let Some(line) = lines.iter().find(|line| line.starts_with("~/")) {
         return Err(setting.error(format!("the pattern `{line}` would match nothing"), hint));
     }
-    match Patterns::new(&lines) {
-        Ok(_) => Ok(lines),
-        Err(error) => Err(setting.error(format!("`{}` has a bad pattern: {error}", setting.name()), hint)),
-    }
+    Patterns::new([earlier, &lines].concat())
+        .map_err(|error| setting.error(format!("`{}` has a bad pattern: {error}", setting.name()), hint))
 }

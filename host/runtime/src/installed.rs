@@ -9,11 +9,12 @@ use belay_sandbox::Description;
 use serde::{Deserialize, Serialize};
 
 use crate::home::{read_or_empty, replace};
+use crate::machine::{listed, locked};
 use crate::plugins::{Origin, load_failure};
 use crate::supply::{Candidate, Key, Source};
 use crate::{Amendment, BUNDLED_SOURCE, Failure, FailureKind, Plugin, Runtime, model_name};
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Lock {
     version: u32,
     #[serde(default)]
@@ -40,13 +41,17 @@ pub struct Pin {
 
 impl Lock {
     pub fn read(path: &Path) -> Result<Self, Failure> {
+        Self::parse(path, &read_or_empty(path)?)
+    }
+
+    fn parse(path: &Path, bytes: &[u8]) -> Result<Self, Failure> {
         let bad = |why: &str, hint| {
             Failure::new(FailureKind::Plugin, format!("{}: {why}", path.display())).hint(hint)
         };
-        match read_or_empty(path)? {
-            bytes if bytes.is_empty() => Ok(Self { version: 1, plugins: BTreeMap::new() }),
+        match bytes {
+            [] => Ok(Self { version: 1, plugins: BTreeMap::new() }),
             bytes => match toml_edit::de::from_document::<Self>(
-                Document::parse(&bytes).map_err(|error| Failure::settings(path, error))?.into_editable(),
+                Document::parse(bytes).map_err(|error| Failure::settings(path, error))?.into_editable(),
             ) {
                 Ok(lock) if lock.version == 1 => Ok(lock),
                 Ok(_) => Err(bad("a newer Belay wrote it", "upgrade Belay")),
@@ -86,13 +91,6 @@ impl Candidate {
     }
 }
 
-/// What listing a plugin needs, so that its bytes are not read. It is made again if it does not fit.
-#[derive(Serialize, Deserialize)]
-struct Listing {
-    belay: String,
-    description: Description,
-}
-
 /// A name must do in a policy, on a command line and before a tool's name.
 pub(crate) fn check_name(name: &str) -> Result<(), Failure> {
     let is_word = |word: &str| {
@@ -117,6 +115,17 @@ impl Runtime {
 
     pub fn read_lock(&self) -> Result<Lock, Failure> {
         Lock::read(&self.lock_path())
+    }
+
+    /// The lock file as it is now, parsed again only if it has changed.
+    pub(crate) fn pins(&self) -> Result<Arc<Lock>, Failure> {
+        let bytes = read_or_empty(&self.lock_path())?;
+        let mut known = locked(&self.machine.lock);
+        if let Some((_, lock)) = known.as_ref().filter(|(earlier, _)| *earlier == bytes) {
+            return Ok(lock.clone());
+        }
+        let lock = Arc::new(Lock::parse(&self.lock_path(), &bytes)?);
+        Ok(known.insert((bytes, lock)).1.clone())
     }
 
     /// Also deletes the files that it no longer names.
@@ -145,11 +154,11 @@ impl Runtime {
     }
 
     pub(crate) fn installed_names(&self) -> Result<Vec<String>, Failure> {
-        Ok(self.read_lock()?.plugins.into_keys().collect())
+        Ok(self.pins()?.plugins.keys().cloned().collect())
     }
 
     pub(crate) fn installed(&self, name: &str) -> Result<Option<Arc<Plugin>>, Failure> {
-        self.read_lock()?.plugins.get(name).map(|pin| self.trusted(name, pin)).transpose()
+        self.pins()?.plugins.get(name).map(|pin| self.trusted(name, pin)).transpose()
     }
 
     /// The pinned plugin, unless the policy requires a signature that it lacks.
@@ -161,29 +170,20 @@ impl Runtime {
     pub fn pinned(&self, name: &str, pin: &Pin) -> Result<Arc<Plugin>, Failure> {
         // A digest that cannot be read matches no file.
         let hash = blake3::Hash::from_hex(pin.digest.trim_start_matches("blake3:")).unwrap_or([0; 32].into());
-        let (file, belay) = (self.stored(&hash), env!("CARGO_PKG_VERSION"));
-        let origin =
-            Origin::Installed { source: pin.source.clone(), identity: pin.identity(), file: file.clone() };
-        let mut plugin = Plugin {
-            name: name.into(),
-            description: Description::default(),
-            origin,
-            hash,
-            wasm: Vec::new().into(),
-        };
-
-        let listed = serde_json::from_slice::<Listing>(&read_or_empty(&file.with_extension("json"))?).ok();
-        plugin.description = match listed.filter(|listing| listing.belay == belay) {
-            Some(listing) => listing.description,
-            None => {
+        self.machine.plugin((name, &pin.source, hash), || {
+            let (file, description) = (self.stored(&hash), Description::default());
+            let origin = Origin::Installed {
+                source: pin.source.clone(),
+                identity: pin.identity(),
+                file: file.clone(),
+            };
+            let plugin = Plugin { name: name.into(), description, origin, hash, wasm: Vec::new().into() };
+            let description = listed(&file.with_extension("json"), env!("CARGO_PKG_VERSION"), || {
                 let wasm = plugin.bytes(&self.policy.policy.plugin(name).limits)?;
-                let description = Description::read(&wasm).map_err(|error| load_failure(name, error))?;
-                let listing = Listing { belay: belay.into(), description };
-                replace(&file.with_extension("json"), serde_json::json!(listing).to_string().as_bytes())?;
-                listing.description
-            }
-        };
-        Ok(Arc::new(plugin))
+                Description::read(&wasm).map_err(|error| load_failure(name, error))
+            })?;
+            Ok(Plugin { description, ..plugin })
+        })
     }
 
     /// Whether the pinned bytes are here, and intact.

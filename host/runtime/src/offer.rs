@@ -1,6 +1,7 @@
 //! A session as a model sees it: tools by safe names, and guest paths in place of real ones.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use belay_agent::{ToolResult, ToolSpec, Tools, render};
 use belay_policy::{Mode, Mount, NetRule, nearest};
@@ -9,15 +10,33 @@ use tokio_util::sync::CancellationToken;
 
 use crate::folders::translate;
 use crate::plugins::BUNDLED_SOURCE;
-use crate::{Failure, FailureKind, Receipt, Session, Status};
+use crate::{Failure, FailureKind, Plugin, Receipt, Runtime, Session, Status};
 
 /// `files_read_file` for `files.read-file`: at most 64 letters, digits and underscores.
 pub fn model_name(plugin: &str, tool: &str) -> String {
-    let name = format!("{plugin}_{tool}").replace(|character: char| !character.is_ascii_alphanumeric(), "_");
+    let letters = plugin.chars().chain(['_']).chain(tool.chars());
+    let mut name = String::with_capacity(64);
+    name.extend(letters.map(|letter| if letter.is_ascii_alphanumeric() { letter } else { '_' }));
     if name.len() <= 64 {
         name
     } else {
         format!("{}_{}", &name[..55], &blake3::hash(name.as_bytes()).to_hex()[..8])
+    }
+}
+
+impl Runtime {
+    /// The plugin and the tool that a model knows as `name`. Only plugins that it could begin with are read.
+    pub fn tool_known_as(&self, name: &str) -> Result<Option<(Arc<Plugin>, String)>, Failure> {
+        let find = |plugin: &str| {
+            let plugin = name.starts_with(&model_name(plugin, "")).then(|| self.plugin(plugin).ok())??;
+            let tool =
+                plugin.description.tools.iter().find(|tool| model_name(&plugin.name, &tool.name) == name)?;
+            Some((plugin.clone(), tool.name.clone()))
+        };
+        match Plugin::bundled_names().find_map(find) {
+            None => Ok(self.pins()?.plugins.keys().find_map(|plugin| find(plugin))),
+            found => Ok(found),
+        }
     }
 }
 
@@ -45,7 +64,7 @@ impl Session<'_> {
     }
 
     /// Whether the plugin's grant lets it change anything, and whether it lets it reach other machines.
-    pub fn powers(&self, plugin: &crate::Plugin) -> Result<(bool, bool), Failure> {
+    pub fn powers(&self, plugin: &Plugin) -> Result<(bool, bool), Failure> {
         let grant = self.grant(plugin)?;
         let writes = grant.state().is_some() || grant.mounts().iter().any(|mount| mount.mode == Mode::Write);
         Ok((writes || grant.extras.net.iter().any(NetRule::allows_sends), !grant.extras.net.is_empty()))
@@ -117,7 +136,7 @@ impl Session<'_> {
 
 impl Tools for Session<'_> {
     fn offered(&self) -> Vec<ToolSpec> {
-        let spec = |(name, plugin, index): &(String, std::sync::Arc<crate::Plugin>, usize)| {
+        let spec = |(name, plugin, index): &(String, Arc<Plugin>, usize)| {
             let tool = &plugin.description.tools[*index];
             ToolSpec {
                 name: name.clone(),

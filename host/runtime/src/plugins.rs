@@ -3,23 +3,32 @@
 use std::borrow::Cow;
 use std::fs::File;
 use std::io::Read;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock};
 
 use belay_policy::{Limits, nearest};
 use belay_sandbox::{Description, Limit, LoadError, Tool};
 
-use crate::{Failure, FailureKind};
+use crate::machine::listed;
+use crate::{Failure, FailureKind, Runtime};
 
 /// The source of the plugins that come with Belay.
 pub const BUNDLED_SOURCE: &str = "bundled";
 
-/// `plugins/build` makes these.
-const BUNDLED: [(&str, &[u8]); 3] = [
-    ("files", include_bytes!("../../../plugins/files/files.wasm")),
-    ("documents", include_bytes!("../../../plugins/documents/documents.wasm")),
-    ("http", include_bytes!("../../../plugins/http/http.wasm")),
-];
+macro_rules! bundled {
+    ($($name:literal),*) => {
+        [$(($name, env!(concat!("BELAY_HASH_", $name)), include_bytes!(concat!("../../../plugins/", $name, "/", $name, ".wasm")))),*]
+    };
+}
+
+/// Each one's name, hash and bytes. `plugins/build` makes them.
+static BUNDLED: [(&str, &str, &[u8]); 3] = bundled!["files", "documents", "http"];
+
+/// Tells this build of Belay from any other, which might read a plugin differently.
+static BUILD: LazyLock<String> = LazyLock::new(|| {
+    format!("{:?}", std::env::current_exe().and_then(|path| path.metadata()?.modified()).ok())
+});
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Origin {
@@ -87,20 +96,18 @@ impl Plugin {
             })
     }
 
+    /// Spares reading an installed file that nothing has touched since it was checked and listed.
+    pub(crate) fn check_unchanged(&self, limits: &Limits) -> Result<(), Failure> {
+        let Origin::Installed { file, .. } = &self.origin else { return Ok(()) };
+        let touched = |path: &Path| path.metadata().ok().map(|meta| (meta.ctime(), meta.ctime_nsec()));
+        match touched(file).zip(touched(&file.with_extension("json"))) {
+            Some((wasm, listing)) if wasm < listing => Ok(()),
+            _ => self.bytes(limits).map(drop),
+        }
+    }
+
     pub(crate) fn bundled_names() -> impl Iterator<Item = &'static str> {
-        BUNDLED.iter().map(|(name, _)| *name)
-    }
-
-    pub(crate) fn bundled(name: &str) -> Option<Result<Arc<Self>, Failure>> {
-        static READ: [OnceLock<Result<Arc<Plugin>, Failure>>; BUNDLED.len()] = [const { OnceLock::new() }; _];
-        let ((name, wasm), read) = BUNDLED.iter().zip(&READ).find(|((bundled, _), _)| *bundled == name)?;
-        Some(read.get_or_init(|| Self::new(name, name, Origin::Bundled, Cow::Borrowed(wasm))).clone())
-    }
-
-    pub(crate) fn from_file(path: &Path, limits: &Limits) -> Result<Arc<Self>, Failure> {
-        let name = path.file_stem().unwrap_or_default().to_string_lossy();
-        let (wasm, real) = (read_wasm(path, limits)?, path.canonicalize().unwrap_or(path.into()));
-        Self::new(&name, &path.display().to_string(), Origin::Path(real), wasm.into())
+        BUNDLED.iter().map(|(name, ..)| *name)
     }
 
     pub fn tool(&self, name: &str) -> Result<&Tool, Failure> {
@@ -117,6 +124,30 @@ impl Plugin {
                 }
             }
         })
+    }
+}
+
+impl Runtime {
+    fn describe(&self, shown: &str, hash: &blake3::Hash, wasm: &[u8]) -> Result<Description, Failure> {
+        let read = || Description::read(wasm).map_err(|error| load_failure(shown, error));
+        listed(&self.cache.join(format!("{hash}.json")), &BUILD, read)
+    }
+
+    pub(crate) fn bundled(&self, name: &str) -> Option<Result<Arc<Plugin>, Failure>> {
+        let &(name, hash, wasm) = BUNDLED.iter().find(|(bundled, ..)| *bundled == name)?;
+        let hash = hash.parse().expect("the build script's hash");
+        Some(self.machine.plugin((name, BUNDLED_SOURCE, hash), || {
+            let description = self.describe(name, &hash, wasm)?;
+            Ok(Plugin { name: name.into(), description, origin: Origin::Bundled, hash, wasm: wasm.into() })
+        }))
+    }
+
+    pub fn plugin_at(&self, path: &Path) -> Result<Arc<Plugin>, Failure> {
+        let wasm = read_wasm(path, &self.policy.policy.defaults.limits)?;
+        let (hash, origin) = (blake3::hash(&wasm), Origin::Path(path.canonicalize().unwrap_or(path.into())));
+        let description = self.describe(&path.display().to_string(), &hash, &wasm)?;
+        let name = path.file_stem().unwrap_or_default().to_string_lossy().into();
+        Ok(Arc::new(Plugin { name, description, origin, hash, wasm: wasm.into() }))
     }
 }
 

@@ -18,6 +18,7 @@ pub struct PolicyFile {
     /// Its questions and limits are already held to the ceilings'.
     pub policy: Policy,
     pub ceilings: Vec<PolicyFile>,
+    bytes: Vec<u8>,
 }
 
 /// What `belay grant` adds to a plugin's table, or `belay revoke` takes from it.
@@ -82,7 +83,19 @@ impl PolicyFile {
         let bytes =
             read_or_empty(&path).map_err(|failure| Failure { kind: FailureKind::Policy, ..failure })?;
         let policy = Policy::parse(&bytes).map_err(|error| Failure::settings(&path, error))?;
-        Ok(Self { policy, path, ceilings: Vec::new() })
+        Ok(Self { policy, path, ceilings: Vec::new(), bytes })
+    }
+
+    /// Whether reading it again would give the same.
+    pub(crate) fn is_current(&self) -> bool {
+        let machines = Path::new(MACHINE_CEILING);
+        read_or_empty(&self.path).is_ok_and(|bytes| bytes == self.bytes)
+            && self
+                .ceilings
+                .iter()
+                .all(|file| std::fs::read(&file.path).is_ok_and(|bytes| bytes == file.bytes))
+            && (machines.symlink_metadata().is_err()
+                || self.ceilings.iter().any(|file| file.path == machines))
     }
 
     /// Whatever decides what plugins may do: the policies, and the keys that they trust.

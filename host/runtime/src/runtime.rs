@@ -1,37 +1,22 @@
 //! What every command starts from: the home, the policy, the journal and the sandbox.
 
-use std::collections::HashMap;
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::cell::RefCell;
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use belay_agent::discover::{self, Places};
 use belay_agent::{OpenAi, Transcript};
 use belay_journal::Journal;
-use belay_policy::{Extras, Grant, GrantError, Limits, Mount, PluginPolicy, nearest};
-use belay_sandbox::{Compiled, Sandbox};
+use belay_policy::{Extras, Grant, GrantError, Mount, PluginPolicy, nearest};
 
 use crate::home::variable;
-use crate::plugins::load_failure;
+use crate::places::Resolved;
 use crate::settings::Config;
 use crate::{
-    Amendment, Failure, FailureKind, Home, Plugin, PolicyFile, Receipt, SecretSource, Secrets, zone,
+    Amendment, Failure, FailureKind, Home, Machine, Plugin, PolicyFile, Receipt, SecretSource, Secrets, zone,
 };
 
 pub(crate) const ASK_THE_TEAM: &str = "only whoever keeps your team's ceiling policy can allow it";
-
-/// The sandbox and what it has compiled, which the runtimes of one process can share.
-#[derive(Default)]
-pub struct Machine {
-    /// Started on the first call, since most commands make none.
-    sandbox: OnceLock<Sandbox>,
-    compiled: Mutex<HashMap<blake3::Hash, Compiled>>,
-}
-
-impl Machine {
-    fn compiled(&self) -> MutexGuard<'_, HashMap<blake3::Hash, Compiled>> {
-        self.compiled.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
 
 pub struct Runtime {
     pub home: Home,
@@ -41,6 +26,7 @@ pub struct Runtime {
     /// Where compiled plugins are kept.
     pub(crate) cache: PathBuf,
     pub machine: Arc<Machine>,
+    pub(crate) resolved: RefCell<Resolved>,
 }
 
 impl Runtime {
@@ -52,7 +38,22 @@ impl Runtime {
         );
         let journal = Journal::open(&home.join("journal"), options)?;
         let (policy, secrets, cache) = (policy?, Secrets::load(&home)?, home.join("cache"));
-        Ok(Self { home, policy, journal, secrets, cache, machine: Arc::default() })
+        Ok(Self {
+            home,
+            policy,
+            journal,
+            secrets,
+            cache,
+            machine: Arc::default(),
+            resolved: RefCell::default(),
+        })
+    }
+
+    /// Whether it can serve another request as a newly opened one would. Files are compared by their
+    /// bytes, since a grant may be revoked sooner than a date can tell.
+    pub fn renew(&self) -> bool {
+        self.resolved.take();
+        self.policy.is_current() && self.secrets.is_current() && self.journal.is_current()
     }
 
     pub fn transcript(&self) -> Result<Transcript, Failure> {
@@ -71,15 +72,15 @@ impl Runtime {
 
     /// Every plugin, or why it cannot be loaded: one that is broken must not stop the rest.
     pub fn plugins(&self) -> Vec<Result<Arc<Plugin>, Failure>> {
-        let installed = match self.read_lock() {
+        let installed = match self.pins() {
             Ok(lock) => lock.plugins.iter().map(|(name, pin)| self.trusted(name, pin)).collect(),
             Err(failure) => vec![Err(failure)],
         };
-        Plugin::bundled_names().filter_map(Plugin::bundled).chain(installed).collect()
+        Plugin::bundled_names().filter_map(|name| self.bundled(name)).chain(installed).collect()
     }
 
     pub fn plugin(&self, name: &str) -> Result<Arc<Plugin>, Failure> {
-        if let Some(plugin) = Plugin::bundled(name).or_else(|| self.installed(name).transpose()) {
+        if let Some(plugin) = self.bundled(name).or_else(|| self.installed(name).transpose()) {
             return plugin;
         }
         let names = self.plugin_names()?;
@@ -89,33 +90,6 @@ impl Runtime {
             None => "`belay tools` lists them all".into(),
         };
         Err(Failure::usage(format!("there is no plugin `{name}`"), hint))
-    }
-
-    pub fn plugin_at(&self, path: &Path) -> Result<Arc<Plugin>, Failure> {
-        Plugin::from_file(path, &self.policy.policy.defaults.limits)
-    }
-
-    /// Belay's own files, wherever links have put them.
-    fn private_paths(&self) -> Vec<PathBuf> {
-        let inside = [
-            "cache",
-            "config.toml",
-            "journal",
-            "plugins",
-            "plugins.lock",
-            "policy.toml",
-            "runs.db",
-            "secrets.json",
-            "state",
-        ]
-        .map(|name| self.home.join(name));
-        let paths = inside.into_iter().chain([self.cache.clone()]).chain(self.policy.own_files());
-        let resolved =
-            paths.flat_map(|path| [crate::real_path(&path).ok(), path.canonicalize().ok()]).flatten();
-        [self.home.path().into()]
-            .into_iter()
-            .chain(resolved.filter(|path| !path.starts_with(self.home.path())))
-            .collect()
     }
 
     /// Refuses to put in the policy what no call could use.
@@ -144,7 +118,7 @@ impl Runtime {
         let table =
             self.policy.policy.table(&plugin.name, &plugin.identity()).filter(|_| !plugin.is_by_path());
         let policy = table.unwrap_or(&self.policy.policy.defaults);
-        let own = self.policy.mounts(policy).into_iter().collect::<Result<Vec<_>, _>>()?;
+        let own = self.mounts(policy)?;
         let mut grant = self.new_grant(policy, [mounts, &own].concat())?;
         grant.extras.extend(extras.clone());
         for ceiling in &self.policy.ceilings {
@@ -212,27 +186,5 @@ impl Runtime {
             };
             Failure::usage(error, hint)
         })
-    }
-
-    pub(crate) async fn load(
-        &self,
-        plugin: &Plugin,
-        limits: &Limits,
-    ) -> Result<(&Sandbox, Compiled), Failure> {
-        let failed = |error| load_failure(&plugin.name, error);
-        let sandbox = match self.machine.sandbox.get() {
-            Some(sandbox) => sandbox,
-            None => {
-                let program = std::env::current_exe().map_err(|error| failed(error.into()))?;
-                let sandbox = Sandbox::new(self.cache.clone(), program).map_err(failed)?;
-                self.machine.sandbox.get_or_init(|| sandbox)
-            }
-        };
-        if let Some(compiled) = self.machine.compiled().get(&plugin.hash) {
-            return Ok((sandbox, compiled.clone()));
-        }
-        let compiled = sandbox.load(&plugin.hash, &plugin.bytes(limits)?, limits).await.map_err(failed)?;
-        self.machine.compiled().insert(plugin.hash, compiled.clone());
-        Ok((sandbox, compiled))
     }
 }

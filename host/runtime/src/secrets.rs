@@ -28,6 +28,7 @@ pub enum SecretSource {
 
 pub struct Secrets {
     path: PathBuf,
+    bytes: Vec<u8>,
     pub sources: BTreeMap<String, SecretSource>,
     /// What commands have answered, so that each is asked once, and only when a request needs it.
     answers: RefCell<BTreeMap<String, String>>,
@@ -63,9 +64,15 @@ impl Secrets {
         Ok(Self {
             sources: sources.map_err(damaged)?,
             path,
+            bytes,
             answers: RefCell::default(),
             finder: RefCell::default(),
         })
+    }
+
+    /// Whether loading them again would give the same. A command's answer may have expired.
+    pub(crate) fn is_current(&self) -> bool {
+        self.answers.borrow().is_empty() && read_or_empty(&self.path).is_ok_and(|bytes| bytes == self.bytes)
     }
 
     /// Sets the secret, or with no source removes it.

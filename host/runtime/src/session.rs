@@ -180,6 +180,7 @@ impl<'a> Session<'a> {
         streams: Option<Streams>,
         cancel: &CancellationToken,
     ) -> Result<Receipt, Failure> {
+        self.runtime.resolved.take();
         let (runtime, tool, grant) = (self.runtime, plugin.tool(tool)?, Arc::new(self.grant(plugin)?));
         let context = Context { plugin, tool, grant: &grant, policy: &runtime.policy };
         tool.check(arguments).map_err(|bad| context.bad_arguments(&bad))?;
@@ -191,11 +192,12 @@ impl<'a> Session<'a> {
             cancel.cancelled().await;
         };
         let loaded = tokio::select! {
+            biased;
             loaded = runtime.load(plugin, &grant.limits) => loaded,
             () = reassure => Err(context.stopped(CallError::Cancelled)),
         };
         self.user.progress(None);
-        let (sandbox, compiled) = loaded?;
+        let compiled = loaded?;
 
         runtime.journal.settle()?;
         let author = Author { run: self.run, source: format!("{}.{}", plugin.name, tool.name) };
@@ -220,7 +222,7 @@ impl<'a> Session<'a> {
         let ended = tokio::select! {
             biased;
             stop = traffic.serve(incoming) => Err(stop),
-            finished = sandbox.call(&compiled, call) => Ok(finished),
+            finished = compiled.call(call) => Ok(finished),
         };
         let Traffic { ledger, sent, receipts, denial, trouble, mut trace, has_blanked, .. } = traffic;
         self.ledger = ledger;

@@ -24,7 +24,7 @@ fn effects(edits: &[&Edit]) -> BTreeSet<Effect> {
 impl Runtime {
     /// The edits of the user's files. What a plugin does with its own state needs nobody's yes.
     pub fn users_edits<'a>(&self, diff: &'a Diff) -> Vec<&'a Edit> {
-        let state = self.state_root();
+        let state = if diff.edits.is_empty() { Default::default() } else { self.state_root() };
         diff.edits.iter().filter(|edit| !edit.subject().path.starts_with(&state)).collect()
     }
 

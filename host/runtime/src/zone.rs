@@ -1,11 +1,24 @@
 //! The user's time zone, for guests, which have no database of zones.
 
 use std::path::Path;
+use std::sync::Mutex;
+use std::time::Instant;
 
 use crate::home::variable;
+use crate::machine::locked;
 
 /// `TZ`, with the zone's name where it has one, and `BELAY_TZ_RULE`, with its POSIX rule.
 pub(crate) fn variables() -> Vec<(String, String)> {
+    // A server may run for weeks, on a laptop that travels.
+    static KNOWN: Mutex<Option<(Instant, Variables)>> = Mutex::new(None);
+    let mut known = locked(&KNOWN);
+    known.take_if(|(since, _)| since.elapsed().as_secs() >= 1);
+    known.get_or_insert_with(|| (Instant::now(), read())).1.clone()
+}
+
+type Variables = Vec<(String, String)>;
+
+fn read() -> Variables {
     let named = variable("TZ").map(|name| name.trim_start_matches(':').to_owned());
     let folder = variable("TZDIR").unwrap_or("/usr/share/zoneinfo".into());
     let file = named.as_ref().map_or("/etc/localtime".into(), |name| Path::new(&folder).join(name));

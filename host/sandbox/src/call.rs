@@ -22,7 +22,7 @@ use crate::host::{Denials, Host, lock};
 use crate::limits::{Deadline, Memory};
 use crate::mapping::{BadValue, from_json, to_json};
 use crate::plugin::Export;
-use crate::{Compiled, Limit, Sandbox, Tool};
+use crate::{Compiled, Limit, Tool};
 
 pub struct Call<'a> {
     /// The plugin's name, which a command sees as its own.
@@ -99,8 +99,8 @@ impl Tool {
     }
 }
 
-impl Sandbox {
-    pub async fn call(&self, compiled: &Compiled, mut call: Call<'_>) -> Finished {
+impl Compiled {
+    pub async fn call(&self, mut call: Call<'_>) -> Finished {
         let (limits, denials) = (call.grant.limits, Denials::default());
         let (deadline, read) = (call.deadline, call.trace.then(Default::default));
         let seen = Arc::new(Mutex::new(Seen { read, ..Seen::default() }));
@@ -150,12 +150,15 @@ impl Sandbox {
                 progress: Reporter::new(call.events),
             };
 
-            let _running = self.running();
+            if call.cancel.is_cancelled() {
+                return Err(CallError::Cancelled);
+            }
+            // The guest comes first: one that ends without giving way then needs no timer.
             let returned = tokio::select! {
                 biased;
+                returned = self.run(host, &limits, &call.tool.export, &params) => returned,
                 () = call.cancel.cancelled() => return Err(CallError::Cancelled),
                 () = deadline.passed() => return Err(CallError::Limit(Limit::Timeout(limits.timeout))),
-                returned = self.run(compiled, host, &limits, &call.tool.export, &params) => returned,
             };
             let data = match returned {
                 Err(error) if call.tool.is_command() && matches!(error.downcast_ref(), Some(I32Exit(0))) => {
@@ -176,14 +179,14 @@ impl Sandbox {
 
     async fn run(
         &self,
-        compiled: &Compiled,
         mut host: Host,
         limits: &Limits,
         export: &Export,
         params: &[Val],
     ) -> wasmtime::Result<Option<Val>> {
         host.table.set_max_capacity(limits.handles as usize);
-        let mut store = Store::new(&self.engine, host);
+        let (_turn, _running) = (self.runner.turns.acquire().await, self.runner.ticker.running());
+        let mut store = Store::new(self.ready.engine(), host);
         store.limiter(|host| &mut host.memory);
         store.set_fuel(limits.fuel)?;
         store.epoch_deadline_async_yield_and_update(1);
@@ -191,7 +194,7 @@ impl Sandbox {
         // Each byte of a `list<u8>` is lifted as a whole `Val`, and one write may be a large file.
         store.set_hostcall_fuel((limits.output as usize).saturating_mul(size_of::<Val>()).max(128 << 20));
 
-        let instance = compiled.0.instantiate_async(&mut store).await?;
+        let instance = self.ready.instantiate_async(&mut store).await?;
         let Export::Function { interface, name } = export else {
             let exited = Command::new(&mut store, &instance)?.wasi_cli_run().call_run(&mut store).await?;
             return exited.map(|()| None).map_err(|()| I32Exit(1).into());

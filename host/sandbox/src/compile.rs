@@ -23,7 +23,7 @@ pub fn compile_main(output: &Path) -> Result<(), String> {
     let compile = || -> wasmtime::Result<()> {
         let mut wasm = Vec::new();
         std::io::stdin().read_to_end(&mut wasm)?;
-        let code = crate::engine::engine()?.precompile_component(&into_component(wasm)?)?;
+        let code = Engine::new(&crate::engine::config())?.precompile_component(&into_component(wasm)?)?;
         let folder = output.parent().unwrap_or(output);
         fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
         // Whole or absent: it will be mapped and run as it is.

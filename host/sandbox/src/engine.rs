@@ -1,96 +1,125 @@
-//! The wasmtime engine, and plugins made ready to run on it.
+//! The wasmtime engines, and plugins made ready to run on them.
 
-use std::path::PathBuf;
-use std::sync::{Arc, Weak};
-use std::thread::{self, Thread};
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use belay_policy::Limits;
+use tokio::sync::Semaphore;
 use wasmtime::component::{InstancePre, Linker};
-use wasmtime::{Config, Engine};
+use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig};
 
 use crate::host::{self, Host};
+use crate::ticker::Ticker;
 use crate::{LoadError, compile};
 
-/// How often a running guest gives way, so that a deadline or a cancellation can stop it.
-const TICK: Duration = Duration::from_millis(10);
+/// How many calls the pool has room for. More wait their turn.
+const POOLED_CALLS: u32 = 32;
 
-pub(crate) fn engine() -> wasmtime::Result<Engine> {
-    Engine::new(Config::new().consume_fuel(true).epoch_interruption(true))
+pub(crate) fn config() -> Config {
+    let mut config = Config::new();
+    config.consume_fuel(true).epoch_interruption(true);
+    config
 }
 
-pub struct Sandbox {
-    pub(crate) engine: Engine,
+/// Room for instances that is mapped once and wiped after each call. Each call has its own share, so
+/// that no plugin can take another's.
+fn pool() -> PoolingAllocationConfig {
+    let (memories, tables, instances) = (2, 8, 128);
+    let mut pool = PoolingAllocationConfig::new();
+    pool.total_component_instances(POOLED_CALLS).total_stacks(POOLED_CALLS);
+    pool.max_memories_per_component(memories).total_memories(memories * POOLED_CALLS);
+    pool.max_tables_per_component(tables).total_tables(tables * POOLED_CALLS);
+    pool.max_core_instances_per_component(instances).total_core_instances(instances * POOLED_CALLS);
+    pool.table_elements(1 << 20).table_keep_resident(256 << 10).max_unused_warm_slots(8 * tables);
+    // Wiping a page is quicker than faulting it in again, where the kernel can say which were written.
+    if PoolingAllocationConfig::is_pagemap_scan_available() {
+        pool.pagemap_scan(Enabled::Auto).linear_memory_keep_resident(4 << 20);
+    }
+    pool
+}
+
+/// An engine, with all that it offers to guests.
+pub(crate) struct Runner {
     linker: Linker<Host>,
-    cache: PathBuf,
-    compiler: PathBuf,
-    /// Each call in progress holds a clone.
-    calls: Arc<()>,
-    ticker: Thread,
+    pub ticker: Ticker,
+    pub turns: Semaphore,
+}
+
+impl Runner {
+    fn new(config: &Config, turns: usize) -> wasmtime::Result<Arc<Self>> {
+        let engine = Engine::new(config)?;
+        Ok(Arc::new(Self {
+            linker: host::linker(&engine)?,
+            ticker: Ticker::new(engine)?,
+            turns: Semaphore::new(turns),
+        }))
+    }
+
+    fn load(
+        self: &Arc<Self>,
+        cache: &Path,
+        hash: &blake3::Hash,
+    ) -> wasmtime::Result<Result<Compiled, LoadError>> {
+        let engine = self.linker.engine();
+        let component = compile::load_cached(engine, &compile::cache_path(engine, cache, hash))?;
+        Ok(match self.linker.instantiate_pre(&component) {
+            Ok(ready) => Ok(Compiled { ready, runner: self.clone() }),
+            Err(error) => Err(LoadError::Imports(vec![format!("{error:#}")])),
+        })
+    }
+}
+
+/// Starts no engine until a plugin is loaded.
+#[derive(Default)]
+pub struct Sandbox {
+    is_pooling: AtomicBool,
+    /// `None` if the system will not reserve its addresses.
+    pooled: OnceLock<Option<Arc<Runner>>>,
+    /// For a lone call, which would not repay the pool, and for a plugin that does not fit in it.
+    plain: OnceLock<Result<Arc<Runner>, String>>,
 }
 
 /// A plugin that is compiled and linked.
 #[derive(Clone)]
-pub struct Compiled(pub(crate) InstancePre<Host>);
+pub struct Compiled {
+    pub(crate) ready: InstancePre<Host>,
+    pub(crate) runner: Arc<Runner>,
+}
 
 impl Sandbox {
-    /// `cache` holds native code, and must be out of every plugin's reach. `compiler` is a program
-    /// that calls [`crate::compile_main`] when its first argument is [`crate::COMPILE_COMMAND`].
-    pub fn new(cache: PathBuf, compiler: PathBuf) -> Result<Self, LoadError> {
-        let failed = |error: wasmtime::Error| LoadError::Compile(format!("{error:#}"));
-        let (engine, calls) = (engine().map_err(failed)?, Arc::new(()));
-        let linker = host::linker(&engine).map_err(failed)?;
-        let (ticked, watched) = (engine.clone(), Arc::downgrade(&calls));
-        let ticker = thread::Builder::new().name("epoch".into()).spawn(move || tick(&ticked, &watched))?;
-        Ok(Self { engine, linker, cache, compiler, calls, ticker: ticker.thread().clone() })
+    pub fn expect_many_calls(&self) {
+        self.is_pooling.store(true, Ordering::Relaxed);
     }
 
-    /// Loads `wasm`, whose hash is `hash`, from the cache, or compiles it.
-    pub async fn load(
-        &self,
-        hash: &blake3::Hash,
-        wasm: &[u8],
-        limits: &Limits,
-    ) -> Result<Compiled, LoadError> {
-        let path = compile::cache_path(&self.engine, &self.cache, hash);
-        let component = match compile::load_cached(&self.engine, &path) {
-            Ok(component) => component,
-            Err(_) => {
-                compile::in_child(&self.compiler, wasm, &path, limits.compile_timeout).await?;
-                compile::load_cached(&self.engine, &path)
-                    .map_err(|error| LoadError::Compile(format!("{error:#}")))?
-            }
-        };
-        self.linker
-            .instantiate_pre(&component)
-            .map(Compiled)
-            .map_err(|error| LoadError::Imports(vec![format!("{error:#}")]))
+    fn pooled(&self) -> Option<&Arc<Runner>> {
+        let start = || Runner::new(config().allocation_strategy(pool()), POOLED_CALLS as usize).ok();
+        self.is_pooling.load(Ordering::Relaxed).then(|| self.pooled.get_or_init(start).as_ref()).flatten()
     }
 
-    /// Keeps the epoch ticking until the result is dropped.
-    pub(crate) fn running(&self) -> Arc<()> {
-        let running = self.calls.clone();
-        self.ticker.unpark();
-        running
+    fn plain(&self) -> Result<&Arc<Runner>, LoadError> {
+        let start = || Runner::new(&config(), Semaphore::MAX_PERMITS).map_err(|error| format!("{error:#}"));
+        self.plain.get_or_init(start).as_ref().map_err(|why| LoadError::Compile(why.clone()))
     }
-}
 
-impl Drop for Sandbox {
-    fn drop(&mut self) {
-        self.calls = Arc::default();
-        self.ticker.unpark();
-    }
-}
-
-fn tick(engine: &Engine, calls: &Weak<()>) {
-    loop {
-        match calls.strong_count() {
-            0 => return,
-            1 => thread::park(),
-            _ => {
-                thread::sleep(TICK);
-                engine.increment_epoch();
+    /// The plugin whose bytes have this hash, if it has been compiled.
+    ///
+    /// `cache` holds native code, and must be out of every plugin's reach.
+    pub fn cached(&self, cache: &Path, hash: &blake3::Hash) -> Result<Compiled, LoadError> {
+        match self.pooled().and_then(|pooled| pooled.load(cache, hash).ok()) {
+            Some(loaded) => loaded,
+            None => {
+                self.plain()?.load(cache, hash).map_err(|error| LoadError::Compile(format!("{error:#}")))?
             }
         }
+    }
+
+    /// Compiles `wasm` into the cache. The running program must call [`crate::compile_main`] when its
+    /// first argument is [`crate::COMPILE_COMMAND`].
+    pub async fn compile(&self, cache: &Path, wasm: &[u8], timeout: Duration) -> Result<Compiled, LoadError> {
+        let hash = blake3::hash(wasm);
+        let output = compile::cache_path(self.plain()?.linker.engine(), cache, &hash);
+        compile::in_child(&std::env::current_exe()?, wasm, &output, timeout).await?;
+        self.cached(cache, &hash)
     }
 }

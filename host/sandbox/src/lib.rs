@@ -9,6 +9,7 @@ mod host;
 mod limits;
 pub mod mapping;
 mod plugin;
+mod ticker;
 
 pub use call::{Call, CallError, Event, Finished, ToolError};
 pub use capability::files::Seen;

@@ -47,7 +47,7 @@ pub fn whole_process() {
     row("A whole `belay call` process", times, 1.0);
 }
 
-/// Python, a JavaScript plugin, 8 plugins with ten tools each, and 40 with one.
+/// Python, a JavaScript plugin, 8 plugins with ten tools each, and 40 with one. Each is granted a folder.
 fn fifty_plugins() -> Result<Place, String> {
     Place::kept("fifty", |place| {
         for (words, needs) in [
@@ -70,6 +70,11 @@ fn fifty_plugins() -> Result<Place, String> {
             let (file, name) = (format!("p{number}.wasm"), format!("plugin{number}"));
             place.write(&file, wasm.concat());
             run(&mut place.belay(&["plugin", "install", &file, "--name", &name]));
+        }
+        for name in
+            (0..48).map(|number| format!("plugin{number}")).chain(["python", "words"].map(String::from))
+        {
+            run(&mut place.belay(&["grant", &name, "--write", "work"]));
         }
         Ok(())
     })
@@ -132,6 +137,7 @@ fn side_by_side(place: &Place, machine: &Arc<Machine>, clients: usize, count: us
 pub fn two_clients() {
     const CALLS: usize = 2000;
     let (place, machine) = (with_note("clients"), Arc::new(Machine::default()));
+    machine.sandbox.expect_many_calls();
     // Only the real program can act as the compiler.
     run(&mut place.belay(&READ_ONCE));
     let [two, one] = medians(11, |_| [2, 1].map(|clients| side_by_side(&place, &machine, clients, CALLS)));

@@ -11,8 +11,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use belay_agent::Tools;
 use belay_runtime::{
-    Failure, FailureKind, Home, Machine, Nobody, Options, Plugin, PolicyFile, Receipt, Runtime, Session,
-    model_name,
+    Failure, FailureKind, Home, Machine, Nobody, Options, PolicyFile, Receipt, Runtime, Session,
 };
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult, PaginatedRequestParams,
@@ -30,6 +29,8 @@ use crate::show::Printer;
 
 /// More calls than this wait their turn, since each may take its whole limit of memory.
 const AT_ONCE: usize = 32;
+/// How many runtimes are kept open between requests.
+const KEPT: usize = 4;
 const RETRIES: usize = 3;
 
 #[derive(Clone)]
@@ -53,6 +54,7 @@ struct Memory {
     /// Calls that the client is asking its user about, by the token that it was given.
     asked: HashMap<String, Called>,
     unanswered: belay_runtime::net::Unanswered,
+    idle: Vec<Runtime>,
 }
 
 impl Server {
@@ -63,6 +65,7 @@ impl Server {
             "These tools run in Belay's sandbox, and their changes to files can be undone. {}",
             session.setting()
         );
+        runtime.machine.sandbox.expect_many_calls();
         let (home, policy, machine) =
             (runtime.home.clone(), runtime.policy.path.clone(), runtime.machine.clone());
         Ok(Self(Arc::new(Shared {
@@ -81,17 +84,30 @@ impl Server {
         self.0.memory.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    fn runtime(&self) -> Result<Runtime, Failure> {
+        let idle = self.memory().idle.pop();
+        if let Some(runtime) = idle.filter(Runtime::renew) {
+            return Ok(runtime);
+        }
+        let mut runtime = Runtime::open(self.0.home.clone(), PolicyFile::read(self.0.policy.clone()))?;
+        runtime.machine = self.0.machine.clone();
+        Ok(runtime)
+    }
+
     /// Runs `job` on a thread of its own, with the policy and the plugins as they are now.
     async fn work<T: Send + 'static>(
         &self,
         job: impl AsyncFnOnce(&Runtime, Options) -> Result<T, Failure> + Send + 'static,
     ) -> Result<T, Failure> {
-        let (shared, tasks) = (self.0.clone(), tokio::runtime::Handle::current());
+        let (server, tasks) = (self.clone(), tokio::runtime::Handle::current());
         let thread = tokio::task::spawn_blocking(move || {
-            let mut runtime = Runtime::open(shared.home.clone(), PolicyFile::read(shared.policy.clone()))?;
-            runtime.machine = shared.machine.clone();
-            let result = tasks.block_on(job(&runtime, shared.options.clone()));
-            crate::commands::show_notices(&runtime, shared.out);
+            let runtime = server.runtime()?;
+            let result = tasks.block_on(job(&runtime, server.0.options.clone()));
+            crate::commands::show_notices(&runtime, server.0.out);
+            let idle = &mut server.memory().idle;
+            if idle.len() < KEPT {
+                idle.push(runtime);
+            }
             result
         });
         thread.await.map_err(|error| Failure::new(FailureKind::Io, error))?
@@ -115,7 +131,7 @@ impl Server {
         }
         let _turn = self.0.turns.acquire().await;
         let called = self.work(async move |runtime, options| {
-            let Some((plugin, tool)) = find(runtime, &name)? else { return Ok(None) };
+            let Some((plugin, tool)) = runtime.tool_known_as(&name)? else { return Ok(None) };
             let mut session = Session::new(runtime, &Nobody, options)?;
             server.memory().unanswered.remind(&mut session);
             let mut receipt = session.call(&plugin, &tool, &arguments, &cancel).await;
@@ -136,17 +152,6 @@ impl Server {
         self.memory().own.extend(receipt.sends.iter().map(|send| send.id).chain(change));
         Called::of(runtime, session, receipt)
     }
-}
-
-/// The plugin and the tool that a client knows as `name`. Only plugins that it could begin with are loaded.
-fn find(runtime: &Runtime, name: &str) -> Result<Option<(Arc<Plugin>, String)>, Failure> {
-    let likely =
-        runtime.plugin_names()?.into_iter().filter(|plugin| name.starts_with(&model_name(plugin, "")));
-    Ok(likely.filter_map(|plugin| runtime.plugin(&plugin).ok()).find_map(|plugin| {
-        let tool =
-            plugin.description.tools.iter().find(|tool| model_name(&plugin.name, &tool.name) == name)?;
-        Some((plugin.clone(), tool.name.clone()))
-    }))
 }
 
 /// Calls side by side may collide, as when each makes the same folder. The loser changed nothing, so if

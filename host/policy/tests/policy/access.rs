@@ -80,3 +80,37 @@ fn a_pattern_of_two_names_holds_in_a_grant_of_the_first() {
     let lifted = try_grant("[plugins.p]\nprotect = ['!**/bin']", &mounts).unwrap();
     assert_eq!(lifted.access("/u/.local/bin/ls".as_ref(), false), Access::Write);
 }
+
+/// Most names are passed over by their first and last letters, and never reach the matcher.
+#[test]
+fn what_is_hidden_is_what_gitignore_matches() {
+    let mut random = fastrand::Rng::with_seed(6);
+    let mut text = |pieces: &[&str], most| -> String {
+        (0..random.usize(1..=most)).map(|_| pieces[random.usize(..pieces.len())]).collect()
+    };
+    let mut hidden = 0;
+    for _ in 0..1500 {
+        let pieces = ["a", "b", "é", ".", "*", "?", "/", "**/", "/**", "[ab]", "{a,b/a}", "\\a", " "];
+        let lines = [text(&pieces, 4), text(&["", "!"], 1) + &text(&pieces, 3)]
+            .map(|line| line.trim_start().to_owned());
+        let mut plain = ignore::gitignore::GitignoreBuilder::new(".");
+        if lines.iter().any(|line| line.starts_with("./") || plain.add_line(None, line).is_err()) {
+            continue;
+        }
+        let (plain, policy) = (plain.build().unwrap(), format!("defaults.hide = {lines:?}"));
+        let grant = try_grant(&policy, &[("/w", "/work", Mode::Read)]).unwrap();
+        for depth in (1..4).cycle().take(12) {
+            let names: Vec<_> = (0..depth).map(|_| text(&["a", "b", "é", ".a", "b "], 2)).collect();
+            let is_match = |end: usize| plain.matched(names[..end].join("/"), end < depth).is_ignore();
+            let is_hidden = grant.access(&Path::new("/work").join(names.join("/")), false) == Access::Hidden;
+            // `**/a/b` also counts the grant's own name, which can only hide more.
+            let is_floating = lines.iter().any(|line| line.starts_with("**/"));
+            assert!(
+                (1..=depth).any(is_match) == is_hidden || is_hidden && is_floating,
+                "{lines:?} {names:?}"
+            );
+            hidden += usize::from(is_hidden);
+        }
+    }
+    assert!(hidden > 1000, "{hidden}");
+}
