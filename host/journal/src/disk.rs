@@ -1,12 +1,13 @@
 //! The real filesystem, by absolute paths in which no link is ever followed.
 //!
-//! Each folder is opened from its parent's handle, so a link that another program swaps in cannot
+//! Each folder is opened with links refused all the way, so a link that another program swaps in cannot
 //! send a read or a write elsewhere.
 
 use std::collections::{HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io;
+use std::os::fd::AsFd;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -77,7 +78,7 @@ pub struct Stat {
 
 impl Stat {
     #[cfg(target_os = "linux")]
-    fn read(folder: &Dir, name: &OsStr) -> Result<Self, Errno> {
+    fn read(folder: impl AsFd, name: &OsStr) -> Result<Self, Errno> {
         use sys::StatxFlags as Want;
         let wanted = Want::BASIC_STATS | Want::BTIME | Want::MNT_ID;
         let stat = sys::statx(folder, name, AtFlags::SYMLINK_NOFOLLOW, wanted)?;
@@ -101,7 +102,7 @@ impl Stat {
     }
 
     #[cfg(not(target_os = "linux"))]
-    fn read(folder: &Dir, name: &OsStr) -> Result<Self, Errno> {
+    fn read(folder: impl AsFd, name: &OsStr) -> Result<Self, Errno> {
         let stat = sys::statat(folder, name, AtFlags::SYMLINK_NOFOLLOW)?;
         Ok(Self {
             kind: Kind::of(FileType::from_raw_mode(stat.st_mode)),
@@ -138,27 +139,28 @@ pub(crate) struct Disk {
     folders: HashMap<OsString, Arc<Dir>>,
 }
 
-#[cfg(target_os = "linux")]
-const TRAVERSE: OFlags = OFlags::PATH;
-#[cfg(not(target_os = "linux"))]
-const TRAVERSE: OFlags = OFlags::RDONLY;
+/// The one place where the journal takes authority over the user's files.
+fn open_folder(path: &Path) -> io::Result<Dir> {
+    let flags = OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    #[cfg(target_os = "linux")]
+    let flags = flags | OFlags::PATH;
+    #[cfg(target_os = "linux")]
+    match sys::openat2(sys::CWD, path, flags, Mode::empty(), sys::ResolveFlags::NO_SYMLINKS) {
+        // An old kernel, a container that forbids the call, or a path that is too long for one.
+        Err(Errno::NOSYS | Errno::PERM | Errno::NAMETOOLONG) => {}
+        opened => return Ok(opened?.into()),
+    }
+    let root = Dir::open_ambient_dir("/", cap_std::ambient_authority())?;
+    let mut names = path.strip_prefix("/").map_err(|_| Errno::INVAL)?.iter();
+    names.try_fold(root, |folder, name| Ok(sys::openat(&folder, name, flags, Mode::empty())?.into()))
+}
 
 impl Disk {
     fn folder(&mut self, path: &Path) -> io::Result<Arc<Dir>> {
         if let Some(folder) = self.folders.get(path.as_os_str()) {
             return Ok(folder.clone());
         }
-        let cached =
-            path.ancestors().find_map(|above| Some((above, self.folders.get(above.as_os_str())?.clone())));
-        let (start, mut folder) = match cached {
-            Some(found) => found,
-            // The one place where the journal takes authority over the user's files.
-            None => (Path::new("/"), Arc::new(Dir::open_ambient_dir("/", cap_std::ambient_authority())?)),
-        };
-        for name in path.strip_prefix(start).map_err(|_| Errno::INVAL)? {
-            let flags = TRAVERSE | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-            folder = Arc::new(sys::openat(&*folder, name, flags, Mode::empty())?.into());
-        }
+        let folder = Arc::new(open_folder(path)?);
         if self.folders.len() >= CACHED_FOLDERS {
             self.folders.clear();
         }
@@ -168,17 +170,30 @@ impl Disk {
 
     /// The handle of the folder that holds `path`, and its name there.
     fn place<'a>(&mut self, path: &'a Path) -> io::Result<(Arc<Dir>, &'a OsStr)> {
-        Ok((self.folder(path.parent().unwrap_or(path))?, path.file_name().unwrap_or(".".as_ref())))
+        let bytes = path.as_os_str().as_bytes();
+        let slash =
+            bytes.iter().rposition(|byte| *byte == b'/').filter(|_| bytes[0] == b'/').ok_or(Errno::INVAL)?;
+        let name = Some(&bytes[slash + 1..]).filter(|name| !name.is_empty()).unwrap_or(b".");
+        Ok((self.folder(OsStr::from_bytes(&bytes[..slash.max(1)]).as_ref())?, OsStr::from_bytes(name)))
     }
 
     /// `None` if nothing is there, or if the way there leads through anything but folders.
     pub fn stat(&mut self, path: &Path) -> io::Result<Option<Stat>> {
-        match self.place(path).and_then(|(folder, name)| Ok(Stat::read(&folder, name)?)) {
+        match self.place(path).and_then(|(folder, name)| Ok(Stat::read(&*folder, name)?)) {
             Ok(stat) => Ok(Some(stat)),
             Err(error) => match Errno::from_io_error(&error) {
                 Some(Errno::NOENT | Errno::NOTDIR | Errno::LOOP) => Ok(None),
                 _ => Err(error),
             },
+        }
+    }
+
+    /// As [`Self::stat`], in one call, for what should be a folder and whose own folder was just seen to be one.
+    /// Nothing is read through it, so a link that is swapped in meanwhile leads nowhere.
+    pub fn stat_on_the_way(&mut self, path: &Path) -> io::Result<Option<Stat>> {
+        match Stat::read(sys::CWD, path.as_os_str()) {
+            Ok(stat) if stat.kind == Kind::Folder => Ok(Some(stat)),
+            _ => self.stat(path),
         }
     }
 
@@ -302,11 +317,14 @@ impl Disk {
 
     /// Makes what was done to `paths` durable, in a bounded number of syncs.
     pub fn flush<'a>(&mut self, paths: impl IntoIterator<Item = &'a Path>) -> io::Result<()> {
-        let paths: HashSet<&Path> = paths.into_iter().collect();
-        let folders: HashSet<&Path> = paths.iter().filter_map(|path| path.parent()).collect();
-        let one_by_one = paths.len() <= FEW;
+        let (mut folders, mut few) = (HashSet::new(), HashSet::new());
+        for path in paths {
+            folders.extend(path.parent().map(Path::as_os_str));
+            few.extend((few.len() <= FEW).then_some(path.as_os_str()));
+        }
+        let one_by_one = few.len() <= FEW;
         let mut mounts = HashSet::new();
-        for path in folders.iter().chain(paths.iter().filter(|_| one_by_one)) {
+        for path in folders.iter().chain(few.iter().filter(|_| one_by_one)).map(Path::new) {
             let Some(stat) = self.stat(path)? else { continue };
             if matches!(stat.kind, Kind::File | Kind::Folder) && (one_by_one || mounts.insert(stat.mount)) {
                 match self.open(path) {

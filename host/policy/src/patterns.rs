@@ -18,11 +18,12 @@ struct Shared {
     compiled: OnceLock<Option<Compiled>>,
 }
 
-/// How a name must start and end to be the last one in a path that a pattern matches.
-#[derive(Debug, Default)]
+/// What the first and the last four bytes of a name must be, for a pattern to match a path that ends in it.
+#[derive(Debug)]
 struct Outline {
-    start: String,
-    end: String,
+    ends: u64,
+    /// Which of those bytes the pattern fixes.
+    mask: u64,
 }
 
 #[derive(Debug)]
@@ -59,18 +60,18 @@ fn is_simple(line: &str) -> bool {
     !line.contains(['[', ']', '{', '}', '\\'])
 }
 
+fn ends(start: &[u8], end: &[u8]) -> u64 {
+    let pack = |packed, (at, byte): (usize, &u8)| packed | u64::from(*byte) << (8 * at);
+    start.iter().take(4).enumerate().fold(0, pack) << 32 | end.iter().rev().take(4).enumerate().fold(0, pack)
+}
+
 impl Outline {
     fn of(line: &str) -> Self {
         let name = line.trim_end().trim_end_matches('/').rsplit('/').next().filter(|_| is_simple(line));
-        let mut fixed = name.unwrap_or_default().split(['*', '?']);
+        let mut fixed = name.unwrap_or_default().split(['*', '?']).map(str::as_bytes);
         let start = fixed.next().unwrap_or_default();
-        Self { start: start.into(), end: fixed.next_back().unwrap_or(start).into() }
-    }
-
-    /// Byte by byte, since the first one nearly always decides.
-    fn fits(&self, name: &str) -> bool {
-        self.start.bytes().zip(name.bytes()).all(|(own, its)| own == its)
-            && self.end.bytes().rev().zip(name.bytes().rev()).all(|(own, its)| own == its)
+        let end = fixed.next_back().unwrap_or(start);
+        Self { ends: ends(start, end), mask: ends(&vec![0xff; start.len()], &vec![0xff; end.len()]) }
     }
 }
 
@@ -118,7 +119,8 @@ impl Patterns {
         folded.split_terminator('/').any(|name| {
             end += name.len() + 1;
             let (path, is_folder) = (&folded[..end - 1], is_folder || end < folded.len());
-            self.0.outlines.iter().any(|outline| outline.fits(name))
+            let ends = ends(name.as_bytes(), name.as_bytes());
+            self.0.outlines.iter().any(|outline| ends & outline.mask == outline.ends)
                 && self.compiled().is_none_or(|compiled| {
                     let from_root = format!("{}/{path}", fold(root.file_name().unwrap_or_default().as_ref()));
                     compiled.entries.matched(path, is_folder).is_ignore()

@@ -34,7 +34,7 @@ fn pool() -> PoolingAllocationConfig {
     pool.table_elements(1 << 20).table_keep_resident(256 << 10).max_unused_warm_slots(8 * tables);
     // Wiping a page is quicker than faulting it in again, where the kernel can say which were written.
     if PoolingAllocationConfig::is_pagemap_scan_available() {
-        pool.pagemap_scan(Enabled::Auto).linear_memory_keep_resident(4 << 20);
+        pool.pagemap_scan(Enabled::Auto).linear_memory_keep_resident(8 << 20);
     }
     pool
 }

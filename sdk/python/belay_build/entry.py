@@ -89,4 +89,6 @@ archive.install(PROJECT, DEPENDENCIES)
 sys.path.clear()
 os.environ.pop("PYTHONPATH", None)
 builtins.open = io.open = _open
+# What is freed now, each call need not free again.
+gc.collect()
 gc.freeze()

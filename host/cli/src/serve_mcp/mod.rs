@@ -175,17 +175,19 @@ impl ServerHandler for Server {
     ) -> Result<ListToolsResult, ErrorData> {
         let listed = self.work(async |runtime, options| {
             let (session, mut tools) = (Session::new(runtime, &Nobody, options)?, Vec::new());
+            let mut outputs = results::Outputs::default();
             for plugin in runtime.plugins().into_iter().flatten() {
                 // Its call will say what is wrong with its grant.
                 let powers = session.powers(&plugin).unwrap_or((true, true));
                 tools.extend(
-                    plugin.description.tools.iter().map(|tool| results::listing(&plugin.name, tool, powers)),
+                    plugin.description.tools.iter().map(|tool| outputs.listing(&plugin.name, tool, powers)),
                 );
             }
-            Ok(tools.into_iter().chain(own_tools::listings()).collect::<Value>())
+            Ok(tools)
         });
-        let tools = listed.await.map_err(|failure| ErrorData::internal_error(failure.message, None))?;
-        Ok(ListToolsResult::with_all_items(results::typed(tools)?))
+        let mut tools = listed.await.map_err(|failure| ErrorData::internal_error(failure.message, None))?;
+        tools.extend(results::typed::<Vec<_>>(own_tools::listings().into())?);
+        Ok(ListToolsResult::with_all_items(tools))
     }
 
     async fn call_tool(

@@ -1,9 +1,12 @@
 //! Tools and receipts in MCP's terms.
 
+use std::sync::Arc;
+
 use belay_runtime::{Failure, Receipt, Runtime, Session, Status, model_name};
 use belay_sandbox::Tool;
+use belay_sandbox::mapping::Type;
 use rmcp::ErrorData;
-use rmcp::model::{CallToolResponse, CallToolResult, ContentBlock};
+use rmcp::model::{CallToolResponse, CallToolResult, ContentBlock, JsonObject, ToolAnnotations};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -84,24 +87,48 @@ impl From<Called> for CallToolResponse {
 }
 
 pub fn receipt_schema(data: Value) -> Value {
-    let properties = json!({
-        "status": {"type": "string", "enum": ["ok", "error", "pending"]},
-        "data": {"anyOf": [data, {"type": "null"}]},
-        "error": {"type": ["object", "null"]},
-        "change": {"type": ["object", "null"], "description": "What the call really did to files."},
+    let mut schema = json!({
+        "type": "object",
+        "properties": {
+            "status": {"type": "string", "enum": ["ok", "error", "pending"]},
+            "data": {"anyOf": [null, {"type": "null"}]},
+            "error": {"type": ["object", "null"]},
+            "change": {"type": ["object", "null"], "description": "What the call really did to files."},
+        },
+        "required": ["status", "data", "error", "change"],
     });
-    json!({"type": "object", "properties": properties, "required": ["status", "data", "error", "change"]})
+    schema["properties"]["data"]["anyOf"][0] = data;
+    schema
 }
 
-/// The hints come from the grant, and not from anything that the plugin says.
-pub fn listing(plugin: &str, tool: &Tool, (can_change, can_reach): (bool, bool)) -> Value {
-    json!({
-        "name": model_name(plugin, &tool.name),
-        "description": tool.description,
-        "inputSchema": tool.input_schema(),
-        "outputSchema": receipt_schema(tool.output_schema()),
-        "annotations": {"readOnlyHint": !can_change, "openWorldHint": can_reach},
-    })
+/// The output schemas of a listing. Tools often give the same type, such as a string, and then share one.
+#[derive(Default)]
+pub struct Outputs(Vec<(Option<Type>, Arc<JsonObject>)>);
+
+fn object(schema: Value) -> Arc<JsonObject> {
+    Arc::new(rmcp::model::object(schema))
+}
+
+impl Outputs {
+    /// The hints come from the grant, and not from anything that the plugin says.
+    pub fn listing(
+        &mut self,
+        plugin: &str,
+        tool: &Tool,
+        (can_change, can_reach): (bool, bool),
+    ) -> rmcp::model::Tool {
+        let known = self.0.iter().position(|(result, _)| *result == tool.result).unwrap_or_else(|| {
+            self.0.push((tool.result.clone(), object(receipt_schema(tool.output_schema()))));
+            self.0.len() - 1
+        });
+        rmcp::model::Tool::new(
+            model_name(plugin, &tool.name),
+            tool.description.clone(),
+            object(tool.input_schema()),
+        )
+        .with_raw_output_schema(self.0[known].1.clone())
+        .with_annotations(ToolAnnotations::new().read_only(!can_change).open_world(can_reach))
+    }
 }
 
 pub fn typed<T: DeserializeOwned>(value: Value) -> Result<T, ErrorData> {

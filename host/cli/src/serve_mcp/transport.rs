@@ -1,5 +1,6 @@
 //! The two ways in: stdio, and streamable HTTP on loopback behind a token.
 
+use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
 
 use axum::extract::Request;
@@ -10,13 +11,48 @@ use rmcp::ServiceExt;
 use rmcp::service::ServerInitializeError;
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
+use rustix::fs::{FileType, OFlags, fcntl_getfl, fcntl_setfl, fstat};
 use serde_json::json;
+use tokio::net::unix::pipe::{Receiver, Sender};
 
 use super::Server;
 use crate::show::Printer;
 
+/// One of the process's own streams, which gets its flags back for whoever shares it.
+struct Unblocked(OwnedFd, OFlags);
+
+impl Unblocked {
+    /// Only a pipe or a socket, as a client gives.
+    fn new(stream: impl AsFd) -> Option<Self> {
+        let kind = FileType::from_raw_mode(fstat(&stream).ok()?.st_mode);
+        let own = stream.as_fd().try_clone_to_owned().ok().filter(|_| kind.is_fifo() || kind.is_socket())?;
+        let flags = fcntl_getfl(&own).ok()?;
+        fcntl_setfl(&own, flags | OFlags::NONBLOCK).ok().map(|()| Self(own, flags))
+    }
+}
+
+impl Drop for Unblocked {
+    fn drop(&mut self) {
+        let _ = fcntl_setfl(&self.0, self.1);
+    }
+}
+
+/// Tokio's own stdio hands each read and each write to another thread, which costs as much as a call.
+fn pipes() -> Option<((Receiver, Sender), impl Sized)> {
+    let (input, output) = (Unblocked::new(std::io::stdin())?, Unblocked::new(std::io::stdout())?);
+    let reader = Receiver::from_owned_fd_unchecked(input.0.try_clone().ok()?).ok()?;
+    let writer = Sender::from_owned_fd_unchecked(output.0.try_clone().ok()?).ok()?;
+    // The two may be one socket, so they are put back in reverse.
+    Some(((reader, writer), (output, input)))
+}
+
 pub async fn stdio(server: Server) -> Result<(), Failure> {
-    match server.serve(rmcp::transport::stdio()).await {
+    let (pipes, _flags) = pipes().unzip();
+    let started = match pipes {
+        Some(pipes) => server.serve(pipes).await,
+        None => server.serve(rmcp::transport::stdio()).await,
+    };
+    match started {
         Ok(running) => {
             running.waiting().await.map(drop).map_err(|error| Failure::new(FailureKind::Io, error))
         }

@@ -164,13 +164,13 @@ impl Journal {
 fn check(diff: &Diff) -> Result<(), Error> {
     let mut disk = Disk::default();
     let known: HashSet<_> =
-        diff.seen.iter().filter(|(_, seen)| seen.is_some()).map(|(path, _)| path).collect();
+        diff.seen.iter().filter(|(_, seen)| seen.is_some()).map(|(path, _)| path.as_os_str()).collect();
     let mut conflicts = Vec::new();
     for (path, seen) in &diff.seen {
         let reason = match (seen, disk.stat(path).at(path)?) {
             (Some(_), None) => Conflict::GONE,
             (Some(seen), Some(now)) if !now.is_still(seen) => Conflict::CHANGED,
-            (None, Some(_)) if !known.contains(path) => Conflict::TAKEN,
+            (None, Some(_)) if !known.contains(path.as_os_str()) => Conflict::TAKEN,
             _ => continue,
         };
         conflicts.push(Conflict::new(path, reason));
@@ -180,7 +180,7 @@ fn check(diff: &Diff) -> Result<(), Error> {
     for side in removed.filter_map(|edit| edit.before.as_ref()).filter(|side| side.state.kind == Kind::Folder)
     {
         let mut inside = disk.list(&side.path).unwrap_or_default().into_iter();
-        if inside.any(|listed| !known.contains(&side.path.join(listed.name))) {
+        if inside.any(|listed| !known.contains(side.path.join(listed.name).as_os_str())) {
             conflicts.push(Conflict::new(&side.path, Conflict::FILLED));
         }
     }

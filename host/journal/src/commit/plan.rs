@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use crate::{Diff, Side};
+use crate::{Diff, Kind, Side};
 
 /// Renames an entry to a temporary name.
 pub(super) struct Park<'a> {
@@ -52,23 +52,29 @@ impl<'a> Plan<'a> {
     pub fn new(diff: &'a Diff, token: &str) -> Self {
         let edits = || diff.edits.iter().chain(&diff.carried);
         let leaving = edits().filter(|edit| edit.moved || edit.across || edit.after.is_none());
-        let leaving: HashSet<&Path> = leaving.filter_map(|edit| Some(&*edit.before.as_ref()?.path)).collect();
-        let arriving: HashSet<&Path> = edits().filter_map(|edit| Some(&*edit.after.as_ref()?.path)).collect();
+        // Paths here have one spelling, and hash far quicker as bytes.
+        let leaving: Vec<&Side> = leaving.filter_map(|edit| edit.before.as_ref()).collect();
+        let folders = leaving.iter().filter(|side| side.state.kind == Kind::Folder);
+        let folders: HashSet<_> = folders.map(|side| side.path.as_os_str()).collect();
+        let leaving: HashSet<_> = leaving.iter().map(|side| side.path.as_os_str()).collect();
+        let arriving: HashSet<_> =
+            edits().filter_map(|edit| Some(edit.after.as_ref()?.path.as_os_str())).collect();
 
         let (mut parks, mut steps) = (Vec::new(), Vec::new());
         for edit in edits() {
             let mut from = None;
-            if let Some(side) = edit.before.as_ref().filter(|side| leaving.contains(&*side.path)) {
+            if let Some(side) = edit.before.as_ref().filter(|side| leaving.contains(side.path.as_os_str())) {
                 // Beside the topmost folder that leaves is a place that stays put all through.
                 let topmost = side
                     .path
                     .ancestors()
-                    .filter(|above| leaving.contains(above))
+                    .take_while(|_| !folders.is_empty())
+                    .filter(|above| folders.contains(above.as_os_str()))
                     .last()
                     .unwrap_or(&side.path);
                 let discard = edit.after.is_none() || edit.across;
                 from = Some(side.path.clone());
-                if discard || topmost != side.path || arriving.contains(&*side.path) {
+                if discard || topmost != side.path || arriving.contains(side.path.as_os_str()) {
                     let at = topmost.with_file_name(format!(".belay-{token}-{}", parks.len()));
                     from = Some(at.clone());
                     parks.push(Park { side, at, discard });

@@ -75,9 +75,11 @@ impl Stage {
         if let Some(Content::Memory(bytes)) = &self.node(id).content {
             return Ok(bytes[offset as usize..][..length].to_vec());
         }
-        let mut buffer = vec![0; length];
-        let read = self.backing(id)?.map_or(Ok(0), |file| file.read_at(&mut buffer, offset))?;
-        buffer.truncate(read);
+        let mut buffer = Vec::with_capacity(length);
+        if let Some(file) = self.backing(id)? {
+            rustix::io::pread(&*file, rustix::buffer::spare_capacity(&mut buffer), offset)?;
+        }
+        buffer.truncate(length);
         Ok(buffer)
     }
 

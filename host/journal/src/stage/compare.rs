@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::io::Errno;
 
-use super::{EntryId, NodeId, ROOT, Stage};
+use super::{EntryId, NodeId, ROOT, Stage, joined};
 use crate::error::At;
 use crate::{Content, Diff, Edit, Error, Kind, Side, Stat, State};
 
@@ -45,6 +45,9 @@ fn state_of(stat: &Stat, target: &Option<PathBuf>) -> State {
 impl Stage {
     /// What committing this stage would do. Reads no file's bytes.
     pub fn diff(&mut self) -> Result<Diff, Error> {
+        if !self.is_changed {
+            return Ok(Diff::default());
+        }
         let live = self.live()?;
         let pairs = self.pairs(&live);
 
@@ -104,7 +107,7 @@ impl Stage {
                 self.children(folder).at(&path)?;
             }
             for (name, id) in &self.entries[folder.0].children {
-                let (Some(id), path) = (*id, path.join(name)) else { continue };
+                let (Some(id), path) = (*id, joined(&path, name)) else { continue };
                 if path.as_os_str().len() >= MAX_PATH && !self.stays(id, id) {
                     return Err(Errno::NAMETOOLONG).at(&path);
                 }
@@ -180,7 +183,7 @@ impl Stage {
     /// The path on the disk that the entry's present name stands for, if its folder is there.
     fn name_on_disk(&self, id: EntryId) -> Option<PathBuf> {
         let (folder, name) = self.entries[id.0].at.as_ref()?;
-        Some(self.origin(*folder)?.join(name))
+        Some(joined(self.origin(*folder)?, name))
     }
 
     fn expect_free(&self, diff: &mut Diff, id: EntryId) {

@@ -25,6 +25,7 @@ use crate::{Content, Identity, Kind, Stat, State, Time};
 pub(crate) struct EntryId(usize);
 
 type NodeId = usize;
+type Look = fn(&mut Disk, &Path) -> io::Result<Option<Stat>>;
 
 const ROOT: EntryId = EntryId(0);
 
@@ -65,6 +66,15 @@ pub struct Stage {
     scratch: Arc<Scratch>,
     open_files: HashMap<NodeId, Arc<File>>,
     budget: bytes::Budget,
+    is_changed: bool,
+    shape: u64,
+}
+
+/// As [`Path::join`], in one allocation.
+pub(crate) fn joined(folder: &Path, name: &OsStr) -> PathBuf {
+    let mut path = PathBuf::with_capacity(folder.as_os_str().len() + name.len() + 1);
+    path.extend([folder.as_os_str(), name]);
+    path
 }
 
 impl Stage {
@@ -77,8 +87,10 @@ impl Stage {
             scratch,
             open_files: HashMap::new(),
             budget: bytes::Budget::default(),
+            is_changed: false,
+            shape: 0,
         };
-        stage.load(ROOT, "/".into())?.ok_or(io::ErrorKind::NotFound)?;
+        stage.load(ROOT, "/".into(), Disk::stat_on_the_way)?.ok_or(io::ErrorKind::NotFound)?;
         Ok(stage)
     }
 
@@ -87,6 +99,7 @@ impl Stage {
     }
 
     fn node_mut(&mut self, id: EntryId) -> &mut Node {
+        self.is_changed = true;
         &mut self.nodes[self.entries[id.0].node]
     }
 
@@ -109,8 +122,8 @@ impl Stage {
         EntryId(self.entries.len() - 1)
     }
 
-    fn load(&mut self, folder: EntryId, path: PathBuf) -> io::Result<Option<EntryId>> {
-        let Some(stat) = self.disk.stat(&path)? else { return Ok(None) };
+    fn load(&mut self, folder: EntryId, path: PathBuf, stat: Look) -> io::Result<Option<EntryId>> {
+        let Some(stat) = stat(&mut self.disk, &path)? else { return Ok(None) };
         let key = (stat.kind != Kind::Folder && stat.links > 1).then_some((stat.mount, stat.identity.0));
         let node = match key.and_then(|key| self.shared.get(&key)) {
             Some(node) => *node,
@@ -129,11 +142,15 @@ impl Stage {
 
     /// The entry called `name` in `folder`.
     pub(crate) fn lookup(&mut self, folder: EntryId, name: &OsStr) -> io::Result<Option<EntryId>> {
+        self.lookup_by(folder, name, Disk::stat)
+    }
+
+    fn lookup_by(&mut self, folder: EntryId, name: &OsStr, stat: Look) -> io::Result<Option<EntryId>> {
         if let Some(known) = self.entries[folder.0].children.get(name) {
             return Ok(*known);
         }
-        let Some(path) = self.origin(folder).map(|path| path.join(name)) else { return Ok(None) };
-        let found = self.load(folder, path)?;
+        let Some(path) = self.origin(folder).map(|path| joined(path, name)) else { return Ok(None) };
+        let found = self.load(folder, path, stat)?;
         if let Some(id) = found {
             self.place(id, folder, name);
         }
@@ -142,16 +159,20 @@ impl Stage {
 
     /// The entry at an absolute path that leads through folders only.
     pub(crate) fn find(&mut self, path: &Path) -> io::Result<Option<EntryId>> {
-        let mut id = ROOT;
-        for name in path.iter().skip(1) {
-            match self.kind(id) {
-                Kind::Folder => {
-                    id = if let Some(next) = self.lookup(id, name)? { next } else { return Ok(None) }
-                }
-                _ => return Ok(None),
+        let (mut id, mut names) = (ROOT, path.iter().skip(1).peekable());
+        while let Some(name) = names.next() {
+            let stat = if names.peek().is_some() { Disk::stat_on_the_way } else { Disk::stat };
+            match if self.kind(id) == Kind::Folder { self.lookup_by(id, name, stat)? } else { None } {
+                Some(next) => id = next,
+                None => return Ok(None),
             }
         }
         Ok(Some(id))
+    }
+
+    /// Changes whenever a folder or a link leaves its place, so that a path could lead somewhere else.
+    pub(crate) fn shape(&self) -> u64 {
+        self.shape
     }
 
     /// The folder's entries, by name.
@@ -208,7 +229,7 @@ impl Stage {
 
     /// The symbolic links that this stage made, and that are still there.
     pub(crate) fn new_links(&self) -> Vec<(EntryId, PathBuf)> {
-        let new = (0..self.entries.len())
+        let new = (0..if self.is_changed { self.entries.len() } else { 0 })
             .map(EntryId)
             .filter(|id| self.kind(*id) == Kind::Link && self.origin(*id).is_none());
         new.filter_map(|id| Some((id, self.path(id)?))).collect()
@@ -265,6 +286,7 @@ impl Stage {
     pub(crate) fn detach(&mut self, id: EntryId) {
         if let Some((folder, name)) = self.entries[id.0].at.take() {
             self.entries[folder.0].children.insert(name, None);
+            self.shape += u64::from(self.kind(id) != Kind::File);
             let links = &mut self.node_mut(id).stat.links;
             *links = links.saturating_sub(1);
             self.touch(folder);

@@ -6,7 +6,7 @@ use rustix::io::Errno;
 
 use super::resolve::{Last, Resolved};
 use super::{Access, FsError, Handle, Refusal, Target, View, deny, names};
-use crate::stage::EntryId;
+use crate::stage::{EntryId, joined};
 use crate::{Identity, Kind, Stat, Time};
 
 /// The flags of `open`.
@@ -125,7 +125,7 @@ impl View {
         let listed = self.stage.list(folder)?.into_iter();
         self.rules.was_read(&path);
         let visible = listed.filter(|(name, kind)| {
-            let inner = path.join(name);
+            let inner = joined(&path, name);
             let is_hidden = self.rules.access(&inner, *kind == Kind::Folder) == Access::Hidden;
             is_hidden.then(|| self.rules.was_hidden(&inner)).is_none()
         });

@@ -4,6 +4,7 @@ mod files;
 mod folders;
 mod names;
 mod resolve;
+mod shortcut;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -110,6 +111,7 @@ pub struct View {
     stage: Stage,
     mounts: Vec<Mount>,
     rules: Box<dyn Rules>,
+    shortcuts: Vec<shortcut::Shortcut>,
     /// Whether a name in `/` that is no mount means one in the first mount. That is how a guest
     /// that never asks for its working directory passes a relative path.
     pub relative_to_first: bool,
@@ -130,7 +132,7 @@ impl View {
             let guest = guest.split('/').filter(|name| !name.is_empty()).map(String::from).collect();
             mounted.push(Mount { guest, entry });
         }
-        Ok(Self { stage, mounts: mounted, rules, relative_to_first: false })
+        Ok(Self { stage, mounts: mounted, rules, shortcuts: Vec::new(), relative_to_first: false })
     }
 
     /// The folders that the guest starts with. The last is `/`, so that every path reaches the

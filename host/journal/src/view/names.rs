@@ -13,6 +13,9 @@ fn byte_of(character: char) -> Option<u8> {
 }
 
 pub fn to_guest(name: &OsStr) -> String {
+    if let Some(plain) = name.to_str().filter(|text| text.is_ascii()) {
+        return plain.into();
+    }
     let stand_in = |byte: u8| char::from_u32(BASE + u32::from(byte));
     let mut text = String::new();
     for chunk in name.as_bytes().utf8_chunks() {
@@ -28,6 +31,9 @@ pub fn to_guest(name: &OsStr) -> String {
 }
 
 pub fn from_guest(text: &str) -> OsString {
+    if text.is_ascii() {
+        return text.into();
+    }
     let mut bytes = Vec::with_capacity(text.len());
     for character in text.chars() {
         match byte_of(character) {

@@ -11,7 +11,7 @@ use crate::Kind;
 use crate::stage::EntryId;
 
 const MAX_LINKS: usize = 40;
-const MAX_NAME: usize = 255;
+pub(super) const MAX_NAME: usize = 255;
 const MAX_PATH: usize = 4096;
 
 /// What to do with a symbolic link that ends the path.
@@ -82,6 +82,9 @@ impl View {
             _ if path.len() >= MAX_PATH => return Err(Errno::NAMETOOLONG.into()),
             _ if path.starts_with('/') => return deny(Refusal::Escapes, path.as_ref(), writing),
             _ => {}
+        }
+        if let Some(found) = self.by_shortcut(base, path) {
+            return Ok(Resolved::Found(found));
         }
         let (rest, slash) = components(names::from_guest(path).as_bytes());
         match &base.0 {

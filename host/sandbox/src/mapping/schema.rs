@@ -14,6 +14,15 @@ pub fn output_schema(ty: &Type) -> Value {
     schema(ty, true)
 }
 
+/// `json!` would copy each part that is already a value.
+fn with<const N: usize>(fields: [(&str, Value); N]) -> Value {
+    Value::Object(fields.into_iter().map(|(key, value)| (key.into(), value)).collect())
+}
+
+fn array(items: Value) -> Value {
+    with([("type", "array".into()), ("items", items)])
+}
+
 fn names(names: &[String]) -> Value {
     json!({"type": "string", "enum": names.iter().map(|name| snake(name)).collect::<Vec<_>>()})
 }
@@ -33,7 +42,7 @@ fn schema(ty: &Type, output: bool) -> Value {
         Type::Float { .. } => json!({"type": "number"}),
         Type::Char => json!({"type": "string", "minLength": 1, "maxLength": 1}),
         Type::String => json!({"type": "string"}),
-        Type::List(item) => json!({"type": "array", "items": schema(item, output)}),
+        Type::List(item) => array(schema(item, output)),
         Type::Map(item) => json!({"type": "object", "additionalProperties": schema(item, output)}),
         Type::Tuple(items) => {
             let items: Vec<_> = items.iter().map(|item| schema(item, output)).collect();
@@ -42,7 +51,7 @@ fn schema(ty: &Type, output: bool) -> Value {
         }
         Type::Record(fields) => record(fields, output),
         Type::Enum(cases) => names(cases),
-        Type::Flags(flags) => json!({"type": "array", "items": names(flags)}),
+        Type::Flags(flags) => array(names(flags)),
         Type::Option(inner) => json!({"anyOf": [some(ty, inner, output), {"type": "null"}]}),
         Type::Variant(_) | Type::Result { .. } => tagged(ty, output),
     }
@@ -53,7 +62,12 @@ fn some(option: &Type, inner: &Type, output: bool) -> Value {
 }
 
 fn object(properties: Map<String, Value>, required: Vec<String>) -> Value {
-    json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false})
+    with([
+        ("type", "object".into()),
+        ("properties", properties.into()),
+        ("required", required.into()),
+        ("additionalProperties", false.into()),
+    ])
 }
 
 fn record(fields: &[Field], output: bool) -> Value {
@@ -78,5 +92,5 @@ fn tagged(ty: &Type, output: bool) -> Value {
         let required = properties.keys().cloned().collect();
         object(properties, required)
     };
-    json!({"anyOf": ty.cases().into_iter().flatten().map(case).collect::<Vec<_>>()})
+    with([("anyOf", ty.cases().into_iter().flatten().map(case).collect())])
 }

@@ -1,0 +1,56 @@
+//! Remembers where the folders of recent paths lead, since a program works through a folder at a time.
+
+use std::path::PathBuf;
+
+use super::resolve::{Found, Last, MAX_NAME, Resolved};
+use super::{Access, Handle, View, names};
+use crate::Kind;
+use crate::stage::{EntryId, joined};
+
+const KEPT: usize = 4;
+
+/// A folder as a guest wrote it, which resolved with nothing refused on the way.
+pub(super) struct Shortcut {
+    base: Handle,
+    written: String,
+    /// The stage's shape, and how a relative path was read. A change in either could lead elsewhere.
+    valid_while: (u64, bool),
+    folder: EntryId,
+    path: PathBuf,
+}
+
+impl View {
+    /// Resolves only the plain case: a visible name that is no link, in a folder that can be reached.
+    /// Anything else, every error included, is left to the full walk.
+    pub(super) fn by_shortcut(&mut self, base: &Handle, path: &str) -> Option<Found> {
+        let (written, name) = path.split_at(path.rfind('/').map_or(0, |slash| slash + 1));
+        let may_be_mount = self.mounts.iter().any(|mount| mount.guest.iter().any(|own| own == name));
+        if may_be_mount || matches!(name, "" | "." | "..") || name.len() > MAX_NAME {
+            return None;
+        }
+        let valid_while = (self.stage.shape(), self.relative_to_first);
+        let is_it = |known: &Shortcut| {
+            (known.valid_while, &*known.written, &known.base) == (valid_while, written, base)
+        };
+        let known = match self.shortcuts.iter().position(is_it) {
+            Some(at) => &self.shortcuts[at],
+            None => {
+                let Ok(Resolved::Found(found)) =
+                    self.resolve(base, &format!("{written}."), Last::Follow, false)
+                else {
+                    return None;
+                };
+                let folder = found.entry.filter(|entry| self.stage.kind(*entry) == Kind::Folder)?;
+                self.shortcuts.truncate(KEPT - 1);
+                let (base, written) = (base.clone(), written.into());
+                self.shortcuts.insert(0, Shortcut { base, written, valid_while, folder, path: found.path });
+                &self.shortcuts[0]
+            }
+        };
+        let name = names::from_guest(name);
+        let (path, entry) = (joined(&known.path, &name), self.stage.lookup(known.folder, &name).ok()?);
+        let kind = entry.map(|entry| self.stage.kind(entry));
+        (kind != Some(Kind::Link) && self.rules.access(&path, kind == Some(Kind::Folder)) != Access::Hidden)
+            .then_some(Found { place: Some((known.folder, name)), entry, path, slash: false })
+    }
+}
