@@ -15,6 +15,10 @@ use clap::Parser;
 use crate::args::Cli;
 use crate::show::Printer;
 
+/// Staging a file and listing a tool are mostly small allocations, where glibc's allocator is slow.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// The program's exit code.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Exit(u8);

@@ -175,6 +175,17 @@ impl Grant {
         })
     }
 
+    /// True only if an entry of this name has the access of its folder, wherever that is.
+    pub fn is_plain(&self, name: &OsStr) -> bool {
+        let folded = fold(name.as_ref());
+        let ends_in = |path: &Path, name: &[u8]| path.as_os_str().as_bytes().ends_with(name);
+        !(self.hide.may_match(&folded)
+            || self.protect.may_match(&folded)
+            || self.private.iter().any(|private| ends_in(private, folded.as_bytes()))
+            || self.mounts.iter().chain(&self.state).any(|mount| ends_in(&mount.real, name.as_bytes())))
+            && self.ceilings.iter().all(|ceiling| ceiling.is_plain(name))
+    }
+
     fn own_access(&self, path: &Path, is_folder: bool) -> Access {
         let Some(mount) = self.mount_of(path) else { return Access::Outside };
         let covered = |patterns: &Patterns| {

@@ -113,14 +113,19 @@ impl Patterns {
         self.0.compiled.get_or_init(|| Compiled::new(self).ok()).as_ref()
     }
 
+    /// False if no pattern can match a path that ends in this folded name.
+    pub(crate) fn may_match(&self, name: &str) -> bool {
+        let ends = ends(name.as_bytes(), name.as_bytes());
+        self.0.outlines.iter().any(|outline| ends & outline.mask == outline.ends)
+    }
+
     /// Whether the folded path below `root`, or a folder between the two, matches.
     pub(crate) fn covers(&self, root: &Path, folded: &str, is_folder: bool) -> bool {
         let mut end = 0;
         folded.split_terminator('/').any(|name| {
             end += name.len() + 1;
             let (path, is_folder) = (&folded[..end - 1], is_folder || end < folded.len());
-            let ends = ends(name.as_bytes(), name.as_bytes());
-            self.0.outlines.iter().any(|outline| ends & outline.mask == outline.ends)
+            self.may_match(name)
                 && self.compiled().is_none_or(|compiled| {
                     let from_root = format!("{}/{path}", fold(root.file_name().unwrap_or_default().as_ref()));
                     compiled.entries.matched(path, is_folder).is_ignore()

@@ -59,7 +59,8 @@ struct Node {
 #[derive(Clone)]
 pub struct Stage {
     entries: Vec<Entry>,
-    nodes: Vec<Node>,
+    #[expect(clippy::vec_box, reason = "nodes are large, and a growing list copies what it holds")]
+    nodes: Vec<Box<Node>>,
     /// The nodes of files that have several names on the disk.
     shared: HashMap<(u64, u64), NodeId>,
     disk: Disk,
@@ -105,7 +106,7 @@ impl Stage {
 
     fn push_node(&mut self, stat: Stat, seen: Option<(PathBuf, Stat)>, target: Option<PathBuf>) -> NodeId {
         let content = (seen.is_none() && stat.kind == Kind::File).then(|| Content::Memory(Arc::default()));
-        self.nodes.push(Node {
+        self.nodes.push(Box::new(Node {
             seen,
             stat,
             content,
@@ -113,7 +114,7 @@ impl Stage {
             restored: None,
             retimed: false,
             known_writable: false,
-        });
+        }));
         self.nodes.len() - 1
     }
 
@@ -179,7 +180,7 @@ impl Stage {
     pub(crate) fn list(&mut self, folder: EntryId) -> io::Result<BTreeMap<OsString, Kind>> {
         let mut names = BTreeMap::new();
         if let Some((_, path)) = &self.entries[folder.0].origin {
-            names.extend(self.disk.list(path)?.into_iter().map(|listed| (listed.name, listed.kind)));
+            names = self.disk.list(path)?.into_iter().map(|listed| (listed.name, listed.kind)).collect();
         }
         for (name, child) in &self.entries[folder.0].children {
             match child {

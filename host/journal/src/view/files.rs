@@ -55,7 +55,7 @@ impl View {
             _ => return Err(Errno::NOTSUP.into()),
         }
         if writing {
-            self.check_write(&found.path, false)?;
+            self.check_write_to(&found, false)?;
             self.stage.check_writable(entry)?;
         } else {
             self.stage.backing(entry)?;
@@ -124,7 +124,11 @@ impl View {
         let Some(path) = self.stage.path(folder) else { return Ok(Vec::new()) };
         let listed = self.stage.list(folder)?.into_iter();
         self.rules.was_read(&path);
+        let is_open = self.rules.access(&path, true) != Access::Hidden;
         let visible = listed.filter(|(name, kind)| {
+            if is_open && self.rules.is_plain(name) {
+                return true;
+            }
             let inner = joined(&path, name);
             let is_hidden = self.rules.access(&inner, *kind == Kind::Folder) == Access::Hidden;
             is_hidden.then(|| self.rules.was_hidden(&inner)).is_none()

@@ -89,7 +89,7 @@ impl View {
 
     /// Checks that the entry may leave its folder.
     fn check_leave(&mut self, found: &Found, entry: EntryId) -> Result<(), FsError> {
-        self.check_write(&found.path, self.stage.kind(entry) == Kind::Folder)?;
+        self.check_write_to(found, self.stage.kind(entry) == Kind::Folder)?;
         if self.rules.is_pinned(&found.path) {
             return deny(Refusal::Pinned, &found.path, true);
         }
@@ -164,16 +164,16 @@ impl View {
             return Err(Errno::NOTDIR.into());
         } else if to.entry.is_some_and(|there| self.stage.serial(there) == self.stage.serial(entry)) {
             return Ok(());
-        } else if to.path.starts_with(&from.path) {
+        } else if is_folder && to.path.starts_with(&from.path) {
             return Err(Errno::INVAL.into());
-        } else if from.path.starts_with(&to.path) {
+        } else if to.entry.is_some() && from.path.starts_with(&to.path) {
             return Err(Errno::NOTEMPTY.into());
         } else if self.rules.are_apart(&from.path, &to.path) {
             return Err(Errno::XDEV.into());
         }
 
         self.check_leave(&from, entry)?;
-        self.check_write(&to.path, is_folder)?;
+        self.check_write_to(&to, is_folder)?;
         if self.rules.is_pinned(&to.path) {
             return deny(Refusal::Pinned, &to.path, true);
         }

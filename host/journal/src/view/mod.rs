@@ -6,6 +6,7 @@ mod names;
 mod resolve;
 mod shortcut;
 
+use std::ffi::OsStr;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -77,6 +78,10 @@ pub enum Access {
 /// A grant, as the filesystem needs to know it. Paths are real and have no links in them.
 pub trait Rules: Send {
     fn access(&self, path: &Path, is_folder: bool) -> Access;
+    /// True only if an entry of this name has the access of its folder, which spares asking for it.
+    fn is_plain(&self, _name: &OsStr) -> bool {
+        false
+    }
     /// Whether the entry must stay where it is.
     fn is_pinned(&self, path: &Path) -> bool;
     /// Whether moving a folder to or from `path` could change the access to what it holds.
@@ -164,6 +169,10 @@ impl View {
             self.check_link(&path, &target)?;
         }
         Ok(self.stage)
+    }
+
+    fn check_write_to(&self, found: &resolve::Found, is_folder: bool) -> Result<(), FsError> {
+        if found.is_known_writable { Ok(()) } else { self.check_write(&found.path, is_folder) }
     }
 
     fn check_write(&self, path: &Path, is_folder: bool) -> Result<(), FsError> {

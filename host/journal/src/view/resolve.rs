@@ -39,6 +39,7 @@ pub(super) struct Found {
     pub path: PathBuf,
     /// Whether the path ends in a slash.
     pub slash: bool,
+    pub is_known_writable: bool,
 }
 
 pub(super) enum Resolved {
@@ -188,12 +189,18 @@ impl View {
                     rest.extend(names);
                 }
                 None if rest.is_empty() => {
-                    return Ok(Found { place: Some((here, name)), entry, path, slash });
+                    return Ok(Found {
+                        place: Some((here, name)),
+                        entry,
+                        path,
+                        slash,
+                        is_known_writable: false,
+                    });
                 }
                 None => folders.push(std::mem::replace(&mut here, entry.ok_or(Errno::NOENT)?)),
             }
         }
-        Ok(Found { place: None, entry: Some(here), path, slash })
+        Ok(Found { place: None, entry: Some(here), path, slash, is_known_writable: false })
     }
 
     /// Refuses a link at `path` whose `target` is, or could come to be, outside the grant.

@@ -17,10 +17,11 @@ pub(super) struct Shortcut {
     valid_while: (u64, bool),
     folder: EntryId,
     path: PathBuf,
+    access: Access,
 }
 
 impl View {
-    /// Resolves only the plain case: a visible name that is no link, in a folder that can be reached.
+    /// Resolves only the plain case: a name that no rule concerns and that is no link, in a folder that can be reached.
     /// Anything else, every error included, is left to the full walk.
     pub(super) fn by_shortcut(&mut self, base: &Handle, path: &str) -> Option<Found> {
         let (written, name) = path.split_at(path.rfind('/').map_or(0, |slash| slash + 1));
@@ -28,6 +29,7 @@ impl View {
         if may_be_mount || matches!(name, "" | "." | "..") || name.len() > MAX_NAME {
             return None;
         }
+        let name = Some(names::from_guest(name)).filter(|name| self.rules.is_plain(name))?;
         let valid_while = (self.stage.shape(), self.relative_to_first);
         let is_it = |known: &Shortcut| {
             (known.valid_while, &*known.written, &known.base) == (valid_while, written, base)
@@ -42,15 +44,22 @@ impl View {
                 };
                 let folder = found.entry.filter(|entry| self.stage.kind(*entry) == Kind::Folder)?;
                 self.shortcuts.truncate(KEPT - 1);
-                let (base, written) = (base.clone(), written.into());
-                self.shortcuts.insert(0, Shortcut { base, written, valid_while, folder, path: found.path });
+                let (base, written, access) =
+                    (base.clone(), written.into(), self.rules.access(&found.path, true));
+                self.shortcuts
+                    .insert(0, Shortcut { base, written, valid_while, folder, path: found.path, access });
                 &self.shortcuts[0]
             }
         };
-        let name = names::from_guest(name);
         let (path, entry) = (joined(&known.path, &name), self.stage.lookup(known.folder, &name).ok()?);
-        let kind = entry.map(|entry| self.stage.kind(entry));
-        (kind != Some(Kind::Link) && self.rules.access(&path, kind == Some(Kind::Folder)) != Access::Hidden)
-            .then_some(Found { place: Some((known.folder, name)), entry, path, slash: false })
+        let is_link = entry.is_some_and(|entry| self.stage.kind(entry) == Kind::Link);
+        let (place, is_known_writable) = (Some((known.folder, name)), known.access == Access::Write);
+        (!is_link && known.access != Access::Hidden).then_some(Found {
+            place,
+            entry,
+            path,
+            slash: false,
+            is_known_writable,
+        })
     }
 }

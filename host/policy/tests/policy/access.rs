@@ -109,8 +109,22 @@ fn what_is_hidden_is_what_gitignore_matches() {
                 (1..=depth).any(is_match) == is_hidden || is_hidden && is_floating,
                 "{lines:?} {names:?}"
             );
+            let folder = grant.access(
+                &Path::new("/work").join(names[..depth - 1].join("/")).components().collect::<PathBuf>(),
+                true,
+            );
+            assert!(!grant.is_plain(names[depth - 1].as_ref()) || is_hidden == (folder == Access::Hidden));
             hidden += usize::from(is_hidden);
         }
     }
     assert!(hidden > 1000, "{hidden}");
+}
+
+#[test]
+fn a_name_is_not_plain_if_a_mount_or_one_of_belays_files_has_it() {
+    let grant = try_grant("", &[("/u", "/u", Mode::Read), ("/in", "/u/Inner", Mode::Write)]).unwrap();
+    assert!(grant.is_plain("notes.txt".as_ref()));
+    for name in ["Inner", "BELAY", ".Env", "a.PEM", ".git"] {
+        assert!(!grant.is_plain(name.as_ref()), "{name}");
+    }
 }

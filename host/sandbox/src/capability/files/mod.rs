@@ -4,6 +4,7 @@ mod descriptor;
 mod streams;
 
 use std::collections::BTreeSet;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
@@ -61,6 +62,10 @@ impl Rules for GrantRules {
             belay_policy::Access::Read => Access::Read,
             belay_policy::Access::Write => Access::Write,
         }
+    }
+
+    fn is_plain(&self, name: &OsStr) -> bool {
+        self.0.is_plain(name)
     }
 
     fn is_pinned(&self, path: &Path) -> bool {
