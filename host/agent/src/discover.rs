@@ -1,20 +1,6 @@
 //! Chooses a model: the configured one, else a local server, else a key in the environment.
 
-use std::time::Duration;
-
-use serde_json::Value;
-
-use crate::openai::client;
-use crate::{ModelError, OpenAi, Server, ToolMode};
-
-/// What the user set. Anything may be left out.
-#[derive(Clone, Debug, Default)]
-pub struct Settings {
-    pub base_url: Option<String>,
-    pub model: Option<String>,
-    pub api_key: Option<String>,
-    pub tool_mode: Option<ToolMode>,
-}
+use crate::{Api, ModelError, Provider, Server, Settings};
 
 /// Where to look when no server is configured.
 pub struct Places<'a> {
@@ -24,98 +10,109 @@ pub struct Places<'a> {
 }
 
 pub const LOCAL_SERVERS: [(&str, &str); 3] = [
-    ("Ollama", "http://127.0.0.1:11434/v1"),
+    ("Ollama", "http://127.0.0.1:11434"),
     ("llama.cpp", "http://127.0.0.1:8080/v1"),
     ("LM Studio", "http://127.0.0.1:1234/v1"),
 ];
 
-/// The variable that holds a key, its service's OpenAI-compatible address, and a model to start with.
-const SERVICES: [(&str, &str, &str); 4] = [
-    ("OPENAI_API_KEY", "https://api.openai.com/v1", "gpt-4.1"),
-    ("ANTHROPIC_API_KEY", "https://api.anthropic.com/v1", "claude-sonnet-4-5"),
-    ("GEMINI_API_KEY", "https://generativelanguage.googleapis.com/v1beta/openai", "gemini-flash-latest"),
-    ("OPENROUTER_API_KEY", "https://openrouter.ai/api/v1", "openrouter/auto"),
+/// A hosted service.
+pub struct Service {
+    pub name: &'static str,
+    /// The variable that usually holds its key.
+    pub variable: &'static str,
+    pub base_url: &'static str,
+    /// A model to start with.
+    pub model: &'static str,
+}
+
+pub const SERVICES: [Service; 4] = [
+    Service {
+        name: "OpenAI",
+        variable: "OPENAI_API_KEY",
+        base_url: "https://api.openai.com/v1",
+        model: "gpt-4.1",
+    },
+    Service {
+        name: "Anthropic",
+        variable: "ANTHROPIC_API_KEY",
+        base_url: "https://api.anthropic.com/v1",
+        model: "claude-sonnet-5-5",
+    },
+    Service {
+        name: "Gemini",
+        variable: "GEMINI_API_KEY",
+        base_url: "https://generativelanguage.googleapis.com/v1beta/openai",
+        model: "gemini-flash-latest",
+    },
+    Service {
+        name: "OpenRouter",
+        variable: "OPENROUTER_API_KEY",
+        base_url: "https://openrouter.ai/api/v1",
+        model: "openrouter/auto",
+    },
 ];
 
 const HOW_TO: &str = "start Ollama, llama.cpp or LM Studio, or set BELAY_BASE_URL and BELAY_MODEL (and BELAY_API_KEY if it needs one)";
 
 /// The model, and in words, why it was chosen.
-pub async fn find(settings: Settings, places: &Places<'_>) -> Result<(OpenAi, String), ModelError> {
+pub async fn find(settings: Settings, places: &Places<'_>) -> Result<(Provider, String), ModelError> {
     if settings.model.as_deref() == Some("none") {
         return Err(ModelError::new("no model is in use, because the model is set to `none`", HOW_TO));
     }
-    let (server, why) = server(&settings, places).await?;
-    let mode = match settings.tool_mode {
-        None if lacks_tools(&server).await => Some(ToolMode::Schema),
-        mode => mode,
-    };
-    Ok((OpenAi::new(server, mode)?, why))
+    let (server, model, why) = choose(&settings, places).await?;
+    let is_hosted = SERVICES.iter().any(|service| service.base_url == server.base_url);
+    let mut provider = Provider::new(server, &model, settings);
+    if !is_hosted {
+        provider.ask_about_model().await;
+    }
+    Ok((provider, why))
 }
 
-async fn server(settings: &Settings, places: &Places<'_>) -> Result<(Server, String), ModelError> {
+async fn choose(settings: &Settings, places: &Places<'_>) -> Result<(Server, String, String), ModelError> {
     if let Some(url) = &settings.base_url {
-        let mut server =
-            Server::new(url, settings.model.as_deref().unwrap_or_default(), settings.api_key.clone())?;
-        if server.model.is_empty() {
-            let unlisted = || {
-                ModelError::new(
-                    format!("no list of models came from {}", server.base_url),
-                    "check that it is running, or set BELAY_MODEL",
-                )
-            };
-            server.model =
-                models(&server, Duration::from_secs(10)).await.into_iter().next().ok_or_else(unlisted)?;
-        }
-        return Ok((server, "as configured".into()));
+        let server = Server::new(url, settings.api, settings.api_key.as_deref())?;
+        let model = match settings.model.clone().filter(|model| !model.is_empty()) {
+            Some(model) => model,
+            None => models(&server, 10).await.into_iter().next().ok_or_else(|| {
+                let message = format!("no list of models came from {}", server.base_url);
+                ModelError::new(message, "check that it is running, or set BELAY_MODEL")
+            })?,
+        };
+        return Ok((server, model, "as configured".into()));
     } else if settings.api_key.is_some() {
-        return Err(ModelError::new(
-            "an API key is set, but not the server that it is for",
-            "set BELAY_BASE_URL too",
-        ));
+        let message = "an API key is set, but not the server that it is for";
+        return Err(ModelError::new(message, "set BELAY_BASE_URL too"));
     }
 
     let is_wanted = |name: &String| {
         settings.model.as_ref().is_none_or(|model| name == model || *name == format!("{model}:latest"))
     };
     for (name, url) in places.local {
-        let server = Server::new(url, "", None)?;
-        if let Some(model) = models(&server, Duration::from_secs(1)).await.into_iter().find(is_wanted) {
-            return Ok((Server { model, ..server }, format!("found {name} running")));
+        let server = Server::new(url, None, None)?;
+        if let Some(model) = models(&server, 1).await.into_iter().find(is_wanted) {
+            return Ok((server, model, format!("found {name} running")));
         }
     }
-    for (variable, url, model) in SERVICES {
+    for Service { variable, base_url, model, .. } in SERVICES {
         if let Some(key) = (places.variable)(variable) {
             let why = format!("found {variable}, so what the tools read is sent there");
-            return Ok((Server::new(url, settings.model.as_deref().unwrap_or(model), Some(key))?, why));
+            let model = settings.model.as_deref().unwrap_or(model);
+            return Ok((Server::new(base_url, None, Some(&key))?, model.into(), why));
         }
     }
     let wanted = settings.model.as_ref().map_or("a model".into(), |model| format!("the model `{model}`"));
     Err(ModelError::new(format!("found neither a local server with {wanted} nor an API key"), HOW_TO))
 }
 
-async fn get(server: &Server, url: &str, timeout: Duration) -> Option<Value> {
-    let request = server.authorise(client(server).ok()?.get(url).timeout(timeout));
-    request.send().await.ok()?.error_for_status().ok()?.json().await.ok()
-}
-
-/// The server's chat models.
-async fn models(server: &Server, timeout: Duration) -> Vec<String> {
-    let list = get(server, &format!("{}/models", server.base_url), timeout).await.unwrap_or_default();
-    let names = list["data"].as_array().into_iter().flatten().filter_map(|model| model["id"].as_str());
-    names
-        .filter(|name| {
-            !["embed", "minilm", "bge-", "rerank"].iter().any(|word| name.to_lowercase().contains(word))
-        })
-        .map(String::from)
-        .collect()
-}
-
-/// llama.cpp accepts `tools` for any model and then ignores them, but tells the truth here.
-/// Other servers refuse the request, which the provider then makes the other way.
-async fn lacks_tools(server: &Server) -> bool {
-    let url = format!("{}/props", server.base_url.trim_end_matches("/v1"));
-    !SERVICES.iter().any(|(_, service, _)| *service == server.base_url)
-        && get(server, &url, Duration::from_secs(3))
-            .await
-            .is_some_and(|props| props["chat_template_caps"]["supports_tools"] == false)
+/// The server's chat models, if it lists them within so many seconds.
+pub async fn models(server: &Server, seconds: u64) -> Vec<String> {
+    let (path, list, key) =
+        if server.api == Api::Ollama { ("api/tags", "models", "name") } else { ("models", "data", "id") };
+    let answer =
+        server.look_up(&format!("{}/{path}", server.base_url), None, seconds).await.unwrap_or_default();
+    let names = answer[list].as_array().into_iter().flatten().filter_map(|model| model[key].as_str());
+    let is_chat = |name: &&str| {
+        !["embed", "minilm", "bge-", "rerank"].iter().any(|word| name.to_lowercase().contains(word))
+    };
+    names.filter(is_chat).map(String::from).collect()
 }

@@ -4,13 +4,15 @@
 mod brief;
 pub mod discover;
 mod model;
-mod openai;
 mod prompt;
+mod provider;
 mod run;
 mod transcript;
 
 pub use brief::{render, shorten};
-pub use model::{Message, Model, ModelError, Reply, Request, ToolCall, ToolSpec};
-pub use openai::{OpenAi, Server, ToolMode};
+pub use model::{
+    Carry, Message, Model, ModelError, ModelErrorKind, Reply, Request, ToolCall, ToolSpec, Usage,
+};
+pub use provider::{Api, Prices, Provider, Server, Settings, ToolMode};
 pub use run::{Agent, DEFAULT_STEPS, Ending, Person, ToolResult, Tools};
 pub use transcript::{RunRecord, Transcript, TranscriptError};

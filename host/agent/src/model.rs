@@ -1,5 +1,7 @@
 //! What the loop says to a model and hears from it, in no provider's terms.
 
+use std::ops::AddAssign;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -24,10 +26,46 @@ pub struct ToolCall {
     pub extra: Option<Value>,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Usage {
+    /// All of the prompt's tokens, cached ones included.
+    pub input: u64,
+    pub cached: u64,
+    pub output: u64,
+    /// In dollars, when prices are set or the server says.
+    pub cost: Option<f64>,
+    pub retries: u32,
+    /// The server gave no count to be believed, so four bytes were taken for a token.
+    pub estimated: bool,
+}
+
+impl AddAssign for Usage {
+    fn add_assign(&mut self, other: Self) {
+        self.input = self.input.saturating_add(other.input);
+        self.cached = self.cached.saturating_add(other.cached);
+        self.output = self.output.saturating_add(other.output);
+        self.cost = [self.cost, other.cost].into_iter().flatten().reduce(|sum, cost| sum + cost);
+        self.retries += other.retries;
+        self.estimated |= other.estimated;
+    }
+}
+
+/// What a provider wants back with a reply, such as its signed reasoning. No other is sent it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Carry {
+    pub(crate) origin: String,
+    pub(crate) blocks: Vec<Value>,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Reply {
     pub text: String,
     pub calls: Vec<ToolCall>,
+    pub usage: Usage,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub carry: Option<Carry>,
 }
 
 /// One step of a run, as it is saved.
@@ -47,10 +85,18 @@ pub enum Message {
 
 pub struct Request<'a> {
     pub instructions: &'a str,
+    /// With none, the reply is plain text in any mode.
     pub tools: &'a [ToolSpec],
-    /// A tool that the model is stuck on. A provider that can rules it out, with the prompt unchanged.
-    pub withheld: Option<&'a str>,
+    /// Tools to rule out for this step. A provider that can does so, with the prompt unchanged.
+    pub withheld: &'a [String],
     pub messages: &'a [Message],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ModelErrorKind {
+    /// A shorter request may work.
+    ContextFull,
+    Other,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -58,15 +104,24 @@ pub struct Request<'a> {
 pub struct ModelError {
     pub message: String,
     pub hint: String,
+    pub kind: ModelErrorKind,
 }
 
 impl ModelError {
     pub(crate) fn new(message: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self { message: message.into(), hint: hint.into() }
+        Self { message: message.into(), hint: hint.into(), kind: ModelErrorKind::Other }
     }
 }
 
 pub trait Model {
+    fn name(&self) -> &str;
+
+    /// How many tokens fit: as configured, as the server says, or as learnt from an overflow.
+    fn window(&self) -> Option<u64>;
+
+    /// What the user should be told. Each is given once.
+    fn take_warnings(&mut self) -> Vec<String>;
+
     /// Hands the reply's text to `on_text` as it arrives. Dropping the future abandons the request.
     fn reply(
         &mut self,

@@ -98,7 +98,8 @@ impl<M: Model, T: Tools> Agent<'_, M, T> {
 
         let mut last = Last::default();
         for steps_left in (0..self.max_steps).rev() {
-            let withheld = last.call.as_ref().filter(|_| last.repeated).map(|call| call.name.as_str());
+            let withheld = last.call.as_ref().filter(|_| last.repeated).map(|call| call.name.clone());
+            let withheld = withheld.as_slice();
             let request =
                 Request { instructions: &instructions, tools: &tools, withheld, messages: self.messages };
             let mut hear = |text: &str| self.person.hear(text);

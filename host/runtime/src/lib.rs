@@ -7,6 +7,7 @@ mod failure;
 mod folders;
 mod home;
 mod installed;
+mod models;
 pub mod net;
 mod offer;
 mod outside;

@@ -4,15 +4,12 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
-use belay_agent::discover::{self, Places};
-use belay_agent::{OpenAi, Transcript};
+use belay_agent::Transcript;
 use belay_journal::Journal;
 use belay_policy::{Extras, Grant, GrantError, Limits, Mount, PluginPolicy, nearest};
 use belay_sandbox::{Compiled, Sandbox};
 
-use crate::home::variable;
 use crate::plugins::load_failure;
-use crate::settings::Config;
 use crate::{
     Amendment, Failure, FailureKind, Home, Plugin, PolicyFile, Receipt, SecretSource, Secrets, zone,
 };
@@ -57,12 +54,6 @@ impl Runtime {
 
     pub fn transcript(&self) -> Result<Transcript, Failure> {
         Ok(Transcript::open(&self.home.join("runs.db"))?)
-    }
-
-    /// The model that the settings choose, and why.
-    pub async fn model(&self) -> Result<(OpenAi, String), Failure> {
-        let places = Places { local: &discover::LOCAL_SERVERS, variable: &variable };
-        Ok(discover::find(Config::load(&self.home)?.model()?, &places).await?)
     }
 
     pub fn plugin_names(&self) -> Result<Vec<String>, Failure> {

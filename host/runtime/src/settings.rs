@@ -3,22 +3,18 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use belay_agent::ToolMode;
-use belay_agent::discover::Settings;
 use belay_policy::SettingsError;
 use belay_policy::document::{Document, Setting};
 use reqwest::{Certificate, NoProxy, Proxy};
 
 use crate::folders::expand_tilde;
 use crate::home::{read_or_empty, variable};
+use crate::models::Models;
 use crate::{Failure, Home};
-
-const MODES: [(&str, Option<ToolMode>); 3] =
-    [("auto", None), ("native", Some(ToolMode::Native)), ("schema", Some(ToolMode::Schema))];
 
 #[derive(Default)]
 pub(crate) struct Config {
-    model: Settings,
+    pub models: Models,
     ca_file: Option<PathBuf>,
     proxy: Option<Proxy>,
     pub servers: BTreeMap<String, Server>,
@@ -81,14 +77,10 @@ impl Config {
         Ok(Self { ca_file: ca_file.transpose()?, ..config })
     }
 
-    fn parse(bytes: &[u8]) -> Result<Self, SettingsError> {
+    pub fn parse(bytes: &[u8]) -> Result<Self, SettingsError> {
         let mut config = Self::default();
         for setting in Document::parse(bytes)?.settings() {
             match setting.name() {
-                "base_url" => config.model.base_url = Some(setting.text()?.into()),
-                "model" => config.model.model = Some(setting.text()?.into()),
-                "api_key" => config.model.api_key = Some(setting.text()?.into()),
-                "tool_mode" => config.model.tool_mode = setting.choice(&MODES)?,
                 "ca_file" => config.ca_file = Some(setting.text()?.into()),
                 "mcp" => {
                     for table in setting.table()? {
@@ -105,17 +97,7 @@ impl Config {
                     config.proxy =
                         Some(Proxy::all(setting.text()?).map_err(bad)?.no_proxy(NoProxy::from_env()));
                 }
-                _ => {
-                    return Err(setting.unknown(&[
-                        "base_url",
-                        "model",
-                        "api_key",
-                        "tool_mode",
-                        "ca_file",
-                        "proxy",
-                        "mcp",
-                    ]));
-                }
+                _ => config.models.set(&setting, &["ca_file", "proxy", "mcp"])?,
             }
         }
         Ok(config)
@@ -132,32 +114,5 @@ impl Config {
             }
         }
         Ok(NetSettings { certificates, proxy: self.proxy })
-    }
-
-    pub fn model(self) -> Result<Settings, Failure> {
-        let file = self.model;
-        let tool_mode = match variable("BELAY_TOOL_MODE") {
-            Some(word) => {
-                let known = MODES.iter().find(|(name, _)| name.eq_ignore_ascii_case(word.trim()));
-                known
-                    .ok_or_else(|| {
-                        Failure::usage(
-                            format!("BELAY_TOOL_MODE is `{word}`"),
-                            "set it to auto, native or schema",
-                        )
-                    })?
-                    .1
-            }
-            None => file.tool_mode,
-        };
-        let base_url = variable("BELAY_BASE_URL").or(file.base_url.clone());
-        // The file's key is for the file's server, and must not follow a variable to another one.
-        let file_key = file.api_key.filter(|_| file.base_url.is_none() || file.base_url == base_url);
-        Ok(Settings {
-            base_url,
-            model: variable("BELAY_MODEL").or(file.model),
-            api_key: variable("BELAY_API_KEY").or(file_key),
-            tool_mode,
-        })
     }
 }

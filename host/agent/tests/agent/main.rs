@@ -1,4 +1,11 @@
+mod content;
 mod discovery;
+mod failures;
+mod mock;
+mod protocols;
+mod replay;
+mod requests;
 mod server;
 mod steps;
 mod streams;
+mod strict;

@@ -16,7 +16,7 @@ const HELP: &str = "Say what you want done. /diff, /undo, /redo, /approve, /reje
 pub async fn chat(runtime: &Runtime, options: Options, out: Printer) -> Outcome {
     let terminal = Terminal::new(out);
     let session = Runner::session(runtime, &terminal, options, out).await?;
-    let mut runner = Runner::new(runtime, session, runtime.model().await?, &terminal, out)?;
+    let mut runner = Runner::new(runtime, session, runtime.model(None).await?, &terminal, out)?;
     let unreadable = |error| {
         Failure::new(FailureKind::Io, format!("the terminal cannot be read: {error}"))
             .hint("use `belay run GOAL`")

@@ -97,7 +97,7 @@ pub async fn demo(users: &Runtime, out: Printer) -> Outcome {
     };
 
     step(&format!("2. \"{GOAL}\""));
-    match users.model().await {
+    match users.model(None).await {
         Ok(model) => {
             let mut runner = Runner::new(
                 &runtime,

@@ -1,6 +1,6 @@
 //! `belay run`: works until a goal is met, and reports from the journal what was changed.
 
-use belay_agent::{Agent, DEFAULT_STEPS, Ending, Message, OpenAi, ToolMode, Transcript};
+use belay_agent::{Agent, DEFAULT_STEPS, Ending, Message, Model, Provider, ToolMode, Transcript};
 use belay_journal::{ChangeKind, Id, Status};
 use belay_policy::Mode;
 use belay_policy::units::count;
@@ -34,7 +34,7 @@ pub async fn run(runtime: &Runtime, args: Args, options: Options, out: Printer) 
     }
     let terminal = Terminal::new(out);
     let session = Runner::session(runtime, &terminal, args.work.options(options), out).await?;
-    let mut runner = Runner::new(runtime, session, runtime.model().await?, &terminal, out)?;
+    let mut runner = Runner::new(runtime, session, runtime.model(None).await?, &terminal, out)?;
     let (exit, report) = runner.work(&goal, args.max_steps, Interrupt::watch().next()).await?;
     out.value(&report);
     Ok(exit)
@@ -44,7 +44,7 @@ pub async fn run(runtime: &Runtime, args: Args, options: Options, out: Printer) 
 pub struct Runner<'a> {
     runtime: &'a Runtime,
     session: Session<'a>,
-    model: OpenAi,
+    model: Provider,
     transcript: Transcript,
     terminal: &'a Terminal,
     out: Printer,
@@ -68,7 +68,7 @@ impl<'a> Runner<'a> {
     pub fn new(
         runtime: &'a Runtime,
         session: Session<'a>,
-        (model, why): (OpenAi, String),
+        (model, why): (Provider, String),
         terminal: &'a Terminal,
         out: Printer,
     ) -> Result<Self, Failure> {
@@ -79,10 +79,7 @@ impl<'a> Runner<'a> {
         };
         out.note(&paint(
             DIM,
-            &show::inline(&format!(
-                "Model: {} at {} ({why}; {mode})",
-                model.server.model, model.server.base_url
-            )),
+            &show::inline(&format!("Model: {} at {} ({why}; {mode})", model.name(), model.base_url())),
         ));
         let mounts = session.reachable();
         for mount in &mounts {
@@ -117,7 +114,7 @@ impl<'a> Runner<'a> {
         cancel: CancellationToken,
     ) -> Result<(Exit, Value), Failure> {
         let goal = &self.runtime.secrets.blank(goal);
-        let run = self.transcript.start(goal, &self.model.server.model, self.runtime.journal.last_run()?)?;
+        let run = self.transcript.start(goal, self.model.name(), self.runtime.journal.last_run()?)?;
         self.session.begin_run(run);
         let (earlier, translated) = (self.messages.len(), self.session.translate(goal));
         let Self { model, session, terminal, transcript, messages, .. } = self;

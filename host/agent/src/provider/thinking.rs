@@ -19,7 +19,12 @@ impl Filter {
         self.held.push_str(text);
         let start = self.held.trim_start();
         if start.starts_with(OPEN) || start.starts_with(CLOSE) {
-            let Some((_, rest)) = start.split_once(CLOSE) else { return String::new() };
+            let Some((_, rest)) = start.split_once(CLOSE) else {
+                // Only the end can still be part of the closing tag, so the rest is not searched again.
+                let end = start.floor_char_boundary(start.len() - CLOSE.len().min(start.len()));
+                self.held = [OPEN, &start[end.max(OPEN.len())..]].concat();
+                return String::new();
+            };
             let rest = rest.to_owned();
             self.held.clear();
             return self.push(&rest);

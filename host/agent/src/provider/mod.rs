@@ -1,0 +1,257 @@
+//! Models over HTTP. Each protocol only builds a body and reads events; the rest is shared.
+//!
+//! A request goes through `history`, a protocol's `body`, `transport`, its `read`, and `draft`.
+
+mod anthropic;
+mod arguments;
+mod chat;
+mod draft;
+mod history;
+mod names;
+mod ollama;
+mod quirks;
+mod refusal;
+mod responses;
+mod schema;
+mod schema_mode;
+mod server;
+mod thinking;
+mod transport;
+mod written;
+
+use std::time::Duration;
+
+use draft::{Draft, End, Reading};
+use history::Prompt;
+use quirks::Quirks;
+use refusal::{Failure, Kind};
+pub use server::{Api, Prices, Server, Settings, ToolMode};
+
+use crate::{Model, ModelError, Reply, Request, Usage};
+
+const TRIES: u32 = 3;
+const LONGEST_WAIT: Duration = Duration::from_secs(60);
+/// Enough for a long file, and an end to a model that runs on.
+const MAX_OUTPUT: u64 = 16_384;
+/// What Anthropic charges for writing to its cache, over the price of input.
+const CACHE_WRITE_SURCHARGE: f64 = 0.25;
+
+pub struct Provider {
+    server: Server,
+    model: String,
+    settings: Settings,
+    quirks: Quirks,
+    window: Option<u64>,
+    warnings: Vec<String>,
+    /// How many of the warnings have been taken.
+    warned: usize,
+}
+
+impl Provider {
+    /// With no tool mode in `settings`, native calls are tried first. Nothing is sent.
+    pub fn new(server: Server, model: &str, settings: Settings) -> Self {
+        let window = settings.context.or((server.api == Api::Ollama).then_some(ollama::WINDOW));
+        let quirks = Quirks::guess(&server, model, &settings);
+        Self { server, model: model.into(), settings, quirks, window, warnings: Vec::new(), warned: 0 }
+    }
+
+    pub fn mode(&self) -> ToolMode {
+        self.quirks.mode
+    }
+
+    pub fn base_url(&self) -> &str {
+        &self.server.base_url
+    }
+
+    pub fn api(&self) -> Api {
+        self.server.api
+    }
+
+    pub fn is_priced(&self) -> bool {
+        self.settings.prices.is_some()
+    }
+
+    /// Asks llama.cpp or Ollama for the model's window, and whether it has tool calls. llama.cpp
+    /// accepts `tools` for any model and then ignores them, but tells the truth here.
+    pub(crate) async fn ask_about_model(&mut self) {
+        let (window, has_tools) = match self.api() {
+            Api::Ollama => ollama::describe(&self.server, &self.model).await,
+            Api::Chat => chat::describe(&self.server).await,
+            Api::Responses | Api::Anthropic => return,
+        };
+        self.window = self.settings.context.or(window).or(self.window);
+        if has_tools == Some(false) && self.settings.tool_mode.is_none() {
+            self.quirks.mode = ToolMode::Schema;
+        }
+    }
+
+    /// Reasoning is signed by one model of one service, and no other takes it.
+    fn origin(&self) -> String {
+        format!("{} {} {}", self.api().name(), self.server.host, self.model)
+    }
+
+    fn warn(&mut self, warning: String) {
+        if !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
+    }
+
+    /// The request's body, and about how many tokens it is to the model.
+    fn encode(&mut self, request: &Request) -> (String, u64) {
+        let (tools, unusable) = schema::offer(request.tools, self.quirks.plain_schemas);
+        unusable.into_iter().for_each(|warning| self.warn(warning));
+        let mut prompt = Prompt::new(request, tools, &self.origin(), self.api(), &self.quirks);
+        if prompt.tools.is_empty() {
+            schema_mode::flatten(&mut prompt);
+        } else if self.mode() == ToolMode::Schema {
+            schema_mode::rewrite(&mut prompt, request.withheld);
+        }
+        let usual = if prompt.format.is_some() { schema_mode::MAX_OUTPUT } else { MAX_OUTPUT };
+        let (set, tokens) = (self.settings.max_output, prompt.tokens());
+        let mut body = match self.api() {
+            Api::Chat => chat::body(prompt, set.or(self.quirks.caps_output.then_some(usual)), &self.quirks),
+            // Its limit counts reasoning too, for which there is no good guess.
+            Api::Responses => responses::body(prompt, set),
+            Api::Anthropic => anthropic::body(prompt, set.unwrap_or(usual)),
+            Api::Ollama => ollama::body(prompt, set.unwrap_or(usual), self.window),
+        };
+        (body["model"], body["stream"]) = (self.model.as_str().into(), true.into());
+        if let Some(fields) = body.as_object_mut() {
+            fields.retain(|key, _| !self.quirks.refused_keys.contains(&key.as_str()));
+        }
+        (body.to_string(), tokens)
+    }
+
+    async fn attempt(
+        &mut self,
+        request: &Request<'_>,
+        (body, tokens): &(String, u64),
+        on_text: &mut dyn FnMut(&str),
+    ) -> Result<Reply, Failure> {
+        if self.api() == Api::Ollama && self.window.is_some_and(|window| *tokens > window) {
+            // Older versions would drop the start of the prompt, and say nothing.
+            return Err(Failure::new(Kind::ContextFull, format!("the request has about {tokens} tokens")));
+        }
+        let mut draft = Draft::new(match self.mode() {
+            _ if request.tools.is_empty() => Reading::Text,
+            ToolMode::Schema => Reading::Step,
+            ToolMode::Native if self.quirks.text_calls => Reading::CallsInText,
+            ToolMode::Native => Reading::Text,
+        });
+        transport::exchange(&self.server, body.clone(), self.settings.timeout, &mut draft, on_text).await?;
+
+        let (usage, is_cut) = (self.count(&draft, *tokens).await, draft.end == Some(End::Cut));
+        let used = usage.input.saturating_add(usage.output);
+        if is_cut && self.window.is_some_and(|window| used >= window) {
+            draft.end = Some(End::Full);
+        }
+        let reply = draft.finish(request, self.origin(), on_text)?;
+        if is_cut && reply.calls.is_empty() {
+            self.warn(format!("a reply from {} was cut off at its token limit", self.model));
+        }
+        Ok(Reply { usage, ..reply })
+    }
+
+    async fn count(&mut self, draft: &Draft, estimate: u64) -> Usage {
+        let mut usage = draft.usage;
+        // Ollama cuts a prompt to no less than half of its smallest window.
+        let is_truncated = matches!(self.api(), Api::Chat | Api::Ollama)
+            && estimate > 4096
+            && (1025..estimate / 2).contains(&usage.input);
+        if is_truncated {
+            self.warn(format!(
+                "{} read far fewer tokens than it was sent, so its server may have dropped the rest; \
+                 for Ollama, raise OLLAMA_CONTEXT_LENGTH, or set api = \"ollama\" and `context` in config.toml",
+                self.model
+            ));
+            self.window = ollama::loaded_window(&self.server, &self.model).await.or(self.window);
+        }
+        if usage.input == 0 || is_truncated {
+            (usage.input, usage.estimated) = (estimate, true);
+            usage.output = if usage.output == 0 { draft.received.div_ceil(4) } else { usage.output };
+        }
+        let priced = self.settings.prices.map(|prices| {
+            let fresh = usage.input.saturating_sub(usage.cached) as f64;
+            let input = (fresh + draft.cache_writes as f64 * CACHE_WRITE_SURCHARGE) * prices.input;
+            (input + usage.cached as f64 * prices.cached + usage.output as f64 * prices.output) / 1e6
+        });
+        Usage { cost: usage.cost.or(priced), ..usage }
+    }
+
+    /// Takes the refusal's lesson if that gives a request which has not been refused yet.
+    fn adapt(&mut self, failure: &Failure, request: &Request, refused: &[String]) -> Option<(String, u64)> {
+        let before = (self.quirks.clone(), self.server.api);
+        if failure.kind == Kind::NoTools && self.settings.tool_mode.is_none() {
+            self.quirks.mode = ToolMode::Schema;
+        } else if self.api() == Api::Chat && failure.mentions(&["reasoning_effort", "v1/responses"]) {
+            self.server.api = Api::Responses;
+        } else {
+            self.quirks.learn(failure);
+        }
+        let encoded = Some(self.encode(request)).filter(|(body, _)| !refused.contains(body));
+        if encoded.is_none() {
+            (self.quirks, self.server.api) = before;
+        }
+        encoded
+    }
+}
+
+impl Model for Provider {
+    fn name(&self) -> &str {
+        &self.model
+    }
+
+    fn window(&self) -> Option<u64> {
+        self.window
+    }
+
+    fn take_warnings(&mut self) -> Vec<String> {
+        let taken = std::mem::replace(&mut self.warned, self.warnings.len());
+        self.warnings[taken..].to_vec()
+    }
+
+    async fn reply(
+        &mut self,
+        request: &Request<'_>,
+        on_text: &mut dyn FnMut(&str),
+    ) -> Result<Reply, ModelError> {
+        let (mut encoded, mut refused, mut failures) = (self.encode(request), Vec::new(), 0);
+        let failure = loop {
+            let mut has_spoken = false;
+            let mut hear = |text: &str| {
+                has_spoken = true;
+                on_text(text)
+            };
+            let failure = match self.attempt(request, &encoded, &mut hear).await {
+                Ok(mut reply) => {
+                    reply.usage.retries = failures + refused.len() as u32;
+                    return Ok(reply);
+                }
+                Err(failure) => failure,
+            };
+            if has_spoken {
+                // What has been shown cannot be taken back, but the next try need not run on from it.
+                on_text("\n");
+            }
+            match failure.kind {
+                Kind::Passing if failures + 1 < TRIES && failure.wait <= Some(LONGEST_WAIT) => {
+                    failures += 1;
+                    let backoff = Duration::from_millis(fastrand::u64(200..400) << failures);
+                    tokio::time::sleep(failure.wait.unwrap_or(backoff)).await;
+                }
+                Kind::Invalid | Kind::NoTools | Kind::ContextFull => {
+                    refused.push(std::mem::take(&mut encoded.0));
+                    match self.adapt(&failure, request, &refused) {
+                        Some(changed) => encoded = changed,
+                        None => break failure,
+                    }
+                }
+                _ => break failure,
+            }
+        };
+        if failure.kind == Kind::ContextFull {
+            self.window = [self.window, failure.window()].into_iter().flatten().min();
+        }
+        Err(failure.explain(&self.server, &self.model))
+    }
+}

@@ -1,0 +1,77 @@
+//! Tools for a model that has no tool calls: they are named in the prompt, and the reply is held to a
+//! JSON schema.
+
+use serde_json::{Value, json};
+
+use super::draft::Partial;
+use super::history::{Prompt, Turn};
+use super::names;
+use crate::ToolSpec;
+
+/// A model held to a schema can run on inside a string until its context is full.
+pub const MAX_OUTPUT: u64 = 2048;
+
+/// Moves the tools into the instructions, and the calls and results into plain text.
+pub fn rewrite(prompt: &mut Prompt, withheld: &[String]) {
+    let tools = std::mem::take(&mut prompt.tools);
+    let is_open = |tool: &&ToolSpec| withheld.iter().all(|name| names::tool(name) != tool.name);
+    let mut choices: Vec<_> = tools.iter().filter(is_open).map(choice).collect();
+    if choices.is_empty() {
+        choices = tools.iter().map(choice).collect();
+    }
+    prompt.format = Some(json!({"anyOf": choices}));
+
+    let tools: String = tools.iter().map(describe).collect();
+    let format = "Reply with one JSON object: {\"tool\": name, \"arguments\": {...}}";
+    prompt.system = format!("Tools (? marks an optional argument):\n{tools}\n{}\n{format}", prompt.system);
+    // Words beside a call would teach the model a form that it may not use.
+    prompt.turns.iter_mut().filter(|turn| !turn.calls.is_empty()).for_each(|turn| turn.text.clear());
+    flatten(prompt);
+}
+
+/// Writes calls and results as text, which a request that offers no tools also needs.
+pub fn flatten(prompt: &mut Prompt) {
+    for Turn { is_models, text, calls, .. } in std::mem::take(&mut prompt.turns) {
+        prompt.say(is_models, &text);
+        for call in &calls {
+            prompt.say(true, &json!({"tool": call.name, "arguments": call.arguments}).to_string());
+        }
+        calls.iter().for_each(|call| prompt.say(false, &format!("Result:\n{}", call.result)));
+    }
+}
+
+/// The call that a reply stands for.
+pub fn read(text: &str) -> Partial {
+    let json = text.trim().trim_start_matches("```json").trim_matches('`');
+    let step: Value = serde_json::from_str(json).unwrap_or_default();
+    match step["tool"].as_str() {
+        Some(name) => Partial::whole(name, &step["arguments"]),
+        None => Partial::cut(super::written::name_in(json).unwrap_or("unknown")),
+    }
+}
+
+fn choice(tool: &ToolSpec) -> Value {
+    let properties = json!({"tool": {"const": tool.name}, "arguments": tool.schema});
+    json!({"type": "object", "properties": properties, "required": ["tool", "arguments"], "additionalProperties": false})
+}
+
+/// The schema only constrains the reply. The model never sees it, so the prompt must name the tools.
+fn describe(tool: &ToolSpec) -> String {
+    format!("{}({}): {}\n", tool.name, fields(&tool.schema), tool.description.replace('\n', " "))
+}
+
+fn fields(object: &Value) -> String {
+    let field = |(name, schema): (&String, &Value)| {
+        let is_required =
+            object["required"].as_array().is_some_and(|required| required.iter().any(|key| key == name));
+        let shape = match (schema["enum"].as_array(), &schema["items"]) {
+            (Some(cases), _) => {
+                format!(": {}", cases.iter().filter_map(Value::as_str).collect::<Vec<_>>().join("|"))
+            }
+            (_, item) if item["type"] == "object" => format!(": [{{{}}}]", fields(item)),
+            _ => String::new(),
+        };
+        format!("{name}{}{shape}", if is_required { "" } else { "?" })
+    };
+    object["properties"].as_object().into_iter().flatten().map(field).collect::<Vec<_>>().join(", ")
+}
