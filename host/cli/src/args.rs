@@ -7,7 +7,9 @@ use belay_policy::{Extras, Mode, NetRule, SecretRule};
 use belay_runtime::{Folder, Options};
 use clap::{ArgMatches, Args, FromArgMatches, Parser, Subcommand, ValueEnum};
 
-use crate::commands::{approve, call, diff, exec, grant, log, mcp, plugin, run, secret, store, tools, undo};
+use crate::commands::{
+    approve, call, diff, doctor, exec, grant, log, mcp, plugin, run, secret, store, tools, undo,
+};
 
 /// A personal agent whose tools run in a sandbox, and whose changes can be undone.
 ///
@@ -84,6 +86,10 @@ pub enum Command {
     Gc(store::GcArgs),
     /// Check that the saved contents are all there and intact
     Verify,
+    /// Set up a model and folders, by answering questions
+    Init,
+    /// Check the setup, and test the model's tool calls
+    Doctor(doctor::Args),
     /// See Belay work, on a sample folder of its own
     Demo,
 }

@@ -2,6 +2,7 @@
 
 pub mod author;
 mod blanks;
+pub mod checkup;
 mod explain;
 mod failure;
 mod folders;

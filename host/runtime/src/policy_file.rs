@@ -58,6 +58,11 @@ impl PolicyFile {
         Self::read(path)
     }
 
+    /// Grants nothing, and is nowhere on disk.
+    pub fn blank() -> Result<Self, Failure> {
+        Self::read_alone(PathBuf::new())
+    }
+
     /// Also reads the ceilings: the machine's, the one in `BELAY_CEILING`, and the one that it names.
     pub fn read(path: PathBuf) -> Result<Self, Failure> {
         let mut file = Self::read_alone(path)?;

@@ -6,8 +6,10 @@ mod chat;
 mod consent;
 mod demo;
 pub mod diff;
+pub mod doctor;
 pub mod exec;
 pub mod grant;
+mod init;
 mod install;
 pub mod log;
 mod manage;
@@ -28,6 +30,10 @@ use crate::show::{self, Printer};
 pub type Outcome = Result<Exit, Failure>;
 
 pub async fn dispatch(cli: Cli, out: Printer) -> Outcome {
+    // It reports on what would stop any other command from starting.
+    if let Some(Command::Doctor(args)) = cli.command {
+        return doctor::doctor(cli.global.policy.as_deref(), args, out).await;
+    }
     let home = Home::locate()?;
     let policy = PolicyFile::load(&home, cli.global.policy.as_deref());
     let runtime = &Runtime::open(home, policy)?;
@@ -66,6 +72,8 @@ pub async fn dispatch(cli: Cli, out: Printer) -> Outcome {
         Some(Command::Secret(command)) => secret::secret(runtime, command, out),
         Some(Command::Gc(args)) => store::gc(runtime, args, out),
         Some(Command::Verify) => store::verify(runtime, out),
+        Some(Command::Init) => init::init(runtime, out).await,
+        Some(Command::Doctor(_)) => unreachable!("it has returned above"),
         Some(Command::Demo) => demo::demo(runtime, out).await,
     };
     show_notices(runtime, out);

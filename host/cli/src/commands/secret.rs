@@ -29,7 +29,7 @@ pub enum Command {
     },
 }
 
-fn read_value(name: &str) -> std::io::Result<String> {
+pub fn read_value(name: &str) -> std::io::Result<String> {
     let (stdin, mut value) = (std::io::stdin(), String::new());
     if !stdin.is_terminal() {
         stdin.take(1 << 16).read_to_string(&mut value)?;

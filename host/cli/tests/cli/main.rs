@@ -13,6 +13,7 @@ mod limits;
 mod mcp;
 mod net;
 mod outside;
+mod profiles;
 mod prompts;
 mod python;
 mod real_model;
@@ -22,6 +23,7 @@ mod secrets;
 mod sends;
 #[path = "../../../agent/tests/agent/server.rs"]
 mod server;
+mod setup;
 mod supply;
 mod terminal;
 mod undo;
