@@ -112,7 +112,8 @@ fn add(delta: &Value, index: Option<u64>, draft: &mut Draft) {
         "signature_delta" => "signature",
         _ => {
             let call = draft.calls.iter_mut().rfind(|call| call.index == index);
-            return draft.received += call.map_or(0, |call| call.push(&delta["partial_json"]));
+            draft.received += call.map_or(0, |call| call.push(&delta["partial_json"]));
+            return;
         }
     };
     match key {

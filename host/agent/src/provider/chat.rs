@@ -139,7 +139,10 @@ fn add_detail(draft: &mut Draft, detail: &Value) {
     let Some(fragment) = detail.as_object() else { return };
     draft.received += 1;
     let details = &mut fields(draft)["reasoning_details"];
-    let Some(details) = details.as_array_mut() else { return *details = json!([detail]) };
+    let Some(details) = details.as_array_mut() else {
+        *details = json!([detail]);
+        return;
+    };
     let continues = |last: &&mut Value| {
         let is_same = ["type", "index"].iter().all(|key| last[key] == detail[key]);
         is_same && detail["type"] != "reasoning.encrypted" && text(&last["signature"]).is_empty()
@@ -162,7 +165,12 @@ fn add_call(draft: &mut Draft, delta: &Value, is_whole: bool) {
         let is_resent =
             !id.is_empty() && id == call.id && call.arguments.last().is_some_and(|last| arguments == last);
         let is_new = index.is_none() && id.is_empty() || name != call.name() || has_arguments;
-        let has_ended = || !call.arguments.is_empty() && call.parse().is_some();
+        let is_tool = |name: &str| draft.offered.iter().any(|tool| tool == name);
+        let has_ended = || match &call.arguments[..] {
+            // A call may have no arguments at all. Then only two whole names show that there are two.
+            [] => is_tool(&call.name()) && is_tool(name) && !name.starts_with(&call.name()),
+            _ => call.parse().is_some(),
+        };
         // Some servers put a fresh id on every piece, but only a new call has a name too.
         !name.is_empty() && (is_other_id || is_new && !is_resent && has_ended())
     };

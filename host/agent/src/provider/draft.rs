@@ -97,6 +97,8 @@ impl Partial {
 #[derive(Default)]
 pub struct Draft {
     reading: Reading,
+    /// The names of the tools, as they were sent.
+    pub offered: Vec<String>,
     thinking: thinking::Filter,
     text: String,
     /// How much of the text has been shown.
@@ -135,8 +137,12 @@ pub fn append(block: &mut Value, key: &str, more: &str) {
 }
 
 impl Draft {
-    pub fn new(reading: Reading) -> Self {
-        Self { reading, ..Self::default() }
+    pub fn new(reading: Reading, tools: &[ToolSpec]) -> Self {
+        Self {
+            reading,
+            offered: tools.iter().map(|tool| names::tool(&tool.name)).collect(),
+            ..Self::default()
+        }
     }
 
     pub fn add_text(&mut self, text: &str) {

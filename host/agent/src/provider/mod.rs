@@ -132,12 +132,13 @@ impl Provider {
             // Older versions would drop the start of the prompt, and say nothing.
             return Err(Failure::new(Kind::ContextFull, format!("the request has about {tokens} tokens")));
         }
-        let mut draft = Draft::new(match self.mode() {
+        let reading = match self.mode() {
             _ if request.tools.is_empty() => Reading::Text,
             ToolMode::Schema => Reading::Step,
             ToolMode::Native if self.quirks.text_calls => Reading::CallsInText,
             ToolMode::Native => Reading::Text,
-        });
+        };
+        let mut draft = Draft::new(reading, request.tools);
         transport::exchange(&self.server, body.clone(), self.settings.timeout, &mut draft, on_text).await?;
 
         let (usage, is_cut) = (self.count(&draft, *tokens).await, draft.end == Some(End::Cut));

@@ -49,7 +49,7 @@ pub fn body(prompt: Prompt, max_output: u64, window: Option<u64>) -> Value {
             message["tool_calls"] = turn.calls.iter().map(call).collect();
         }
         messages.push(message);
-        let result = |call: &Call| json!({"role": "tool", "tool_call_id": call.id, "tool_name": call.name, "content": call.result});
+        let result = |Call { id, name, result, .. }: &Call| json!({"role": "tool", "tool_call_id": id, "tool_name": name, "content": result});
         messages.extend(turn.calls.iter().map(result));
     }
     body["messages"] = messages.into();

@@ -151,11 +151,14 @@ impl Failure {
                 "start its server, or correct BELAY_BASE_URL or `base_url` in config.toml",
             ),
             Kind::Passing => ("failed", "try again later"),
+            Kind::Invalid if self.mentions(&["max_tokens", "max_output_tokens"]) => {
+                ("refused the request", "set a lower `max_output` in config.toml")
+            }
             Kind::Invalid => ("refused the request", "check the model's settings, or try another model"),
             Kind::NoTools => ("has no tool calls", "set BELAY_TOOL_MODE=schema"),
             Kind::ContextFull if self.mentions(&["no user query found"]) => (
                 "has run out of context",
-                "give it a larger context: raise OLLAMA_CONTEXT_LENGTH, or set api = \"ollama\" and `context` in config.toml",
+                "raise OLLAMA_CONTEXT_LENGTH, or set api = \"ollama\" and `context` in config.toml",
             ),
             Kind::ContextFull => (
                 "has run out of context",
@@ -167,7 +170,8 @@ impl Failure {
             }
             Kind::NotFound => (
                 "was not found",
-                "check BELAY_MODEL, and that BELAY_BASE_URL ends as it should, often in /v1; in config.toml, check `model`, `base_url` and `api`",
+                "check BELAY_MODEL, and that BELAY_BASE_URL ends as it should, often in /v1; \
+                 in config.toml, check `model`, `base_url` and `api`",
             ),
             Kind::Foreign => (
                 "answered with something other than a chat reply",

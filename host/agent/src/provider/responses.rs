@@ -14,7 +14,12 @@ pub fn body(prompt: Prompt, max_output: Option<u64>) -> Value {
         body["max_output_tokens"] = limit.into();
     }
     // Strict mode would make every optional argument a required one.
-    let tool = |tool: &ToolSpec| json!({"type": "function", "name": tool.name, "description": tool.description, "parameters": tool.schema, "strict": false});
+    let tool = |tool: &ToolSpec| {
+        json!({
+            "type": "function", "name": tool.name, "description": tool.description,
+            "parameters": tool.schema, "strict": false,
+        })
+    };
     if !prompt.tools.is_empty() {
         body["tools"] = prompt.tools.iter().map(tool).collect();
     }
@@ -23,7 +28,7 @@ pub fn body(prompt: Prompt, max_output: Option<u64>) -> Value {
 }
 
 fn input(turn: &Turn) -> Vec<Value> {
-    let call = |call: &Call| json!({"type": "function_call", "call_id": call.id, "name": call.name, "arguments": call.arguments.to_string()});
+    let call = |Call { id, name, arguments, .. }: &Call| json!({"type": "function_call", "call_id": id, "name": name, "arguments": arguments.to_string()});
     let mut calls = turn.calls.iter().map(call);
     // Reasoning is tied by their ids to the items that followed it.
     let replay = |item: &Value| match (text(&item["type"]), &item["id"]) {

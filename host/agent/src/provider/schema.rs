@@ -74,6 +74,7 @@ impl<'a> Copier<'a> {
             return Err("does not describe an object");
         }
         copy["type"] = "object".into();
+        copy.as_object_mut().and_then(|fields| fields.shift_remove("enum"));
         merge(&mut copy, json!({"properties": {}}));
         if self.is_plain {
             make_plain(&mut copy);
@@ -155,7 +156,8 @@ fn make_plain(schema: &mut Value) {
         }
         mut cases => {
             cases.iter_mut().for_each(make_plain);
-            return *schema = json!({"anyOf": cases});
+            *schema = json!({"anyOf": cases});
+            return;
         }
     }
 

@@ -29,6 +29,13 @@ async fn calls_are_told_apart_without_an_index() {
 }
 
 #[tokio::test]
+async fn a_call_with_no_arguments_is_not_fused_with_the_next() {
+    let lines = r#"T {"id":"","function":{"name":"now","arguments":""}}
+                   T {"id":"","function":{"name":"read","arguments":"{\"path\":\"x\"}"}}"#;
+    assert_eq!(assembled(lines).await, json!([["now", {}], ["read", {"path": "x"}]]));
+}
+
+#[tokio::test]
 async fn calls_may_be_interleaved() {
     for (first, second) in [(r#""index":0"#, r#""index":1"#), (r#""id":"a""#, r#""id":"b""#)] {
         let lines = format!(
