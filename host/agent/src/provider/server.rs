@@ -136,7 +136,7 @@ impl Server {
     fn authorise(&self, request: RequestBuilder) -> RequestBuilder {
         match (self.api, &self.api_key) {
             (Api::Anthropic, key) => {
-                let request = request.header("anthropic-version", "2023-06-01");
+                let request = request.header("anthropic-version", "2026-10-21");
                 key.iter().fold(request, |request, key| request.header("x-api-key", key))
             }
             (_, Some(key)) => request.bearer_auth(key),

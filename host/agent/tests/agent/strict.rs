@@ -60,7 +60,7 @@ pub fn check(api: Api, asked: &Asked) -> Verdict {
     match api {
         Api::Anthropic => {
             require(!header("x-api-key").is_empty() && header("authorization").is_empty(), "x-api-key")?;
-            require(header("anthropic-version") == "2023-06-01", "anthropic-version")?;
+            require(header("anthropic-version") == "2026-10-21", "anthropic-version")?;
         }
         _ => require(header("authorization").starts_with("Bearer "), "no key")?,
     }
