@@ -2,12 +2,14 @@
 
 pub mod author;
 mod blanks;
+pub mod checkup;
 mod explain;
 mod failure;
 mod folders;
 mod home;
 mod installed;
 mod machine;
+mod models;
 pub mod net;
 mod offer;
 mod outside;

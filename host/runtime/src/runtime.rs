@@ -4,14 +4,11 @@ use std::cell::RefCell;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use belay_agent::discover::{self, Places};
-use belay_agent::{OpenAi, Transcript};
+use belay_agent::Transcript;
 use belay_journal::Journal;
 use belay_policy::{Extras, Grant, GrantError, Mount, PluginPolicy, nearest};
 
-use crate::home::variable;
 use crate::places::Resolved;
-use crate::settings::Config;
 use crate::{
     Amendment, Failure, FailureKind, Home, Machine, Plugin, PolicyFile, Receipt, SecretSource, Secrets, zone,
 };
@@ -58,12 +55,6 @@ impl Runtime {
 
     pub fn transcript(&self) -> Result<Transcript, Failure> {
         Ok(Transcript::open(&self.home.join("runs.db"))?)
-    }
-
-    /// The model that the settings choose, and why.
-    pub async fn model(&self) -> Result<(OpenAi, String), Failure> {
-        let places = Places { local: &discover::LOCAL_SERVERS, variable: &variable };
-        Ok(discover::find(Config::load(&self.home)?.model()?, &places).await?)
     }
 
     pub fn plugin_names(&self) -> Result<Vec<String>, Failure> {
