@@ -85,3 +85,13 @@ fn odd_entries_neither_break_a_listing_nor_hang_a_call() {
     world.ok("belay undo");
     assert_eq!(world.tree("work"), before);
 }
+
+#[test]
+fn a_path_is_resolved_anew_when_a_folder_or_link_on_it_changes() {
+    let world = World::with(&[("work/d/a", "1"), ("work/e/a", "2"), ("work/.git/a", "3")]);
+    world.ok("ln -s d work/link");
+    let steps = "'cat link/a' 'rm link' 'symlink e link' 'cat link/a' 'mv e f' 'try cat link/a' 'mv d e' 'cat link/a' \
+                 'try cat d/a' 'rm link' 'try cat link/a' 'cat .git/a' 'try write .git/a x'";
+    let printed = world.ok(&format!("belay exec $SCRIPT {steps} --write work -y"));
+    assert_eq!(printed, "1\n2\nNotFound\n1\nNotFound\nNotFound\n3\nPermissionDenied\n");
+}

@@ -129,6 +129,67 @@ fn a_plugin_that_spins_or_prints_disturbs_no_other_and_can_be_cancelled() {
     assert!(answer["result"]["structuredContent"]["data"] == 6 && world.tree("work").is_empty());
 }
 
+/// Counts its calls in its memory, some of which it first grows, in a global and in a table.
+fn counter(spare_memories: usize) -> Vec<u8> {
+    let spare = "(core instance (instantiate $counter))".repeat(spare_memories);
+    let source = format!(
+        r#"(component
+             (core module $counter (memory 1) (table 1 funcref) (global $calls (mut i32) (i32.const 0))
+               (func $bump (param $at i32) (result i32)
+                 (i32.store (local.get $at) (i32.add (i32.load (local.get $at)) (i32.const 1))) (i32.load (local.get $at)))
+               (func (export "count") (result i32)
+                 (drop (memory.grow (i32.const 200)))
+                 (global.set $calls (i32.add (global.get $calls) (i32.const 1)))
+                 (i32.add (i32.add (call $bump (i32.const 8)) (call $bump (i32.const 13000000)))
+                          (i32.add (global.get $calls) (table.grow (ref.null func) (i32.const 1))))))
+             (core instance $own (instantiate $counter)) {spare}
+             (func (export "count") (result u32) (canon lift (core func $own "count"))))"#
+    );
+    wat::parse_str(source).unwrap()
+}
+
+#[test]
+fn no_call_sees_what_an_earlier_one_left_whether_or_not_it_fits_the_pool() {
+    let world = World::new();
+    let mut server = Process::greeted(&world, "", json!({}));
+    for (name, spare_memories) in [("small", 0), ("large", 5)] {
+        world.write("counter.wasm", counter(spare_memories));
+        world.ok(&format!("belay plugin install counter.wasm --name {name}"));
+        let counts = [(); 3].map(|()| server.call(&format!("{name}_count"), json!({}))["data"].take());
+        assert_eq!(counts, [4, 4, 4], "{name}");
+    }
+    world.policy("[defaults]\nmemory = '8 MiB'");
+    assert_eq!(server.call("small_count", json!({}))["error"]["kind"], "limit");
+}
+
+#[test]
+fn a_running_server_follows_each_change_to_belays_home() {
+    let world = World::with(&[("work/a", "the-password"), ("other/a", "other")]);
+    let grant = |name| world.policy(&format!("dirs.work = '~/link'\nplugins.{name}.write = ['work']"));
+    world.ok("ln -s work link && belay plugin install $PROBE");
+    grant("probe");
+    let mut server = Process::greeted(&world, "", json!({}));
+    let mut read = || server.call("probe_read_text", json!({"path": "/work/a"}));
+    assert_eq!(read()["data"], "the-password");
+    world.ok("echo the-password | belay secret set word");
+    assert_eq!(read()["data"], "[secret:word]");
+    world.ok("ln -sfn other link");
+    assert_eq!(read()["data"], "other");
+    world.ok("ln -s ../other/a state/config.toml");
+    assert_eq!(read()["error"]["kind"], "denied");
+    world.ok("rm state/config.toml");
+    // The file keeps its size and its date.
+    grant("files");
+    assert_eq!(read()["error"]["kind"], "denied");
+
+    let mut write = |text| server.call("files_write_file", json!({"path": "/work/a", "text": text}));
+    assert_eq!(write("one")["change"]["id"], 1);
+    world.ok("rm -r state/journal");
+    assert_eq!(write("two")["change"]["id"], 1);
+    world.ok("belay undo");
+    assert_eq!(world.read("other/a"), "one");
+}
+
 #[test]
 fn http_needs_the_token_and_refuses_other_origins_and_hosts() {
     let world = World::new();

@@ -86,5 +86,8 @@ fn a_journal_from_a_newer_release_is_left_alone() {
         .unwrap()
         .pragma_update(None, "user_version", 99)
         .unwrap();
-    assert!(matches!(Journal::open(&world.home, Options::default()), Err(Error::TooNew(99))));
+    assert!(matches!(
+        Journal::open(&world.home, Options::default()).and_then(|journal| journal.latest()),
+        Err(Error::TooNew(99))
+    ));
 }

@@ -25,6 +25,9 @@ impl Rules for Under {
     fn access(&self, path: &Path, _: bool) -> Access {
         if self.0.iter().any(|root| path.starts_with(root)) { Access::Write } else { Access::Outside }
     }
+    fn is_plain(&self, name: &std::ffi::OsStr) -> bool {
+        self.0.iter().all(|root| !root.ends_with(name))
+    }
     fn is_pinned(&self, path: &Path) -> bool {
         self.0.iter().any(|root| root.starts_with(path))
     }
