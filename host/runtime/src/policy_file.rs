@@ -12,6 +12,7 @@ use crate::{Failure, FailureKind, Folder, Home};
 
 const MACHINE_CEILING: &str = "/etc/belay/ceiling.toml";
 
+#[derive(Clone)]
 pub struct PolicyFile {
     /// Absolute. The file need not exist.
     pub path: PathBuf,

@@ -66,6 +66,8 @@ impl Server {
             session.setting()
         );
         runtime.machine.sandbox.expect_many_calls();
+        let mut first = Runtime::open(runtime.home.clone(), Ok(runtime.policy.clone()))?;
+        first.machine = runtime.machine.clone();
         let (home, policy, machine) =
             (runtime.home.clone(), runtime.policy.path.clone(), runtime.machine.clone());
         Ok(Self(Arc::new(Shared {
@@ -76,7 +78,7 @@ impl Server {
             instructions,
             out,
             turns: Semaphore::new(AT_ONCE),
-            memory: Mutex::default(),
+            memory: Mutex::new(Memory { idle: vec![first], ..Memory::default() }),
         })))
     }
 

@@ -24,7 +24,7 @@ use crate::disk::Disk;
 use crate::error::At;
 use crate::history::Entry;
 use crate::journal::Lock;
-use crate::{Author, Change, ChangeKind, Conflict, Diff, EditKind, Error, Journal, Kind, Summary};
+use crate::{Author, Change, ChangeKind, Conflict, Diff, EditKind, Error, Journal, Kind, Stat, Summary};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Phase {
@@ -165,16 +165,28 @@ fn check(diff: &Diff) -> Result<(), Error> {
     let mut disk = Disk::default();
     let known: HashSet<_> =
         diff.seen.iter().filter(|(_, seen)| seen.is_some()).map(|(path, _)| path.as_os_str()).collect();
-    let mut conflicts = Vec::new();
-    for (path, seen) in &diff.seen {
-        let reason = match (seen, disk.stat(path).at(path)?) {
-            (Some(_), None) => Conflict::GONE,
-            (Some(seen), Some(now)) if !now.is_still(seen) => Conflict::CHANGED,
-            (None, Some(_)) if !known.contains(path.as_os_str()) => Conflict::TAKEN,
-            _ => continue,
-        };
-        conflicts.push(Conflict::new(path, reason));
-    }
+    let compare = |seen: &[(PathBuf, Option<Stat>)]| {
+        let (mut disk, mut conflicts) = (Disk::default(), Vec::new());
+        for (path, seen) in seen {
+            let reason = match (seen, disk.stat(path).at(path)?) {
+                (Some(_), None) => Conflict::GONE,
+                (Some(seen), Some(now)) if !now.is_still(seen) => Conflict::CHANGED,
+                (None, Some(_)) if !known.contains(path.as_os_str()) => Conflict::TAKEN,
+                _ => continue,
+            };
+            conflicts.push(Conflict::new(path, reason));
+        }
+        Ok::<_, Error>(conflicts)
+    };
+    let mut conflicts = match diff.seen.split_at(diff.seen.len() / 2) {
+        (first, second) if first.len() > 1000 => std::thread::scope(|scope| {
+            let (other, own) = (scope.spawn(|| compare(first)), compare(second));
+            Ok::<_, Error>(
+                [other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?, own?].concat(),
+            )
+        }),
+        _ => compare(&diff.seen),
+    }?;
     let removed =
         diff.edits.iter().filter(|edit| edit.kind() == EditKind::Delete || edit.across).chain(&diff.carried);
     for side in removed.filter_map(|edit| edit.before.as_ref()).filter(|side| side.state.kind == Kind::Folder)

@@ -328,3 +328,15 @@ impl Stage {
         id
     }
 }
+
+impl Drop for Stage {
+    /// Nobody need wait while a large tree is freed, unless it has files in the scratch folder to remove.
+    fn drop(&mut self) {
+        if self.nodes.len() > 2000
+            && !self.nodes.iter().any(|node| matches!(node.content, Some(Content::Spilled(_))))
+        {
+            let tree = (std::mem::take(&mut self.entries), std::mem::take(&mut self.nodes));
+            let _ = std::thread::Builder::new().spawn(move || drop(tree));
+        }
+    }
+}

@@ -31,7 +31,12 @@ impl Pollable for FileStream {
     async fn ready(&mut self) {}
 }
 
+#[async_trait]
 impl InputStream for FileStream {
+    async fn blocking_read(&mut self, size: usize) -> StreamResult<Bytes> {
+        self.read(size)
+    }
+
     fn read(&mut self, size: usize) -> StreamResult<Bytes> {
         let offset = self.offset.get_or_insert(0);
         let bytes = self.files.with(|view| view.read(&self.handle, *offset, size.min(CHUNK)))?;
