@@ -116,6 +116,8 @@ impl Journal {
             let connected = self.connect(&lock)?;
             self.db.get_or_init(|| connected);
         }
+        // A newer Belay may have been at work since the database was opened.
+        migrate(self.db()?)?;
         self.recover(&lock)?;
         Ok(lock)
     }

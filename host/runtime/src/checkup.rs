@@ -21,6 +21,10 @@ pub fn config(home: &Home) -> Finding {
     Ok(format!("{}{}", path.display(), if path.exists() { "" } else { " is not there yet" }))
 }
 
+pub fn journal(runtime: &Runtime) -> Finding {
+    Ok(count(runtime.journal.last_id()? as usize, "change"))
+}
+
 /// One for each folder that the policy grants to any plugin.
 pub fn folders(runtime: &Runtime) -> Vec<Finding> {
     let (file, mut findings) = (&runtime.policy, Vec::new());

@@ -9,7 +9,7 @@ use belay_policy::{Mount, PluginPolicy};
 
 use crate::{Failure, Runtime, real_path};
 
-const OWN_FILES: [&str; 9] = [
+const OWN_FILES: [&str; 10] = [
     "cache",
     "config.toml",
     "journal",
@@ -18,6 +18,7 @@ const OWN_FILES: [&str; 9] = [
     "policy.toml",
     "runs.db",
     "secrets.json",
+    "skills",
     "state",
 ];
 
@@ -45,8 +46,9 @@ impl Runtime {
     pub(crate) fn private_paths(&self) -> Arc<[PathBuf]> {
         let find = || {
             let home = self.home.path();
-            // The home itself has no link in its path, so only a link in it can lead out.
-            let links: Option<Vec<_>> = fs::read_dir(home).ok().map(|entries| {
+            // Unless the home has been moved since the start, only a link in it can lead out.
+            let now = home.canonicalize().unwrap_or(home.into());
+            let links: Option<Vec<_>> = fs::read_dir(home).ok().filter(|_| now == home).map(|entries| {
                 let links = entries
                     .flatten()
                     .filter(|entry| entry.file_type().map_or(true, |kind| kind.is_symlink()));
@@ -60,7 +62,11 @@ impl Runtime {
                 .filter(|path| path.parent() != Some(home) || !stays(path))
                 .flat_map(|path| [real_path(&path).ok(), path.canonicalize().ok()])
                 .flatten();
-            [home.into()].into_iter().chain(elsewhere.filter(|path| !path.starts_with(home))).collect()
+            [home.into()]
+                .into_iter()
+                .chain((now != home).then_some(now))
+                .chain(elsewhere.filter(|path| !path.starts_with(home)))
+                .collect()
         };
         self.resolved.borrow_mut().private.get_or_insert_with(find).clone()
     }

@@ -27,7 +27,11 @@ static BUNDLED: [(&str, &str, &[u8]); 3] = bundled!["files", "documents", "http"
 
 /// Tells this build of Belay from any other, which might read a plugin differently.
 static BUILD: LazyLock<String> = LazyLock::new(|| {
-    format!("{:?}", std::env::current_exe().and_then(|path| path.metadata()?.modified()).ok())
+    format!(
+        "{} {:?}",
+        env!("CARGO_PKG_VERSION"),
+        std::env::current_exe().and_then(|path| path.metadata()?.modified()).ok()
+    )
 });
 
 #[derive(Clone, Debug, PartialEq, Eq)]

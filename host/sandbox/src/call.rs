@@ -160,6 +160,11 @@ impl Compiled {
                 () = call.cancel.cancelled() => return Err(CallError::Cancelled),
                 () = deadline.passed() => return Err(CallError::Limit(Limit::Timeout(limits.timeout))),
             };
+            if call.cancel.is_cancelled() {
+                return Err(CallError::Cancelled);
+            } else if deadline.left().is_zero() && returned.is_ok() {
+                return Err(CallError::Limit(Limit::Timeout(limits.timeout)));
+            }
             let data = match returned {
                 Err(error) if call.tool.is_command() && matches!(error.downcast_ref(), Some(I32Exit(0))) => {
                     Value::Null

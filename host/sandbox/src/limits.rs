@@ -148,7 +148,7 @@ impl Deadline {
         Pause(self.clone())
     }
 
-    fn left(&self) -> Duration {
+    pub(crate) fn left(&self) -> Duration {
         let clock = self.clock();
         match clock.pauses {
             0 => clock.ends.saturating_duration_since(Instant::now()),

@@ -11,6 +11,8 @@ pub struct Client {
     pub child: Child,
     replies: BufReader<ChildStdout>,
     last: u64,
+    /// How many answers to earlier requests have come.
+    pub passed_over: usize,
 }
 
 impl Client {
@@ -18,7 +20,7 @@ impl Client {
         let mut command = place.belay(&["mcp", "--write", "work"]);
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let replies = BufReader::with_capacity(1 << 16, child.stdout.take().unwrap());
-        let mut client = Self { replies, child, last: 0 };
+        let mut client = Self { replies, child, last: 0, passed_over: 0 };
         let about = json!({"name": "speed", "version": "1"});
         let hello = json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": about});
         client.request("initialize", &hello.to_string());
@@ -54,6 +56,7 @@ impl Client {
             if line.starts_with(&start) {
                 return line;
             }
+            self.passed_over += 1;
         }
     }
 

@@ -85,7 +85,8 @@ pub fn soak() {
     };
     let quiet = times(&mut client);
     (0..4).for_each(|_| _ = client.begin("spinner_write_three_then", SPIN));
-    let busy = times(&mut client);
+    let (before, busy) = (client.passed_over, times(&mut client));
+    assert_eq!(client.passed_over, before, "a guest stopped spinning");
     let slowest = |times: &[Duration]| times.iter().max().copied().unwrap();
     for (work, busy, quiet) in [
         ("A call beside four spinning guests, and none", median(busy.clone()), median(quiet.clone())),

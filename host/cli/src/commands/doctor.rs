@@ -78,6 +78,7 @@ async fn check_all(policy: Option<&Path>, profile: Option<&str>, report: &mut Re
         Err(failure) => return report.add("home", Err(failure)),
     };
     super::show_notices(&runtime, report.out);
+    report.add("journal", checkup::journal(&runtime));
     match checkup::folders(&runtime) {
         _ if !has_policy => report.skip("folder", "the policy cannot be read"),
         none if none.is_empty() => {

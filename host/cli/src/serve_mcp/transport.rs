@@ -11,7 +11,7 @@ use rmcp::ServiceExt;
 use rmcp::service::ServerInitializeError;
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
-use rustix::fs::{FileType, OFlags, fcntl_getfl, fcntl_setfl, fstat};
+use rustix::fs::{FileType, OFlags, Stat, fcntl_getfl, fcntl_setfl, fstat};
 use serde_json::json;
 use tokio::net::unix::pipe::{Receiver, Sender};
 
@@ -22,9 +22,10 @@ use crate::show::Printer;
 struct Unblocked(OwnedFd, OFlags);
 
 impl Unblocked {
-    /// Only a pipe or a socket, as a client gives.
+    /// Only a pipe or a socket, as a client gives, and not one that stderr also blocks on.
     fn new(stream: impl AsFd) -> Option<Self> {
-        let kind = FileType::from_raw_mode(fstat(&stream).ok()?.st_mode);
+        let is_apart = |own: &Stat| fstat(std::io::stderr()).is_ok_and(|errors| errors.st_ino != own.st_ino);
+        let kind = FileType::from_raw_mode(fstat(&stream).ok().filter(is_apart)?.st_mode);
         let own = stream.as_fd().try_clone_to_owned().ok().filter(|_| kind.is_fifo() || kind.is_socket())?;
         let flags = fcntl_getfl(&own).ok()?;
         fcntl_setfl(&own, flags | OFlags::NONBLOCK).ok().map(|()| Self(own, flags))

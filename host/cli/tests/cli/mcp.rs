@@ -178,6 +178,13 @@ fn a_running_server_follows_each_change_to_belays_home() {
     world.ok("ln -s ../other/a state/config.toml");
     assert_eq!(read()["error"]["kind"], "denied");
     world.ok("rm state/config.toml");
+    world.ok("mv state other/belay && ln -s other/belay state");
+    assert_eq!(
+        server.call("probe_read_text", json!({"path": "/work/belay/policy.toml"}))["error"]["kind"],
+        "denied"
+    );
+    let mut read = || server.call("probe_read_text", json!({"path": "/work/a"}));
+    world.ok("rm state && mv other/belay state");
     // The file keeps its size and its date.
     grant("files");
     assert_eq!(read()["error"]["kind"], "denied");

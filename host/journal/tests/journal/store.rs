@@ -82,6 +82,8 @@ fn retention_holds_without_gc() {
 #[test]
 fn a_journal_from_a_newer_release_is_left_alone() {
     let world = World::new(&[]);
+    let open = Journal::open(&world.home, Options::default()).unwrap();
+    open.gc(None).unwrap();
     rusqlite::Connection::open(world.home.join("journal.db"))
         .unwrap()
         .pragma_update(None, "user_version", 99)
@@ -90,4 +92,5 @@ fn a_journal_from_a_newer_release_is_left_alone() {
         Journal::open(&world.home, Options::default()).and_then(|journal| journal.latest()),
         Err(Error::TooNew(99))
     ));
+    assert!(matches!(open.gc(None), Err(Error::TooNew(99))));
 }
