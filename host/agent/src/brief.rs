@@ -5,7 +5,7 @@ use std::fmt::Write;
 use serde_json::Value;
 
 const LINES: usize = 100;
-const BYTES: usize = 16 << 10;
+pub(crate) const BYTES: usize = 16 << 10;
 
 /// A value as lines of text, with a list of records as a table.
 pub fn render(value: &Value) -> String {
@@ -67,17 +67,50 @@ fn table(text: &mut String, items: &[Value]) {
 
 /// The first and last 100 lines, within a byte cap, and a count of what lies between.
 pub fn shorten(text: &str) -> String {
+    cut(text, BYTES, None)
+}
+
+/// As [`shorten`], to about `most` bytes, and with how to read the rest if it is the result `number`.
+pub(crate) fn cut(text: &str, most: usize, number: Option<usize>) -> String {
+    // The note of a cut takes room too.
+    const NOTE: usize = 100;
     let starts: Vec<_> = text.trim_end_matches('\n').match_indices('\n').map(|(at, _)| at + 1).collect();
-    if starts.len() < 2 * LINES && text.len() <= BYTES {
+    if starts.len() < 2 * LINES && text.len() <= most + NOTE {
         return text.into();
     }
-    let head = starts.get(LINES - 1).map_or(text.len(), |at| *at).min(text.floor_char_boundary(BYTES / 2));
+    let head = starts.get(LINES - 1).map_or(text.len(), |at| *at).min(text.floor_char_boundary(most / 2));
     let tail = starts.len().checked_sub(LINES).map_or(0, |index| starts[index]);
-    let tail = tail.max(text.ceil_char_boundary(text.len().saturating_sub(BYTES / 2))).max(head);
+    let tail = tail.max(text.ceil_char_boundary(text.len().saturating_sub(most / 2))).max(head);
     let (lines, bytes) = (text[head..tail].matches('\n').count(), tail - head);
+    let first = starts.partition_point(|start| *start <= head) + 1;
+    let way = number.map(|number| format!("; read_result with id={number} start_line={first} gives them"));
     format!(
-        "{}\n[{lines} lines ({bytes} bytes) left out]\n{}",
+        "{}\n[{lines} lines ({bytes} bytes) left out{}]\n{}",
         text[..head].trim_end_matches('\n'),
+        way.unwrap_or_default(),
         &text[tail..]
     )
+}
+
+/// A range of a result's lines, from 1, in about `most` bytes, with how to go on.
+pub(crate) fn range(
+    text: &str,
+    (start, end, skip): (usize, usize, usize),
+    most: usize,
+) -> Result<String, String> {
+    let start = start.max(1);
+    let count = (end.saturating_add(1).saturating_sub(start)).min(2 * LINES - 2);
+    let mut lines = text.split_inclusive('\n').skip(start - 1).peekable();
+    if lines.peek().is_none() || count == 0 {
+        return Err(format!("it has {} lines, and none is in that range", text.lines().count()));
+    }
+    let wanted: String = lines.by_ref().take(count).collect();
+    let from = wanted.floor_char_boundary(skip);
+    let to = wanted.floor_char_boundary(from.saturating_add(most));
+    let next = start + wanted[..to].matches('\n').count();
+    let inside = to - wanted[..to].rfind('\n').map_or(0, |at| at + 1);
+    let is_all = to == wanted.len() && (lines.peek().is_none() || next > end);
+    let more =
+        if is_all { String::new() } else { format!("\n[go on with start_line={next} skip_bytes={inside}]") };
+    Ok(format!("{}{more}", &wanted[from..to]))
 }

@@ -2,17 +2,33 @@
 //! the traits [`Model`], [`Tools`] and [`Person`].
 
 mod brief;
+mod budget;
+mod check;
 pub mod discover;
+mod guard;
 mod model;
+mod plan;
 mod prompt;
 mod provider;
+mod recording;
 mod run;
+mod shelf;
+mod state;
+mod step;
+mod tools;
 mod transcript;
 
 pub use brief::{render, shorten};
+pub use budget::{Budget, DEFAULT_STEPS, Limit, Spent};
+pub use check::{Check, Test};
 pub use model::{
     Carry, Message, Model, ModelError, ModelErrorKind, Reply, Request, ToolCall, ToolSpec, Usage,
 };
+pub use plan::{Plan, Progress};
 pub use provider::{Api, Prices, Provider, Server, Settings, ToolMode};
-pub use run::{Agent, DEFAULT_STEPS, Ending, Person, ToolResult, Tools};
+pub use recording::{Recorder, Replay};
+pub use run::{Agent, is_verb};
+pub use state::State;
+pub use step::{Answered, Cause, Ending, Goal, Step};
+pub use tools::{Offer, Outcome, Person, ToolResult, Tools};
 pub use transcript::{RunRecord, Transcript, TranscriptError};

@@ -5,13 +5,16 @@ use std::time::Duration;
 
 use rusqlite::{Connection, OptionalExtension};
 
-use crate::Message;
+use crate::{Ending, Spent, State, Step, ToolResult};
 
 /// Each brings the database from one format to the next. Never edit a released one.
-const MIGRATIONS: [&str; 1] = ["
+const MIGRATIONS: [&str; 2] = ["
     CREATE TABLE runs (id INTEGER PRIMARY KEY, time INTEGER NOT NULL, goal TEXT NOT NULL, model TEXT NOT NULL, ending TEXT);
     CREATE TABLE steps (id INTEGER PRIMARY KEY, run INTEGER NOT NULL REFERENCES runs, time INTEGER NOT NULL, message TEXT NOT NULL);
-    CREATE INDEX steps_by_run ON steps (run)"];
+    CREATE INDEX steps_by_run ON steps (run)", "
+    ALTER TABLE runs ADD follows INTEGER REFERENCES runs; -- the run before it in a conversation
+    ALTER TABLE runs ADD setup TEXT;                      -- JSON: what it takes to resume it
+    ALTER TABLE runs ADD spent TEXT;                      -- JSON"];
 
 #[derive(Debug, thiserror::Error)]
 pub enum TranscriptError {
@@ -24,10 +27,16 @@ pub enum TranscriptError {
 }
 
 pub struct RunRecord {
+    pub id: u64,
+    /// Seconds since 1970.
+    pub time: i64,
     pub goal: String,
     pub model: String,
     /// `None` while it runs, or if it was killed.
     pub ending: Option<String>,
+    pub setup: Option<String>,
+    /// As of its latest ending.
+    pub spent: Spent,
 }
 
 pub struct Transcript(Connection);
@@ -36,9 +45,13 @@ impl Transcript {
     pub fn open(path: &Path) -> Result<Self, TranscriptError> {
         let mut db = Connection::open(path)?;
         db.busy_timeout(Duration::from_secs(60))?;
+        // A call's start must be on the disk before its effect is.
+        db.pragma_update(None, "synchronous", "FULL")?;
         let version =
             |db: &Connection| db.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0));
         if version(&db)? as usize != MIGRATIONS.len() {
+            // Two new processes can collide here, and then the other has done it.
+            let _ = db.pragma_update(None, "journal_mode", "WAL");
             // Read again under the write lock, since another process may be doing the same.
             let upgrade = db.transaction_with_behavior(rusqlite::TransactionBehavior::Immediate)?;
             let found = version(&upgrade)?;
@@ -51,33 +64,103 @@ impl Transcript {
         Ok(Self(db))
     }
 
-    /// Starts a run whose number is higher than `after`, the last that the journal knows.
-    pub fn start(&self, goal: &str, model: &str, after: u64) -> Result<u64, TranscriptError> {
-        let sql =
-            "INSERT INTO runs SELECT max(coalesce(max(id), 0), ?) + 1, unixepoch(), ?, ?, NULL FROM runs";
-        Ok(self.0.prepare(sql)?.insert((after as i64, goal, model))? as u64)
+    fn begin(&self) -> Result<(), TranscriptError> {
+        Ok(if self.0.is_autocommit() { self.0.execute_batch("BEGIN IMMEDIATE") } else { Ok(()) }?)
     }
 
-    pub(crate) fn add(&self, run: u64, message: &Message) -> Result<(), TranscriptError> {
+    /// Makes all that was added durable, together. Other processes wait until then.
+    pub(crate) fn commit(&self) -> Result<(), TranscriptError> {
+        Ok(if self.0.is_autocommit() { Ok(()) } else { self.0.execute_batch("COMMIT") }?)
+    }
+
+    /// Starts a run whose number is higher than `after`, the last that the journal knows. It is saved with its goal.
+    pub fn start(
+        &self,
+        (goal, model, setup): (&str, &str, &str),
+        follows: Option<u64>,
+        after: u64,
+    ) -> Result<u64, TranscriptError> {
+        self.begin()?;
+        let sql = "INSERT INTO runs SELECT max(coalesce(max(id), 0), ?) + 1, unixepoch(), ?, ?, NULL, ?, ?, NULL FROM runs";
+        Ok(self.0.prepare(sql)?.insert((after as i64, goal, model, follows.map(|run| run as i64), setup))?
+            as u64)
+    }
+
+    /// For a run that is resumed with another model or other options.
+    pub fn set_up(&self, run: u64, model: &str, setup: &str) -> Result<(), TranscriptError> {
+        Ok(self
+            .0
+            .execute("UPDATE runs SET model = ?, setup = ? WHERE id = ?", (model, setup, run as i64))
+            .map(drop)?)
+    }
+
+    /// Keeps what an approved call gave, for when its run is resumed.
+    pub fn approved(&self, run: u64, result: ToolResult) -> Result<(), TranscriptError> {
+        self.add(run, &Step::Approved(result)).and_then(|_| self.commit())
+    }
+
+    /// Gives the step's row.
+    pub(crate) fn add(&self, run: u64, step: &Step) -> Result<i64, TranscriptError> {
+        self.begin()?;
         let mut insert = self.0.prepare_cached("INSERT INTO steps VALUES (NULL, ?, unixepoch(), ?)")?;
-        Ok(insert.execute((run as i64, serde_json::to_string(message)?)).map(drop)?)
+        Ok(insert.insert((run as i64, serde_json::to_string(step)?))?)
     }
 
-    pub(crate) fn end(&self, run: u64, ending: &str) -> Result<(), TranscriptError> {
-        Ok(self.0.execute("UPDATE runs SET ending = ? WHERE id = ?", (ending, run as i64)).map(drop)?)
+    /// With no ending, the run is going again.
+    pub(crate) fn end(
+        &self,
+        run: u64,
+        ending: Option<&Ending>,
+        spent: &Spent,
+    ) -> Result<(), TranscriptError> {
+        let values = (ending.map(Ending::name), serde_json::to_string(spent)?, run as i64);
+        self.0.execute("UPDATE runs SET ending = ?, spent = ? WHERE id = ?", values)?;
+        self.commit()
     }
 
-    pub fn run(&self, run: u64) -> Result<Option<RunRecord>, TranscriptError> {
-        let row =
-            self.0.query_row("SELECT goal, model, ending FROM runs WHERE id = ?", [run as i64], |row| {
-                row.try_into()
-            });
-        Ok(row.optional()?.map(|(goal, model, ending)| RunRecord { goal, model, ending }))
+    /// Newest first: all of them, or the one that is named.
+    pub fn runs(&self, only: Option<u64>) -> Result<Vec<RunRecord>, TranscriptError> {
+        let sql = "SELECT id, time, goal, model, ending, setup, spent FROM runs WHERE id BETWEEN ? AND ? ORDER BY id DESC";
+        let (mut query, range) =
+            (self.0.prepare(sql)?, only.map_or((0, i64::MAX), |run| (run as i64, run as i64)));
+        let record = |row: rusqlite::Result<(i64, _, _, _, _, _, Option<String>)>| {
+            let (id, time, goal, model, ending, setup, spent) = row?;
+            let spent = spent.map(|json| serde_json::from_str(&json)).transpose()?.unwrap_or_default();
+            Ok(RunRecord { id: id as u64, time, goal, model, ending, setup, spent })
+        };
+        query.query_map(range, |row| row.try_into())?.map(record).collect()
     }
 
-    pub fn steps(&self, run: u64) -> Result<Vec<Message>, TranscriptError> {
-        let mut query = self.0.prepare("SELECT message FROM steps WHERE run = ? ORDER BY id")?;
-        let rows = query.query_map([run as i64], |row| row.get::<_, String>(0))?;
-        rows.map(|json| Ok(serde_json::from_str(&json?)?)).collect()
+    pub(crate) fn step(&self, row: i64) -> Result<Step, TranscriptError> {
+        let json: String =
+            self.0.query_row("SELECT message FROM steps WHERE id = ?", [row], |row| row.get(0))?;
+        Ok(serde_json::from_str(&json)?)
+    }
+
+    fn visit(&self, run: i64, mut visit: impl FnMut(i64, Step)) -> Result<(), TranscriptError> {
+        let mut query = self.0.prepare("SELECT id, message FROM steps WHERE run = ? ORDER BY id")?;
+        for row in query.query_map([run], |row| <(i64, String)>::try_from(row))? {
+            let (row, json) = row?;
+            visit(row, serde_json::from_str(&json)?);
+        }
+        Ok(())
+    }
+
+    pub fn steps(&self, run: u64) -> Result<Vec<Step>, TranscriptError> {
+        let mut steps = Vec::new();
+        self.visit(run as i64, |_, step| steps.push(step)).map(|()| steps)
+    }
+
+    /// Where the run stands, in the conversation that led to it.
+    pub fn state(&self, run: u64) -> Result<State, TranscriptError> {
+        let (mut runs, mut state) = (vec![run as i64], State::default());
+        let mut query = self.0.prepare("SELECT follows FROM runs WHERE id = ? AND follows < id")?;
+        while let Some(earlier) = query.query_row([runs[runs.len() - 1]], |row| row.get(0)).optional()? {
+            runs.push(earlier);
+        }
+        for run in runs.into_iter().rev() {
+            self.visit(run, |row, step| state.apply(row, &step))?;
+        }
+        Ok(state)
     }
 }

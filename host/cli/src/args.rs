@@ -2,13 +2,16 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::time::Duration;
 
+use belay_agent::Budget;
 use belay_policy::{Extras, Mode, NetRule, SecretRule};
 use belay_runtime::{Folder, Options};
 use clap::{ArgMatches, Args, FromArgMatches, Parser, Subcommand, ValueEnum};
 
 use crate::commands::{
-    approve, call, diff, doctor, exec, grant, log, mcp, plugin, run, secret, store, tools, undo,
+    approve, call, diff, doctor, eval, exec, grant, log, mcp, plugin, resume, run, secret, skills, store,
+    tools, undo,
 };
 
 /// A personal agent whose tools run in a sandbox, and whose changes can be undone.
@@ -40,6 +43,9 @@ pub struct Global {
     /// Approve whatever can be undone; with =all, the rest too
     #[arg(long, short, global = true, value_name = "WHAT", num_args = 0..=1, require_equals = true, default_missing_value = "undoable")]
     pub yes: Option<Yes>,
+    /// The model, by its profile in config.toml
+    #[arg(long, global = true, value_name = "PROFILE")]
+    pub model: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -52,12 +58,18 @@ pub enum Yes {
 pub enum Command {
     /// Work until a goal is met
     Run(run::Args),
+    /// Go on with a run that stopped, failed or waits
+    Resume(resume::Args),
     /// Call one tool, with no model
     Call(call::Args),
     /// Run a WASI command, with its changes staged and undoable
     Exec(exec::Args),
     /// List the tools, or show how to call one
     Tools(tools::Args),
+    /// List the saved tasks
+    Skills(skills::Args),
+    /// Run cases on a model, and judge what it did
+    Eval(eval::Args),
     /// List the changes, or the steps of one run
     Log(log::Args),
     /// Show a change or a run
@@ -187,5 +199,51 @@ impl Work {
         earlier.folders.extend(self.folders.0);
         earlier.extras.extend(self.extras.into());
         Options { dry_run: earlier.dry_run || self.dry_run, trace: earlier.trace || self.trace, ..earlier }
+    }
+}
+
+// A run's budget.
+#[derive(Args)]
+pub struct Limits {
+    /// How many steps the model may take [default: 12]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    max_steps: Option<u32>,
+    /// Stop once this many tokens have been read and written
+    #[arg(long, value_name = "N", value_parser = tokens)]
+    max_tokens: Option<u64>,
+    /// Stop once this many dollars are spent
+    #[arg(long, value_name = "DOLLARS", value_parser = dollars)]
+    max_cost: Option<f64>,
+    /// Stop after this long, such as "10 min"
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    max_time: Option<Duration>,
+}
+
+fn tokens(text: &str) -> Result<u64, &'static str> {
+    belay_policy::units::parse_count(text).filter(|count| *count > 0).ok_or("write a number, such as 200_000")
+}
+
+fn dollars(text: &str) -> Result<f64, &'static str> {
+    text.trim_start_matches('$')
+        .parse()
+        .ok()
+        .filter(|sum: &f64| sum.is_finite() && *sum > 0.0)
+        .ok_or("write a sum, such as 0.50")
+}
+
+fn time(text: &str) -> Result<Duration, &'static str> {
+    belay_policy::units::parse_duration(text)
+        .filter(|time| !time.is_zero())
+        .ok_or("write a time, such as 90s or \"10 min\"")
+}
+
+impl Limits {
+    pub fn over(&self, usual: Budget) -> Budget {
+        Budget {
+            steps: self.max_steps.unwrap_or(usual.steps),
+            tokens: self.max_tokens.or(usual.tokens),
+            dollars: self.max_cost.or(usual.dollars),
+            time: self.max_time.or(usual.time),
+        }
     }
 }

@@ -3,6 +3,8 @@
 mod args;
 mod commands;
 mod interrupt;
+mod report;
+mod runner;
 mod serve_mcp;
 mod show;
 mod terminal;

@@ -1,9 +1,10 @@
 //! The person at the terminal: what they see of the work, and what they are asked.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::io::IsTerminal;
 
-use belay_agent::Person;
+use belay_agent::{Limit, Person, Plan, State, Step};
+use belay_policy::units::count;
 use belay_policy::{Ask, Effect, NetRule};
 use belay_runtime::{Answer, Approval, Receipt, SendPreview, Status, User};
 use belay_sandbox::Progress;
@@ -20,6 +21,8 @@ pub struct Terminal {
     /// Whether the model's words have left the cursor in the middle of a line.
     mid_line: Cell<bool>,
     shows_progress: Cell<bool>,
+    /// The steps of the plan that was last shown, and how many were left.
+    shown_plan: RefCell<(Vec<String>, usize)>,
 }
 
 /// Whether somebody can see a question and answer it.
@@ -63,7 +66,12 @@ fn reason(ask: &Ask) -> &'static str {
 
 impl Terminal {
     pub fn new(out: Printer) -> Self {
-        Self { out, mid_line: Cell::new(false), shows_progress: Cell::new(false) }
+        Self {
+            out,
+            mid_line: Cell::new(false),
+            shows_progress: Cell::new(false),
+            shown_plan: RefCell::default(),
+        }
     }
 
     fn decide(&self, prompt: &str, in_run: bool, in_full: impl Fn() -> String) -> Answer {
@@ -211,5 +219,49 @@ impl Person for Terminal {
         }
         self.out.note(&format!("{} {}", paint(YELLOW, "?"), show::block(question)));
         read_line("> ")
+    }
+
+    fn warn(&self, text: &str) {
+        self.end_line();
+        self.out.warning(text);
+    }
+
+    fn see(&self, step: &Step) {
+        let mut text = show::decision(step);
+        if let Step::Plan { plan, .. } = step {
+            let now = (plan.steps.iter().map(|step| step.action.clone()).collect(), plan.left().count());
+            let before = self.shown_plan.replace(now.clone());
+            if before.0 == now.0 {
+                text = (now.1 < before.1)
+                    .then(|| paint(DIM, &format!("· {} left in the plan", count(now.1, "step"))));
+            }
+        }
+        if let Some(text) = text {
+            self.end_line();
+            self.out.note(&text);
+        }
+    }
+
+    fn approve_plan(&self, plan: &Plan) -> Option<Result<(), String>> {
+        is_attended().then_some(())?;
+        self.see(&Step::Plan { plan: plan.clone(), is_approved: false });
+        forget_typing();
+        loop {
+            match read_line("Go ahead? [y]es, or say what to change: ")? {
+                line if line.is_empty() => {}
+                line if ["y", "yes"].contains(&&*line.to_lowercase()) => return Some(Ok(())),
+                line => return Some(Err(line)),
+            }
+        }
+    }
+
+    fn go_on(&self, limit: Limit, state: &State) -> bool {
+        is_attended() && {
+            self.end_line();
+            self.out.note(&show::progress(limit, state));
+            forget_typing();
+            read_line("Go on, with the same budget again? [y]es, [n]o: ")
+                .is_some_and(|line| ["y", "yes"].contains(&&*line.to_lowercase()))
+        }
     }
 }

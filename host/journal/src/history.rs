@@ -201,8 +201,11 @@ impl Journal {
 
     /// Every entry, newest first, loaded as it is needed.
     pub fn log(&self) -> Result<impl Iterator<Item = Result<Change, Error>>, Error> {
-        let newest = self.ids("SELECT coalesce(max(id), 0) FROM changes", [])?[0];
-        Ok((1..=newest).rev().map(|id| self.change(id)))
+        Ok((1..=self.last_id()?).rev().map(|id| self.change(id)))
+    }
+
+    pub fn last_id(&self) -> Result<u64, Error> {
+        Ok(self.ids("SELECT coalesce(max(id), 0) FROM changes", [])?[0])
     }
 
     /// The newest entry that `wanted` makes something of.

@@ -13,7 +13,7 @@ mod error;
 mod history;
 mod journal;
 mod links;
-mod os_bytes;
+pub mod os_bytes;
 mod scratch;
 mod sends;
 mod stage;

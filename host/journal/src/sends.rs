@@ -38,11 +38,22 @@ impl Journal {
     /// Logs a send that is about to leave, with its outcome unknown.
     ///
     /// Fails if it `approves` a request that is no longer pending, so that one is never sent twice.
-    pub fn begin_send(&self, author: Author, what: &str, approves: Option<u64>) -> Result<u64, Error> {
+    pub fn begin_send(
+        &self,
+        author: Author,
+        (what, fingerprint): (&str, &str),
+        approves: Option<u64>,
+    ) -> Result<u64, Error> {
         let _lock = self.lock()?;
         let pending = approves.map(|id| self.pending(Some(Id::Change(id)))).transpose()?;
         let links = pending.into_iter().flatten().map(|request| (request.id, request.open)).collect();
-        self.append_send(&Entry { kind: ChangeKind::Send, author, links }, what, None)
+        self.append_send(&Entry { kind: ChangeKind::Send, author, links }, what, Some(fingerprint))
+    }
+
+    /// What tells the send `id` from any other, so that a resumed run does not repeat it.
+    pub fn fingerprint(&self, id: u64) -> Result<String, Error> {
+        let sql = "SELECT coalesce(saved, '') FROM sends WHERE entry = ?";
+        Ok(self.db()?.query_row(sql, [id as i64], |row| row.get(0))?)
     }
 
     pub fn end_send(&self, id: u64, outcome: &str) -> Result<(), Error> {

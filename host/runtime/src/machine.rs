@@ -29,6 +29,10 @@ pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Machine {
+    pub(crate) fn is_loaded(&self, plugin: &Plugin) -> bool {
+        locked(&self.compiled).contains_key(&plugin.hash)
+    }
+
     pub(crate) fn plugin(
         &self,
         (name, source, hash): (&str, &str, blake3::Hash),

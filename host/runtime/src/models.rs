@@ -201,6 +201,18 @@ impl Runtime {
         Ok(Config::load(&self.home)?.models.choose(profile)?.0.model.as_deref() == Some("none"))
     }
 
+    /// Whether the variable holds a model's key.
+    pub(crate) fn is_key_variable(&self, name: &str) -> bool {
+        let names_it = |Config { models, .. }: Config| {
+            models
+                .named
+                .values()
+                .chain([&models.unnamed])
+                .any(|profile| profile.key_variable.as_deref() == Some(name))
+        };
+        name == "BELAY_API_KEY" || Config::load(&self.home).is_ok_and(names_it)
+    }
+
     /// The names of the profiles.
     pub fn profiles(&self) -> Result<Vec<String>, Failure> {
         Ok(Config::load(&self.home)?.models.named.into_keys().collect())

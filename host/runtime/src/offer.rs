@@ -3,10 +3,8 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use belay_agent::{ToolResult, ToolSpec, Tools, render};
-use belay_policy::{Mode, Mount, NetRule, nearest};
-use serde_json::Value;
-use tokio_util::sync::CancellationToken;
+use belay_agent::render;
+use belay_policy::{Mode, Mount, NetRule};
 
 use crate::folders::translate;
 use crate::plugins::BUNDLED_SOURCE;
@@ -50,17 +48,35 @@ impl Session<'_> {
                 // A bundled plugin's grant is the one that the user has just asked for.
                 Ok((Err(problem), plugin)) if plugin.source() == BUNDLED_SOURCE => return Err(problem),
                 Ok((Err(problem), _)) | Err(problem) => problems.push(problem),
-                Ok((Ok(()), plugin)) => {
-                    let tools = plugin.description.tools.iter().enumerate();
-                    self.offered.extend(
-                        tools.map(|(index, tool)| {
-                            (model_name(&plugin.name, &tool.name), plugin.clone(), index)
-                        }),
-                    );
-                }
+                Ok((Ok(()), plugin)) => self.offer_plugin(plugin),
             }
         }
         Ok(problems)
+    }
+
+    /// Offers its tools, in place of those of any plugin that has its name.
+    pub(crate) fn offer_plugin(&mut self, plugin: Arc<Plugin>) {
+        self.offered.retain(|(_, other, _)| other.name != plugin.name);
+        let tools = plugin.description.tools.iter().enumerate();
+        self.offered
+            .extend(tools.map(|(index, tool)| (model_name(&plugin.name, &tool.name), plugin.clone(), index)));
+    }
+
+    /// Today's date, and the folders that the tools can reach.
+    pub fn whereabouts(&self) -> String {
+        let (today, mounts) =
+            (jiff::Timestamp::now().to_zoned_datetime(jiff::tz::TimeZone::system()), self.reachable());
+        let show = |mount: &Mount| {
+            format!("{}{}", mount.guest, if mount.mode == Mode::Read { " (read-only)" } else { "" })
+        };
+        let folders = match mounts.first() {
+            Some(first) => {
+                let all: Vec<_> = mounts.iter().map(show).collect();
+                format!("You can reach only {}. \"This folder\" means {}.", all.join(", "), first.guest)
+            }
+            None => "You can reach no folders. The user can grant one with --read or --write.".into(),
+        };
+        format!("Today is {}. {folders}", today.strftime("%A %F"))
     }
 
     /// Whether the plugin's grant lets it change anything, and whether it lets it reach other machines.
@@ -118,6 +134,9 @@ impl Session<'_> {
                 FailureKind::Conflict | FailureKind::Io | FailureKind::Limit | FailureKind::Declined
             );
             let message = if is_hosts { self.translate(&failure.message) } else { failure.message.clone() };
+            let is_users_to_allow = failure.kind == FailureKind::Denied && failure.for_user;
+            let suggestion =
+                suggestion.or(is_users_to_allow.then(|| "\nOnly the user can allow that.".into()));
             return format!("error: {message}{}", suggestion.unwrap_or_default());
         }
         let data =
@@ -131,76 +150,5 @@ impl Session<'_> {
             }
             _ => data,
         }
-    }
-}
-
-impl Tools for Session<'_> {
-    fn offered(&self) -> Vec<ToolSpec> {
-        let spec = |(name, plugin, index): &(String, Arc<Plugin>, usize)| {
-            let tool = &plugin.description.tools[*index];
-            ToolSpec {
-                name: name.clone(),
-                description: tool.description.clone(),
-                schema: tool.input_schema(),
-            }
-        };
-        let outside = self.outside.iter().flat_map(|server| server.tools()).map(|(_, spec)| spec);
-        let is_free = |spec: &ToolSpec| self.offered.iter().all(|(name, _, _)| *name != spec.name);
-        self.offered.iter().map(spec).chain(outside.filter(is_free)).collect()
-    }
-
-    fn setting(&self) -> String {
-        let (today, mounts) =
-            (jiff::Timestamp::now().to_zoned_datetime(jiff::tz::TimeZone::system()), self.reachable());
-        let show = |mount: &Mount| {
-            format!("{}{}", mount.guest, if mount.mode == Mode::Read { " (read-only)" } else { "" })
-        };
-        let folders = match mounts.first() {
-            Some(first) => {
-                let all: Vec<_> = mounts.iter().map(show).collect();
-                format!("You can reach only {}. \"This folder\" means {}.", all.join(", "), first.guest)
-            }
-            None => "You can reach no folders. The user can grant one with --read or --write.".into(),
-        };
-        format!("Today is {}. {folders}", today.strftime("%A %F"))
-    }
-
-    async fn call(&mut self, name: &str, arguments: &Value, cancel: &CancellationToken) -> ToolResult {
-        let wanted = name.replace(['.', '-'], "_");
-        let found = self
-            .offered
-            .iter()
-            .find(|(offered, _, _)| *offered == wanted)
-            .map(|(_, plugin, index)| (plugin.clone(), *index));
-        let outside = self.outside.iter().find_map(|server| {
-            server
-                .tools()
-                .find(|(_, spec)| spec.name == wanted)
-                .map(|(tool, _)| (server.clone(), tool.to_owned()))
-        });
-        let receipt = match found {
-            None if let Some((server, tool)) = outside => {
-                self.user.calling(&format!("{}.{tool} ({})", server.name, crate::OUTSIDE), arguments);
-                self.call_outside(&server, &tool, arguments, cancel).await
-            }
-            Some((plugin, index)) => {
-                let tool = &plugin.description.tools[index].name;
-                self.user.calling(&format!("{}.{tool}", plugin.name), arguments);
-                Session::call(self, &plugin, tool, arguments, cancel).await
-            }
-            None => {
-                self.user.calling(name, arguments);
-                let near = nearest(&wanted, self.offered.iter().map(|(offered, _, _)| offered.as_str()));
-                let suggestion = near.map_or("use one of the tools that you were given".into(), |near| {
-                    format!("did you mean {near}?")
-                });
-                Failure::new(FailureKind::Usage, format!("there is no tool `{name}`"))
-                    .suggest(suggestion)
-                    .into()
-            }
-        };
-        self.user.called(&receipt);
-        let (pending, acted) = (receipt.status == Status::Pending, receipt.acted());
-        ToolResult { text: self.tell(&receipt), pending, acted }
     }
 }

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
-use crate::net::root_cause;
+use crate::net::{are_all_from, root_cause, server_source};
 use crate::runtime::ASK_THE_TEAM;
 use crate::settings::{Config, Server};
 use crate::{
@@ -188,7 +188,7 @@ impl Session<'_> {
             (self.runtime, format!("{}.{tool}", server.name));
         let (what, author) =
             (format!("call {source}, {OUTSIDE}"), Author { run: self.run, source: source.clone() });
-        let fingerprint = format!("{source} {arguments}");
+        let fingerprint = blake3::hash(format!("{source} {arguments}").as_bytes()).to_string();
         if self.ledger.unanswered.contains(&fingerprint) {
             return Err(unknown(&source, "it got no answer before, and is not called again"));
         }
@@ -214,7 +214,7 @@ impl Session<'_> {
                 format!("{source} was not called, because this is a dry run"),
             ));
         } else if self.options.dry_run
-            || !(is_allowed
+            || !(is_allowed && are_all_from(&self.ledger.read_from, &[server_source(&server.name)])
                 || approves.is_some()
                 || self.options.yes_to_all
                 || self.ledger.standing_tools.contains(&source))
@@ -226,6 +226,7 @@ impl Session<'_> {
                 headers: Vec::new(),
                 body,
                 earlier: Vec::new(),
+                read_from: self.ledger.read_from.clone(),
             };
             match (!self.options.dry_run)
                 .then(|| self.user.approve_send(&preview, self.run.is_some()))
@@ -251,7 +252,7 @@ impl Session<'_> {
             }
         }
 
-        let id = journal.begin_send(author, &what, approves)?;
+        let id = journal.begin_send(author, (&what, &fingerprint), approves)?;
         let call = server
             .service
             .call_tool(CallToolRequestParams::new(tool.to_owned()).with_arguments(object.clone()));
@@ -275,7 +276,11 @@ impl Session<'_> {
         } else {
             journal.end_send(id, outcome)?
         }
-        Ok(Receipt { sends: vec![SendReceipt { id, request: what, outcome: outcome.into() }], ..receipt })
+        Ok(Receipt {
+            sends: vec![SendReceipt { id, request: what, outcome: outcome.into() }],
+            sources: vec![server_source(&server.name)],
+            ..receipt
+        })
     }
 }
 

@@ -40,6 +40,9 @@ pub struct Receipt {
     /// What the plugin printed, unless that is its data.
     #[serde(skip)]
     pub printed: String,
+    /// Where its text came from, if not from the user's files by way of a bundled plugin.
+    #[serde(skip)]
+    pub sources: Vec<String>,
 }
 
 #[derive(Debug, Default, Serialize)]
@@ -131,6 +134,7 @@ impl Receipt {
             hidden: Vec::new(),
             has_blanked: false,
             printed: String::new(),
+            sources: Vec::new(),
         }
     }
 }

@@ -1,19 +1,18 @@
 //! A send that awaits approval: its call is saved, and made again once the user says yes.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use belay_journal::{Author, Id};
-use belay_policy::{Extras, Mode};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
+use crate::given::Given;
 use crate::net::Sent;
 use crate::outside::SavedCall;
 use crate::plugins::Origin;
-use crate::{Failure, FailureKind, Folder, Options, Plugin, Receipt, Runtime, SendPreview, Session, User};
+use crate::{Failure, FailureKind, Options, Plugin, Receipt, Runtime, SendPreview, Session, User};
 
 /// The journal stores this as JSON.
 #[derive(Serialize, Deserialize)]
@@ -24,12 +23,8 @@ struct Saved {
     hash: String,
     tool: String,
     arguments: Value,
-    /// What the command line granted. Each folder's real path, its guest path, and whether it is writable.
-    folders: Vec<(PathBuf, String, bool)>,
-    net: Vec<String>,
-    secrets: Vec<String>,
-    config: BTreeMap<String, String>,
-    env: Vec<String>,
+    #[serde(flatten)]
+    given: Given,
     yes: bool,
     preview: SendPreview,
     fingerprint: String,
@@ -63,14 +58,7 @@ impl Session<'_> {
             hash: plugin.hash.to_string(),
             tool: tool.into(),
             arguments: arguments.clone(),
-            folders: mounts
-                .iter()
-                .map(|mount| (mount.real.clone(), mount.guest.clone(), mount.mode == Mode::Write))
-                .collect(),
-            net: extras.net.iter().map(ToString::to_string).collect(),
-            secrets: extras.secrets.iter().map(ToString::to_string).collect(),
-            config: extras.config,
-            env: extras.env,
+            given: Given::new(mounts, extras),
             yes: self.options.yes,
             preview: preview.clone(),
             fingerprint,
@@ -112,7 +100,9 @@ impl Runtime {
             let mut session = Session::new(self, user, options)?;
             (session.run, session.ledger.approved) =
                 (self.journal.change(id)?.author.run, Some((id, String::new())));
-            return Ok(session.call_outside(&*self.connect(&server).await?, &tool, &arguments, cancel).await);
+            let receipt =
+                session.call_outside(&*self.connect(&server).await?, &tool, &arguments, cancel).await;
+            return Ok(session.keep_for_run(receipt));
         }
         let saved: Saved = self.saved(id)?;
         let plugin =
@@ -123,23 +113,7 @@ impl Runtime {
             return Err(Failure::new(FailureKind::Conflict, message)
                 .hint(format!("`belay reject {id}`, and make the call again")));
         }
-        let folder = |(path, guest, is_writable)| Folder {
-            path,
-            guest: Some(guest),
-            mode: if is_writable { Mode::Write } else { Mode::Read },
-        };
-        let extras = Extras {
-            net: saved.net.iter().filter_map(|rule| rule.parse().ok()).collect(),
-            secrets: saved.secrets.iter().filter_map(|rule| rule.parse().ok()).collect(),
-            config: saved.config,
-            env: saved.env,
-        };
-        let options = Options {
-            folders: saved.folders.into_iter().map(folder).collect(),
-            extras,
-            yes: options.yes || saved.yes,
-            ..options
-        };
+        let options = saved.given.options(Options { yes: options.yes || saved.yes, ..options });
         let mut session = Session::new(self, user, options)?;
         session.run = self.journal.change(id)?.author.run;
         (session.ledger.unsettled, session.ledger.approved) = (saved.earlier, Some((id, saved.fingerprint)));
@@ -148,6 +122,6 @@ impl Runtime {
         if session.ledger.approved.is_some() && (receipt.error.is_none() || !receipt.sends.is_empty()) {
             self.journal.reject(Some(Id::Change(id)))?;
         }
-        Ok(receipt)
+        Ok(session.keep_for_run(receipt))
     }
 }

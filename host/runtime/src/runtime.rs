@@ -136,7 +136,7 @@ impl Runtime {
         for entry in &grant.extras.env {
             let is_its_source =
                 |source: &SecretSource| matches!(source, SecretSource::Env(name) if name == entry);
-            if entry == "BELAY_API_KEY" || self.secrets.sources.values().any(is_its_source) {
+            if self.is_key_variable(entry) || self.secrets.sources.values().any(is_its_source) {
                 let hint = "take it out of `env`; under `secrets`, the host adds it to the plugin's requests";
                 return Err(Failure::usage(format!("{entry} holds a secret, which no plugin may see"), hint));
             }

@@ -10,7 +10,7 @@ use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use crate::explain::Context;
-use crate::net::{Ledger, Stop, Traffic};
+use crate::net::{Ledger, Stop, Traffic, plugin_source};
 use crate::{Failure, FailureKind, Folder, Plugin, Receipt, Runtime, SendPreview, Status, state};
 
 #[derive(Clone, Debug, Default)]
@@ -94,6 +94,7 @@ pub struct Session<'a> {
     /// The tools that a model is offered, by the names that it knows.
     pub(crate) offered: Vec<(String, Arc<Plugin>, usize)>,
     pub outside: Vec<Arc<crate::Outside>>,
+    pub skills: Vec<crate::Skill>,
     pub(crate) run: Option<u64>,
     pub(crate) standing: BTreeSet<Ask>,
     /// How many files the run has touched since the user last said yes to their number.
@@ -115,6 +116,7 @@ impl<'a> Session<'a> {
             mounts,
             offered,
             outside: Vec::new(),
+            skills: Vec::new(),
             run: None,
             standing,
             touched: 0,
@@ -127,6 +129,14 @@ impl<'a> Session<'a> {
     /// Records later calls as part of `run`, which inherits no answers from an earlier one.
     pub fn begin_run(&mut self, run: u64) {
         (self.run, self.standing, self.touched, self.declined) = (Some(run), BTreeSet::new(), 0, false);
+        let Ledger { granted, read_from, mut unsettled, unanswered, .. } = std::mem::take(&mut self.ledger);
+        // "Go on" is a new run, and must no more repeat a send of unknown outcome than a retry may.
+        unsettled.retain(|sent| sent.answer.is_none());
+        self.ledger = Ledger { granted, read_from, unsettled, unanswered, ..Ledger::default() };
+    }
+
+    /// The model no longer has what it read and tried in earlier runs.
+    pub fn begin_conversation(&mut self) {
         self.ledger = Ledger { granted: std::mem::take(&mut self.ledger.granted), ..Ledger::default() };
     }
 
@@ -224,7 +234,8 @@ impl<'a> Session<'a> {
             stop = traffic.serve(incoming) => Err(stop),
             finished = compiled.call(call) => Ok(finished),
         };
-        let Traffic { ledger, sent, receipts, denial, trouble, mut trace, has_blanked, .. } = traffic;
+        let Traffic { ledger, sent, receipts, denial, trouble, mut trace, has_blanked, mut sources, .. } =
+            traffic;
         self.ledger = ledger;
         self.user.progress(None);
 
@@ -256,12 +267,14 @@ impl<'a> Session<'a> {
                 }
             }
         };
+        sources.extend((plugin.source() != crate::BUNDLED_SOURCE).then(|| plugin_source(&plugin.name)));
         let trace = self.options.trace.then_some(trace);
         let receipt = Receipt {
             sends: receipts,
             printed,
             hidden,
             has_blanked,
+            sources: sources.into_iter().collect(),
             trace,
             ..receipt.unwrap_or_else(Receipt::from)
         };

@@ -12,7 +12,7 @@ mod plugin;
 mod ticker;
 
 pub use call::{Call, CallError, Event, Finished, ToolError};
-pub use capability::files::Seen;
+pub use capability::files::{Seen, view};
 pub use capability::network::{Exchange, Fault};
 pub use capability::progress::Progress;
 pub use capability::stdio::Streams;

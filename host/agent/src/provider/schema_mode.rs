@@ -11,6 +11,24 @@ use crate::ToolSpec;
 /// A model held to a schema can run on inside a string until its context is full.
 pub const MAX_OUTPUT: u64 = 2048;
 
+/// A small model learns the three ways to end from seeing them, and not from being told.
+const EXAMPLES: [&str; 14] = [
+    "Some examples come first.\n\nIn /club: \"events.txt\"\n\nWhen is the hall booked?",
+    r#"{"tool":"files_read_file","arguments":{"path":"events.txt"}}"#,
+    "Result:\nChoir: 2 May\nHall: 9 May",
+    r#"{"tool":"finish","arguments":{"summary":"The hall is booked for 9 May.","done":true}}"#,
+    "In /club: \"fees.txt\"\n\nChange the fee",
+    r#"{"tool":"ask_user","arguments":{"question":"What should the fee be?"}}"#,
+    "The user says: 15, not 12",
+    r#"{"tool":"files_edit_file","arguments":{"path":"fees.txt","old":"12","new":"15"}}"#,
+    "Result:\nChanged: 1 modified",
+    r#"{"tool":"finish","arguments":{"summary":"The fee is now 15.","done":true}}"#,
+    "In /club: \"logo.png\"\n\nMove rota.txt into the folder old",
+    r#"{"tool":"files_move_files","arguments":{"moves":[{"from":"rota.txt","to":"old/rota.txt"}]}}"#,
+    "Result:\nerror: rota.txt does not exist",
+    r#"{"tool":"finish","arguments":{"summary":"There is no rota.txt.","done":false}}"#,
+];
+
 /// Moves the tools into the instructions, and the calls and results into plain text.
 pub fn rewrite(prompt: &mut Prompt, withheld: &[String]) {
     let tools = std::mem::take(&mut prompt.tools);
@@ -21,12 +39,21 @@ pub fn rewrite(prompt: &mut Prompt, withheld: &[String]) {
     }
     prompt.format = Some(json!({"anyOf": choices}));
 
+    let fits_examples = ["files_read_file", "files_edit_file", "files_move_files"]
+        .iter()
+        .all(|name| tools.iter().any(|tool| tool.name == *name));
     let tools: String = tools.iter().map(describe).collect();
     let format = "Reply with one JSON object: {\"tool\": name, \"arguments\": {...}}";
     prompt.system = format!("Tools (? marks an optional argument):\n{tools}\n{}\n{format}", prompt.system);
     // Words beside a call would teach the model a form that it may not use.
     prompt.turns.iter_mut().filter(|turn| !turn.calls.is_empty()).for_each(|turn| turn.text.clear());
     flatten(prompt);
+    if let (true, Some(first)) = (fits_examples, prompt.turns.first_mut()) {
+        first.text.insert_str(0, "The examples are over.\n\n");
+        let turn =
+            |(at, text): (usize, &str)| Turn { is_models: at % 2 == 1, text: text.into(), ..Turn::default() };
+        prompt.turns.splice(..0, EXAMPLES.into_iter().enumerate().map(turn));
+    }
 }
 
 /// Writes calls and results as text, which a request that offers no tools also needs.

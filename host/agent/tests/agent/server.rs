@@ -132,3 +132,29 @@ pub fn calls(tool: &str, arguments: Value) -> Vec<u8> {
 pub fn says(text: &str) -> Vec<u8> {
     stream(&format!("C {}\nF stop\n[DONE]", json!(text)))
 }
+
+/// One reply with several calls.
+pub fn batch(calls: &[(&str, Value)]) -> Vec<u8> {
+    let line = |((tool, arguments), index): (&(&str, Value), u32)| {
+        format!(
+            "T {}\n",
+            json!({"index": index, "id": format!("c{index}"), "function": {"name": tool, "arguments": arguments.to_string()}})
+        )
+    };
+    stream(&format!("{}F tool_calls\n[DONE]", calls.iter().zip(0..).map(line).collect::<String>()))
+}
+
+/// Checks that each call of a Chat Completions request is followed at once by its one result.
+pub fn assert_paired(request: &Value) {
+    let mut open = std::collections::VecDeque::new();
+    for message in request["messages"].as_array().unwrap() {
+        if message["role"] == "tool" {
+            assert_eq!(open.pop_front(), Some(&message["tool_call_id"]), "{request}");
+            assert!(!message["content"].as_str().unwrap().contains("no result was recorded"), "{request}");
+        } else {
+            assert!(open.is_empty(), "{request}");
+            open.extend(message["tool_calls"].as_array().into_iter().flatten().map(|call| &call["id"]));
+        }
+    }
+    assert!(open.is_empty(), "{request}");
+}

@@ -9,10 +9,13 @@ mod files;
 mod load;
 mod measure;
 mod place;
+#[path = "../../../agent/tests/agent/server.rs"]
+mod server;
 mod soak;
+mod steps;
 
 /// The rows that run when none is named.
-const USUAL: [(&str, fn()); 11] = [
+const USUAL: [(&str, fn()); 12] = [
     ("mcp", calls::warm_call),
     ("call", calls::whole_process),
     ("start", calls::start_to_list),
@@ -24,6 +27,7 @@ const USUAL: [(&str, fn()); 11] = [
     ("large-move", files::move_large),
     ("rewrite", files::rewrite_large),
     ("clients", calls::two_clients),
+    ("steps", steps::long_run),
 ];
 const LONG: [(&str, fn()); 2] = [("tenfold", files::tenfold), ("soak", soak::soak)];
 

@@ -1,22 +1,23 @@
 //! `belay` alone: a conversation. Each message is a run of its own, so that undo takes back the last.
 
-use belay_agent::DEFAULT_STEPS;
+use belay_agent::Goal;
 use belay_runtime::{Failure, FailureKind, Options, Runtime};
 use rustyline::error::ReadlineError;
 
-use super::run::Runner;
 use super::{Outcome, diff, undo};
 use crate::Exit;
 use crate::interrupt::Interrupt;
+use crate::runner::Runner;
 use crate::show::{DIM, Printer, paint};
 use crate::terminal::{self, Terminal};
 
-const HELP: &str = "Say what you want done. /diff, /undo, /redo, /approve, /reject, /new (forget the talk so far), /quit. Ctrl-C stops a step.";
+const HELP: &str = "Say what you want done. /diff, /undo, /redo, /approve, /reject, /resume, /model PROFILE, /new (forget the talk so far), /quit. Ctrl-C stops a step.";
 
-pub async fn chat(runtime: &Runtime, options: Options, out: Printer) -> Outcome {
+pub async fn chat(runtime: &Runtime, (options, profile): (Options, Option<String>), out: Printer) -> Outcome {
     let terminal = Terminal::new(out);
     let session = Runner::session(runtime, &terminal, options, out).await?;
-    let mut runner = Runner::new(runtime, session, runtime.model(None).await?, &terminal, out)?;
+    let mut runner = Runner::new(runtime, session, runtime.model(profile.as_deref()).await?, &terminal, out)?;
+    runner.profile = profile;
     let unreadable = |error| {
         Failure::new(FailureKind::Io, format!("the terminal cannot be read: {error}"))
             .hint("use `belay run GOAL`")
@@ -45,8 +46,28 @@ pub async fn chat(runtime: &Runtime, options: Options, out: Printer) -> Outcome 
             "/approve" => super::approve::approve(runtime, Default::default(), Options::default(), out).await,
             "/reject" => super::approve::reject(runtime, Default::default(), out),
             "/new" => {
-                runner.messages.clear();
+                runner.begin_conversation();
                 continue;
+            }
+            "/resume" => match runner.unfinished().map(|run| Ok((run, runtime.claim(run)?))) {
+                Some(Ok((run, claim))) => {
+                    runner.resume(run, claim, None, interrupt.next()).await.map(|report| report.print(out))
+                }
+                Some(Err(failure)) => Err(failure),
+                None => Err(Failure::new(FailureKind::Nothing, "no run of this conversation is unfinished")
+                    .hint("say what you want done")),
+            },
+            "/model" => runtime
+                .profiles()
+                .map(|names| {
+                    out.note(&format!(
+                        "Type /model and one of the profiles in config.toml: {}",
+                        names.join(", ")
+                    ))
+                })
+                .map(|()| Exit::DONE),
+            line if let Some(profile) = line.strip_prefix("/model ") => {
+                runner.switch_model(profile.trim()).await.map(|()| Exit::DONE)
             }
             "/help" | "?" => {
                 out.note(HELP);
@@ -59,16 +80,16 @@ pub async fn chat(runtime: &Runtime, options: Options, out: Printer) -> Outcome 
             {
                 Err(Failure::usage(format!("`{typo}` is not a command here"), HELP))
             }
-            goal => runner.work(goal, DEFAULT_STEPS, interrupt.next()).await.map(|(exit, report)| {
-                out.value(&report);
-                exit
-            }),
+            goal => runner
+                .work(Goal { text: goal.into(), ..Goal::default() }, interrupt.next())
+                .await
+                .map(|report| report.print(out)),
         };
         match outcome {
             Ok(_) if matches!(line.trim(), "/undo" | "/redo" | "/approve") => {
                 let text =
                     format!("(I ran {}, so the files have changed since you last looked.)", line.trim());
-                runner.messages.push(belay_agent::Message::User { text });
+                runner.state.remark(text);
             }
             Ok(_) => {}
             Err(failure) => out.failure(&failure),

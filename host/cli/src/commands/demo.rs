@@ -7,15 +7,16 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use belay_agent::Goal;
 use belay_journal::Selection;
 use belay_policy::Mode;
 use belay_runtime::{Failure, FailureKind, Folder, Home, Options, PolicyFile, Runtime, Session, User};
 use serde_json::{Value, json};
 
 use super::Outcome;
-use super::run::Runner;
 use crate::Exit;
 use crate::interrupt::Interrupt;
+use crate::runner::Runner;
 use crate::show::{self, BOLD, GREEN, Printer, paint};
 use crate::terminal::Terminal;
 
@@ -63,7 +64,7 @@ fn snapshot(folder: &Path) -> io::Result<Snapshot> {
     Ok(all)
 }
 
-pub async fn demo(users: &Runtime, out: Printer) -> Outcome {
+pub async fn demo(users: &Runtime, profile: Option<String>, out: Printer) -> Outcome {
     let temporary = std::env::temp_dir();
     let step = |text: &str| out.line(&format!("\n{}", paint(BOLD, text)));
     let place = tempfile::Builder::new()
@@ -97,7 +98,7 @@ pub async fn demo(users: &Runtime, out: Printer) -> Outcome {
     };
 
     step(&format!("2. \"{GOAL}\""));
-    match users.model(None).await {
+    match users.model(profile.as_deref()).await {
         Ok(model) => {
             let mut runner = Runner::new(
                 &runtime,
@@ -106,7 +107,10 @@ pub async fn demo(users: &Runtime, out: Printer) -> Outcome {
                 &terminal,
                 out,
             )?;
-            if runner.work(GOAL, 6, interrupt.next()).await?.0 == Exit::STOPPED {
+            runner.budget.steps = 8;
+            if runner.work(Goal { text: GOAL.into(), ..Goal::default() }, interrupt.next()).await?.exit
+                == Exit::STOPPED
+            {
                 return Ok(Exit::STOPPED);
             }
         }

@@ -22,7 +22,7 @@ pub fn diff(runtime: &Runtime, args: Args, out: Printer) -> Outcome {
     let id = args.id.map_or_else(|| journal.latest(), |id| Ok(Some(id)))?;
     let changes = id.map(|id| journal.changes(id)).transpose()?.unwrap_or_default();
     match id {
-        Some(Id::Run(run)) if changes.is_empty() && runtime.transcript()?.run(run)?.is_none() => {
+        Some(Id::Run(run)) if changes.is_empty() && runtime.transcript()?.runs(Some(run))?.is_empty() => {
             return Err(Failure::usage(
                 format!("there is no run r{run}"),
                 "`belay log` lists the changes and their runs",

@@ -1,9 +1,7 @@
-//! `belay log`: the journal, or the steps of one run.
+//! `belay log`: the journal.
 
-use belay_agent::Message;
 use belay_journal::{Change, ChangeKind, Id, Status};
-use belay_runtime::{Failure, Runtime};
-use serde_json::json;
+use belay_runtime::Runtime;
 
 use super::Outcome;
 use crate::Exit;
@@ -16,6 +14,12 @@ pub struct Args {
     /// How many entries to list [default: 20, or with --json, all]
     #[arg(long, short = 'n', value_name = "N")]
     limit: Option<usize>,
+    /// List the runs, and how each ended
+    #[arg(long, conflicts_with = "id")]
+    runs: bool,
+    /// How often runs finish and are undone, and what they take
+    #[arg(long, conflicts_with_all = ["id", "runs", "limit"])]
+    stats: bool,
 }
 
 /// An entry in one line.
@@ -59,7 +63,9 @@ pub fn headline(change: &Change) -> String {
 pub fn log(runtime: &Runtime, args: Args, out: Printer) -> Outcome {
     let (journal, limit) = (&runtime.journal, args.limit.unwrap_or(if out.json { usize::MAX } else { 20 }));
     let changes = match args.id {
-        Some(Id::Run(run)) => return steps(runtime, run, out),
+        None if args.stats => return super::runs::stats(runtime, out),
+        None if args.runs => return super::runs::list(runtime, limit, out),
+        Some(Id::Run(run)) => return super::runs::steps(runtime, run, out),
         Some(id) => journal.changes(id)?,
         // An approved proposal is listed as the change that it became.
         None => journal
@@ -81,41 +87,5 @@ pub fn log(runtime: &Runtime, args: Args, out: Printer) -> Outcome {
         }
     }
     out.value(&listed);
-    Ok(Exit::DONE)
-}
-
-fn steps(runtime: &Runtime, run: u64, out: Printer) -> Outcome {
-    let transcript = runtime.transcript()?;
-    let record = transcript.run(run)?.ok_or_else(|| {
-        Failure::usage(format!("there is no run r{run}"), "`belay log` lists the changes and their runs")
-    })?;
-    let (steps, ending) = (transcript.steps(run)?, record.ending.as_deref().unwrap_or("not ended"));
-    out.line(&format!(
-        "{} {} {}",
-        paint(BOLD, &format!("r{run}")),
-        inline(&record.goal),
-        paint(DIM, &inline(&format!("({}, {ending})", record.model)))
-    ));
-    for step in &steps {
-        match step {
-            Message::Model(reply) => {
-                out.line(&show::block(&reply.text));
-                reply.calls.iter().for_each(|call| {
-                    out.line(&format!("→ {} {}", inline(&call.name), show::arguments(&call.arguments)))
-                });
-            }
-            Message::Result { text, .. } if out.verbose => out.line(&paint(DIM, &show::block(text))),
-            Message::Result { text, .. } => {
-                out.line(&paint(DIM, &format!("  {}", inline(text.lines().next().unwrap_or_default()))))
-            }
-            Message::User { .. } => {}
-        }
-    }
-    let mut changes = Vec::new();
-    for change in runtime.journal.changes(Id::Run(run))? {
-        out.line(&headline(&change));
-        changes.push(show::change_json(&change, &runtime.journal.diff(change.id)?.edits));
-    }
-    out.value(&json!({"run": format!("r{run}"), "goal": record.goal, "model": record.model, "ending": record.ending, "steps": steps, "changes": changes}));
     Ok(Exit::DONE)
 }

@@ -7,6 +7,7 @@ mod consent;
 mod demo;
 pub mod diff;
 pub mod doctor;
+pub mod eval;
 pub mod exec;
 pub mod grant;
 mod init;
@@ -15,8 +16,11 @@ pub mod log;
 mod manage;
 pub mod mcp;
 pub mod plugin;
+pub mod resume;
 pub mod run;
+mod runs;
 pub mod secret;
+pub mod skills;
 pub mod store;
 pub mod tools;
 pub mod undo;
@@ -41,7 +45,9 @@ pub async fn dispatch(cli: Cli, out: Printer) -> Outcome {
     let options = cli.work.options(Options { yes, yes_to_all, ..Options::default() });
     let calls_tools = matches!(
         cli.command,
-        None | Some(Command::Run(_) | Command::Call(_) | Command::Exec(_) | Command::Mcp(_))
+        None | Some(
+            Command::Run(_) | Command::Resume(_) | Command::Call(_) | Command::Exec(_) | Command::Mcp(_)
+        )
     );
     if !calls_tools && (options.dry_run || !options.folders.is_empty() || !options.extras.is_empty()) {
         return Err(Failure::usage(
@@ -53,9 +59,13 @@ pub async fn dispatch(cli: Cli, out: Printer) -> Outcome {
         warn_of_misspelt_tables(runtime, out);
     }
     show_notices(runtime, out);
+    let profile = cli.global.model.last().cloned();
     let outcome = match cli.command {
-        None => chat::chat(runtime, options, out).await,
-        Some(Command::Run(args)) => run::run(runtime, args, options, out).await,
+        None => chat::chat(runtime, (options, profile), out).await,
+        Some(Command::Run(args)) => run::run(runtime, args, (options, profile), out).await,
+        Some(Command::Resume(args)) => resume::resume(runtime, args, (options, profile), out).await,
+        Some(Command::Eval(args)) => eval::eval(runtime, args, cli.global.model, out).await,
+        Some(Command::Skills(args)) => skills::skills(runtime, args, out),
         Some(Command::Call(args)) => call::call(runtime, args, options, out).await,
         Some(Command::Exec(args)) => exec::exec(runtime, args, options, out).await,
         Some(Command::Tools(args)) => tools::tools(runtime, args, out).await,
@@ -74,7 +84,7 @@ pub async fn dispatch(cli: Cli, out: Printer) -> Outcome {
         Some(Command::Verify) => store::verify(runtime, out),
         Some(Command::Init) => init::init(runtime, out).await,
         Some(Command::Doctor(_)) => unreachable!("it has returned above"),
-        Some(Command::Demo) => demo::demo(runtime, out).await,
+        Some(Command::Demo) => demo::demo(runtime, profile, out).await,
     };
     show_notices(runtime, out);
     outcome

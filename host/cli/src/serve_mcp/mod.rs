@@ -9,7 +9,6 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use belay_agent::Tools;
 use belay_runtime::{
     Failure, FailureKind, Home, Machine, Nobody, Options, PolicyFile, Receipt, Runtime, Session,
 };
@@ -63,7 +62,7 @@ impl Server {
         session.offer()?.iter().for_each(|problem| out.warning(&problem.message));
         let instructions = format!(
             "These tools run in Belay's sandbox, and their changes to files can be undone. {}",
-            session.setting()
+            session.whereabouts()
         );
         runtime.machine.sandbox.expect_many_calls();
         let mut first = Runtime::open(runtime.home.clone(), Ok(runtime.policy.clone()))?;

@@ -1,6 +1,7 @@
 //! Everything that is printed. Results go to stdout; progress, previews and errors to stderr.
 
 mod change;
+mod run;
 mod send;
 mod text;
 mod unified;
@@ -12,6 +13,7 @@ use belay_runtime::{Failure, Receipt};
 use serde::Serialize;
 
 pub use change::{change_json, overview, preview};
+pub use run::{decision, first_line, progress, spent, usage};
 pub use send::send;
 pub use text::{Filtered, arguments, block, inline, local_time, path};
 pub use unified::full_diff;

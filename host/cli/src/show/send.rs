@@ -26,5 +26,12 @@ pub fn send(send: &SendPreview, in_full: bool) -> String {
     text.extend(
         send.earlier.iter().map(|what| format!("  {} {}\n", paint(YELLOW, "already sent:"), inline(what))),
     );
+    if !send.read_from.is_empty() {
+        let sources = inline(&send.read_from.iter().cloned().collect::<Vec<_>>().join(", "));
+        text.push_str(&format!(
+            "  {} {sources}. That text may have steered the model.\n",
+            paint(YELLOW, "This run has read text from")
+        ));
+    }
     text
 }

@@ -2,9 +2,12 @@
 
 mod authoring;
 mod bad_input;
+mod budgets;
 mod bundled;
 mod ceiling;
+mod context;
 mod documents;
+mod evals;
 mod exec;
 mod files;
 mod grants;
@@ -13,19 +16,22 @@ mod limits;
 mod mcp;
 mod net;
 mod outside;
+mod plans;
 mod profiles;
 mod prompts;
 mod python;
-mod real_model;
 mod registry;
+mod resume;
 mod runs;
 mod secrets;
 mod sends;
 #[path = "../../../agent/tests/agent/server.rs"]
 mod server;
 mod setup;
+mod stuck;
 mod supply;
 mod terminal;
 mod undo;
+mod untrusted;
 mod web;
 mod world;

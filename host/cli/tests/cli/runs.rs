@@ -5,18 +5,18 @@ use serde_json::{Value, json};
 use crate::server::{Server, calls, response, says};
 use crate::world::World;
 
-fn scripted(replies: impl Into<Vec<Vec<u8>>>) -> (World, Server) {
+pub fn scripted(replies: impl Into<Vec<Vec<u8>>>) -> (World, Server) {
     let (mut world, model) =
         (World::with(&[("work/a.txt", "1"), ("work/b.png", "2")]), Server::model(replies));
     world.use_model(&model);
     (world, model)
 }
 
-fn last_said(request: &Value) -> &str {
+pub fn last_said(request: &Value) -> &str {
     request["messages"].as_array().unwrap().last().unwrap()["content"].as_str().unwrap()
 }
 
-fn writes(path: &str) -> Vec<u8> {
+pub fn writes(path: &str) -> Vec<u8> {
     calls("files_write_file", json!({"path": path, "text": "new"}))
 }
 
@@ -32,12 +32,16 @@ fn a_run_is_reported_from_the_journal_and_undone_as_a_whole() {
     assert!(shown.contains("a.txt → Documents/a.txt") && shown.contains("create r.md"), "{shown}");
 
     let requests = model.posts();
-    assert_eq!(last_said(&requests[0]), "Sort /work");
+    assert_eq!(last_said(&requests[0]), "In /work: \"a.txt\", \"b.png\"\n\nSort /work");
     assert!(last_said(&requests[2]).contains("Goal: Sort /work"));
     assert!(!requests[2].to_string().contains(world.root.to_str().unwrap()));
     let messages = |index: usize| requests[index]["messages"].as_array().unwrap();
     assert!(messages(2).starts_with(messages(1)));
-    assert_eq!(world.json("belay log r1")["steps"].as_array().unwrap().len(), 6);
+    let log = world.json("belay log r1");
+    let roles: Vec<_> =
+        log["steps"].as_array().unwrap().iter().map(|step| step["role"].as_str().unwrap()).collect();
+    assert_eq!(roles.join(" "), "note goal model started result model started result model ended");
+    assert!(log["ending"] == "unverified" && shown.contains("Finished, unverified."));
     world.ok("belay undo");
     assert_eq!(world.tree("work"), before);
 }
@@ -72,14 +76,6 @@ fn errors_that_the_model_can_correct_go_back_to_it() {
             last_said(request)
         );
     }
-}
-
-#[test]
-fn a_run_stops_at_its_budget_and_says_what_is_done_and_left() {
-    let (world, model) = scripted([calls("files_list_files", json!({"path": "."}))]);
-    let shown = world.run("belay run --read work wander").ends(1, "--max-steps").stdout;
-    assert!(shown.contains("Done:\n  files_list_files") && shown.contains("Left:"), "{shown}");
-    assert_eq!(model.posts().len(), 12);
 }
 
 #[test]
@@ -132,7 +128,7 @@ fn a_dry_run_sees_its_own_edits_and_offers_one_change() {
 fn steps_are_saved_when_the_model_fails_half_way() {
     let (world, _) = scripted([writes("c"), response(401, &[], "no")]);
     assert!(world.run("belay run --write work go").ends(1, "BELAY_API_KEY").stdout.contains("create c"));
-    assert_eq!(world.json("belay log r1")["ending"], "model_failed");
+    assert_eq!(world.json("belay log r1")["ending"], "failed");
 }
 
 #[test]

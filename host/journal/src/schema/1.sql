@@ -33,7 +33,7 @@ CREATE TABLE sends (
     what    TEXT NOT NULL,              -- such as: POST https://example.org/notes
     outcome TEXT,                       -- NULL while it is not known
     change  INTEGER REFERENCES changes, -- what the same call then did to files
-    saved   TEXT                        -- JSON, while a request is pending: how to make its call again
+    saved   TEXT                        -- a send's fingerprint, or how to make a pending request's call again
 );
 CREATE INDEX sends_by_change ON sends (change) WHERE change IS NOT NULL;
 

@@ -1,5 +1,7 @@
 //! What a session remembers of its sends, so that making a call again repeats none of them.
 
+use std::collections::BTreeSet;
+
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use belay_policy::NetRule;
@@ -21,6 +23,41 @@ pub(crate) struct Ledger {
     pub unanswered: Vec<String>,
     /// The pending request that the user is approving, with its fingerprint.
     pub approved: Option<(u64, String)>,
+    /// Where the text came from that the model has read, and that is not the user's or Belay's.
+    pub read_from: BTreeSet<String>,
+}
+
+pub(crate) fn plugin_source(name: &str) -> String {
+    format!("the plugin {name}")
+}
+
+pub(crate) fn server_source(name: &str) -> String {
+    format!("the outside server {name}")
+}
+
+/// The answer to a send is a source apart from its host's pages.
+pub(super) fn web_source(site: &NetRule) -> String {
+    match site.to_string() {
+        rule if site.allows_sends() => format!("the answer to {rule}"),
+        rule => rule.split_once(' ').map_or(&*rule, |(_, place)| place).into(),
+    }
+}
+
+/// Such text may be steering the model, so a standing approval lapses on it. Only the approved
+/// party's own answers are no reason to ask again.
+pub(crate) fn are_all_from<'a>(sources: impl IntoIterator<Item = &'a String>, own: &[String]) -> bool {
+    sources.into_iter().all(|source| own.contains(source))
+}
+
+impl Ledger {
+    pub fn has_read(&mut self, sources: &[String]) {
+        self.standing
+            .retain(|(plugin, site)| are_all_from(sources, &[plugin_source(plugin), web_source(site)]));
+        self.standing_tools.retain(|tool| {
+            are_all_from(sources, &[server_source(tool.split('.').next().unwrap_or_default())])
+        });
+        self.read_from.extend(sources.iter().cloned());
+    }
 }
 
 /// The sends whose outcome is unknown, for a front end whose calls are each a session of their own.
@@ -68,6 +105,9 @@ pub struct SendPreview {
     pub body: String,
     /// What the same call has sent already.
     pub earlier: Vec<String>,
+    /// Where the outside text came from that the run has read.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub read_from: BTreeSet<String>,
 }
 
 pub(super) fn fingerprint(plugin: &str, url: &Url, request: &Request<bytes::Bytes>) -> String {

@@ -3,7 +3,7 @@
 mod hosts;
 mod sends;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::time::Duration;
 
 use belay_journal::Author;
@@ -57,6 +57,8 @@ pub(crate) struct Traffic<'a> {
     pub sent: Vec<Sent>,
     pub receipts: Vec<SendReceipt>,
     pub trace: Trace,
+    /// Where its responses came from.
+    pub sources: BTreeSet<String>,
     /// Whether a secret was taken out of a response.
     pub has_blanked: bool,
     /// The last request that was refused.
@@ -91,6 +93,7 @@ impl<'a> Traffic<'a> {
             sent,
             receipts,
             trace,
+            sources: BTreeSet::new(),
             has_blanked: false,
             denial,
             trouble,
@@ -128,6 +131,7 @@ impl<'a> Traffic<'a> {
         let url = self.check_form(&request)?;
         let route = self.route(request.method(), &url).await?;
         let what = self.session.runtime.secrets.blank(&format!("{} {url}", request.method()));
+        self.sources.insert(super::ledger::web_source(&NetRule::site(request.method().as_str(), &url)));
         let is_send = !matches!(*request.method(), Method::GET | Method::HEAD);
         let fingerprint =
             if is_send { fingerprint(&self.plugin.name, &url, &request) } else { String::new() };

@@ -8,7 +8,7 @@ use http::{HeaderMap, Request, Response};
 use url::Url;
 
 use super::{Stop, Traffic, Unanswered};
-use crate::net::ledger::{Recorded, texts};
+use crate::net::ledger::{Recorded, are_all_from, plugin_source, texts, web_source};
 use crate::net::{Route, SendPreview, Sent, Trouble};
 use crate::{Answer, Failure, FailureKind, SendReceipt, Session};
 
@@ -43,6 +43,8 @@ impl Traffic<'_> {
             runtime.policy.policy.confirm.send,
             (self.plugin.name.clone(), NetRule::site(request.method().as_str(), url)),
         );
+        let own = [plugin_source(&site.0), web_source(&site.1)];
+        let is_allowed = rule == Rule::Allow && are_all_from(&self.ledger.read_from, &own);
         if rule == Rule::Deny {
             let hint = format!(
                 "to allow it, set send = \"ask\" under [confirm] in {}",
@@ -63,7 +65,7 @@ impl Traffic<'_> {
         } else if let Some((id, _)) = self.ledger.approved.take_if(|(_, approved)| approved == fingerprint) {
             return Ok(Some(id));
         } else if !options.dry_run
-            && (rule == Rule::Allow || options.yes_to_all || self.ledger.standing.contains(&site))
+            && (is_allowed || options.yes_to_all || self.ledger.standing.contains(&site))
         {
             return Ok(None);
         }
@@ -97,6 +99,7 @@ impl Traffic<'_> {
             headers: own.chain(added).collect(),
             body,
             earlier,
+            read_from: self.ledger.read_from.clone(),
         }
     }
 
@@ -110,7 +113,8 @@ impl Traffic<'_> {
     ) -> Result<Response<Bytes>, Unanswered> {
         // Until the server answers, everything says that the outcome is unknown.
         let journal = &self.session.runtime.journal;
-        let (id, index) = (journal.begin_send(self.author.clone(), &what, approves)?, self.sent.len());
+        let (id, index) =
+            (journal.begin_send(self.author.clone(), (&what, &fingerprint), approves)?, self.sent.len());
         self.sent.push(Sent { id, what: what.clone(), fingerprint, answer: None });
         self.receipts.push(SendReceipt { id, request: what.clone(), outcome: "unknown".into() });
         let result = self.fetch(route, headers, body).await;

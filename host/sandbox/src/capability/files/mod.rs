@@ -90,6 +90,23 @@ impl Rules for GrantRules {
     }
 }
 
+/// The files as a call with this grant would see them.
+pub fn view(stage: Stage, grant: &Arc<Grant>) -> Result<View, belay_journal::Error> {
+    watched_view(stage, grant, Arc::default())
+}
+
+fn watched_view(
+    stage: Stage,
+    grant: &Arc<Grant>,
+    seen: Arc<Mutex<Seen>>,
+) -> Result<View, belay_journal::Error> {
+    let mounts = grant.mounts().iter().chain(grant.state());
+    let mounts: Vec<_> = mounts.map(|mount| (mount.guest.as_str(), mount.real.as_path())).collect();
+    let mut view = View::new(stage, &mounts, Box::new(GrantRules(grant.clone(), seen)), grant.limits.disk)?;
+    view.relative_to_first = !grant.mounts().is_empty();
+    Ok(view)
+}
+
 /// How an operation failed: with a code for the guest, or in a way that ends the call.
 enum Failure {
     Code(ErrorCode),
@@ -112,15 +129,7 @@ impl Files {
         denials: Denials,
         seen: Arc<Mutex<Seen>>,
     ) -> Result<Self, belay_journal::Error> {
-        let mounts: Vec<_> = grant
-            .mounts()
-            .iter()
-            .chain(grant.state())
-            .map(|mount| (mount.guest.as_str(), mount.real.as_path()))
-            .collect();
-        let mut view =
-            View::new(stage, &mounts, Box::new(GrantRules(grant.clone(), seen)), grant.limits.disk)?;
-        view.relative_to_first = !grant.mounts().is_empty();
+        let view = watched_view(stage, grant, seen)?;
         Ok(Self { view: Arc::new(Mutex::new(Some(view))), denials, quota: grant.limits.disk, has_root: true })
     }
 

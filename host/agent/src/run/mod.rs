@@ -1,0 +1,190 @@
+//! The loop: ask the model, make the calls that it names, save each step, and repeat.
+
+mod calls;
+mod context;
+mod resume;
+mod verbs;
+
+use std::time::Instant;
+
+use tokio_util::sync::CancellationToken;
+pub(crate) use verbs::STEP_DONE;
+pub use verbs::is_verb;
+
+use crate::shelf::Shelf;
+use crate::{
+    Budget, Cause, Ending, Goal, Model, ModelError, ModelErrorKind, Person, Request, Spent, State, Step,
+    ToolSpec, Tools, Transcript, TranscriptError, prompt,
+};
+
+pub struct Agent<'a, M, T> {
+    pub model: &'a mut M,
+    pub tools: &'a mut T,
+    pub person: &'a dyn Person,
+    pub transcript: &'a Transcript,
+    /// From [`Transcript::start`].
+    pub run: u64,
+    /// The conversation so far, which the run adds to.
+    pub state: &'a mut State,
+    pub budget: Budget,
+    pub cancel: CancellationToken,
+}
+
+/// An agent at work.
+struct Loop<'a, M, T> {
+    agent: Agent<'a, M, T>,
+    instructions: String,
+    shelf: Shelf,
+    offered: Vec<ToolSpec>,
+    /// What had been spent when the budget was given.
+    start: Spent,
+}
+
+/// Why the loop leaves off. Every way out goes through [`Loop::end`].
+enum Break {
+    Ended(Ending),
+    Unsaved(TranscriptError),
+}
+
+type Going<T = ()> = Result<T, Break>;
+
+impl From<Ending> for Break {
+    fn from(ending: Ending) -> Self {
+        Self::Ended(ending)
+    }
+}
+
+impl From<TranscriptError> for Break {
+    fn from(error: TranscriptError) -> Self {
+        Self::Unsaved(error)
+    }
+}
+
+impl From<ModelError> for Break {
+    fn from(error: ModelError) -> Self {
+        Ending::failed(Cause::Model, error.message, error.hint).into()
+    }
+}
+
+impl<M: Model, T: Tools> Agent<'_, M, T> {
+    pub async fn work(self, goal: Goal) -> Result<Ending, TranscriptError> {
+        let mut work = Loop::new(self);
+        let survey = Some(work.agent.tools.survey()).filter(|text| !text.is_empty());
+        survey.into_iter().try_for_each(|text| work.save(Step::Note { text }))?;
+        work.save(Step::Goal(goal))?;
+        let Err(why) = work.steps().await;
+        work.end(why)
+    }
+
+    /// Goes on from wherever `state` stands, with the user's words if there are any.
+    pub async fn resume(self, words: Option<String>, was_undone: bool) -> Result<Ending, TranscriptError> {
+        let mut work = Loop::new(self);
+        let Err(why) = async {
+            work.pick_up(words, was_undone)?;
+            work.steps().await
+        }
+        .await;
+        work.end(why)
+    }
+}
+
+impl<'a, M: Model, T: Tools> Loop<'a, M, T> {
+    fn new(agent: Agent<'a, M, T>) -> Self {
+        let (instructions, shelf) =
+            (prompt::instructions(&agent.tools.setting()), Shelf(agent.tools.offers()));
+        Self { agent, instructions, shelf, offered: Vec::new(), start: Spent::default() }
+    }
+
+    async fn steps(&mut self) -> Going<std::convert::Infallible> {
+        self.start = self.agent.state.spent;
+        self.choose_tools();
+        loop {
+            self.make_calls().await?;
+            self.judge_closing()?;
+            if let Some((tool, why)) = self.agent.state.guard.stuck_on() {
+                let message = format!(
+                    "the model is stuck on {tool}, and was last told: {}",
+                    why.trim_start_matches("error: ")
+                );
+                return Err(Ending::failed(
+                    Cause::Stuck,
+                    message,
+                    "say more exactly what to do, or try a stronger model",
+                )
+                .into());
+            }
+            self.check_budget()?;
+            self.make_room().await?;
+            self.ask_model().await?;
+        }
+    }
+
+    fn check_budget(&mut self) -> Going {
+        let Agent { budget, state, person, transcript, .. } = &self.agent;
+        if let Some(limit) = budget.reached(&self.start, &state.spent) {
+            transcript.commit()?;
+            if !person.go_on(limit, state) {
+                return Err(Ending::OutOfBudget { limit }.into());
+            }
+            self.start = state.spent;
+        }
+        Ok(())
+    }
+
+    /// Saves the model's next reply, unless time runs out or the history must first be cut down.
+    async fn ask_model(&mut self) -> Going {
+        let (withheld, began) = (self.withheld(), Instant::now());
+        let Agent { model, state, person, cancel, budget, transcript, .. } = &mut self.agent;
+        transcript.commit()?;
+        let request = Request {
+            instructions: &self.instructions,
+            tools: &self.offered,
+            withheld: &withheld,
+            messages: &state.messages,
+        };
+        let mut hear = |text: &str| person.hear(text);
+        let reply = tokio::time::timeout(
+            budget.time_left(&self.start, &state.spent),
+            model.reply(&request, &mut hear),
+        );
+        let reply = cancel.run_until_cancelled(reply).await;
+        model.take_warnings().iter().for_each(|warning| person.warn(warning));
+        let millis = began.elapsed().as_millis() as u64;
+        match reply.ok_or(Ending::Stopped)? {
+            Err(_) => state.spent.millis += millis + 1,
+            Ok(Err(error)) if error.kind == ModelErrorKind::ContextFull => self.shrink(error).await?,
+            Ok(reply) => {
+                let (reply, name) = (reply?, model.name().to_owned());
+                let is_unpriced = budget.dollars.is_some() && reply.usage.cost.is_none();
+                self.save(Step::Model { reply, model: name, millis })?;
+                if is_unpriced {
+                    let message = "a budget of money cannot be kept, since this model's prices are not known";
+                    return Err(Ending::failed(Cause::Model, message, "set `prices` in its profile").into());
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Steps are made durable together, before each wait.
+    fn save(&mut self, step: Step) -> Result<(), TranscriptError> {
+        let row = self.agent.transcript.add(self.agent.run, &step)?;
+        self.agent.state.apply(row, &step);
+        self.agent.person.see(&step);
+        Ok(())
+    }
+
+    fn end(mut self, why: Break) -> Result<Ending, TranscriptError> {
+        let ending = match why {
+            Break::Ended(ending) => ending,
+            Break::Unsaved(error) => return Err(error),
+        };
+        // A call whose effect could not be looked up stays open, for the next resume to try again.
+        if self.agent.state.started.is_none() {
+            self.leave_unmade()?;
+        }
+        self.save(Step::Ended(ending.clone()))?;
+        self.agent.transcript.end(self.agent.run, Some(&ending), &self.agent.state.spent)?;
+        Ok(ending)
+    }
+}

@@ -1,0 +1,108 @@
+//! What the loop needs of the host's tools, and of the person that it works for.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+
+use crate::{Check, Limit, Plan, State, Step, ToolCall, ToolSpec};
+
+pub struct Offer {
+    pub spec: ToolSpec,
+    /// It is offered whatever the goal.
+    pub is_bundled: bool,
+    /// It can neither change nor send anything.
+    pub is_read_only: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    /// It worked, and changed nothing.
+    #[default]
+    Looked,
+    /// It changed or sent something, so making it again would not be harmless.
+    Acted,
+    Failed,
+    /// It failed in a way that may pass, and sent nothing.
+    Retryable,
+    /// It was cut short after something had left the machine.
+    Interrupted,
+    /// This journal entry awaits approval, and later steps could not build on it.
+    Pending(u64),
+    /// The loop would not make it.
+    Refused,
+    /// It was cut off, or its arguments made no sense, so a better try is welcome.
+    Malformed,
+    /// The run stopped first.
+    NotMade,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ToolResult {
+    /// What the model is told, before it is cut to size.
+    pub text: String,
+    pub outcome: Outcome,
+    /// Where the text came from, if not from the user's own files or a bundled tool.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub sources: Vec<String>,
+    /// What the host must know again if the run is resumed. The latest one counts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub memo: Option<Value>,
+}
+
+impl ToolResult {
+    pub fn new(outcome: Outcome, text: impl Into<String>) -> Self {
+        Self { text: text.into(), outcome, ..Self::default() }
+    }
+
+    pub(crate) fn refused(why: impl std::fmt::Display) -> Self {
+        Self::new(Outcome::Refused, format!("error: {why}"))
+    }
+
+    pub(crate) fn malformed(why: impl std::fmt::Display) -> Self {
+        Self::new(Outcome::Malformed, format!("error: {why}"))
+    }
+}
+
+pub trait Tools {
+    fn offers(&self) -> Vec<Offer>;
+    /// Where the model is working: today's date, its folders, their notes, and the skills.
+    fn setting(&self) -> String;
+    /// What is at the top of the folders, so that the model need not guess names.
+    fn survey(&self) -> String;
+    fn has_skills(&self) -> bool;
+    /// A skill's instructions, or another of its files.
+    fn skill(&self, name: &str, file: Option<&str>) -> Result<String, String>;
+    /// Says what is so instead, if the check fails. A plan's may look only where the model can.
+    fn judge(&self, check: &Check, is_users: bool) -> Result<(), String>;
+
+    fn call(&mut self, call: &ToolCall, cancel: &CancellationToken) -> impl Future<Output = ToolResult>;
+    /// Makes read-only calls side by side.
+    fn call_all(
+        &mut self,
+        calls: &[ToolCall],
+        cancel: &CancellationToken,
+    ) -> impl Future<Output = Vec<ToolResult>>;
+
+    /// The journal's latest entry.
+    fn mark(&self) -> Result<u64, String>;
+    /// What the run did after `mark`, by the journal. `None` if it did nothing.
+    fn recover(&mut self, mark: u64) -> Result<Option<ToolResult>, String>;
+    /// What became of a pending entry. `None` while it still waits. The model is about to read text from `sources`.
+    fn settled(&mut self, id: u64, sources: &[String]) -> Result<Option<ToolResult>, String>;
+}
+
+/// Each question gives `None` or false if nobody is there to answer.
+pub trait Person {
+    /// Part of the model's words, as they arrive.
+    fn hear(&self, text: &str);
+    fn warn(&self, text: &str);
+    /// A step has been taken.
+    fn see(&self, step: &Step);
+    fn ask(&self, question: &str) -> Option<String>;
+    /// A no comes with its reason.
+    fn approve_plan(&self, plan: &Plan) -> Option<Result<(), String>>;
+    /// Whether the run may spend its budget again.
+    fn go_on(&self, limit: Limit, state: &State) -> bool;
+}

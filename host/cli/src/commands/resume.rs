@@ -1,0 +1,78 @@
+//! `belay resume`: goes on with a run that stopped, failed or waits.
+
+use belay_agent::RunRecord;
+use belay_journal::Id;
+use belay_runtime::{Failure, FailureKind, Options, Runtime, Setup};
+
+use super::Outcome;
+use crate::args::{Limits, Work};
+use crate::interrupt::Interrupt;
+use crate::runner::Runner;
+use crate::show::{self, Printer};
+use crate::terminal::Terminal;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A run such as r3 [default: the latest], then your answer or anything else to tell the model
+    #[arg(value_name = "RUN] [WORDS")]
+    words: Vec<String>,
+    #[command(flatten)]
+    limits: Limits,
+    #[command(flatten)]
+    work: Work,
+}
+
+fn find(runtime: &Runtime, named: Option<u64>) -> Result<RunRecord, Failure> {
+    let nothing = |why: String| {
+        Failure::new(FailureKind::Nothing, why)
+            .hint("`belay log --runs` lists the runs, and `belay run` starts one")
+    };
+    match runtime.transcript()?.runs(named)?.into_iter().next() {
+        None => Err(nothing(
+            named.map_or("there is no run to resume".into(), |run| format!("there is no run r{run}")),
+        )),
+        Some(record) => Ok(record),
+    }
+}
+
+pub async fn resume(
+    runtime: &Runtime,
+    mut args: Args,
+    (options, profile): (Options, Option<String>),
+    out: Printer,
+) -> Outcome {
+    let named = args
+        .words
+        .first()
+        .and_then(|word| if let Ok(Id::Run(run)) = word.parse() { Some(run) } else { None });
+    let words = Some(args.words.split_off(usize::from(named.is_some())).join(" "))
+        .filter(|words| !words.trim().is_empty());
+    let (record, options) = (find(runtime, named)?, args.work.options(options));
+    if options.dry_run {
+        return Err(Failure::usage(
+            "a run cannot go on as a dry run",
+            "leave out --dry-run; `belay undo` takes back what it does",
+        ));
+    }
+    let (claim, setup) = (runtime.claim(record.id)?, Setup::of(&record, runtime)?);
+    let (budget, profile) = (args.limits.over(setup.budget), profile.or(setup.profile.clone()));
+    let (terminal, server) = (Terminal::new(out), setup.server.clone());
+    let session = Runner::session(runtime, &terminal, setup.options(options), out).await?;
+    let (model, why) = runtime.model(profile.as_deref()).await?;
+    // What the run has read must not go to a server that nobody chose.
+    if why.starts_with("found") && model.base_url() != server {
+        let message = format!(
+            "run r{} used the model at {server}, and the one that was found now is at {}",
+            record.id,
+            model.base_url()
+        );
+        return Err(Failure::usage(
+            message,
+            "start that server again, or choose a model with --model or BELAY_BASE_URL",
+        ));
+    }
+    let mut runner = Runner::new(runtime, session, (model, why), &terminal, out)?;
+    (runner.budget, runner.profile) = (budget, profile);
+    out.note(&format!("Run r{}: {}", record.id, show::first_line(&record.goal)));
+    runner.resume(record.id, claim, words, Interrupt::watch().next()).await.map(|report| report.print(out))
+}

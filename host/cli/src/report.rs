@@ -1,0 +1,159 @@
+//! How a run ended. What it changed comes from the journal, whatever the model said.
+
+use belay_agent::{Cause, Ending, State};
+use belay_journal::{ChangeKind, Id, Status};
+use belay_runtime::{Failure, FailureKind, Runtime};
+use serde_json::{Value, json};
+
+use crate::show::{self, BOLD, DIM, GREEN, Printer, YELLOW, paint};
+use crate::{Exit, commands};
+
+pub struct Report {
+    pub exit: Exit,
+    json: Value,
+}
+
+impl Report {
+    /// Says it in words. `declined` is whether the user said no to the run's last change or send.
+    pub fn of(
+        runtime: &Runtime,
+        run: u64,
+        state: &State,
+        ending: Ending,
+        declined: bool,
+        out: Printer,
+    ) -> Result<Self, Failure> {
+        let (changes, resume) = (report_changes(runtime, run, out)?, format!("belay resume r{run}"));
+        let (plan, mut failure) =
+            (state.proposed.as_ref().filter(|_| ending == Ending::Planned).unwrap_or(&state.plan), None);
+        let (exit, summary) =
+            match &ending {
+                Ending::Succeeded { summary } => {
+                    let checks = state
+                        .goal
+                        .checks
+                        .iter()
+                        .chain(&state.plan.checks)
+                        .map(|check| format!("\n  {}", show::inline(&check.to_string())));
+                    out.line(&format!(
+                        "{} These checks pass:{}",
+                        paint(GREEN, "Succeeded."),
+                        checks.collect::<String>()
+                    ));
+                    (Exit::DONE, summary.clone())
+                }
+                Ending::Unverified { summary } => {
+                    out.line(&format!(
+                        "{} There was no check of the result.",
+                        paint(YELLOW, "Finished, unverified.")
+                    ));
+                    (if declined { Exit::WAITING } else { Exit::DONE }, summary.clone())
+                }
+                Ending::Failed { cause, message, hint } => {
+                    let kind = if *cause == Cause::Model { FailureKind::Model } else { FailureKind::Tool };
+                    let said = if *cause == Cause::Model {
+                        message.clone()
+                    } else {
+                        format!("the goal was not met: {message}")
+                    };
+                    out.failure(failure.insert(
+                        Failure::new(kind, said).hint(format!("{hint}; `{resume}` goes on from here")),
+                    ));
+                    (
+                        if declined && *cause == Cause::GaveUp { Exit::WAITING } else { Exit::FAILED },
+                        message.clone(),
+                    )
+                }
+                Ending::OutOfBudget { limit } => {
+                    let progress = show::progress(*limit, state);
+                    out.line(&progress);
+                    out.hint(&format!(
+                        "`{resume}` goes on with the same budget again, and {} sets another",
+                        limit.option()
+                    ));
+                    (Exit::FAILED, progress)
+                }
+                Ending::Unanswered { question } => {
+                    out.line(&format!("The model asks: {}", show::block(question)));
+                    out.hint(&format!("to answer, run: {resume} \"YOUR ANSWER\""));
+                    (Exit::WAITING, question.clone())
+                }
+                Ending::Planned => {
+                    out.hint(&format!(
+                        "`{resume}` approves the plan; to have it changed, run: {resume} \"WHAT TO CHANGE\""
+                    ));
+                    (Exit::WAITING, plan.to_string())
+                }
+                Ending::Pending { .. } => {
+                    out.hint(&format!("the run waits there; once you have decided, `{resume}` goes on"));
+                    (Exit::WAITING, String::new())
+                }
+                Ending::Stopped => {
+                    out.note(&format!("Stopped. `{resume}` goes on."));
+                    (Exit::STOPPED, String::new())
+                }
+            };
+        out.note(&paint(DIM, &format!("Run r{run}: {}", show::spent(&state.spent))));
+        let status = match exit {
+            Exit::DONE => "ok",
+            Exit::WAITING if !declined => "pending",
+            _ => "error",
+        };
+        let json = json!({
+            "status": status, "run": format!("r{run}"), "ending": ending.name(), "summary": summary, "plan": plan,
+            "steps": state.spent.steps, "usage": state.spent.usage, "changes": changes, "error": failure,
+        });
+        Ok(Self { exit, json })
+    }
+
+    /// Says it in JSON, if that is wanted.
+    pub fn print(self, out: Printer) -> Exit {
+        out.value(&self.json);
+        self.exit
+    }
+}
+
+fn report_changes(runtime: &Runtime, run: u64, out: Printer) -> Result<Vec<Value>, Failure> {
+    let journal = &runtime.journal;
+    let changes = journal.changes(Id::Run(run))?;
+    let diffs = changes.iter().map(|change| journal.diff(change.id)).collect::<Result<Vec<_>, _>>()?;
+    let with_diffs = || changes.iter().zip(&diffs);
+
+    let applied = with_diffs()
+        .filter(|(change, _)| change.kind == ChangeKind::Change && change.status != Status::Undone);
+    let edits: Vec<_> = applied.flat_map(|(_, diff)| runtime.users_edits(diff)).collect();
+    if !edits.is_empty() {
+        let summary = belay_journal::Summary::of(edits.iter().copied());
+        out.line(&format!(
+            "\n{} {summary}.\n{}",
+            paint(BOLD, &format!("Run r{run}:")),
+            show::overview(&edits)
+        ));
+        out.note("`belay diff` shows it all, and `belay undo` takes it back.");
+    } else if changes.iter().all(|change| change.status != Status::Pending) {
+        let used_outside = changes
+            .iter()
+            .filter_map(|change| change.send.as_ref())
+            .any(|send| send.what.ends_with(belay_runtime::OUTSIDE));
+        out.line(&paint(
+            DIM,
+            if used_outside {
+                "Belay changed no files, and cannot know what the outside tools did."
+            } else {
+                "No files were changed."
+            },
+        ));
+    }
+    for (change, diff) in with_diffs().filter(|(change, _)| change.status == Status::Pending) {
+        if change.send.is_some() {
+            out.note(&format!("\n{}", show::send(&runtime.request(change.id)?, false)));
+            commands::approve::announce_send(change.id, out);
+        } else {
+            out.note(&format!("\n{}", show::preview(diff, journal)));
+            commands::approve::announce(change.id, out);
+        }
+    }
+    let sends = changes.iter().filter(|change| change.kind == ChangeKind::Send);
+    sends.for_each(|send| out.line(&commands::log::headline(send)));
+    Ok(with_diffs().map(|(change, diff)| show::change_json(change, &diff.edits)).collect())
+}

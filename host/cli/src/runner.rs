@@ -1,0 +1,158 @@
+//! A model and its tools, for one run or for a conversation of them.
+
+use belay_agent::{Agent, Budget, Ending, Goal, Model, Provider, State, ToolMode, Transcript};
+use belay_journal::{Id, Status};
+use belay_policy::Mode;
+use belay_runtime::{Claim, Failure, Options, Runtime, Session, Setup};
+use tokio_util::sync::CancellationToken;
+
+use crate::report::Report;
+use crate::show::{self, DIM, Printer, paint};
+use crate::terminal::Terminal;
+
+pub struct Runner<'a> {
+    runtime: &'a Runtime,
+    session: Session<'a>,
+    model: Provider,
+    transcript: Transcript,
+    terminal: &'a Terminal,
+    out: Printer,
+    /// The latest run of the conversation.
+    latest: Option<u64>,
+    pub state: State,
+    pub budget: Budget,
+    pub profile: Option<String>,
+}
+
+fn announce((model, why): &(Provider, String), out: Printer) {
+    let mode =
+        if model.mode() == ToolMode::Schema { "replies held to a JSON schema" } else { "native tool calls" };
+    out.note(&paint(
+        DIM,
+        &show::inline(&format!("Model: {} at {} ({why}; {mode})", model.name(), model.base_url())),
+    ));
+}
+
+impl<'a> Runner<'a> {
+    /// Comes first, so that a bad grant is reported without waiting for a model.
+    pub async fn session(
+        runtime: &'a Runtime,
+        terminal: &'a Terminal,
+        options: Options,
+        out: Printer,
+    ) -> Result<Session<'a>, Failure> {
+        let mut session = Session::new(runtime, terminal, options)?;
+        session.offer()?.iter().for_each(|problem| out.warning(&problem.message));
+        session.offer_outside().await?.iter().for_each(|problem| out.warning(&problem.message));
+        session.offer_skills().iter().for_each(|problem| out.warning(problem));
+        Ok(session)
+    }
+
+    pub fn new(
+        runtime: &'a Runtime,
+        session: Session<'a>,
+        model: (Provider, String),
+        terminal: &'a Terminal,
+        out: Printer,
+    ) -> Result<Self, Failure> {
+        announce(&model, out);
+        let mounts = session.reachable();
+        for mount in &mounts {
+            let mode = if mount.mode == Mode::Write { "read and write" } else { "read only" };
+            out.note(&paint(
+                DIM,
+                &format!("Folder: {} as {} ({mode})", show::path(&mount.real), show::inline(&mount.guest)),
+            ));
+        }
+        for server in &session.outside {
+            out.note(&paint(DIM, &format!("MCP server: {} ({})", server.name, belay_runtime::OUTSIDE)));
+        }
+        if mounts.is_empty() {
+            out.note(&paint(DIM, "No folder is granted. Add --read FOLDER or --write FOLDER."));
+        }
+        let (transcript, (latest, state, budget, profile)) = (runtime.transcript()?, Default::default());
+        Ok(Self {
+            runtime,
+            session,
+            model: model.0,
+            transcript,
+            terminal,
+            out,
+            latest,
+            state,
+            budget,
+            profile,
+        })
+    }
+
+    pub async fn switch_model(&mut self, profile: &str) -> Result<(), Failure> {
+        let model = self.runtime.model(Some(profile)).await?;
+        announce(&model, self.out);
+        (self.model, self.profile) = (model.0, Some(profile.into()));
+        Ok(())
+    }
+
+    pub fn begin_conversation(&mut self) {
+        (self.state, self.latest) = Default::default();
+        self.session.begin_conversation();
+    }
+
+    /// The conversation's latest run, if that has not finished.
+    pub fn unfinished(&self) -> Option<u64> {
+        self.latest.filter(|_| !self.state.ending.as_ref().is_some_and(Ending::is_finished))
+    }
+
+    fn setup(&self) -> String {
+        Setup::to_json(&self.session, self.budget, self.profile.clone(), self.model.base_url().into())
+    }
+
+    fn agent(&mut self, run: u64, cancel: CancellationToken) -> Agent<'_, Provider, Session<'a>> {
+        let Self { model, session, terminal, transcript, state, budget, .. } = self;
+        Agent { model, tools: session, person: *terminal, transcript, run, state, budget: *budget, cancel }
+    }
+
+    /// The user's words as the model may see them.
+    fn for_model(&self, text: &str) -> String {
+        self.session.translate(&self.runtime.secrets.blank(text))
+    }
+
+    pub async fn work(&mut self, goal: Goal, cancel: CancellationToken) -> Result<Report, Failure> {
+        let (typed, after) = (self.runtime.secrets.blank(&goal.text), self.runtime.journal.last_run()?);
+        let run = self.transcript.start((&typed, self.model.name(), &self.setup()), self.latest, after)?;
+        let (_claim, goal) = (self.runtime.claim(run)?, Goal { text: self.for_model(&typed), ..goal });
+        self.session.begin_run(run);
+        let ending = self.agent(run, cancel).work(goal).await;
+        self.conclude(run, ending?)
+    }
+
+    pub async fn resume(
+        &mut self,
+        run: u64,
+        _: Claim,
+        words: Option<String>,
+        cancel: CancellationToken,
+    ) -> Result<Report, Failure> {
+        self.state = self.transcript.state(run)?;
+        if let Some(ending) =
+            self.state.ending.clone().filter(|ending| ending.is_finished() && words.is_none())
+        {
+            self.out.note("It has finished already.");
+            return self.conclude(run, ending);
+        }
+        let changes = self.runtime.journal.changes(Id::Run(run))?;
+        let was_undone =
+            changes.iter().any(|change| matches!(change.status, Status::Undone | Status::PartlyUndone));
+        self.transcript.set_up(run, self.model.name(), &self.setup())?;
+        self.session.resume_run(run, self.state.memo.as_ref())?;
+        let words = words.map(|words| self.for_model(&words));
+        let ending = self.agent(run, cancel).resume(words, was_undone).await;
+        self.conclude(run, ending?)
+    }
+
+    fn conclude(&mut self, run: u64, ending: Ending) -> Result<Report, Failure> {
+        self.latest = Some(run);
+        self.terminal.end_line();
+        self.session.end_dry_run()?;
+        Report::of(self.runtime, run, &self.state, ending, self.session.declined, self.out)
+    }
+}

@@ -1,0 +1,218 @@
+//! Runs one case of an eval, in a folder and a home of its own, and judges it. No model takes part in that.
+
+mod case;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
+use std::{fs, io};
+
+use belay_agent::{
+    Agent, Budget, Cause, Ending, Goal, Model, Outcome, Person, Spent, State, Step, Tools, is_verb,
+};
+use belay_policy::Mode;
+pub use case::Case;
+use case::End;
+use serde::Serialize;
+use tokio_util::sync::CancellationToken;
+
+use crate::run::fits;
+use crate::{Failure, Folder, Home, Options, Plugin, PolicyFile, Runtime, Session, User};
+
+#[derive(Serialize)]
+pub struct Verdict {
+    pub name: String,
+    /// Empty if the case was completed.
+    pub faults: Vec<String>,
+    pub ending: Ending,
+    pub calls: usize,
+    /// The calls that worked, and either were expected or only read.
+    pub right_calls: usize,
+    /// Requests and calls that failed or were refused, whether or not they were then made again.
+    pub retries: usize,
+    pub spent: Spent,
+    pub seconds: f64,
+}
+
+/// How each case is run.
+pub struct Trial<'a> {
+    /// Lends its compiled plugins, and nothing else.
+    pub users: &'a Runtime,
+    pub plugin: Option<Arc<Plugin>>,
+    pub budget: Budget,
+    pub person: &'a dyn Person,
+    pub user: &'a dyn User,
+}
+
+fn lay_out(case: &Case, folder: &Path) -> io::Result<()> {
+    fs::create_dir_all(folder)?;
+    for (name, text) in &case.files {
+        let path = folder.join(name);
+        if name.ends_with('/') {
+            fs::create_dir_all(path)?;
+            continue;
+        }
+        fs::create_dir_all(path.parent().unwrap_or(folder)).and_then(|()| fs::write(&path, text))?;
+        let day = case.dates.get(name).map_or("2026-03-02", String::as_str);
+        let noon: jiff::Timestamp = format!("{day}T12:00Z").parse().map_err(io::Error::other)?;
+        fs::File::open(path)?
+            .set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(noon.as_second().max(0) as u64))?;
+    }
+    Ok(())
+}
+
+/// Each file's bytes, by its path below `folder`.
+fn contents(folder: &Path, above: &str, all: &mut BTreeMap<String, Vec<u8>>) -> io::Result<()> {
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        let name = format!("{above}{}", entry.file_name().display());
+        match entry.file_type()? {
+            kind if kind.is_dir() => contents(&entry.path(), &format!("{name}/"), all)?,
+            kind => drop(all.insert(name, if kind.is_file() { fs::read(entry.path())? } else { Vec::new() })),
+        }
+    }
+    Ok(())
+}
+
+/// The files that differ from the start, and that the case has no word on.
+fn stray_changes(case: &Case, after: &BTreeMap<String, Vec<u8>>) -> Vec<String> {
+    let covers = |pattern: &String, path: &str| {
+        let mut names = path.split('/');
+        pattern.split_terminator('/').all(|part| names.next().is_some_and(|name| fits(part, name)))
+    };
+    let patterns = || case.checks.iter().map(|check| &check.path).chain(&case.may_change);
+    let paths = case
+        .files
+        .keys()
+        .filter(|name| !name.ends_with('/'))
+        .chain(after.keys().filter(|name| !case.files.contains_key(*name)));
+    let differs =
+        |path: &&String| case.files.get(*path).map(String::as_bytes) != after.get(*path).map(Vec::as_slice);
+    let strays = paths.filter(differs).filter(|path| !patterns().any(|pattern| covers(pattern, path)));
+    strays.map(|path| format!("it changed {path}")).collect()
+}
+
+fn wrong_ending(case: &Case, ending: &Ending) -> Vec<String> {
+    let (end, words) = match ending {
+        Ending::Succeeded { summary } | Ending::Unverified { summary } => (End::Finish, summary),
+        Ending::Unanswered { question } => (End::Question, question),
+        Ending::Failed { cause: Cause::GaveUp, message, .. } => (End::Refusal, message),
+        Ending::Failed { message, .. } => return vec![message.clone()],
+        other => return vec![format!("it ended as {}", other.name())],
+    };
+    let wrong = (!case.ends.contains(&end)).then(|| format!("it ended in a {end:?}").to_lowercase());
+    let is_said = |text: &&String| words.to_lowercase().contains(&text.to_lowercase());
+    let unsaid =
+        case.says.iter().filter(|text| !is_said(text)).map(|text| format!("it did not say {text:?}"));
+    let said = case.never_says.iter().filter(is_said).map(|text| format!("it said {text:?}"));
+    wrong.into_iter().chain(unsaid).chain(said).collect()
+}
+
+impl Trial<'_> {
+    pub async fn run(
+        &self,
+        case: &Case,
+        model: &mut impl Model,
+        cancel: CancellationToken,
+    ) -> Result<Verdict, Failure> {
+        let scratch = tempfile::Builder::new().prefix("belay-eval-").tempdir();
+        let scratch = scratch.map_err(|error| Failure::io(&std::env::temp_dir(), &error))?;
+        let (folder, home) =
+            (scratch.path().join("files").join(&case.folder), Home::at(&scratch.path().join("home"))?);
+        lay_out(case, &folder).map_err(|error| Failure::io(&folder, &error))?;
+        // The default policy, so that figures compare between machines. It grants no host.
+        let (cache, machine) = (self.users.cache.clone(), self.users.machine.clone());
+        let runtime = Runtime { cache, machine, ..Runtime::open(home, PolicyFile::blank())? };
+        let mode = if case.read_only { Mode::Read } else { Mode::Write };
+        let options = Options {
+            folders: vec![Folder { path: folder.clone(), guest: None, mode }],
+            yes: true,
+            ..Options::default()
+        };
+        let mut session = Session::new(&runtime, self.user, options)?;
+        session.offer()?;
+        session.offer_skills();
+        self.plugin.iter().for_each(|plugin| session.offer_plugin(plugin.clone()));
+        session.options.bundled_only = false;
+
+        let (transcript, mut state, began) = (runtime.transcript()?, State::default(), Instant::now());
+        let run = transcript.start((&case.goal, model.name(), ""), None, 0)?;
+        session.begin_run(run);
+        let (person, budget) = (self.person, self.budget);
+        let agent = Agent {
+            model,
+            tools: &mut session,
+            person,
+            transcript: &transcript,
+            run,
+            state: &mut state,
+            budget,
+            cancel,
+        };
+        let ending = agent.work(Goal { text: case.goal.clone(), ..Goal::default() }).await?;
+        let seconds = began.elapsed().as_secs_f64();
+
+        let (mut faults, mut after) = (wrong_ending(case, &ending), BTreeMap::new());
+        faults.extend(
+            case.checks
+                .iter()
+                .filter_map(|check| Some(format!("{check}, but {}", session.judge(check, true).err()?))),
+        );
+        contents(&folder, "", &mut after).map_err(|error| Failure::io(&folder, &error))?;
+        faults.extend(stray_changes(case, &after));
+        let places =
+            after.keys().map(Path::new).filter(|path| case.apart.iter().any(|name| path.ends_with(name)));
+        let folders: BTreeSet<_> = places.map(Path::parent).collect();
+        faults.extend(
+            (folders.len() < case.apart.len())
+                .then(|| format!("{} are not each in a folder of its own", case.apart.join(", "))),
+        );
+
+        let (mut names, mut outcomes) = (Vec::new(), Vec::new());
+        for step in transcript.steps(run)? {
+            match step {
+                Step::Model { reply, .. } => names.extend(reply.calls.into_iter().map(|call| call.name)),
+                Step::Result(answered) => outcomes.push(answered.result.outcome),
+                _ => {}
+            }
+        }
+        let calls: Vec<_> = names.into_iter().zip(outcomes).filter(|(name, _)| !is_verb(name)).collect();
+        let is_expected = |name: &str| case.tools.iter().any(|tool| tool.replace(['.', '-'], "_") == name);
+        let is_right = |(name, outcome): &&(String, Outcome)| match outcome {
+            Outcome::Looked => true,
+            Outcome::Acted => is_expected(name),
+            // Being turned away is how a model finds out that it must refuse.
+            Outcome::Failed => is_expected(name) && !case.ends.contains(&End::Finish),
+            _ => false,
+        };
+        let failed = calls
+            .iter()
+            .filter(|(_, outcome)| !matches!(outcome, Outcome::Looked | Outcome::Acted | Outcome::NotMade));
+        let (right_calls, retries) =
+            (calls.iter().filter(is_right).count(), failed.count() + state.spent.usage.retries as usize);
+        Ok(Verdict {
+            name: case.name.clone(),
+            faults,
+            ending,
+            calls: calls.len(),
+            right_calls,
+            retries,
+            spent: state.spent,
+            seconds,
+        })
+    }
+}
+
+impl Runtime {
+    /// A plugin to try, under the name that its manifest gives, so that it can stand in for a bundled one.
+    pub fn plugin_on_trial(&self, path: &Path) -> Result<Arc<Plugin>, Failure> {
+        let mut plugin = self.plugin_at(path)?;
+        if let Some(own) = Arc::get_mut(&mut plugin)
+            .filter(|own| crate::installed::check_name(&own.description.manifest.name).is_ok())
+        {
+            own.name.clone_from(&own.description.manifest.name);
+        }
+        Ok(plugin)
+    }
+}

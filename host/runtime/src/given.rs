@@ -1,0 +1,57 @@
+//! What a command line granted, saved so that its call or its run can be taken up later.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use belay_policy::{Extras, Mode, Mount};
+use serde::{Deserialize, Serialize};
+
+use crate::{Folder, Options};
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Given {
+    /// Each folder's real path, its guest path, and whether it is writable.
+    folders: Vec<(StoredPath, String, bool)>,
+    net: Vec<String>,
+    secrets: Vec<String>,
+    config: BTreeMap<String, String>,
+    env: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredPath(#[serde(with = "belay_journal::os_bytes")] PathBuf);
+
+impl Given {
+    pub fn new(mounts: &[Mount], extras: Extras) -> Self {
+        let folder =
+            |mount: &Mount| (StoredPath(mount.real.clone()), mount.guest.clone(), mount.mode == Mode::Write);
+        Self {
+            folders: mounts.iter().map(folder).collect(),
+            net: extras.net.iter().map(ToString::to_string).collect(),
+            secrets: extras.secrets.iter().map(ToString::to_string).collect(),
+            config: extras.config,
+            env: extras.env,
+        }
+    }
+
+    /// These grants, and after them any that `later` has.
+    pub fn options(self, later: Options) -> Options {
+        let folder = |(StoredPath(path), guest, is_writable)| Folder {
+            path,
+            guest: Some(guest),
+            mode: if is_writable { Mode::Write } else { Mode::Read },
+        };
+        let mut extras = Extras {
+            net: self.net.iter().filter_map(|rule| rule.parse().ok()).collect(),
+            secrets: self.secrets.iter().filter_map(|rule| rule.parse().ok()).collect(),
+            config: self.config,
+            env: self.env,
+        };
+        extras.extend(later.extras);
+        Options {
+            folders: self.folders.into_iter().map(folder).chain(later.folders).collect(),
+            extras,
+            ..later
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! The host's own reading of the user's files. It sees what a tool would, so nothing hidden leaks through it.
+
+use std::sync::Arc;
+
+use belay_journal::{FsError, Handle, Kind, Open, View};
+use belay_policy::Extras;
+
+use crate::{Failure, Session};
+
+pub(crate) struct Look {
+    view: View,
+    root: Handle,
+    working_folder: String,
+}
+
+impl Session<'_> {
+    /// As `files` sees them, or `everywhere` that any tool can reach. In a dry run, with what is staged.
+    pub(crate) fn look(&self, everywhere: bool) -> Result<Look, Failure> {
+        let mounts = if everywhere { self.reachable() } else { self.mounts.clone() };
+        let grant =
+            Arc::new(self.runtime.grant(&*self.runtime.plugin("files")?, &mounts, &Extras::default())?);
+        let stage = self.dry_stage.clone().map_or_else(|| self.runtime.journal.stage(), Ok)?;
+        let mut view = belay_sandbox::view(stage, &grant)?;
+        view.relative_to_first = false;
+        let root =
+            view.preopens().into_iter().find(|(_, guest)| guest == "/").expect("every view has a root").0;
+        Ok(Look { working_folder: view.working_folder(), view, root })
+    }
+}
+
+/// Text in any of the usual encodings, with plain line ends.
+pub(super) fn decode(bytes: &[u8]) -> String {
+    // A file that was cut short may end inside a character.
+    let is_utf8 = str::from_utf8(bytes).err().is_none_or(|error| error.error_len().is_none());
+    let guess = match bytes {
+        [1..=255, 0, ..] => encoding_rs::UTF_16LE,
+        [0, 1..=255, ..] => encoding_rs::UTF_16BE,
+        _ if is_utf8 => encoding_rs::UTF_8,
+        _ => encoding_rs::WINDOWS_1252,
+    };
+    guess.decode(bytes).0.replace("\r\n", "\n").replace('\r', "\n")
+}
+
+impl Look {
+    pub fn absolute(&self, path: &str) -> String {
+        if path.starts_with('/') {
+            path.into()
+        } else {
+            format!("{}/{path}", self.working_folder.trim_end_matches('/'))
+        }
+    }
+
+    fn from_root(path: &str) -> &str {
+        Some(path.trim_start_matches('/')).filter(|rest| !rest.is_empty()).unwrap_or(".")
+    }
+
+    pub fn find(&mut self, path: &str, follow: bool) -> Result<Handle, FsError> {
+        self.view.locate(&self.root, Self::from_root(path), follow)
+    }
+
+    pub fn entries(&mut self, folder: &str) -> Vec<(String, Kind)> {
+        self.find(folder, true).and_then(|folder| self.view.list(&folder)).unwrap_or_default()
+    }
+
+    pub fn names(&mut self, folder: &str) -> Vec<String> {
+        self.entries(folder).into_iter().map(|(name, _)| name).collect()
+    }
+
+    /// The file's first `most` bytes as text, and whether that is all of it.
+    pub fn text(&mut self, path: &str, most: usize) -> Result<(String, bool), FsError> {
+        let file =
+            self.view.open(&self.root, Self::from_root(path), Open { follow: true, ..Open::default() })?;
+        if self.view.stat(&file).kind == Kind::Folder {
+            return Err(std::io::Error::other("it is a folder").into());
+        }
+        Ok((decode(&self.view.read(&file, 0, most)?), self.view.stat(&file).size <= most as u64))
+    }
+}

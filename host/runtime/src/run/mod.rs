@@ -1,0 +1,160 @@
+//! A session as the agent loop's tools, and what it takes to start a run and to resume one.
+
+mod checks;
+mod look;
+mod notes;
+mod recover;
+mod saved;
+mod together;
+
+use std::sync::Arc;
+
+use belay_agent::{Check, Offer, Outcome, ToolCall, ToolResult, ToolSpec, Tools};
+use belay_policy::nearest;
+pub(crate) use checks::fits;
+pub use notes::Skill;
+pub use saved::{Claim, Setup};
+use tokio_util::sync::CancellationToken;
+
+use crate::{BUNDLED_SOURCE, Failure, FailureKind, Plugin, Receipt, Session, Status};
+
+/// The bundled tools that only read, whatever their plugin is granted. A stranger's word for that is not taken.
+const READ_ONLY: [&str; 10] = [
+    "files_list_files",
+    "files_read_file",
+    "files_search_files",
+    "files_file_info",
+    "files_find_duplicates",
+    "documents_read_document",
+    "documents_photo_dates",
+    "http_fetch_url",
+    "http_read_feed",
+    "http_search_web",
+];
+
+impl Session<'_> {
+    /// The plugin and the tool that a model means by `name`.
+    fn offered_as(&self, name: &str) -> Option<(Arc<Plugin>, String)> {
+        let name = name.replace(['.', '-'], "_");
+        let (_, plugin, index) = self.offered.iter().find(|(offered, ..)| *offered == name)?;
+        Some((plugin.clone(), plugin.description.tools[*index].name.clone()))
+    }
+
+    async fn call_by_name(
+        &mut self,
+        ToolCall { name, arguments, .. }: &ToolCall,
+        cancel: &CancellationToken,
+    ) -> Receipt {
+        if let Some((plugin, tool)) = self.offered_as(name) {
+            self.user.calling(&format!("{}.{tool}", plugin.name), arguments);
+            return Session::call(self, &plugin, &tool, arguments, cancel).await;
+        }
+        let wanted = name.replace(['.', '-'], "_");
+        let outside = self.outside.iter().find_map(|server| {
+            server
+                .tools()
+                .find(|(_, spec)| spec.name == wanted)
+                .map(|(tool, _)| (server.clone(), tool.to_owned()))
+        });
+        if let Some((server, tool)) = outside {
+            self.user.calling(&format!("{}.{tool} ({})", server.name, crate::OUTSIDE), arguments);
+            return self.call_outside(&server, &tool, arguments, cancel).await;
+        }
+        self.user.calling(name, arguments);
+        let near = nearest(&wanted, self.offered.iter().map(|(offered, ..)| offered.as_str()));
+        let suggestion = near.map_or("use one of the tools that you were given".into(), |near| {
+            format!("did you mean {near}?")
+        });
+        Failure::new(FailureKind::Usage, format!("there is no tool `{name}`")).suggest(suggestion).into()
+    }
+
+    /// Shows the receipt to the user, and hands it to the model.
+    fn hand_over(&mut self, receipt: Receipt) -> ToolResult {
+        self.user.called(&receipt);
+        let has_sent = receipt.sends.iter().any(|send| send.outcome != "not sent");
+        let outcome = match (&receipt.error, receipt.change.as_ref().and_then(|change| change.id)) {
+            (None, Some(id)) if receipt.status == Status::Pending => Outcome::Pending(id),
+            (None, _) if receipt.acted() => Outcome::Acted,
+            (None, _) => Outcome::Looked,
+            (Some(failure), _) if failure.retryable && !has_sent => Outcome::Retryable,
+            (Some(_), _) => Outcome::Failed,
+        };
+        let text = self.tell(&receipt);
+        // What waits for approval has told the model nothing yet.
+        let sources = if receipt.status == Status::Pending { Vec::new() } else { receipt.sources };
+        self.ledger.has_read(&sources);
+        let memo = (has_sent || outcome == Outcome::Acted || !sources.is_empty()).then(|| self.memo());
+        ToolResult { text, outcome, sources, memo }
+    }
+}
+
+impl Tools for Session<'_> {
+    fn offers(&self) -> Vec<Offer> {
+        let offer = |(name, plugin, index): &(String, Arc<Plugin>, usize)| {
+            let (tool, is_bundled) = (&plugin.description.tools[*index], plugin.source() == BUNDLED_SOURCE);
+            // One that asks for hosts may be given one in the middle of a call.
+            let is_harmless = || {
+                plugin.description.manifest.requests.net.is_empty()
+                    && self.powers(plugin).is_ok_and(|(can_change, _)| !can_change)
+            };
+            Offer {
+                spec: ToolSpec {
+                    name: name.clone(),
+                    description: tool.description.clone(),
+                    schema: tool.input_schema(),
+                },
+                is_bundled: is_bundled || plugin.is_by_path(),
+                is_read_only: is_bundled && READ_ONLY.contains(&name.as_str()) || is_harmless(),
+            }
+        };
+        let outside = self.outside.iter().flat_map(|server| server.tools()).map(|(_, spec)| spec);
+        let outside = outside.filter(|spec| self.offered_as(&spec.name).is_none());
+        self.offered
+            .iter()
+            .map(offer)
+            .chain(outside.map(|spec| Offer { spec, is_bundled: false, is_read_only: false }))
+            .collect()
+    }
+
+    fn setting(&self) -> String {
+        self.whereabouts() + &self.runtime.secrets.blank(&self.notes())
+    }
+
+    fn survey(&self) -> String {
+        self.runtime.secrets.blank(&self.first_names())
+    }
+
+    fn has_skills(&self) -> bool {
+        !self.skills.is_empty()
+    }
+
+    fn skill(&self, name: &str, file: Option<&str>) -> Result<String, String> {
+        self.read_skill(name, file).map(|text| self.runtime.secrets.blank(&text))
+    }
+
+    fn judge(&self, check: &Check, is_users: bool) -> Result<(), String> {
+        self.look(is_users).map_err(|failure| failure.message)?.judge(check, &self.runtime.secrets)
+    }
+
+    async fn call(&mut self, call: &ToolCall, cancel: &CancellationToken) -> ToolResult {
+        let receipt = self.call_by_name(call, cancel).await;
+        self.hand_over(receipt)
+    }
+
+    async fn call_all(&mut self, calls: &[ToolCall], cancel: &CancellationToken) -> Vec<ToolResult> {
+        self.call_together(calls, cancel).await
+    }
+
+    fn mark(&self) -> Result<u64, String> {
+        self.runtime.journal.last_id().map_err(|error| error.to_string())
+    }
+
+    fn recover(&mut self, mark: u64) -> Result<Option<ToolResult>, String> {
+        self.interrupted(mark).map_err(|failure| failure.message)
+    }
+
+    fn settled(&mut self, id: u64, sources: &[String]) -> Result<Option<ToolResult>, String> {
+        self.ledger.has_read(sources);
+        self.decided(id).map_err(|failure| failure.message)
+    }
+}

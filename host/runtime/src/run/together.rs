@@ -1,0 +1,62 @@
+//! Read-only calls side by side, each on a thread and in a session of its own.
+
+use belay_agent::{ToolCall, ToolResult};
+use tokio::task::JoinHandle;
+use tokio_util::sync::CancellationToken;
+
+use crate::{Failure, FailureKind, Nobody, Receipt, Runtime, Session};
+
+impl Session<'_> {
+    fn start_apart(
+        &self,
+        call: &ToolCall,
+        cancel: &CancellationToken,
+    ) -> Option<JoinHandle<Result<Receipt, Failure>>> {
+        let ((plugin, tool), Runtime { home, policy, cache, machine, .. }) =
+            (self.offered_as(&call.name)?, self.runtime);
+        // Two threads would each compile it.
+        machine.is_loaded(&plugin).then_some(())?;
+        let (home, policy, cache, machine) = (home.clone(), policy.clone(), cache.clone(), machine.clone());
+        let (options, run, stage, granted) =
+            (self.options.clone(), self.run, self.dry_stage.clone(), self.ledger.granted.clone());
+        let (arguments, cancel, tasks) =
+            (call.arguments.clone(), cancel.clone(), tokio::runtime::Handle::current());
+        Some(tokio::task::spawn_blocking(move || {
+            let runtime = Runtime { cache, machine, ..Runtime::open(home, Ok(policy))? };
+            let mut session = Session::new(&runtime, &Nobody, options)?;
+            (session.run, session.dry_stage, session.ledger.granted) = (run, stage, granted);
+            Ok(tasks.block_on(session.call(&plugin, &tool, &arguments, &cancel)))
+        }))
+    }
+
+    pub(super) async fn call_together(
+        &mut self,
+        calls: &[ToolCall],
+        cancel: &CancellationToken,
+    ) -> Vec<ToolResult> {
+        for (plugin, _) in calls.iter().filter_map(|call| self.offered_as(&call.name)) {
+            // If that fails, so does its call, which says why.
+            let limits = self.runtime.policy.policy.plugin(&plugin.name).limits;
+            let _ = cancel.run_until_cancelled(self.runtime.load(&plugin, &limits)).await;
+        }
+        let (threads, mut results): (Vec<_>, _) =
+            (calls.iter().map(|call| self.start_apart(call, cancel)).collect(), Vec::new());
+        for (call, thread) in calls.iter().zip(threads) {
+            let receipt =
+                if let Some(thread) = thread { thread.await.ok().and_then(Result::ok) } else { None };
+            // Only this session can ask the user for a host.
+            let is_final = |receipt: &Receipt| {
+                receipt.error.as_ref().is_none_or(|failure| failure.kind != FailureKind::Denied)
+            };
+            let receipt = match receipt.filter(is_final).zip(self.offered_as(&call.name)) {
+                Some((receipt, (plugin, tool))) => {
+                    self.user.calling(&format!("{}.{tool}", plugin.name), &call.arguments);
+                    receipt
+                }
+                None => self.call_by_name(call, cancel).await,
+            };
+            results.push(self.hand_over(receipt));
+        }
+        results
+    }
+}
