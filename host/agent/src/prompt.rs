@@ -40,7 +40,7 @@ pub fn reminder(state: &State, outcome: Outcome) -> String {
             "That worked. If the goal has another part, do that now. If not, call finish."
         }
         (None, Outcome::Looked) => {
-            "If the goal is a question, answer it with finish. If not, take the next step."
+            "If this tells you the answer, give it: call finish. If not, take the next step."
         }
         (None, _) => {
             "That did not work. Correct it, or if the goal cannot be met, call finish with done=false."

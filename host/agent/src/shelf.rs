@@ -10,7 +10,7 @@ const BYTES: usize = 5200;
 pub(crate) struct Shelf(pub Vec<Offer>);
 
 /// Roughly their stems.
-fn words(text: &str) -> HashSet<String> {
+pub(crate) fn words(text: &str) -> HashSet<String> {
     let stem = |word: &str| word.to_lowercase().trim_end_matches('s').chars().take(6).collect();
     text.split(|letter: char| !letter.is_alphanumeric()).filter(|word| word.len() > 1).map(stem).collect()
 }

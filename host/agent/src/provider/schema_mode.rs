@@ -11,22 +11,32 @@ use crate::ToolSpec;
 /// A model held to a schema can run on inside a string until its context is full.
 pub const MAX_OUTPUT: u64 = 2048;
 
-/// A small model learns the three ways to end from seeing them, and not from being told.
-const EXAMPLES: [&str; 14] = [
+/// A small model learns when to read, to ask, to go on and to give up from seeing it, and not from being told.
+const EXAMPLES: [&str; 24] = [
     "Some examples come first.\n\nIn /club: \"events.txt\"\n\nWhen is the hall booked?",
     r#"{"tool":"files_read_file","arguments":{"path":"events.txt"}}"#,
     "Result:\nChoir: 2 May\nHall: 9 May",
     r#"{"tool":"finish","arguments":{"summary":"The hall is booked for 9 May.","done":true}}"#,
     "In /club: \"fees.txt\"\n\nChange the fee",
-    r#"{"tool":"ask_user","arguments":{"question":"What should the fee be?"}}"#,
-    "The user says: 15, not 12",
+    r#"{"tool":"ask_user","arguments":{"question":"What should the new fee be?"}}"#,
+    "The user says: 15",
+    r#"{"tool":"files_read_file","arguments":{"path":"fees.txt"}}"#,
+    "Result:\nYear: 2020\nFee: 12",
     r#"{"tool":"files_edit_file","arguments":{"path":"fees.txt","old":"12","new":"15"}}"#,
     "Result:\nChanged: 1 modified",
     r#"{"tool":"finish","arguments":{"summary":"The fee is now 15.","done":true}}"#,
-    "In /club: \"logo.png\"\n\nMove rota.txt into the folder old",
-    r#"{"tool":"files_move_files","arguments":{"moves":[{"from":"rota.txt","to":"old/rota.txt"}]}}"#,
-    "Result:\nerror: rota.txt does not exist",
-    r#"{"tool":"finish","arguments":{"summary":"There is no rota.txt.","done":false}}"#,
+    "In /club: \"band.txt\", \"rota.txt\"\n\nAdd oboe to band.txt, and move rota.txt into spring",
+    r#"{"tool":"files_write_file","arguments":{"path":"band.txt","text":"oboe\n","append":true}}"#,
+    "Result:\nChanged: 1 modified",
+    r#"{"tool":"files_move_files","arguments":{"moves":[{"from":"rota.txt","to":"spring/rota.txt"}]}}"#,
+    "Result:\nChanged: 1 moved",
+    r#"{"tool":"finish","arguments":{"summary":"Added oboe, and moved the rota.","done":true}}"#,
+    "In /club: \"poster-red.png\", \"poster-blue.png\"\n\nRemove the poster",
+    r#"{"tool":"ask_user","arguments":{"question":"Which one: poster-red.png or poster-blue.png?"}}"#,
+    "The user says: the green one",
+    r#"{"tool":"files_delete_files","arguments":{"paths":["poster-green.png"]}}"#,
+    "Result:\nerror: poster-green.png does not exist",
+    r#"{"tool":"finish","arguments":{"summary":"There is no green poster.","done":false}}"#,
 ];
 
 /// Moves the tools into the instructions, and the calls and results into plain text.

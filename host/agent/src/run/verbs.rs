@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::{Going, Loop};
 use crate::check::FORMS;
+use crate::shelf::words;
 use crate::{
     Cause, Check, Ending, Message, Model, Outcome, Progress, Step, ToolCall, ToolResult, ToolSpec, Tools,
     brief,
@@ -118,7 +119,8 @@ impl<M: Model, T: Tools> Loop<'_, M, T> {
     pub(super) fn withheld(&self) -> Vec<String> {
         let state = &self.agent.state;
         let is_out = |name: &&String| match name.as_str() {
-            FINISH | ASK => false,
+            FINISH => false,
+            ASK => state.guard.ruled_out().any(|out| out == ASK),
             _ if state.guard.is_last_chance() || state.guard.ruled_out().any(|out| out == *name) => true,
             STEP_DONE => state.plan.left().next().is_none(),
             READ_RESULT => !state.has_cut,
@@ -233,6 +235,16 @@ impl<M: Model, T: Tools> Loop<'_, M, T> {
     fn ask(&mut self, question: &str) -> Going {
         if question.is_empty() {
             return Ok(self.answer(ToolResult::malformed("`question` is missing"))?);
+        }
+        let state = &self.agent.state;
+        if state.goal.text.contains('?')
+            && !state.made.is_empty()
+            && words(question).len() > 2
+            && words(question).is_subset(&words(&state.goal.text))
+        {
+            return Ok(
+                self.answer(ToolResult::refused("that is what the user asked you. Answer it: call finish."))?
+            );
         }
         self.agent.transcript.commit()?;
         let answer = self.agent.person.ask(question);

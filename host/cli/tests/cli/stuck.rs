@@ -88,3 +88,18 @@ fn a_model_that_is_held_to_a_schema_may_send_a_cut_call_again() {
             .all(|request| request["response_format"].to_string().contains("files_write_file"))
     );
 }
+
+#[test]
+fn the_users_own_question_is_not_put_back_to_them() {
+    let asks = |question| calls("ask_user", json!({"question": question}));
+    let (world, model) =
+        scripted([reads("a.txt"), asks("What is the number?"), asks("Is it the number in b.png?")]);
+    assert!(
+        world
+            .run("belay run --read work 'What is the number in a.txt?'")
+            .ends(3, "")
+            .stdout
+            .contains("b.png")
+    );
+    assert!(last_said(&model.posts()[2]).contains("what the user asked you"));
+}
