@@ -4,6 +4,8 @@ use std::fmt::Write;
 
 use serde_json::Value;
 
+use crate::privacy::safe_cut;
+
 const LINES: usize = 100;
 pub(crate) const BYTES: usize = 16 << 10;
 
@@ -78,9 +80,9 @@ pub(crate) fn cut(text: &str, most: usize, number: Option<usize>) -> String {
     if starts.len() < 2 * LINES && text.len() <= most + NOTE {
         return text.into();
     }
-    let head = starts.get(LINES - 1).map_or(text.len(), |at| *at).min(text.floor_char_boundary(most / 2));
+    let head = starts.get(LINES - 1).map_or(text.len(), |at| *at).min(safe_cut(text, most / 2));
     let tail = starts.len().checked_sub(LINES).map_or(0, |index| starts[index]);
-    let tail = tail.max(text.ceil_char_boundary(text.len().saturating_sub(most / 2))).max(head);
+    let tail = tail.max(safe_cut(text, text.len().saturating_sub(most / 2))).max(head);
     let (lines, bytes) = (text[head..tail].matches('\n').count(), tail - head);
     let first = starts.partition_point(|start| *start <= head) + 1;
     let way = number.map(|number| format!("; read_result with id={number} start_line={first} gives them"));
@@ -105,8 +107,8 @@ pub(crate) fn range(
         return Err(format!("it has {} lines, and none is in that range", text.lines().count()));
     }
     let wanted: String = lines.by_ref().take(count).collect();
-    let from = wanted.floor_char_boundary(skip);
-    let to = wanted.floor_char_boundary(from.saturating_add(most));
+    let from = safe_cut(&wanted, skip);
+    let to = safe_cut(&wanted, from.saturating_add(most));
     let next = start + wanted[..to].matches('\n').count();
     let inside = to - wanted[..to].rfind('\n').map_or(0, |at| at + 1);
     let is_all = to == wanted.len() && (lines.peek().is_none() || next > end);

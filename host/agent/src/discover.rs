@@ -106,13 +106,24 @@ async fn choose(settings: &Settings, places: &Places<'_>) -> Result<(Server, Str
 
 /// The server's chat models, if it lists them within so many seconds.
 pub async fn models(server: &Server, seconds: u64) -> Vec<String> {
+    let is_chat = |name: &String| !is_for_embedding(name) && !name.to_lowercase().contains("rerank");
+    all_models(server, seconds).await.into_iter().filter(is_chat).collect()
+}
+
+pub(crate) fn is_for_embedding(model: &str) -> bool {
+    let name = model.to_lowercase();
+    ["embed", "minilm", "bge-"].iter().any(|word| name.contains(word)) && !name.contains("rerank")
+}
+
+pub(crate) async fn all_models(server: &Server, seconds: u64) -> Vec<String> {
     let (path, list, key) =
         if server.api == Api::Ollama { ("api/tags", "models", "name") } else { ("models", "data", "id") };
     let answer =
         server.look_up(&format!("{}/{path}", server.base_url), None, seconds).await.unwrap_or_default();
-    let names = answer[list].as_array().into_iter().flatten().filter_map(|model| model[key].as_str());
-    let is_chat = |name: &&str| {
-        !["embed", "minilm", "bge-", "rerank"].iter().any(|word| name.to_lowercase().contains(word))
-    };
-    names.filter(is_chat).map(String::from).collect()
+    answer[list]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(|model| Some(model[key].as_str()?.into()))
+        .collect()
 }

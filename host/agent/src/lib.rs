@@ -1,13 +1,16 @@
-//! The agent loop, and the model providers that it runs on. It sees the rest of Belay only through
+//! The agent loop, its memory, and the model providers that it runs on. It sees the rest of Belay only through
 //! the traits [`Model`], [`Tools`] and [`Person`].
 
 mod brief;
 mod budget;
 mod check;
+mod database;
 pub mod discover;
 mod guard;
+pub mod memory;
 mod model;
 mod plan;
+pub mod privacy;
 mod prompt;
 mod provider;
 mod recording;
@@ -21,14 +24,15 @@ mod transcript;
 pub use brief::{render, shorten};
 pub use budget::{Budget, DEFAULT_STEPS, Limit, Spent};
 pub use check::{Check, Test};
+pub use database::DatabaseError;
 pub use model::{
     Carry, Message, Model, ModelError, ModelErrorKind, Reply, Request, ToolCall, ToolSpec, Usage,
 };
 pub use plan::{Plan, Progress};
-pub use provider::{Api, Prices, Provider, Server, Settings, ToolMode};
+pub use provider::{Api, Embedder, Prices, Provider, Server, Settings, ToolMode};
 pub use recording::{Recorder, Replay};
 pub use run::{Agent, is_verb};
 pub use state::State;
-pub use step::{Answered, Cause, Ending, Goal, Step};
+pub use step::{Answered, Cause, Ending, Goal, Recalled, Step};
 pub use tools::{Offer, Outcome, Person, ToolResult, Tools};
-pub use transcript::{RunRecord, Transcript, TranscriptError};
+pub use transcript::{RunRecord, Transcript};

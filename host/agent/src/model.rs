@@ -1,5 +1,6 @@
 //! What the loop says to a model and hears from it, in no provider's terms.
 
+use std::collections::BTreeSet;
 use std::ops::AddAssign;
 
 use serde::{Deserialize, Serialize};
@@ -24,6 +25,9 @@ pub struct ToolCall {
     /// What the server attached to the call and wants back, such as Gemini's thought signature.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub extra: Option<Value>,
+    /// The personal values in its arguments that the model knows only by their placeholders.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub restored: BTreeSet<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -1,7 +1,7 @@
 //! What the loop tells the model. Short, and the same from step to step, so that a server can reuse
 //! its work on the start of each request.
 
-use crate::{Goal, Outcome, State};
+use crate::{Goal, Outcome, Recalled, State};
 
 pub const LAST_STEP: &str =
     "One step is left. If the goal is not met, call finish with done=false, and say what is left.";
@@ -20,8 +20,14 @@ pub fn instructions(setting: &str) -> String {
 
 pub fn goal(goal: &Goal) -> String {
     let checks = goal.checks.iter().map(|check| format!("\nThis must be so at the end: {check}"));
+    let skill = goal.skill.iter().map(|(name, steps)| format!("\nFollow the skill {name}:\n{steps}"));
     let plan = goal.needs_plan.then(|| "\nCall plan before you change anything.".into());
-    [goal.text.clone()].into_iter().chain(checks).chain(plan).collect()
+    [goal.text.clone()].into_iter().chain(skill).chain(checks).chain(plan).collect()
+}
+
+pub fn recalled(memories: &[Recalled]) -> String {
+    let lines: String = memories.iter().map(|memory| format!("\n- {}", memory.line)).collect();
+    format!("From your memory. Follow it, unless the goal or a newer memory says otherwise:{lines}")
 }
 
 pub fn from_outside(sources: &[String]) -> String {
@@ -33,7 +39,7 @@ pub fn from_outside(sources: &[String]) -> String {
 /// After a step that acted, such a model would rather repeat that step than finish, unless told.
 pub fn reminder(state: &State, outcome: Outcome) -> String {
     let goal = &state.goal.text;
-    let end = goal.floor_char_boundary(300);
+    let end = crate::privacy::safe_cut(goal, 300);
     let next = match (state.plan.left().next(), outcome) {
         (Some(step), _) => &format!("Current step: {}\nOnce that is done, call step_done.", step.action),
         (None, Outcome::Acted) => {

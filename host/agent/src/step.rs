@@ -11,6 +11,16 @@ pub struct Goal {
     pub checks: Vec<Check>,
     /// Whether nothing may be changed until the user has approved a plan.
     pub needs_plan: bool,
+    /// The name and the steps of a skill to follow, which are not the user's own words.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub skill: Option<(String, String)>,
+}
+
+/// A memory, as the model is shown it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Recalled {
+    pub id: u64,
+    pub line: String,
 }
 
 /// A call's one result.
@@ -39,6 +49,11 @@ pub enum Step {
     Note {
         text: String,
     },
+    Recalled {
+        memories: Vec<Recalled>,
+    },
+    /// From here on, the history must not go to a remote model.
+    LocalOnly,
     Model {
         #[serde(flatten)]
         reply: Reply,

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Check, Limit, Plan, State, Step, ToolCall, ToolSpec};
+use crate::{Check, Limit, Plan, Recalled, State, Step, ToolCall, ToolSpec};
 
 pub struct Offer {
     pub spec: ToolSpec,
@@ -49,6 +49,12 @@ pub struct ToolResult {
     /// What the host must know again if the run is resumed. The latest one counts.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub memo: Option<Value>,
+    /// The memories that it shows.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub memories: Vec<u64>,
+    /// No file, page or plugin had a hand in its text.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_hosts_own: bool,
 }
 
 impl ToolResult {
@@ -71,17 +77,28 @@ pub trait Tools {
     fn setting(&self) -> String;
     /// What is at the top of the folders, so that the model need not guess names.
     fn survey(&self) -> String;
+    /// Whether the model may have been given what must stay on this machine.
+    fn is_local_only(&self) -> bool;
     fn has_skills(&self) -> bool;
     /// A skill's instructions, or another of its files.
     fn skill(&self, name: &str, file: Option<&str>) -> Result<String, String>;
     /// Says what is so instead, if the check fails. A plan's may look only where the model can.
     fn judge(&self, check: &Check, is_users: bool) -> Result<(), String>;
 
-    fn call(&mut self, call: &ToolCall, cancel: &CancellationToken) -> impl Future<Output = ToolResult>;
+    /// The memories that bear on `cue` and that the model has not been shown, in at most `room` bytes.
+    fn recall(&mut self, cue: &str, state: &State, room: usize) -> impl Future<Output = Vec<Recalled>>;
+
+    fn call(
+        &mut self,
+        call: &ToolCall,
+        state: &State,
+        cancel: &CancellationToken,
+    ) -> impl Future<Output = ToolResult>;
     /// Makes read-only calls side by side.
     fn call_all(
         &mut self,
         calls: &[ToolCall],
+        state: &State,
         cancel: &CancellationToken,
     ) -> impl Future<Output = Vec<ToolResult>>;
 

@@ -1,13 +1,11 @@
 //! Runs and their steps, saved in SQLite as they happen.
 
 use std::path::Path;
-use std::time::Duration;
 
 use rusqlite::{Connection, OptionalExtension};
 
-use crate::{Ending, Spent, State, Step, ToolResult};
+use crate::{DatabaseError, Ending, Spent, State, Step, ToolResult};
 
-/// Each brings the database from one format to the next. Never edit a released one.
 const MIGRATIONS: [&str; 2] = ["
     CREATE TABLE runs (id INTEGER PRIMARY KEY, time INTEGER NOT NULL, goal TEXT NOT NULL, model TEXT NOT NULL, ending TEXT);
     CREATE TABLE steps (id INTEGER PRIMARY KEY, run INTEGER NOT NULL REFERENCES runs, time INTEGER NOT NULL, message TEXT NOT NULL);
@@ -15,16 +13,6 @@ const MIGRATIONS: [&str; 2] = ["
     ALTER TABLE runs ADD follows INTEGER REFERENCES runs; -- the run before it in a conversation
     ALTER TABLE runs ADD setup TEXT;                      -- JSON: what it takes to resume it
     ALTER TABLE runs ADD spent TEXT;                      -- JSON"];
-
-#[derive(Debug, thiserror::Error)]
-pub enum TranscriptError {
-    #[error("the record of runs failed: {0}")]
-    Database(#[from] rusqlite::Error),
-    #[error("a saved step cannot be read: {0}")]
-    Record(#[from] serde_json::Error),
-    #[error("the record of runs has format {0}, which only a newer Belay can read")]
-    TooNew(u32),
-}
 
 pub struct RunRecord {
     pub id: u64,
@@ -42,34 +30,17 @@ pub struct RunRecord {
 pub struct Transcript(Connection);
 
 impl Transcript {
-    pub fn open(path: &Path) -> Result<Self, TranscriptError> {
-        let mut db = Connection::open(path)?;
-        db.busy_timeout(Duration::from_secs(60))?;
+    pub fn open(path: &Path) -> Result<Self, DatabaseError> {
         // A call's start must be on the disk before its effect is.
-        db.pragma_update(None, "synchronous", "FULL")?;
-        let version =
-            |db: &Connection| db.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0));
-        if version(&db)? as usize != MIGRATIONS.len() {
-            // Two new processes can collide here, and then the other has done it.
-            let _ = db.pragma_update(None, "journal_mode", "WAL");
-            // Read again under the write lock, since another process may be doing the same.
-            let upgrade = db.transaction_with_behavior(rusqlite::TransactionBehavior::Immediate)?;
-            let found = version(&upgrade)?;
-            for sql in MIGRATIONS.get(found as usize..).ok_or(TranscriptError::TooNew(found))? {
-                upgrade.execute_batch(sql)?;
-            }
-            upgrade.pragma_update(None, "user_version", MIGRATIONS.len() as u32)?;
-            upgrade.commit()?;
-        }
-        Ok(Self(db))
+        crate::database::open(path, "PRAGMA synchronous = FULL", &MIGRATIONS).map(Self)
     }
 
-    fn begin(&self) -> Result<(), TranscriptError> {
+    fn begin(&self) -> Result<(), DatabaseError> {
         Ok(if self.0.is_autocommit() { self.0.execute_batch("BEGIN IMMEDIATE") } else { Ok(()) }?)
     }
 
     /// Makes all that was added durable, together. Other processes wait until then.
-    pub(crate) fn commit(&self) -> Result<(), TranscriptError> {
+    pub(crate) fn commit(&self) -> Result<(), DatabaseError> {
         Ok(if self.0.is_autocommit() { Ok(()) } else { self.0.execute_batch("COMMIT") }?)
     }
 
@@ -79,7 +50,7 @@ impl Transcript {
         (goal, model, setup): (&str, &str, &str),
         follows: Option<u64>,
         after: u64,
-    ) -> Result<u64, TranscriptError> {
+    ) -> Result<u64, DatabaseError> {
         self.begin()?;
         let sql = "INSERT INTO runs SELECT max(coalesce(max(id), 0), ?) + 1, unixepoch(), ?, ?, NULL, ?, ?, NULL FROM runs";
         Ok(self.0.prepare(sql)?.insert((after as i64, goal, model, follows.map(|run| run as i64), setup))?
@@ -87,7 +58,7 @@ impl Transcript {
     }
 
     /// For a run that is resumed with another model or other options.
-    pub fn set_up(&self, run: u64, model: &str, setup: &str) -> Result<(), TranscriptError> {
+    pub fn set_up(&self, run: u64, model: &str, setup: &str) -> Result<(), DatabaseError> {
         Ok(self
             .0
             .execute("UPDATE runs SET model = ?, setup = ? WHERE id = ?", (model, setup, run as i64))
@@ -95,31 +66,26 @@ impl Transcript {
     }
 
     /// Keeps what an approved call gave, for when its run is resumed.
-    pub fn approved(&self, run: u64, result: ToolResult) -> Result<(), TranscriptError> {
+    pub fn approved(&self, run: u64, result: ToolResult) -> Result<(), DatabaseError> {
         self.add(run, &Step::Approved(result)).and_then(|_| self.commit())
     }
 
     /// Gives the step's row.
-    pub(crate) fn add(&self, run: u64, step: &Step) -> Result<i64, TranscriptError> {
+    pub(crate) fn add(&self, run: u64, step: &Step) -> Result<i64, DatabaseError> {
         self.begin()?;
         let mut insert = self.0.prepare_cached("INSERT INTO steps VALUES (NULL, ?, unixepoch(), ?)")?;
         Ok(insert.insert((run as i64, serde_json::to_string(step)?))?)
     }
 
     /// With no ending, the run is going again.
-    pub(crate) fn end(
-        &self,
-        run: u64,
-        ending: Option<&Ending>,
-        spent: &Spent,
-    ) -> Result<(), TranscriptError> {
+    pub(crate) fn end(&self, run: u64, ending: Option<&Ending>, spent: &Spent) -> Result<(), DatabaseError> {
         let values = (ending.map(Ending::name), serde_json::to_string(spent)?, run as i64);
         self.0.execute("UPDATE runs SET ending = ?, spent = ? WHERE id = ?", values)?;
         self.commit()
     }
 
     /// Newest first: all of them, or the one that is named.
-    pub fn runs(&self, only: Option<u64>) -> Result<Vec<RunRecord>, TranscriptError> {
+    pub fn runs(&self, only: Option<u64>) -> Result<Vec<RunRecord>, DatabaseError> {
         let sql = "SELECT id, time, goal, model, ending, setup, spent FROM runs WHERE id BETWEEN ? AND ? ORDER BY id DESC";
         let (mut query, range) =
             (self.0.prepare(sql)?, only.map_or((0, i64::MAX), |run| (run as i64, run as i64)));
@@ -131,13 +97,13 @@ impl Transcript {
         query.query_map(range, |row| row.try_into())?.map(record).collect()
     }
 
-    pub(crate) fn step(&self, row: i64) -> Result<Step, TranscriptError> {
+    pub(crate) fn step(&self, row: i64) -> Result<Step, DatabaseError> {
         let json: String =
             self.0.query_row("SELECT message FROM steps WHERE id = ?", [row], |row| row.get(0))?;
         Ok(serde_json::from_str(&json)?)
     }
 
-    fn visit(&self, run: i64, mut visit: impl FnMut(i64, Step)) -> Result<(), TranscriptError> {
+    fn visit(&self, run: i64, mut visit: impl FnMut(i64, Step)) -> Result<(), DatabaseError> {
         let mut query = self.0.prepare("SELECT id, message FROM steps WHERE run = ? ORDER BY id")?;
         for row in query.query_map([run], |row| <(i64, String)>::try_from(row))? {
             let (row, json) = row?;
@@ -146,21 +112,23 @@ impl Transcript {
         Ok(())
     }
 
-    pub fn steps(&self, run: u64) -> Result<Vec<Step>, TranscriptError> {
+    pub fn steps(&self, run: u64) -> Result<Vec<Step>, DatabaseError> {
         let mut steps = Vec::new();
         self.visit(run as i64, |_, step| steps.push(step)).map(|()| steps)
     }
 
-    /// Where the run stands, in the conversation that led to it.
-    pub fn state(&self, run: u64) -> Result<State, TranscriptError> {
-        let (mut runs, mut state) = (vec![run as i64], State::default());
+    /// Every step of the run, after those of the conversation that led to it.
+    pub fn replay(&self, run: u64, mut visit: impl FnMut(i64, Step)) -> Result<(), DatabaseError> {
+        let mut runs = vec![run as i64];
         let mut query = self.0.prepare("SELECT follows FROM runs WHERE id = ? AND follows < id")?;
         while let Some(earlier) = query.query_row([runs[runs.len() - 1]], |row| row.get(0)).optional()? {
             runs.push(earlier);
         }
-        for run in runs.into_iter().rev() {
-            self.visit(run, |row, step| state.apply(row, &step))?;
-        }
-        Ok(state)
+        runs.into_iter().rev().try_for_each(|run| self.visit(run, &mut visit))
+    }
+
+    pub fn state(&self, run: u64) -> Result<State, DatabaseError> {
+        let mut state = State::default();
+        self.replay(run, |row, step| state.apply(row, &step)).map(|()| state)
     }
 }

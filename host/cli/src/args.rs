@@ -10,8 +10,8 @@ use belay_runtime::{Folder, Options};
 use clap::{ArgMatches, Args, FromArgMatches, Parser, Subcommand, ValueEnum};
 
 use crate::commands::{
-    approve, call, diff, doctor, eval, exec, grant, log, mcp, plugin, resume, run, secret, skills, store,
-    tools, undo,
+    approve, call, diff, doctor, eval, exec, grant, log, mcp, memory, plugin, resume, run, search, secret,
+    skills, store, tools, undo,
 };
 
 /// A personal agent whose tools run in a sandbox, and whose changes can be undone.
@@ -68,6 +68,11 @@ pub enum Command {
     Tools(tools::Args),
     /// List the saved tasks
     Skills(skills::Args),
+    /// Find the passages of your documents that answer a question
+    Search(search::Args),
+    /// See and change what Belay remembers
+    #[command(subcommand)]
+    Memory(memory::Command),
     /// Run cases on a model, and judge what it did
     Eval(eval::Args),
     /// List the changes, or the steps of one run

@@ -12,7 +12,7 @@ use crate::terminal::Terminal;
 
 pub struct Runner<'a> {
     runtime: &'a Runtime,
-    session: Session<'a>,
+    pub session: Session<'a>,
     model: Provider,
     transcript: Transcript,
     terminal: &'a Terminal,
@@ -24,13 +24,42 @@ pub struct Runner<'a> {
     pub profile: Option<String>,
 }
 
-fn announce((model, why): &(Provider, String), out: Printer) {
+/// Fits the session to the model, and says what that means.
+fn adopt(
+    session: &mut Session,
+    runtime: &Runtime,
+    (model, why): &(Provider, String),
+    out: Printer,
+) -> Result<(), Failure> {
+    let before = session.reachable();
+    session.use_model(model)?;
+    let say = |text: &str| out.note(&paint(DIM, &show::inline(text)));
     let mode =
         if model.mode() == ToolMode::Schema { "replies held to a JSON schema" } else { "native tool calls" };
-    out.note(&paint(
-        DIM,
-        &show::inline(&format!("Model: {} at {} ({why}; {mode})", model.name(), model.base_url())),
-    ));
+    say(&format!("Model: {} at {} ({why}; {mode})", model.name(), model.base_url()));
+    if !model.is_remote() {
+        return Ok(());
+    }
+    let gets = if model.shield.is_some() {
+        "placeholders for personal values"
+    } else {
+        "personal values as they are"
+    };
+    say(&format!("It is not on this machine, and gets {gets}. `belay log --sent` shows what left."));
+    for folder in runtime.local_only()? {
+        if !folder.exists() {
+            out.warning(&format!(
+                "{} is marked local-only, but is not there; check the policy",
+                show::path(&folder)
+            ));
+        } else if before
+            .iter()
+            .any(|mount| mount.real.starts_with(&folder) || folder.starts_with(&mount.real))
+        {
+            say(&format!("Left out, as local-only: {}", show::path(&folder)));
+        }
+    }
+    Ok(())
 }
 
 impl<'a> Runner<'a> {
@@ -50,12 +79,12 @@ impl<'a> Runner<'a> {
 
     pub fn new(
         runtime: &'a Runtime,
-        session: Session<'a>,
+        mut session: Session<'a>,
         model: (Provider, String),
         terminal: &'a Terminal,
         out: Printer,
     ) -> Result<Self, Failure> {
-        announce(&model, out);
+        adopt(&mut session, runtime, &model, out)?;
         let mounts = session.reachable();
         for mount in &mounts {
             let mode = if mount.mode == Mode::Write { "read and write" } else { "read only" };
@@ -87,9 +116,21 @@ impl<'a> Runner<'a> {
 
     pub async fn switch_model(&mut self, profile: &str) -> Result<(), Failure> {
         let model = self.runtime.model(Some(profile)).await?;
-        announce(&model, self.out);
+        adopt(&mut self.session, self.runtime, &model, self.out)?;
         (self.model, self.profile) = (model.0, Some(profile.into()));
-        Ok(())
+        self.latest.map_or(Ok(()), |run| self.teach_shield(run))
+    }
+
+    fn teach_shield(&mut self, run: u64) -> Result<(), Failure> {
+        let Some(shield) = &mut self.model.shield else { return Ok(()) };
+        Ok(self.transcript.replay(run, |_, step| shield.learn_from(&step))?)
+    }
+
+    /// A memory that cannot be written must not cost the user the run.
+    fn try_memory(&self, kept: Result<(), Failure>) {
+        kept.unwrap_or_else(|failure| {
+            self.out.warning(&format!("nothing was remembered: {}", failure.message))
+        });
     }
 
     pub fn begin_conversation(&mut self) {
@@ -118,9 +159,14 @@ impl<'a> Runner<'a> {
 
     pub async fn work(&mut self, goal: Goal, cancel: CancellationToken) -> Result<Report, Failure> {
         let (typed, after) = (self.runtime.secrets.blank(&goal.text), self.runtime.journal.last_run()?);
-        let run = self.transcript.start((&typed, self.model.name(), &self.setup()), self.latest, after)?;
+        let title = [Some(typed.clone()), goal.skill.as_ref().map(|(name, _)| format!("(skill {name})"))];
+        let title = title.into_iter().flatten().collect::<Vec<_>>().join(" ");
+        let run =
+            self.transcript.start((title.trim(), self.model.name(), &self.setup()), self.latest, after)?;
         let (_claim, goal) = (self.runtime.claim(run)?, Goal { text: self.for_model(&typed), ..goal });
         self.session.begin_run(run);
+        self.model.sent.begin(self.runtime.sent_path(run));
+        self.try_memory(self.session.keep_stated(&typed));
         let ending = self.agent(run, cancel).work(goal).await;
         self.conclude(run, ending?)
     }
@@ -128,7 +174,7 @@ impl<'a> Runner<'a> {
     pub async fn resume(
         &mut self,
         run: u64,
-        _: Claim,
+        _held: Claim,
         words: Option<String>,
         cancel: CancellationToken,
     ) -> Result<Report, Failure> {
@@ -144,6 +190,9 @@ impl<'a> Runner<'a> {
             changes.iter().any(|change| matches!(change.status, Status::Undone | Status::PartlyUndone));
         self.transcript.set_up(run, self.model.name(), &self.setup())?;
         self.session.resume_run(run, self.state.memo.as_ref())?;
+        self.model.sent.begin(self.runtime.sent_path(run));
+        self.teach_shield(run)?;
+        words.iter().for_each(|words| self.try_memory(self.session.keep_stated(words)));
         let words = words.map(|words| self.for_model(&words));
         let ending = self.agent(run, cancel).resume(words, was_undone).await;
         self.conclude(run, ending?)
@@ -153,6 +202,7 @@ impl<'a> Runner<'a> {
         self.latest = Some(run);
         self.terminal.end_line();
         self.session.end_dry_run()?;
+        self.try_memory(self.session.keep_event(&self.state, &ending));
         Report::of(self.runtime, run, &self.state, ending, self.session.declined, self.out)
     }
 }

@@ -149,6 +149,29 @@ impl User for Terminal {
         }
     }
 
+    fn confirm(&self, question: &str) -> Option<bool> {
+        is_attended().then_some(())?;
+        self.progress(None);
+        self.out.note(&format!("{} {}", paint(YELLOW, "?"), show::block(question)));
+        forget_typing();
+        loop {
+            match read_line("[y]es, [n]o: ")?.to_lowercase().as_str() {
+                "y" | "yes" => return Some(true),
+                "n" | "no" => return Some(false),
+                _ => {}
+            }
+        }
+    }
+
+    fn note(&self, text: &str) {
+        self.end_line();
+        self.out.note(&show::block(text));
+    }
+
+    fn warn(&self, text: &str) {
+        Person::warn(self, text);
+    }
+
     fn progress(&self, progress: Option<&Progress>) {
         let line = progress.map(|Progress { done, total, message }| {
             let count = total.map_or(if *done > 0 { done.to_string() } else { String::new() }, |total| {

@@ -11,6 +11,8 @@ impl Policy {
     /// Takes the stricter of each question and each limit. Folders and hosts are narrowed in each grant.
     pub fn narrow(&mut self, ceiling: &Self) {
         self.confirm.narrow(&ceiling.confirm);
+        self.privacy.redact |= ceiling.privacy.redact;
+        self.privacy.terms.extend(ceiling.privacy.terms.iter().cloned());
         self.defaults.limits.narrow(&ceiling.defaults.limits);
     }
 }

@@ -128,6 +128,13 @@ impl Grant {
         self.ceilings.push(ceiling);
     }
 
+    /// Takes these real paths out of the grant, as if they were Belay's own.
+    pub fn withhold(&mut self, paths: &[PathBuf]) {
+        self.private.extend(paths.iter().map(|path| fold(path).into()));
+        let mounts = std::mem::take(&mut self.mounts);
+        self.mounts = mounts.into_iter().filter(|mount| !self.is_private(&mount.real)).collect();
+    }
+
     pub fn ceilings(&self) -> &[Self] {
         &self.ceilings
     }

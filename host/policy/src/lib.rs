@@ -16,7 +16,7 @@ pub use extras::{Extras, SecretRule, is_word};
 pub use grant::{Access, Grant, GrantError, Mode, Mount};
 pub use net::NetRule;
 pub use patterns::Patterns;
-pub use policy::{DEFAULT_POLICY, GRANT_KEYS, Limits, PluginPolicy, Policy, Retention, Trust};
+pub use policy::{DEFAULT_POLICY, GRANT_KEYS, Limits, PluginPolicy, Policy, Privacy, Retention, Trust};
 
 /// The known word that `word` is most likely a slip for.
 pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {

@@ -57,6 +57,7 @@ pub struct Policy {
     pub confirm: Confirm,
     pub store: Retention,
     pub trust: Trust,
+    pub privacy: Privacy,
     /// The tools of outside servers that are called unasked, as `server.tool` or `server.*`.
     pub outside: Vec<String>,
     /// The path of a team's policy, which this one can only narrow.
@@ -71,8 +72,17 @@ pub struct Trust {
     pub require_signature: bool,
 }
 
-const TABLES: [&str; 9] =
-    ["version", "ceiling", "dirs", "defaults", "plugins", "confirm", "store", "trust", "outside"];
+/// The `[privacy]` table, for models that are not on this machine.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Privacy {
+    pub redact: bool,
+    pub terms: Vec<String>,
+    /// Paths as they were written.
+    pub local_only: Vec<String>,
+}
+
+const TABLES: [&str; 10] =
+    ["version", "ceiling", "dirs", "defaults", "plugins", "confirm", "store", "trust", "outside", "privacy"];
 const SHARED_KEYS: [&str; 14] = [
     "hide",
     "protect",
@@ -119,8 +129,9 @@ impl Policy {
 
     fn apply(&mut self, document: &Document) -> Result<(), SettingsError> {
         let mut settings = document.settings();
-        // The version decides what the rest means, and plugins build on `[dirs]` and `[defaults]`.
-        settings.sort_by_key(|setting| (setting.name() != "version", setting.name() == "plugins"));
+        // The version decides what the rest means, and some tables build on `[dirs]` and `[defaults]`.
+        let is_last = |setting: &Setting| matches!(setting.name(), "plugins" | "privacy");
+        settings.sort_by_key(|setting| (setting.name() != "version", is_last(setting)));
         for setting in settings {
             let apply = match setting.name() {
                 "version" if setting.count()? == 1 => continue,
@@ -135,6 +146,7 @@ impl Policy {
                 "store" => Self::set_store,
                 "trust" => Self::set_trust,
                 "outside" => Self::set_outside,
+                "privacy" => Self::set_privacy,
                 "ceiling" => {
                     self.ceiling = Some(setting.text()?.into());
                     continue;
@@ -240,6 +252,27 @@ impl Policy {
             "allow" => setting.texts().map(|tools| self.outside = tools),
             _ => Err(setting.unknown(&["allow"])),
         }
+    }
+
+    fn set_privacy(&mut self, setting: &Setting) -> Result<(), SettingsError> {
+        match setting.name() {
+            "redact" => self.privacy.redact = setting.flag()?,
+            "terms" => self.privacy.terms = setting.texts()?,
+            "local_only" => {
+                // A misspelt name would keep nothing at home.
+                let path = |name: String| match self.dirs.get(&name) {
+                    Some(path) => Ok(path.clone()),
+                    None if name.contains('/') || name == "~" => Ok(name),
+                    None => Err(setting.error(
+                        format!("`{name}` is neither a name in [dirs] nor a path"),
+                        format!("write it like \"~/{name}\""),
+                    )),
+                };
+                self.privacy.local_only = setting.texts()?.into_iter().map(path).collect::<Result<_, _>>()?;
+            }
+            _ => return Err(setting.unknown(&["redact", "terms", "local_only"])),
+        }
+        Ok(())
     }
 
     fn set_store(&mut self, setting: &Setting) -> Result<(), SettingsError> {

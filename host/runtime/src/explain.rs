@@ -202,6 +202,14 @@ impl Context<'_> {
         }
     }
 
+    /// Whether no grant could give the path, taken as a real one or as one below a name in `[dirs]`.
+    fn is_withheld(&self, asked: &Path, real: &Path) -> bool {
+        let named =
+            self.policy.policy.dirs.iter().filter(|(name, _)| asked.starts_with(Path::new("/").join(name)));
+        let mut folders = named.filter_map(|(_, path)| self.policy.beside(path).ok()?.canonicalize().ok());
+        self.grant.is_private(real) || folders.any(|folder| self.grant.is_private(&folder))
+    }
+
     fn own_file_denial(&self, denial: &Denial) -> Failure {
         let (plugin, path) = (&self.plugin.name, self.shown(denial));
         let verb = if denial.writing { "write" } else { "read" };
@@ -220,6 +228,9 @@ impl Context<'_> {
                     Some(guest) => {
                         denied("it knows that path by another name").suggest(format!("use {guest}"))
                     }
+                    None if self.is_withheld(&denial.path, &real) => denied(&self.folders()).hint(
+                        "that folder is Belay's own, or is local-only and needs a model on this machine",
+                    ),
                     None => denied(&self.folders())
                         .hint(self.plugin.allow(verb, &self.folder_for(&denial.path, denial.writing))),
                 }

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::path::Path;
 
-use belay_agent::{ModelError, TranscriptError};
+use belay_agent::{DatabaseError, ModelError};
 use belay_journal::{Conflict, Error};
 use belay_policy::SettingsError;
 use belay_policy::units::{count, size};
@@ -169,8 +169,15 @@ impl From<ModelError> for Failure {
     }
 }
 
-impl From<TranscriptError> for Failure {
-    fn from(error: TranscriptError) -> Self {
-        Self::new(FailureKind::Io, error).hint("check that Belay's home has room and can be written to")
+impl From<DatabaseError> for Failure {
+    fn from(error: DatabaseError) -> Self {
+        let hint = match error {
+            DatabaseError::TooNew { .. } => "upgrade Belay",
+            DatabaseError::Unopened { .. } => {
+                "check that Belay's home can be written to; if that file is damaged, restore it or move it away"
+            }
+            _ => "check that Belay's home has room and can be written to",
+        };
+        Self::new(FailureKind::Io, error).hint(hint)
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use belay_agent::discover::{self, Places};
-use belay_agent::{Api, Prices, Provider, Settings, ToolMode};
+use belay_agent::{Api, Embedder, Prices, Provider, Settings, ToolMode};
 use belay_policy::SettingsError;
 use belay_policy::document::{Document, Setting};
 use toml_edit::{Item, Table, value};
@@ -15,7 +15,7 @@ use crate::{Failure, Runtime};
 const MODES: [(&str, Option<ToolMode>); 3] =
     [("auto", None), ("native", Some(ToolMode::Native)), ("schema", Some(ToolMode::Schema))];
 /// A profile's keys, which may also stand at the top of the file.
-const KEYS: [&str; 11] = [
+const KEYS: [&str; 14] = [
     "base_url",
     "model",
     "api",
@@ -27,6 +27,9 @@ const KEYS: [&str; 11] = [
     "max_output",
     "timeout",
     "prices",
+    "remote",
+    "embedding_model",
+    "embedding_url",
 ];
 
 #[derive(Clone, Default)]
@@ -84,6 +87,9 @@ impl Profile {
             "max_output" => own.max_output = Some(tokens(setting)?),
             "timeout" => own.timeout = Some(setting.duration()?),
             "prices" => own.prices = Some(prices(setting)?),
+            "remote" => own.remote = Some(setting.flag()?),
+            "embedding_model" => own.embedding_model = text()?,
+            "embedding_url" => own.embedding_url = text()?,
             _ => return Err(setting.unknown(&[&KEYS, others].concat())),
         }
         if own.api_key.is_some() && self.key_variable.is_some() {
@@ -192,8 +198,14 @@ impl Runtime {
     pub async fn model(&self, profile: Option<&str>) -> Result<(Provider, String), Failure> {
         let (settings, name) = Config::load(&self.home)?.models.choose(profile)?;
         let places = Places { local: &discover::LOCAL_SERVERS, variable: &variable };
-        let (provider, why) = discover::find(settings, &places).await?;
+        let (mut provider, why) = discover::find(settings, &places).await?;
+        provider.shield = self.shield(provider.is_remote())?;
         Ok((provider, name.map_or(why, |name| format!("profile {name}"))))
+    }
+
+    /// For use outside a run: the server for embeddings, if the settings name one. None is looked for.
+    pub fn embedder(&self, profile: Option<&str>) -> Result<Option<Embedder>, Failure> {
+        self.shielded(Embedder::new(&Config::load(&self.home)?.models.choose(profile)?.0, None)?)
     }
 
     /// Whether the model is set to `none`.

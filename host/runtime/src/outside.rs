@@ -15,12 +15,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
+use crate::consent::{Act, Consent};
 use crate::net::{are_all_from, root_cause, server_source};
 use crate::runtime::ASK_THE_TEAM;
 use crate::settings::{Config, Server};
-use crate::{
-    Answer, Failure, FailureKind, Receipt, Runtime, SendPreview, SendReceipt, Session, Status, model_name,
-};
+use crate::{Failure, FailureKind, Receipt, Runtime, SendPreview, SendReceipt, Session, Status, model_name};
 
 /// Said wherever such a server or its tool is shown.
 pub const OUTSIDE: &str = "outside the sandbox and outside undo";
@@ -194,7 +193,9 @@ impl Session<'_> {
         }
 
         let approves = self.ledger.approved.take().map(|(id, _)| id);
-        let is_allowed = policy.policy.allows_outside(&server.name, tool);
+        // `[outside] allow` is for tools that are no sends, and a personal value makes this one.
+        let is_personal = self.holds_restored([arguments.to_string().as_bytes()].into_iter());
+        let is_allowed = policy.policy.allows_outside(&server.name, tool) && !is_personal;
         if !policy.ceilings.iter().all(|ceiling| ceiling.policy.allows_outside(&server.name, tool)) {
             let message = format!("{source} was not called: it is beyond the ceiling");
             return Err(Failure::new(FailureKind::Denied, message).hint(ASK_THE_TEAM));
@@ -208,46 +209,26 @@ impl Session<'_> {
                 format!("{source} was not called: the policy denies all sends"),
             )
             .hint(hint));
-        } else if self.options.dry_run && self.run.is_some() {
-            return Err(Failure::new(
-                FailureKind::Declined,
-                format!("{source} was not called, because this is a dry run"),
-            ));
-        } else if self.options.dry_run
-            || !(is_allowed && are_all_from(&self.ledger.read_from, &[server_source(&server.name)])
-                || approves.is_some()
-                || self.options.yes_to_all
-                || self.ledger.standing_tools.contains(&source))
-        {
-            let body = secrets.blank(&format!("{arguments:#}"));
-            let preview = SendPreview {
+        } else if approves.is_none() {
+            let is_allowed = is_allowed
+                && are_all_from(&self.ledger.read_from, &[server_source(&server.name)])
+                || self.ledger.standing_tools.contains(&source);
+            let preview = || SendPreview {
                 tool: source.clone(),
                 what: what.clone(),
-                headers: Vec::new(),
-                body,
-                earlier: Vec::new(),
+                body: secrets.blank(&format!("{arguments:#}")),
                 read_from: self.ledger.read_from.clone(),
+                is_personal,
+                ..SendPreview::default()
             };
-            match (!self.options.dry_run)
-                .then(|| self.user.approve_send(&preview, self.run.is_some()))
-                .flatten()
-            {
-                Some(Answer::Yes) => {}
-                Some(Answer::Always) => self.ledger.standing_tools.push(source.clone()),
-                Some(Answer::No(reason)) => {
-                    return Err(Failure::declined(&format!("to call {source}"), &reason));
-                }
-                None => {
-                    let saved = SavedCall {
-                        server: server.name.clone(),
-                        tool: tool.into(),
-                        arguments: arguments.clone(),
-                        preview,
-                    };
-                    return Ok(Receipt::waiting(
-                        journal.request(author, &what, &json!(saved).to_string())?,
-                        saved.preview,
-                    ));
+            match self.consent(Act { what: &source, done: "called", is_allowed }, preview)? {
+                Consent::Given => {}
+                Consent::Standing => self.ledger.standing_tools.push(source.clone()),
+                Consent::Pending(preview) => {
+                    let (server, tool) = (server.name.clone(), tool.into());
+                    let saved = SavedCall { server, tool, arguments: arguments.clone(), preview: *preview };
+                    let id = journal.request(author, &what, &json!(saved).to_string())?;
+                    return Ok(Receipt::waiting(id, saved.preview));
                 }
             }
         }

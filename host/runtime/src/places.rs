@@ -9,15 +9,19 @@ use belay_policy::{Mount, PluginPolicy};
 
 use crate::{Failure, Runtime, real_path};
 
-const OWN_FILES: [&str; 10] = [
+const OWN_FILES: [&str; 14] = [
     "cache",
     "config.toml",
+    "documents.db",
     "journal",
+    "memory.db",
+    "placeholders.key",
     "plugins",
     "plugins.lock",
     "policy.toml",
     "runs.db",
     "secrets.json",
+    "sent",
     "skills",
     "state",
 ];

@@ -1,5 +1,6 @@
 //! A send that awaits approval: its call is saved, and made again once the user says yes.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use belay_journal::{Author, Id};
@@ -30,6 +31,11 @@ struct Saved {
     fingerprint: String,
     /// Their answers are replayed.
     earlier: Vec<Sent>,
+    /// As in its session.
+    #[serde(default)]
+    remote: bool,
+    #[serde(default)]
+    restored: BTreeSet<String>,
 }
 
 impl Session<'_> {
@@ -63,6 +69,8 @@ impl Session<'_> {
             preview: preview.clone(),
             fingerprint,
             earlier: [sent, &self.ledger.unsettled].concat(),
+            remote: self.options.remote,
+            restored: self.restored.clone(),
         };
         let json = serde_json::to_string(&saved).map_err(belay_journal::Error::from)?;
         let id = self.runtime.journal.request(
@@ -113,9 +121,10 @@ impl Runtime {
             return Err(Failure::new(FailureKind::Conflict, message)
                 .hint(format!("`belay reject {id}`, and make the call again")));
         }
-        let options = saved.given.options(Options { yes: options.yes || saved.yes, ..options });
+        let options =
+            saved.given.options(Options { yes: options.yes || saved.yes, remote: saved.remote, ..options });
         let mut session = Session::new(self, user, options)?;
-        session.run = self.journal.change(id)?.author.run;
+        (session.run, session.restored) = (self.journal.change(id)?.author.run, saved.restored);
         (session.ledger.unsettled, session.ledger.approved) = (saved.earlier, Some((id, saved.fingerprint)));
         let receipt = session.call(&plugin, &saved.tool, &saved.arguments, cancel).await;
         // This time the call wanted something else, and whatever that was takes the request's place.

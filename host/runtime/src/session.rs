@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::explain::Context;
 use crate::net::{Ledger, Stop, Traffic, plugin_source};
-use crate::{Failure, FailureKind, Folder, Plugin, Receipt, Runtime, SendPreview, Status, state};
+use crate::{Failure, FailureKind, Folder, Mind, Plugin, Receipt, Runtime, SendPreview, Status, state};
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -28,6 +28,8 @@ pub struct Options {
     pub dry_run: bool,
     /// Note what each call reads, contacts and is denied.
     pub trace: bool,
+    /// What the tools read goes to a model on another machine, so local-only folders are withheld.
+    pub remote: bool,
 }
 
 /// A change that needs a yes.
@@ -55,6 +57,10 @@ pub trait User {
     fn approve_send(&self, send: &SendPreview, in_run: bool) -> Option<Answer>;
     /// `plugin` wants `url`, for which it lacks `rule`. Without `can_keep`, only this call can have that.
     fn allow_host(&self, plugin: &str, rule: &NetRule, url: &str, can_keep: bool) -> Option<Answer>;
+    /// A question about a memory, which no `--yes` answers.
+    fn confirm(&self, question: &str) -> Option<bool>;
+    fn note(&self, text: &str);
+    fn warn(&self, text: &str);
     /// `None` once the call has ended.
     fn progress(&self, progress: Option<&Progress>);
     /// The model is about to make this call.
@@ -77,6 +83,14 @@ impl User for Nobody {
     fn allow_host(&self, _: &str, _: &NetRule, _: &str, _: bool) -> Option<Answer> {
         None
     }
+
+    fn confirm(&self, _: &str) -> Option<bool> {
+        None
+    }
+
+    fn note(&self, _: &str) {}
+
+    fn warn(&self, _: &str) {}
 
     fn progress(&self, _: Option<&Progress>) {}
 
@@ -103,6 +117,13 @@ pub struct Session<'a> {
     pub(crate) ledger: Ledger,
     /// Whether the user said no to the latest change or send.
     pub declined: bool,
+    pub mind: Option<Mind>,
+    /// Old memories that the call in hand may depend on.
+    pub(crate) doubts: Vec<u64>,
+    /// The personal values that the model has used by their placeholders.
+    pub(crate) restored: BTreeSet<String>,
+    /// Whether the model may have read what is local-only. What it then remembers is local-only too.
+    pub is_local_only: bool,
 }
 
 impl<'a> Session<'a> {
@@ -123,12 +144,17 @@ impl<'a> Session<'a> {
             dry_stage: None,
             ledger: Ledger::default(),
             declined: false,
+            mind: None,
+            doubts: Vec::new(),
+            restored: BTreeSet::new(),
+            is_local_only: false,
         })
     }
 
     /// Records later calls as part of `run`, which inherits no answers from an earlier one.
     pub fn begin_run(&mut self, run: u64) {
         (self.run, self.standing, self.touched, self.declined) = (Some(run), BTreeSet::new(), 0, false);
+        self.is_local_only |= self.reaches_local_only().unwrap_or(true);
         let Ledger { granted, read_from, mut unsettled, unanswered, .. } = std::mem::take(&mut self.ledger);
         // "Go on" is a new run, and must no more repeat a send of unknown outcome than a retry may.
         unsettled.retain(|sent| sent.answer.is_none());
@@ -138,11 +164,25 @@ impl<'a> Session<'a> {
     /// The model no longer has what it read and tried in earlier runs.
     pub fn begin_conversation(&mut self) {
         self.ledger = Ledger { granted: std::mem::take(&mut self.ledger.granted), ..Ledger::default() };
+        self.is_local_only = false;
     }
 
     pub(crate) fn grant(&self, plugin: &Plugin) -> Result<Grant, Failure> {
         let (mounts, extras) = self.given(plugin);
-        self.runtime.grant(plugin, mounts, &extras)
+        self.grant_with(plugin, mounts, &extras)
+    }
+
+    pub(crate) fn grant_with(
+        &self,
+        plugin: &Plugin,
+        mounts: &[Mount],
+        extras: &Extras,
+    ) -> Result<Grant, Failure> {
+        let mut grant = self.runtime.grant(plugin, mounts, extras)?;
+        if self.options.remote {
+            grant.withhold(&self.runtime.local_only()?);
+        }
+        Ok(grant)
     }
 
     /// What the command line gives this plugin.
@@ -229,6 +269,8 @@ impl<'a> Session<'a> {
         };
         let ledger = std::mem::take(&mut self.ledger);
         let mut traffic = Traffic::new(self, plugin, author.clone(), &grant, deadline, ledger);
+        traffic.has_restored =
+            !self.restored.is_empty() && self.holds_restored([arguments.to_string().as_bytes()].into_iter());
         let ended = tokio::select! {
             biased;
             stop = traffic.serve(incoming) => Err(stop),

@@ -67,7 +67,12 @@ impl Session<'_> {
         let folders = edits.iter().filter(is_new_folder).count();
         // The folders that files go into are not counted besides them.
         let mut touched = self.touched + folders.max(edits.len() - folders);
-        let mut is_approved = !self.options.dry_run;
+        let deletes = !self.options.dry_run && effects(&edits).contains(&Effect::Delete);
+        let rests_on = if deletes { self.confirm_memories()? } else { Vec::new() };
+        for memory in &rests_on {
+            self.user.warn(&format!("this delete waits, since it may rest on an old memory: {memory}"));
+        }
+        let mut is_approved = !self.options.dry_run && rests_on.is_empty();
         if let Decision::Ask(reasons) =
             self.runtime.policy.policy.confirm.decide(&effects(&edits), touched, &self.standing)
             && is_approved

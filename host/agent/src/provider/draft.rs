@@ -243,6 +243,7 @@ fn complete(call: Partial, tools: &[ToolSpec]) -> ToolCall {
         None => Ok(value),
     });
     ToolCall {
+        restored: Default::default(),
         name: tool.map_or_else(|| call.name(), |tool| tool.name.clone()),
         fault: arguments.as_ref().err().cloned(),
         arguments: arguments.unwrap_or(json!({})),

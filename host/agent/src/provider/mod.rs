@@ -6,6 +6,7 @@ mod anthropic;
 mod arguments;
 mod chat;
 mod draft;
+mod embed;
 mod history;
 mod names;
 mod ollama;
@@ -22,11 +23,13 @@ mod written;
 use std::time::Duration;
 
 use draft::{Draft, End, Reading};
+pub use embed::Embedder;
 use history::Prompt;
 use quirks::Quirks;
 use refusal::{Failure, Kind};
 pub use server::{Api, Prices, Server, Settings, ToolMode};
 
+use crate::privacy::{SentLog, Shield};
 use crate::{Model, ModelError, Reply, Request, Usage};
 
 const TRIES: u32 = 3;
@@ -45,6 +48,9 @@ pub struct Provider {
     warnings: Vec<String>,
     /// How many of the warnings have been taken.
     warned: usize,
+    /// If there is one, all that is sent passes through it.
+    pub shield: Option<Shield>,
+    pub sent: SentLog,
 }
 
 impl Provider {
@@ -52,7 +58,8 @@ impl Provider {
     pub fn new(server: Server, model: &str, settings: Settings) -> Self {
         let window = settings.context.or((server.api == Api::Ollama).then_some(ollama::WINDOW));
         let quirks = Quirks::guess(&server, model, &settings);
-        Self { server, model: model.into(), settings, quirks, window, warnings: Vec::new(), warned: 0 }
+        let (warnings, warned, shield, sent) = Default::default();
+        Self { server, model: model.into(), settings, quirks, window, warnings, warned, shield, sent }
     }
 
     pub fn mode(&self) -> ToolMode {
@@ -65,6 +72,17 @@ impl Provider {
 
     pub fn api(&self) -> Api {
         self.server.api
+    }
+
+    /// Whether what it is sent leaves this machine. A local Ollama passes its cloud models on.
+    pub fn is_remote(&self) -> bool {
+        let is_cloud = self.model.ends_with(":cloud") || self.model.ends_with("-cloud");
+        self.settings.remote.unwrap_or(is_cloud || !self.server.is_loopback())
+    }
+
+    /// Nothing is sent yet.
+    pub fn embedder(&self) -> Result<Option<Embedder>, ModelError> {
+        Embedder::new(&self.settings, Some((&self.server, self.is_remote())))
     }
 
     pub fn is_priced(&self) -> bool {
@@ -195,29 +213,16 @@ impl Provider {
         }
         encoded
     }
-}
 
-impl Model for Provider {
-    fn name(&self) -> &str {
-        &self.model
-    }
-
-    fn window(&self) -> Option<u64> {
-        self.window
-    }
-
-    fn take_warnings(&mut self) -> Vec<String> {
-        let taken = std::mem::replace(&mut self.warned, self.warnings.len());
-        self.warnings[taken..].to_vec()
-    }
-
-    async fn reply(
+    /// Tries again where that may help.
+    async fn ask(
         &mut self,
         request: &Request<'_>,
         on_text: &mut dyn FnMut(&str),
     ) -> Result<Reply, ModelError> {
         let (mut encoded, mut refused, mut failures) = (self.encode(request), Vec::new(), 0);
         let failure = loop {
+            self.sent.write(&self.server.endpoint(), &encoded.0)?;
             let mut has_spoken = false;
             let mut hear = |text: &str| {
                 has_spoken = true;
@@ -254,5 +259,43 @@ impl Model for Provider {
             self.window = [self.window, failure.window()].into_iter().flatten().min();
         }
         Err(failure.explain(&self.server, &self.model))
+    }
+}
+
+impl Model for Provider {
+    fn name(&self) -> &str {
+        &self.model
+    }
+
+    fn window(&self) -> Option<u64> {
+        self.window
+    }
+
+    fn take_warnings(&mut self) -> Vec<String> {
+        let taken = std::mem::replace(&mut self.warned, self.warnings.len());
+        self.warnings[taken..].to_vec()
+    }
+
+    async fn reply(
+        &mut self,
+        request: &Request<'_>,
+        on_text: &mut dyn FnMut(&str),
+    ) -> Result<Reply, ModelError> {
+        let Some(shield) = &mut self.shield else { return self.ask(request, on_text).await };
+        let (hidden, shield, mut held) = (shield.hide_request(request), shield.clone(), String::new());
+        let request = Request {
+            instructions: &hidden.instructions,
+            tools: &hidden.tools,
+            withheld: request.withheld,
+            messages: &hidden.messages,
+        };
+        let mut hear = |text: &str| {
+            held.push_str(text);
+            on_text(&shield.release(&mut held));
+        };
+        let mut reply = self.ask(&request, &mut hear).await;
+        on_text(&shield.restore(&held));
+        reply.iter_mut().for_each(|reply| shield.restore_reply(reply));
+        reply
     }
 }

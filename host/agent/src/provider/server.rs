@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use reqwest::header::HeaderValue;
+use reqwest::header::{CONTENT_TYPE, HeaderValue};
 use reqwest::redirect::Policy;
 use reqwest::{Client, RequestBuilder, Url};
 use serde_json::Value;
@@ -49,6 +49,11 @@ pub struct Settings {
     /// How long the model may be silent.
     pub timeout: Option<Duration>,
     pub prices: Option<Prices>,
+    /// Whether the model is on another machine, whatever its address says.
+    pub remote: Option<bool>,
+    pub embedding_model: Option<String>,
+    /// Where that is, if not at `base_url`.
+    pub embedding_url: Option<String>,
 }
 
 impl Api {
@@ -122,8 +127,16 @@ impl Server {
         self.base_url.trim_end_matches("/v1")
     }
 
-    pub(super) fn post(&self) -> RequestBuilder {
-        self.authorise(self.client.post(format!("{}{}", self.base_url, self.api.path())))
+    pub(super) fn is_loopback(&self) -> bool {
+        is_loopback(&self.host)
+    }
+
+    pub(super) fn endpoint(&self) -> String {
+        format!("{}{}", self.base_url, self.api.path())
+    }
+
+    pub(super) fn post(&self, url: &str, body: String) -> RequestBuilder {
+        self.authorise(self.client.post(url)).header(CONTENT_TYPE, "application/json").body(body)
     }
 
     /// A question about the server, which it need not understand. With a `body`, it is posted.
@@ -151,6 +164,11 @@ impl Server {
     }
 }
 
+fn is_loopback(host: &str) -> bool {
+    let address = host.trim_matches(['[', ']']).parse::<std::net::IpAddr>();
+    host == "localhost" || address.is_ok_and(|address| address.is_loopback() || address.is_unspecified())
+}
+
 fn client(url: &Url) -> Result<Client, ModelError> {
     // The key and the conversation are for this server alone.
     let origin = url.origin();
@@ -158,7 +176,7 @@ fn client(url: &Url) -> Result<Client, ModelError> {
         if step.url().origin() == origin && step.previous().len() < 5 { step.follow() } else { step.stop() }
     });
     let mut builder = Client::builder().connect_timeout(Duration::from_secs(10)).redirect(redirects);
-    if url.host_str().is_some_and(|host| matches!(host, "localhost" | "[::1]") || host.starts_with("127.")) {
+    if url.host_str().is_some_and(is_loopback) {
         builder = builder.no_proxy();
     }
     if url.scheme() == "http" {

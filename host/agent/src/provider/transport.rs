@@ -3,7 +3,6 @@
 use std::num::NonZeroUsize;
 use std::time::Duration;
 
-use reqwest::header::CONTENT_TYPE;
 use serde_json::Value;
 use sse_core::{SseDecoder, SseEvent};
 use tokio::time::{Instant, timeout_at};
@@ -107,7 +106,7 @@ pub async fn exchange(
     // Ollama says nothing while the model writes a call.
     let next_token = if server.api == Api::Ollama { FIRST_TOKEN } else { NEXT_TOKEN };
     let mut deadline = after(FIRST_TOKEN);
-    let post = server.post().header(CONTENT_TYPE, "application/json").body(body);
+    let post = server.post(&server.endpoint(), body);
     let mut response = timeout_at(deadline, post.send()).await.map_err(|_| silent())??;
     if !response.status().is_success() {
         let mut body = Vec::new();

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::{Going, Loop, is_verb};
 use crate::{
-    Answered, Cause, Ending, Model, Outcome, Step, ToolCall, ToolResult, Tools, TranscriptError, prompt,
+    Answered, Cause, DatabaseError, Ending, Model, Outcome, Step, ToolCall, ToolResult, Tools, prompt,
 };
 
 const TRIES: u32 = 3;
@@ -50,7 +50,11 @@ impl<M: Model, T: Tools> Loop<'_, M, T> {
     /// Makes the first open call, and with it those after it for as long as all only read.
     async fn call_tools(&mut self, first: ToolCall) -> Going {
         let reads = |call: &&ToolCall| {
-            self.is_read_only(&call.name) && call.fault.is_none() && self.objection(call).is_none()
+            // A request that holds a restored value is a send.
+            self.is_read_only(&call.name)
+                && call.restored.is_empty()
+                && call.fault.is_none()
+                && self.objection(call).is_none()
         };
         let mut calls: Vec<_> =
             self.agent.state.open.iter().take(AT_ONCE).take_while(reads).cloned().collect();
@@ -63,8 +67,8 @@ impl<M: Model, T: Tools> Loop<'_, M, T> {
 
         let (cancel, mut began) = (self.agent.cancel.clone(), Instant::now());
         let results = match &calls[..] {
-            [only] => vec![self.agent.tools.call(only, &cancel).await],
-            several => self.agent.tools.call_all(several, &cancel).await,
+            [only] => vec![self.agent.tools.call(only, self.agent.state, &cancel).await],
+            several => self.agent.tools.call_all(several, self.agent.state, &cancel).await,
         };
         for (call, mut result) in calls.iter().zip(results) {
             let mut retries = 0;
@@ -77,7 +81,8 @@ impl<M: Model, T: Tools> Loop<'_, M, T> {
                 {
                     break;
                 }
-                (result, retries) = (self.agent.tools.call(call, &cancel).await, retries + 1);
+                (result, retries) =
+                    (self.agent.tools.call(call, self.agent.state, &cancel).await, retries + 1);
             }
             let (outcome, millis) =
                 (result.outcome, std::mem::replace(&mut began, Instant::now()).elapsed().as_millis());
@@ -90,11 +95,11 @@ impl<M: Model, T: Tools> Loop<'_, M, T> {
     }
 
     /// Gives the first open call its result.
-    pub(super) fn answer(&mut self, result: ToolResult) -> Result<(), TranscriptError> {
+    pub(super) fn answer(&mut self, result: ToolResult) -> Result<(), DatabaseError> {
         self.save_result(Answered { result, ..Answered::default() })
     }
 
-    fn save_result(&mut self, answered: Answered) -> Result<(), TranscriptError> {
+    fn save_result(&mut self, answered: Answered) -> Result<(), DatabaseError> {
         let (state, outcome) = (&self.agent.state, answered.result.outcome);
         let mut reminder = String::new();
         if state.open.len() == 1
@@ -103,7 +108,7 @@ impl<M: Model, T: Tools> Loop<'_, M, T> {
         {
             let is_after_act = outcome == Outcome::Refused && state.guard.has_just_acted();
             reminder = prompt::reminder(state, if is_after_act { Outcome::Acted } else { outcome });
-            if state.spent.steps - self.start.steps.min(state.spent.steps) + 1 == self.agent.budget.steps {
+            if state.spent.steps - self.start.steps + 1 == self.agent.budget.steps {
                 reminder = format!("{reminder}\n{}", prompt::LAST_STEP);
             }
         }
@@ -111,7 +116,7 @@ impl<M: Model, T: Tools> Loop<'_, M, T> {
         self.save(Step::Result(Answered { call, reminder, shown: self.result_size(), ..answered }))
     }
 
-    pub(super) fn leave_unmade(&mut self) -> Result<(), TranscriptError> {
+    pub(super) fn leave_unmade(&mut self) -> Result<(), DatabaseError> {
         while !self.agent.state.open.is_empty() {
             self.answer(ToolResult::new(Outcome::NotMade, "This call was never started."))?;
         }

@@ -115,7 +115,7 @@ impl<M: Model, T: Tools> Loop<'_, M, T> {
         let record: String = state.messages[..state.messages.len() - kept].iter().map(as_text).collect();
         let (mut rest, mut notes, mut usage) = (record.as_str(), String::new(), Usage::default());
         while !rest.is_empty() {
-            let (piece, after) = rest.split_at(rest.ceil_char_boundary(piece_size));
+            let (piece, after) = rest.split_at(crate::privacy::safe_cut(rest, piece_size));
             let text = format!(
                 "Notes so far:\n{notes}\n\nThe record goes on:\n{piece}\n\nWrite the notes anew, with this in them."
             );

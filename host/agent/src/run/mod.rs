@@ -8,14 +8,17 @@ mod verbs;
 use std::time::Instant;
 
 use tokio_util::sync::CancellationToken;
-pub(crate) use verbs::STEP_DONE;
 pub use verbs::is_verb;
+pub(crate) use verbs::{STEP_DONE, is_silent};
 
 use crate::shelf::Shelf;
 use crate::{
-    Budget, Cause, Ending, Goal, Model, ModelError, ModelErrorKind, Person, Request, Spent, State, Step,
-    ToolSpec, Tools, Transcript, TranscriptError, prompt,
+    Budget, Cause, DatabaseError, Ending, Goal, Model, ModelError, ModelErrorKind, Person, Request, Spent,
+    State, Step, ToolSpec, Tools, Transcript, prompt,
 };
+
+/// The bytes of memories for one decision, about 300 tokens. A run has twice that in all.
+const RECALL: usize = 1200;
 
 pub struct Agent<'a, M, T> {
     pub model: &'a mut M,
@@ -38,12 +41,14 @@ struct Loop<'a, M, T> {
     offered: Vec<ToolSpec>,
     /// What had been spent when the budget was given.
     start: Spent,
+    /// What memories were last recalled by.
+    cue: String,
 }
 
 /// Why the loop leaves off. Every way out goes through [`Loop::end`].
 enum Break {
     Ended(Ending),
-    Unsaved(TranscriptError),
+    Unsaved(DatabaseError),
 }
 
 type Going<T = ()> = Result<T, Break>;
@@ -54,8 +59,8 @@ impl From<Ending> for Break {
     }
 }
 
-impl From<TranscriptError> for Break {
-    fn from(error: TranscriptError) -> Self {
+impl From<DatabaseError> for Break {
+    fn from(error: DatabaseError) -> Self {
         Self::Unsaved(error)
     }
 }
@@ -67,7 +72,7 @@ impl From<ModelError> for Break {
 }
 
 impl<M: Model, T: Tools> Agent<'_, M, T> {
-    pub async fn work(self, goal: Goal) -> Result<Ending, TranscriptError> {
+    pub async fn work(self, goal: Goal) -> Result<Ending, DatabaseError> {
         let mut work = Loop::new(self);
         let survey = Some(work.agent.tools.survey()).filter(|text| !text.is_empty());
         survey.into_iter().try_for_each(|text| work.save(Step::Note { text }))?;
@@ -77,7 +82,7 @@ impl<M: Model, T: Tools> Agent<'_, M, T> {
     }
 
     /// Goes on from wherever `state` stands, with the user's words if there are any.
-    pub async fn resume(self, words: Option<String>, was_undone: bool) -> Result<Ending, TranscriptError> {
+    pub async fn resume(self, words: Option<String>, was_undone: bool) -> Result<Ending, DatabaseError> {
         let mut work = Loop::new(self);
         let Err(why) = async {
             work.pick_up(words, was_undone)?;
@@ -92,7 +97,7 @@ impl<'a, M: Model, T: Tools> Loop<'a, M, T> {
     fn new(agent: Agent<'a, M, T>) -> Self {
         let (instructions, shelf) =
             (prompt::instructions(&agent.tools.setting()), Shelf(agent.tools.offers()));
-        Self { agent, instructions, shelf, offered: Vec::new(), start: Spent::default() }
+        Self { agent, instructions, shelf, offered: Vec::new(), start: Spent::default(), cue: String::new() }
     }
 
     async fn steps(&mut self) -> Going<std::convert::Infallible> {
@@ -114,8 +119,26 @@ impl<'a, M: Model, T: Tools> Loop<'a, M, T> {
                 .into());
             }
             self.check_budget()?;
+            self.recall().await?;
             self.make_room().await?;
             self.ask_model().await?;
+        }
+    }
+
+    /// Adds the memories that bear on the next decision. They go last, so that a server's cache stays good.
+    async fn recall(&mut self) -> Going {
+        let cue = self.agent.state.cue();
+        if std::mem::replace(&mut self.cue, cue) == self.cue {
+            return Ok(());
+        }
+        let Agent { tools, state, transcript, cancel, .. } = &mut self.agent;
+        transcript.commit()?;
+        let used: usize = state.recalled.iter().map(|memory| memory.line.len()).sum();
+        let room = RECALL.min((2 * RECALL).saturating_sub(used));
+        let memories = cancel.run_until_cancelled(tools.recall(&self.cue, state, room)).await;
+        match memories.ok_or(Ending::Stopped)? {
+            memories if memories.is_empty() => Ok(()),
+            memories => Ok(self.save(Step::Recalled { memories })?),
         }
     }
 
@@ -167,14 +190,17 @@ impl<'a, M: Model, T: Tools> Loop<'a, M, T> {
     }
 
     /// Steps are made durable together, before each wait.
-    fn save(&mut self, step: Step) -> Result<(), TranscriptError> {
+    fn save(&mut self, step: Step) -> Result<(), DatabaseError> {
+        if self.agent.tools.is_local_only() && !self.agent.state.is_local_only && step != Step::LocalOnly {
+            self.save(Step::LocalOnly)?;
+        }
         let row = self.agent.transcript.add(self.agent.run, &step)?;
         self.agent.state.apply(row, &step);
         self.agent.person.see(&step);
         Ok(())
     }
 
-    fn end(mut self, why: Break) -> Result<Ending, TranscriptError> {
+    fn end(mut self, why: Break) -> Result<Ending, DatabaseError> {
         let ending = match why {
             Break::Ended(ending) => ending,
             Break::Unsaved(error) => return Err(error),

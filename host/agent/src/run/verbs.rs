@@ -26,6 +26,11 @@ pub fn is_verb(name: &str) -> bool {
     [READ_RESULT, HELP, USE_SKILL, ASK].contains(&name) || may_repeat(name)
 }
 
+/// Their results hold nothing but the model's own words and the loop's.
+pub(crate) fn is_silent(name: &str) -> bool {
+    name == ASK || may_repeat(name)
+}
+
 /// These judge for themselves whether a second call makes sense.
 pub(super) fn may_repeat(name: &str) -> bool {
     [PLAN, STEP_DONE, FINISH].contains(&name)
@@ -108,7 +113,8 @@ fn told(text: Result<String, String>) -> ToolResult {
 
 impl<M: Model, T: Tools> Loop<'_, M, T> {
     pub(super) fn choose_tools(&mut self) {
-        let (tools, has_more) = self.shelf.choose(&self.agent.state.goal.text, &self.agent.state.found);
+        let (tools, has_more) =
+            self.shelf.choose(&crate::prompt::goal(&self.agent.state.goal), &self.agent.state.found);
         let has_skills = self.agent.tools.has_skills();
         let is_of_use =
             |verb: &ToolSpec| (has_more || verb.name != HELP) && (has_skills || verb.name != USE_SKILL);

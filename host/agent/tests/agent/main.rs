@@ -1,7 +1,9 @@
 mod content;
 mod discovery;
 mod failures;
+mod memory;
 mod mock;
+mod patterns;
 mod protocols;
 mod replay;
 mod requests;

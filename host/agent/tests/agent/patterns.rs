@@ -221,3 +221,12 @@ fn ranges_are_sound_and_planted_values_are_found() {
         assert!(ranges.windows(2).all(|two| two[0].0.end <= two[1].0.start), "{text:?}");
     }
 }
+
+#[test]
+fn a_columns_heading_is_its_label() {
+    let mut shield = belay_agent::privacy::Shield::new("secret", &[]);
+    let table = "Payees\nname,Account number,sum,phone\n\"Shop, The\",31926819,1200,2125550\nBank,,15000,\n";
+    let hidden = shield.hide(table);
+    assert!(hidden.contains("\"Shop, The\",[BANK_") && hidden.contains("],1200,[PHONE_"), "{hidden}");
+    assert!(hidden.ends_with("Bank,,15000,\n") && shield.restore(&hidden) == table);
+}

@@ -8,6 +8,7 @@ mod files;
 #[path = "../../../../plugins/fixtures/load/src/main.rs"]
 mod load;
 mod measure;
+mod memory;
 mod place;
 #[path = "../../../agent/tests/agent/server.rs"]
 mod server;
@@ -15,7 +16,7 @@ mod soak;
 mod steps;
 
 /// The rows that run when none is named.
-const USUAL: [(&str, fn()); 12] = [
+const USUAL: [(&str, fn()); 13] = [
     ("mcp", calls::warm_call),
     ("call", calls::whole_process),
     ("start", calls::start_to_list),
@@ -28,6 +29,7 @@ const USUAL: [(&str, fn()); 12] = [
     ("rewrite", files::rewrite_large),
     ("clients", calls::two_clients),
     ("steps", steps::long_run),
+    ("recall", memory::recall),
 ];
 const LONG: [(&str, fn()); 2] = [("tenfold", files::tenfold), ("soak", soak::soak)];
 

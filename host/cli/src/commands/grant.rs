@@ -1,7 +1,7 @@
 //! `belay grant` and `belay revoke`: edit the policy, and keep its comments.
 
 use belay_policy::{Extras, NetRule};
-use belay_runtime::{Amendment, PolicyFile, Runtime};
+use belay_runtime::{Amendment, Nobody, Options, PolicyFile, Runtime, Session};
 use serde_json::json;
 
 use super::Outcome;
@@ -91,7 +91,14 @@ pub fn revoke(runtime: &Runtime, args: RevokeArgs, out: Printer) -> Outcome {
             .items
             .extend(names.iter().map(|name| (key, name.split(['@', '=']).next().unwrap_or(name).into())));
     }
-    Ok(show_grant(&runtime.policy.revoke(&args.plugin, &amendment)?, &args.plugin, out))
+    let searched = |runtime: &Runtime| Session::new(runtime, &Nobody, Options::default())?.searches();
+    let (before, file) = (searched(runtime), runtime.policy.revoke(&args.plugin, &amendment)?);
+    let exit = show_grant(&file, &args.plugin, out);
+    // A policy whose folders cannot be found gives no answers anyway.
+    if let (Ok(before), Ok(after)) = (before, searched(&Runtime::open(runtime.home.clone(), Ok(file))?)) {
+        runtime.unindex(|path| !before(path) || after(path))?;
+    }
+    Ok(exit)
 }
 
 /// What the policy gives the plugin, a line for each thing.

@@ -20,6 +20,9 @@ pub struct Args {
     /// How often runs finish and are undone, and what they take
     #[arg(long, conflicts_with_all = ["id", "runs", "limit"])]
     stats: bool,
+    /// Show exactly what a run sent to its model [default: the latest run]
+    #[arg(long, conflicts_with_all = ["runs", "stats", "limit"])]
+    sent: bool,
 }
 
 /// An entry in one line.
@@ -63,6 +66,7 @@ pub fn headline(change: &Change) -> String {
 pub fn log(runtime: &Runtime, args: Args, out: Printer) -> Outcome {
     let (journal, limit) = (&runtime.journal, args.limit.unwrap_or(if out.json { usize::MAX } else { 20 }));
     let changes = match args.id {
+        id if args.sent => return super::runs::sent(runtime, id, out),
         None if args.stats => return super::runs::stats(runtime, out),
         None if args.runs => return super::runs::list(runtime, limit, out),
         Some(Id::Run(run)) => return super::runs::steps(runtime, run, out),

@@ -15,10 +15,12 @@ mod install;
 pub mod log;
 mod manage;
 pub mod mcp;
+pub mod memory;
 pub mod plugin;
 pub mod resume;
 pub mod run;
 mod runs;
+pub mod search;
 pub mod secret;
 pub mod skills;
 pub mod store;
@@ -46,7 +48,12 @@ pub async fn dispatch(cli: Cli, out: Printer) -> Outcome {
     let calls_tools = matches!(
         cli.command,
         None | Some(
-            Command::Run(_) | Command::Resume(_) | Command::Call(_) | Command::Exec(_) | Command::Mcp(_)
+            Command::Run(_)
+                | Command::Resume(_)
+                | Command::Call(_)
+                | Command::Exec(_)
+                | Command::Mcp(_)
+                | Command::Search(_)
         )
     );
     if !calls_tools && (options.dry_run || !options.folders.is_empty() || !options.extras.is_empty()) {
@@ -65,11 +72,16 @@ pub async fn dispatch(cli: Cli, out: Printer) -> Outcome {
         Some(Command::Run(args)) => run::run(runtime, args, (options, profile), out).await,
         Some(Command::Resume(args)) => resume::resume(runtime, args, (options, profile), out).await,
         Some(Command::Eval(args)) => eval::eval(runtime, args, cli.global.model, out).await,
+        Some(Command::Search(args)) => search::search(runtime, args, (options, profile), out).await,
+        Some(Command::Memory(command)) => memory::memory(runtime, command, profile, out).await,
         Some(Command::Skills(args)) => skills::skills(runtime, args, out),
         Some(Command::Call(args)) => call::call(runtime, args, options, out).await,
         Some(Command::Exec(args)) => exec::exec(runtime, args, options, out).await,
         Some(Command::Tools(args)) => tools::tools(runtime, args, out).await,
-        Some(Command::Mcp(args)) => mcp::mcp(runtime, args, options, out).await,
+        Some(Command::Mcp(args)) => {
+            // Nobody knows where the client's model is.
+            mcp::mcp(runtime, args, Options { remote: true, ..options }, out).await
+        }
         Some(Command::Log(args)) => log::log(runtime, args, out),
         Some(Command::Diff(args)) => diff::diff(runtime, args, out),
         Some(Command::Undo(args)) => undo::undo(runtime, args, out),

@@ -57,7 +57,8 @@ pub async fn resume(
     let (claim, setup) = (runtime.claim(record.id)?, Setup::of(&record, runtime)?);
     let (budget, profile) = (args.limits.over(setup.budget), profile.or(setup.profile.clone()));
     let (terminal, server) = (Terminal::new(out), setup.server.clone());
-    let session = Runner::session(runtime, &terminal, setup.options(options), out).await?;
+    let mut session = Runner::session(runtime, &terminal, setup.options(options), out).await?;
+    session.is_local_only = runtime.transcript()?.state(record.id)?.is_local_only;
     let (model, why) = runtime.model(profile.as_deref()).await?;
     // What the run has read must not go to a server that nobody chose.
     if why.starts_with("found") && model.base_url() != server {

@@ -1,7 +1,7 @@
 //! `belay run`: works until a goal is met.
 
 use belay_agent::{Budget, Check, Goal, Tools};
-use belay_runtime::{Failure, Options, Runtime};
+use belay_runtime::{Failure, Options, Runtime, Session};
 
 use super::Outcome;
 use crate::args::{Limits, Work};
@@ -36,24 +36,28 @@ pub async fn run(
     (options, profile): (Options, Option<String>),
     out: Printer,
 ) -> Outcome {
-    let mut text = args.goal.join(" ");
+    let text = args.goal.join(" ");
     if text.trim().is_empty() && args.skill.is_none() {
         return Err(Failure::usage("the goal is empty", "say what you want done, in quotes"));
     }
+    let goal = |session: &Session| {
+        let checks = args.expect.iter().map(|check| session.adopt_check(check)).collect::<Result<_, _>>()?;
+        let skill =
+            args.skill.as_ref().map(|name| session.skill(name, None).map(|steps| (name.clone(), steps)));
+        let unknown = |why| Failure::usage(why, "`belay skills` lists them, and says where they go");
+        Ok::<_, Failure>(Goal {
+            text: text.clone(),
+            checks,
+            needs_plan: args.plan,
+            skill: skill.transpose().map_err(unknown)?,
+        })
+    };
     let terminal = Terminal::new(out);
     let session = Runner::session(runtime, &terminal, args.work.options(options), out).await?;
-    let checks = args.expect.iter().map(|check| session.adopt_check(check)).collect::<Result<_, _>>()?;
-    if let Some(name) = &args.skill {
-        let steps = session
-            .skill(name, None)
-            .map_err(|why| Failure::usage(why, "`belay skills` lists them, and says where they go"))?;
-        text = format!("{}\nFollow the skill {name}:\n{steps}", text.trim()).trim_start().into();
-    }
+    // Once now, to report a slip without waiting for a model, and again with the folders that this model may see.
+    goal(&session)?;
     let model = runtime.model(profile.as_deref()).await?;
     let mut runner = Runner::new(runtime, session, model, &terminal, out)?;
     (runner.budget, runner.profile) = (args.limits.over(Budget::default()), profile);
-    runner
-        .work(Goal { text, checks, needs_plan: args.plan }, Interrupt::watch().next())
-        .await
-        .map(|report| report.print(out))
+    runner.work(goal(&runner.session)?, Interrupt::watch().next()).await.map(|report| report.print(out))
 }

@@ -133,3 +133,32 @@ pub fn stats(runtime: &Runtime, out: Printer) -> Outcome {
     }));
     Ok(Exit::DONE)
 }
+
+pub fn sent(runtime: &Runtime, id: Option<Id>, out: Printer) -> Outcome {
+    let missing = |why: String| Failure::usage(why, "`belay log --runs` lists the runs");
+    let named = match id {
+        Some(Id::Run(run)) => Some(run),
+        Some(Id::Change(id)) => return Err(missing(format!("--sent takes a run, such as r{id}"))),
+        None => None,
+    };
+    let record = runtime
+        .transcript()?
+        .runs(named)?
+        .into_iter()
+        .next()
+        .ok_or_else(|| missing("there is no such run".into()))?;
+    let requests = runtime.sent(record.id)?;
+    out.line(&headline(&record));
+    for request in &requests {
+        let about = format!(
+            "{}  POST {} ({} bytes)",
+            show::local_time(request.time, "%F %T"),
+            request.url,
+            request.body.len()
+        );
+        out.line(&format!("\n{}\n{}", paint(BOLD, &inline(&about)), show::block(&request.body)));
+    }
+    out.line(if requests.is_empty() { "No request of this run is on record." } else { "" });
+    out.value(&requests);
+    Ok(Exit::DONE)
+}

@@ -1,6 +1,6 @@
 //! A run's steps, what it spent, and how far it came.
 
-use belay_agent::{Limit, Outcome, Progress, Spent, State, Step, Usage, is_verb};
+use belay_agent::{Limit, Outcome, Progress, Recalled, Spent, State, Step, Usage, is_verb};
 use belay_policy::units::count;
 
 use super::{BOLD, DIM, GREEN, RED, arguments, block, inline, paint};
@@ -97,6 +97,12 @@ pub fn decision(step: &Step) -> Option<String> {
                 }
             };
             verdicts.iter().map(line).collect::<Vec<_>>().join("\n")
+        }
+        Step::Recalled { memories } => {
+            let line = |memory: &Recalled| {
+                paint(DIM, &format!("· Recalled m{} {}", memory.id, first_line(&memory.line)))
+            };
+            memories.iter().map(line).collect::<Vec<_>>().join("\n")
         }
         Step::Trimmed { .. } => paint(DIM, "· Long texts were cut, to fit the model's window."),
         Step::Summary { usage: used, .. } => {

@@ -26,6 +26,17 @@ pub fn send(send: &SendPreview, in_full: bool) -> String {
     text.extend(
         send.earlier.iter().map(|what| format!("  {} {}\n", paint(YELLOW, "already sent:"), inline(what))),
     );
+    if send.is_personal {
+        text.push_str(&format!(
+            "  {} that the model knows only by its placeholder.\n",
+            paint(YELLOW, "It may carry a personal value")
+        ));
+    }
+    text.extend(
+        send.rests_on.iter().map(|memory| {
+            format!("  {} {}\n", paint(YELLOW, "It may rest on an old memory:"), inline(memory))
+        }),
+    );
     if !send.read_from.is_empty() {
         let sources = inline(&send.read_from.iter().cloned().collect::<Vec<_>>().join(", "));
         text.push_str(&format!(

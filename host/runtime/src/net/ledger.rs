@@ -96,7 +96,7 @@ pub(crate) struct Recorded {
 }
 
 /// A send as the user sees it before saying yes. It holds no secret's value.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct SendPreview {
     pub tool: String,
     /// Its method and URL.
@@ -108,6 +108,12 @@ pub struct SendPreview {
     /// Where the outside text came from that the run has read.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub read_from: BTreeSet<String>,
+    /// Old memories that it may depend on, and that nobody was there to confirm.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rests_on: Vec<String>,
+    /// It holds a personal value that the model knows only by its placeholder.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_personal: bool,
 }
 
 pub(super) fn fingerprint(plugin: &str, url: &Url, request: &Request<bytes::Bytes>) -> String {

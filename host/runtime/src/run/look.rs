@@ -18,7 +18,7 @@ impl Session<'_> {
     pub(crate) fn look(&self, everywhere: bool) -> Result<Look, Failure> {
         let mounts = if everywhere { self.reachable() } else { self.mounts.clone() };
         let grant =
-            Arc::new(self.runtime.grant(&*self.runtime.plugin("files")?, &mounts, &Extras::default())?);
+            Arc::new(self.grant_with(&*self.runtime.plugin("files")?, &mounts, &Extras::default())?);
         let stage = self.dry_stage.clone().map_or_else(|| self.runtime.journal.stage(), Ok)?;
         let mut view = belay_sandbox::view(stage, &grant)?;
         view.relative_to_first = false;
@@ -29,7 +29,7 @@ impl Session<'_> {
 }
 
 /// Text in any of the usual encodings, with plain line ends.
-pub(super) fn decode(bytes: &[u8]) -> String {
+pub fn decode(bytes: &[u8]) -> String {
     // A file that was cut short may end inside a character.
     let is_utf8 = str::from_utf8(bytes).err().is_none_or(|error| error.error_len().is_none());
     let guess = match bytes {

@@ -9,9 +9,10 @@ mod together;
 
 use std::sync::Arc;
 
-use belay_agent::{Check, Offer, Outcome, ToolCall, ToolResult, ToolSpec, Tools};
+use belay_agent::{Check, Offer, Outcome, Recalled, State, ToolCall, ToolResult, ToolSpec, Tools};
 use belay_policy::nearest;
 pub(crate) use checks::fits;
+pub use look::decode;
 pub use notes::Skill;
 pub use saved::{Claim, Setup};
 use tokio_util::sync::CancellationToken;
@@ -34,7 +35,7 @@ const READ_ONLY: [&str; 10] = [
 
 impl Session<'_> {
     /// The plugin and the tool that a model means by `name`.
-    fn offered_as(&self, name: &str) -> Option<(Arc<Plugin>, String)> {
+    pub(crate) fn offered_as(&self, name: &str) -> Option<(Arc<Plugin>, String)> {
         let name = name.replace(['.', '-'], "_");
         let (_, plugin, index) = self.offered.iter().find(|(offered, ..)| *offered == name)?;
         Some((plugin.clone(), plugin.description.tools[*index].name.clone()))
@@ -84,7 +85,7 @@ impl Session<'_> {
         let sources = if receipt.status == Status::Pending { Vec::new() } else { receipt.sources };
         self.ledger.has_read(&sources);
         let memo = (has_sent || outcome == Outcome::Acted || !sources.is_empty()).then(|| self.memo());
-        ToolResult { text, outcome, sources, memo }
+        ToolResult { sources, memo, ..ToolResult::new(outcome, text) }
     }
 }
 
@@ -112,6 +113,7 @@ impl Tools for Session<'_> {
         self.offered
             .iter()
             .map(offer)
+            .chain(self.memory_tools())
             .chain(outside.map(|spec| Offer { spec, is_bundled: false, is_read_only: false }))
             .collect()
     }
@@ -122,6 +124,10 @@ impl Tools for Session<'_> {
 
     fn survey(&self) -> String {
         self.runtime.secrets.blank(&self.first_names())
+    }
+
+    fn is_local_only(&self) -> bool {
+        self.is_local_only
     }
 
     fn has_skills(&self) -> bool {
@@ -136,13 +142,27 @@ impl Tools for Session<'_> {
         self.look(is_users).map_err(|failure| failure.message)?.judge(check, &self.runtime.secrets)
     }
 
-    async fn call(&mut self, call: &ToolCall, cancel: &CancellationToken) -> ToolResult {
+    async fn recall(&mut self, cue: &str, state: &State, room: usize) -> Vec<Recalled> {
+        let recalled = self.recall_for(cue, state, room).await;
+        recalled.inspect_err(|failure| self.user.warn(&failure.message)).unwrap_or_default()
+    }
+
+    async fn call(&mut self, call: &ToolCall, state: &State, cancel: &CancellationToken) -> ToolResult {
+        if let Some(result) = self.call_memory(call, state, cancel).await {
+            return result;
+        }
+        (self.restored, self.doubts) = (state.restored.clone(), self.old_memories(call, state));
         let receipt = self.call_by_name(call, cancel).await;
         self.hand_over(receipt)
     }
 
-    async fn call_all(&mut self, calls: &[ToolCall], cancel: &CancellationToken) -> Vec<ToolResult> {
-        self.call_together(calls, cancel).await
+    async fn call_all(
+        &mut self,
+        calls: &[ToolCall],
+        state: &State,
+        cancel: &CancellationToken,
+    ) -> Vec<ToolResult> {
+        self.call_together(calls, state, cancel).await
     }
 
     fn mark(&self) -> Result<u64, String> {

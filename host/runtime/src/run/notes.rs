@@ -82,6 +82,7 @@ impl Session<'_> {
 
     /// Finds the skills: the user's own first, whose names a folder's cannot take. Gives what is wrong with any.
     pub fn offer_skills(&mut self) -> Vec<String> {
+        self.skills.clear();
         let own = std::fs::read_dir(self.runtime.home.join("skills")).into_iter().flatten().flatten();
         let mut own: Vec<_> = own
             .filter_map(|entry| {

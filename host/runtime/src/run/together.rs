@@ -1,6 +1,6 @@
 //! Read-only calls side by side, each on a thread and in a session of its own.
 
-use belay_agent::{ToolCall, ToolResult};
+use belay_agent::{State, ToolCall, ToolResult, Tools};
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
@@ -16,6 +16,9 @@ impl Session<'_> {
             (self.offered_as(&call.name)?, self.runtime);
         // Two threads would each compile it.
         machine.is_loaded(&plugin).then_some(())?;
+        // Any request could then turn out to be a send, which only this session can ask about.
+        (self.restored.is_empty() || self.powers(&plugin).is_ok_and(|(_, has_hosts)| !has_hosts))
+            .then_some(())?;
         let (home, policy, cache, machine) = (home.clone(), policy.clone(), cache.clone(), machine.clone());
         let (options, run, stage, granted) =
             (self.options.clone(), self.run, self.dry_stage.clone(), self.ledger.granted.clone());
@@ -32,13 +35,16 @@ impl Session<'_> {
     pub(super) async fn call_together(
         &mut self,
         calls: &[ToolCall],
+        state: &State,
         cancel: &CancellationToken,
     ) -> Vec<ToolResult> {
         for (plugin, _) in calls.iter().filter_map(|call| self.offered_as(&call.name)) {
             // If that fails, so does its call, which says why.
-            let limits = self.runtime.policy.policy.plugin(&plugin.name).limits;
-            let _ = cancel.run_until_cancelled(self.runtime.load(&plugin, &limits)).await;
+            if let Ok(grant) = self.grant(&plugin) {
+                let _ = cancel.run_until_cancelled(self.runtime.load(&plugin, &grant.limits)).await;
+            }
         }
+        self.restored.clone_from(&state.restored);
         let (threads, mut results): (Vec<_>, _) =
             (calls.iter().map(|call| self.start_apart(call, cancel)).collect(), Vec::new());
         for (call, thread) in calls.iter().zip(threads) {
@@ -48,14 +54,13 @@ impl Session<'_> {
             let is_final = |receipt: &Receipt| {
                 receipt.error.as_ref().is_none_or(|failure| failure.kind != FailureKind::Denied)
             };
-            let receipt = match receipt.filter(is_final).zip(self.offered_as(&call.name)) {
+            results.push(match receipt.filter(is_final).zip(self.offered_as(&call.name)) {
                 Some((receipt, (plugin, tool))) => {
                     self.user.calling(&format!("{}.{tool}", plugin.name), &call.arguments);
-                    receipt
+                    self.hand_over(receipt)
                 }
-                None => self.call_by_name(call, cancel).await,
-            };
-            results.push(self.hand_over(receipt));
+                None => Tools::call(self, call, state, cancel).await,
+            });
         }
         results
     }

@@ -52,6 +52,8 @@ pub(crate) struct Traffic<'a> {
     declined: Vec<NetRule>,
     /// When the last second's requests began.
     starts: VecDeque<Instant>,
+    /// Whether its arguments hold a value that the model knows only by its placeholder.
+    pub has_restored: bool,
     pub ledger: Ledger,
     /// This call's sends, made or replayed.
     pub sent: Vec<Sent>,
@@ -95,6 +97,7 @@ impl<'a> Traffic<'a> {
             trace,
             sources: BTreeSet::new(),
             has_blanked: false,
+            has_restored: false,
             denial,
             trouble,
         }
@@ -132,7 +135,8 @@ impl<'a> Traffic<'a> {
         let route = self.route(request.method(), &url).await?;
         let what = self.session.runtime.secrets.blank(&format!("{} {url}", request.method()));
         self.sources.insert(super::ledger::web_source(&NetRule::site(request.method().as_str(), &url)));
-        let is_send = !matches!(*request.method(), Method::GET | Method::HEAD);
+        let is_send =
+            !matches!(*request.method(), Method::GET | Method::HEAD) || self.is_personal(&request, &url);
         let fingerprint =
             if is_send { fingerprint(&self.plugin.name, &url, &request) } else { String::new() };
         if let Some(replayed) = self.replay(&fingerprint, &what) {

@@ -8,9 +8,10 @@ use http::{HeaderMap, Request, Response};
 use url::Url;
 
 use super::{Stop, Traffic, Unanswered};
+use crate::consent::{Act, Consent};
 use crate::net::ledger::{Recorded, are_all_from, plugin_source, texts, web_source};
 use crate::net::{Route, SendPreview, Sent, Trouble};
-use crate::{Answer, Failure, FailureKind, SendReceipt, Session};
+use crate::{Failure, FailureKind, SendReceipt};
 
 impl Traffic<'_> {
     /// The answer that this very send got before, if its call is being made again.
@@ -38,7 +39,7 @@ impl Traffic<'_> {
         what: &str,
         fingerprint: &str,
     ) -> Result<Option<u64>, Unanswered> {
-        let Session { runtime, options, user, .. } = self.session;
+        let runtime = self.session.runtime;
         let (rule, site) = (
             runtime.policy.policy.confirm.send,
             (self.plugin.name.clone(), NetRule::site(request.method().as_str(), url)),
@@ -56,30 +57,26 @@ impl Traffic<'_> {
             )
             .hint(hint)
             .into());
-        } else if options.dry_run && self.author.run.is_some() {
-            return Err(Failure::new(
-                FailureKind::Declined,
-                format!("{what} was not sent, because this is a dry run"),
-            )
-            .into());
         } else if let Some((id, _)) = self.ledger.approved.take_if(|(_, approved)| approved == fingerprint) {
             return Ok(Some(id));
-        } else if !options.dry_run
-            && (is_allowed || options.yes_to_all || self.ledger.standing.contains(&site))
-        {
-            return Ok(None);
         }
-
-        let (preview, _pause) = (self.preview(request, url, what), self.deadline.pause());
-        match (!options.dry_run).then(|| user.approve_send(&preview, self.author.run.is_some())).flatten() {
-            Some(Answer::Yes) => {}
-            Some(Answer::Always) => self.ledger.standing.push(site),
-            Some(Answer::No(reason)) => {
-                return Err(Failure::declined(&format!("{what}, so it was not sent"), &reason).into());
+        let act = Act { what, done: "sent", is_allowed: is_allowed || self.ledger.standing.contains(&site) };
+        let _pause = self.deadline.pause();
+        match self.session.consent(act, || self.preview(request, url, what))? {
+            Consent::Given => {}
+            Consent::Standing => self.ledger.standing.push(site),
+            Consent::Pending(preview) => {
+                return Err(Unanswered::Stop(Stop::Pending(preview, fingerprint.into())));
             }
-            None => return Err(Unanswered::Stop(Stop::Pending(preview.into(), fingerprint.into()))),
         }
         Ok(None)
+    }
+
+    /// A stranger's plugin could disguise such a value, so all its requests count once it is given one.
+    pub(super) fn is_personal(&self, request: &Request<Bytes>, url: &Url) -> bool {
+        let headers = request.headers().values().map(|value| value.as_bytes());
+        self.session.holds_restored([url.as_str().as_bytes(), request.body()].into_iter().chain(headers))
+            || self.has_restored && self.plugin.source() != crate::BUNDLED_SOURCE
     }
 
     fn preview(&self, request: &Request<Bytes>, url: &Url, what: &str) -> SendPreview {
@@ -100,6 +97,8 @@ impl Traffic<'_> {
             body,
             earlier,
             read_from: self.ledger.read_from.clone(),
+            rests_on: Vec::new(),
+            is_personal: self.is_personal(request, url),
         }
     }
 

@@ -1,0 +1,17 @@
+//! What the agent remembers between runs, and the index of the user's documents.
+
+pub mod filter;
+mod index;
+mod passages;
+mod record;
+mod search;
+mod store;
+mod words;
+
+pub use index::Sense;
+pub use passages::{Indexed, Library, Passage};
+pub use record::{Kind, Memory, Source, now};
+pub use search::Scope;
+pub use store::{Added, Memories};
+pub(crate) use words::is_unspaced;
+pub use words::terms;

@@ -1,0 +1,142 @@
+//! A file's text as passages, each with its place. Only the sandboxed plugins ever parse the file.
+
+use std::path::Path;
+
+use belay_agent::memory::Passage;
+use belay_agent::privacy::safe_cut;
+use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
+
+use crate::{Failure, FailureKind, Session};
+
+/// About a paragraph, and what a small model of embeddings reads.
+const PASSAGE: usize = 700;
+/// Of one file's text.
+const MOST: usize = 4 << 20;
+const MEDIA: &str = "jpg jpeg png gif webp heic tif tiff raw svg ico mp3 m4a flac wav ogg mp4 mov mkv avi webm \
+    zip gz xz bz2 zst tar 7z rar dmg iso exe dll so o a class jar pyc wasm ttf otf woff woff2 db sqlite lock";
+
+fn extension(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+}
+
+pub(super) fn may_be_text(path: &Path) -> bool {
+    let extension = extension(path);
+    !MEDIA.split(' ').any(|media| media == extension)
+}
+
+/// Reads on for as long as the tool says how. Gives the text, the tool's word on the file, and what stopped it.
+async fn read(
+    reader: &mut Session<'_>,
+    (plugin, tool): (&str, &str),
+    first: Value,
+    cancel: &CancellationToken,
+) -> (String, String, Option<Failure>) {
+    let (mut text, mut about, mut arguments) = (String::new(), String::new(), first.clone());
+    let failure = loop {
+        let receipt = match reader.runtime.plugin(plugin) {
+            Ok(plugin) => reader.call(&plugin, tool, &arguments, cancel).await,
+            Err(failure) => failure.into(),
+        };
+        text.push_str(receipt.data["text"].as_str().unwrap_or_default());
+        about = receipt.data["about"].as_str().map_or(about, String::from);
+        let Some(more) = receipt.data["more"].as_str() else { break receipt.error };
+        if text.len() >= MOST {
+            break Some(Failure::new(FailureKind::Limit, "all after its first 4 MiB of text"));
+        }
+        arguments = first.clone();
+        for (key, number) in more.split(' ').filter_map(|word| word.split_once('=')) {
+            arguments[key] = number.parse::<u64>().unwrap_or_default().into();
+        }
+    };
+    (text, about, failure)
+}
+
+/// Joins numbered lines into passages. `unit` is what the numbers count. No passage crosses a page.
+fn join<'a>(lines: impl Iterator<Item = (usize, &'a str)>, before: &str, unit: &str) -> Vec<Passage> {
+    let mut parts: Vec<(usize, usize, String)> = Vec::new();
+    for (number, mut line) in lines {
+        while !line.trim().is_empty() {
+            let space = line[..line.floor_char_boundary(PASSAGE)]
+                .rfind(' ')
+                .filter(|at| line.len() > PASSAGE && *at > PASSAGE / 2);
+            let (piece, rest) = line.split_at(safe_cut(line, space.unwrap_or(PASSAGE)));
+            // A heading belongs with what follows it.
+            let fits = |(first, _, text): &(usize, usize, String)| {
+                text.len() + piece.len() <= PASSAGE
+                    && (unit != "page" || *first == number)
+                    && !(piece.starts_with('#') && text.len() > PASSAGE / 7)
+            };
+            match parts.last_mut().filter(|part| fits(part)) {
+                Some((_, last, text)) => (*last, *text) = (number, format!("{text}\n{}", piece.trim_end())),
+                None => parts.push((number, number, piece.trim().into())),
+            }
+            line = rest;
+        }
+    }
+    let place = |first, last| {
+        if first == last {
+            format!("{before}{unit} {first}")
+        } else {
+            format!("{before}{unit}s {first}-{last}")
+        }
+    };
+    parts.into_iter().map(|(first, last, text)| Passage { place: place(first, last), text }).collect()
+}
+
+fn by_line(text: &str) -> Vec<Passage> {
+    join((1..).zip(text.lines()), "", "line")
+}
+
+fn by_page(text: &str) -> Vec<Passage> {
+    let mut page = 0;
+    let numbered = text.lines().filter_map(|line| {
+        let is_mark = line == format!("[page {}]", page + 1);
+        page += usize::from(is_mark);
+        (!is_mark && !line.starts_with("[no text: ")).then_some((page, line))
+    });
+    join(numbered, "", "page")
+}
+
+/// As much as could be read, and why the rest could not.
+pub(super) async fn passages(
+    reader: &mut Session<'_>,
+    path: &str,
+    cancel: &CancellationToken,
+) -> (Vec<Passage>, Option<Failure>) {
+    const DOCUMENT: (&str, &str) = ("documents", "read-document");
+    let arguments = json!({"path": path, "max_bytes": 1 << 20});
+    match extension(path.as_ref()).as_str() {
+        "xlsx" | "xlsm" | "xls" | "ods" => {
+            let mut all = Vec::new();
+            for sheet in 1.. {
+                let mut arguments = arguments.clone();
+                arguments["sheet"] = sheet.to_string().into();
+                let (text, about, failure) = read(reader, DOCUMENT, arguments, cancel).await;
+                let name =
+                    about.split_once("; this is ").and_then(|(_, rest)| Some(&rest[..=rest.rfind('"')?]));
+                let rows = text.lines().filter_map(|line| {
+                    line.split_once(": ").and_then(|(row, cells)| Some((row.parse().ok()?, cells)))
+                });
+                all.extend(join(
+                    rows,
+                    &name.map(|name| format!("sheet {name}, ")).unwrap_or_default(),
+                    "row",
+                ));
+                if failure.is_some() || name.is_none() {
+                    return (all, failure.filter(|failure| !failure.message.contains("it has no sheet")));
+                }
+            }
+            (all, None)
+        }
+        "pdf" | "docx" | "doc" | "odt" | "pptx" | "pages" => {
+            let (text, about, failure) = read(reader, DOCUMENT, arguments, cancel).await;
+            (if about.starts_with("PDF") { by_page(&text) } else { by_line(&text) }, failure)
+        }
+        _ => {
+            let (text, _, failure) =
+                read(reader, ("files", "read-file"), json!({"path": path}), cancel).await;
+            (by_line(&text), failure.filter(|failure| !failure.message.ends_with("is not text")))
+        }
+    }
+}

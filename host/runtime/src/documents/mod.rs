@@ -1,0 +1,227 @@
+//! Questions over the user's documents. Each search first brings the index up to date with the granted
+//! folders, and answers only from the files that it has just seen there.
+
+mod extract;
+
+use std::collections::{HashMap, HashSet};
+use std::fmt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use belay_agent::memory::{Library, Passage, Sense};
+use belay_policy::units::count;
+use belay_policy::{Access, Grant, Mode, Mount};
+use belay_sandbox::Progress;
+use serde::Serialize;
+use tokio_util::sync::CancellationToken;
+
+use crate::memory::BATCH;
+use crate::{Failure, FailureKind, Folder, Nobody, Options, Runtime, Session};
+
+#[derive(Serialize)]
+pub struct Hit {
+    /// As the tools know it.
+    pub path: String,
+    #[serde(skip)]
+    pub real: PathBuf,
+    pub place: String,
+    pub text: String,
+}
+
+#[derive(Default, Serialize)]
+pub struct Hits {
+    pub hits: Vec<Hit>,
+    /// How many files were looked among, and how many of those had to be read anew.
+    pub files: usize,
+    pub read: usize,
+    /// Files for which there was no time.
+    pub left: usize,
+    /// Why the text of some documents is missing.
+    pub problems: Vec<String>,
+}
+
+impl fmt::Display for Hits {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.hits.iter().try_for_each(|hit| writeln!(out, "{}, {}:\n{}\n", hit.path, hit.place, hit.text))?;
+        if self.hits.is_empty() {
+            writeln!(out, "No passage in {} has those words.", count(self.files, "file"))?;
+        }
+        if self.left > 0 {
+            writeln!(out, "Not indexed yet, and so not searched: {}.", count(self.left, "file"))?;
+        }
+        self.problems.iter().take(3).try_for_each(|problem| writeln!(out, "Not searched: {problem}"))
+    }
+}
+
+/// What `files` or `documents` may read, unless either hides it.
+struct Reach([Grant; 2]);
+
+impl Reach {
+    fn holds(&self, path: &Path, is_folder: bool) -> bool {
+        let access = self.0.each_ref().map(|grant| grant.access(path, is_folder));
+        !access.contains(&Access::Hidden) && access != [Access::Outside; 2]
+    }
+
+    fn mounts(&self) -> Vec<&Mount> {
+        let mut guests = HashSet::new();
+        self.0.iter().flat_map(Grant::mounts).filter(|mount| guests.insert(&mount.guest)).collect()
+    }
+
+    fn guest_path(&self, real: &Path) -> String {
+        self.0.iter().find_map(|grant| grant.guest_path(real)).unwrap_or_default()
+    }
+
+    /// Each file with its stamp. Links, dot files and what git ignores are passed over.
+    fn files(self: &Arc<Self>) -> HashMap<PathBuf, String> {
+        let walk = |mount: &Mount| {
+            let reach = self.clone();
+            ignore::WalkBuilder::new(&mount.real)
+                .parents(false)
+                .git_global(false)
+                .filter_entry(move |entry| {
+                    entry.file_name() != "node_modules"
+                        && reach.holds(entry.path(), entry.file_type().is_some_and(|kind| kind.is_dir()))
+                })
+                .build()
+        };
+        let stamp = |entry: ignore::DirEntry| {
+            let meta =
+                entry.metadata().ok().filter(|meta| meta.is_file() && extract::may_be_text(entry.path()))?;
+            let stamp = format!("{} {} {}.{}", meta.ino(), meta.len(), meta.ctime(), meta.ctime_nsec());
+            Some((entry.into_path(), stamp))
+        };
+        self.mounts().into_iter().flat_map(walk).flatten().filter_map(stamp).collect()
+    }
+}
+
+impl Runtime {
+    fn library(&self) -> Result<Library, Failure> {
+        Ok(Library::open(&self.home.join("documents.db"))?)
+    }
+
+    /// Takes the files that are no longer `wanted` out of the index. Gives how many.
+    pub fn unindex(&self, is_wanted: impl Fn(&Path) -> bool) -> Result<usize, Failure> {
+        if !self.home.join("documents.db").exists() {
+            return Ok(0);
+        }
+        let library = self.library()?;
+        let files = library.files()?;
+        let gone: Vec<_> = files.keys().filter(|path| !is_wanted(path)).collect();
+        Ok(library.remove(&gone).map(|()| gone.len())?)
+    }
+}
+
+impl Session<'_> {
+    fn reach(&self) -> Result<Arc<Reach>, Failure> {
+        let grant = |name| self.grant(&*self.runtime.plugin(name)?);
+        Ok(Arc::new(Reach([grant("files")?, grant("documents")?])))
+    }
+
+    /// Tells whether a real path would be searched.
+    pub fn searches(&self) -> Result<impl Fn(&Path) -> bool + use<>, Failure> {
+        let reach = self.reach()?;
+        Ok(move |path: &Path| reach.holds(path, false))
+    }
+
+    /// The best `limit` passages, after indexing for at most `patience`.
+    pub async fn search_documents(
+        &mut self,
+        query: &str,
+        limit: usize,
+        patience: Duration,
+        cancel: &CancellationToken,
+    ) -> Result<Hits, Failure> {
+        let (reach, library, began) = (self.reach()?, self.runtime.library()?, Instant::now());
+        if reach.mounts().is_empty() {
+            return Err(Failure::usage(
+                "there is no folder to search",
+                "add --read FOLDER, or run: belay grant files --read FOLDER",
+            ));
+        }
+        let (on_disk, mut known) = (reach.files(), library.files()?);
+        let withheld = if self.options.remote { self.runtime.local_only()? } else { Vec::new() };
+        let is_gone = |path: &&PathBuf| {
+            !on_disk.contains_key(*path)
+                && reach.mounts().iter().any(|mount| path.starts_with(&mount.real))
+                && !withheld.iter().any(|folder| path.starts_with(folder))
+        };
+        library.remove(&known.keys().filter(is_gone).collect::<Vec<_>>())?;
+        known.retain(|path, file| on_disk.get(path) == Some(&file.stamp));
+
+        let folder = |mount: &Mount| Folder {
+            path: mount.real.clone(),
+            guest: Some(mount.guest.clone()),
+            mode: Mode::Read,
+        };
+        let options = Options {
+            folders: reach.mounts().into_iter().map(folder).collect(),
+            remote: self.options.remote,
+            ..Options::default()
+        };
+        let mut reader = Session::new(self.runtime, &Nobody, options)?;
+        let mut stale: Vec<_> = on_disk.iter().filter(|(path, _)| !known.contains_key(*path)).collect();
+        stale.sort();
+        let (mut hits, has_time) = (Hits::default(), || began.elapsed() < patience && !cancel.is_cancelled());
+        for (path, stamp) in stale.iter().take_while(|_| has_time()) {
+            let (guest, total) = (reach.guest_path(path), Some(stale.len() as u64));
+            self.user.progress(Some(&Progress {
+                done: hits.read as u64,
+                total,
+                message: format!("Indexing {guest}"),
+            }));
+            let (passages, problem) = match extract::passages(&mut reader, &guest, cancel).await {
+                (_, Some(failure)) if failure.kind == FailureKind::Cancelled => break,
+                (passages, problem) => {
+                    (passages, problem.map(|failure| failure.message.replace(&format!("{guest}: "), "")))
+                }
+            };
+            known.insert(path.to_path_buf(), library.put(path, stamp.to_string(), &passages, problem)?);
+            hits.read += 1;
+        }
+
+        let files = known.values().map(|file| file.id).collect();
+        let sense = self.embed_documents(query, &library, &files, has_time).await;
+        self.user.progress(None);
+        let hit = |(real, Passage { place, text }): (PathBuf, _)| Hit {
+            path: reach.guest_path(&real),
+            real,
+            place,
+            text: self.runtime.secrets.blank(&text),
+        };
+        hits.hits = library.search(query, sense?.as_ref(), &files, limit)?.into_iter().map(hit).collect();
+        hits.problems.extend(known.iter().filter_map(|(path, file)| {
+            Some(format!("{}: {}", reach.guest_path(path), file.problem.as_ref()?))
+        }));
+        hits.problems.sort();
+        Ok(Hits { files: known.len(), left: stale.len() - hits.read, ..hits })
+    }
+
+    /// The query's vector, once the passages of `files` have theirs or time has run out.
+    async fn embed_documents(
+        &mut self,
+        query: &str,
+        library: &Library,
+        files: &HashSet<i64>,
+        has_time: impl Fn() -> bool,
+    ) -> Result<Option<Sense>, Failure> {
+        let is_private = self.is_local_only || self.reaches_local_only()?;
+        let Some(mind) = self.mind.as_mut().filter(|mind| !(is_private && mind.is_remote())) else {
+            return Ok(None);
+        };
+        let Some(sense) = mind.senses(&[query], self.user).await.and_then(|mut senses| senses.pop()) else {
+            return Ok(None);
+        };
+        let (mut after, mut done) = (0, 0);
+        while has_time() {
+            let batch = library.unembedded(&sense.model, files, after, BATCH)?;
+            let Some((last, _)) = batch.last() else { break };
+            self.user.progress(Some(&Progress { done, total: None, message: "Embedding passages".into() }));
+            let Some(senses) = mind.embed(&batch, self.user).await else { break };
+            library.set_vectors(&senses)?;
+            (after, done) = (*last, done + batch.len() as u64);
+        }
+        Ok(Some(sense))
+    }
+}
