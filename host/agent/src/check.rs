@@ -1,4 +1,4 @@
-//! A condition on files. The user's, a plan's and an eval's are all of this one kind, and the host judges them.
+//! A condition on files, or on a command. The user's, a plan's and an eval's are all of this one kind, and the host judges them.
 
 use std::fmt;
 use std::str::FromStr;
@@ -23,9 +23,11 @@ pub enum Test {
     Equals(String),
     /// How many entries the path matches.
     Counts(usize),
+    /// The path is a command, which must exit with 0. Only the user can give one.
+    Passes,
 }
 
-const WORDS: [&str; 6] = ["exists", "is absent", "contains", "lacks", "equals", "counts"];
+const WORDS: [&str; 7] = ["passes", "exists", "is absent", "contains", "lacks", "equals", "counts"];
 pub(crate) const FORMS: &str =
     "PATH exists, PATH is absent, PATH contains TEXT, PATH lacks TEXT, PATH equals TEXT or PATTERN counts N";
 
@@ -48,10 +50,11 @@ impl FromStr for Check {
             })?;
             let test = match (*word, rest[word.len()..].trim()) {
                 _ if path.starts_with('"') && !path.ends_with('"') => return None,
+                ("passes", "") if path.starts_with('"') => Test::Passes,
                 ("exists", "") => Test::Exists,
                 ("is absent", "") => Test::IsAbsent,
                 ("counts", number) => Test::Counts(number.parse().ok()?),
-                ("exists" | "is absent", _) | (_, "") => return None,
+                ("passes" | "exists" | "is absent", _) | (_, "") => return None,
                 ("contains", text) => Test::Contains(unquoted(text)),
                 ("lacks", text) => Test::Lacks(unquoted(text)),
                 (_, text) => Test::Equals(unquoted(text)),
@@ -73,6 +76,7 @@ impl fmt::Display for Check {
             self.path.clone()
         };
         match &self.test {
+            Test::Passes => write!(out, "{} passes", quoted(&self.path)),
             Test::Exists => write!(out, "{path} exists"),
             Test::IsAbsent => write!(out, "{path} is absent"),
             Test::Contains(text) => write!(out, "{path} contains {}", quoted(text)),

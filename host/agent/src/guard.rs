@@ -60,6 +60,7 @@ impl Guard {
             }
             Outcome::Pending(_) => self.pending = Some(call.clone()),
             Outcome::NotMade => return self.stalls = 0,
+            Outcome::Conflict => self.recent.clear(),
             Outcome::Interrupted => self.interrupted.push(call.clone()),
             Outcome::Acted => {
                 self.recent.clear();
@@ -69,11 +70,11 @@ impl Guard {
             _ => {}
         }
         let earlier = if self.failing.0 == call.name { self.failing.1 } else { 0 };
-        let has_failed = matches!(outcome, Outcome::Failed | Outcome::Retryable);
+        let has_failed = matches!(outcome, Outcome::Failed | Outcome::Retryable | Outcome::Conflict);
         let is_counted = std::mem::replace(&mut self.has_failed_in_reply, has_failed) && earlier > 0;
         self.failing = (call.name.clone(), if has_failed { earlier + u32::from(!is_counted) } else { 0 });
         (self.stalls, self.refused) = (0, None);
-        self.recent.push((call.clone(), outcome));
+        self.recent.extend((outcome != Outcome::Conflict).then(|| (call.clone(), outcome)));
     }
 
     /// The user has approved the call that was waiting.

@@ -44,6 +44,12 @@ pub struct Usage {
     pub estimated: bool,
 }
 
+impl Usage {
+    pub(crate) fn is_nothing(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
 impl AddAssign for Usage {
     fn add_assign(&mut self, other: Self) {
         self.input = self.input.saturating_add(other.input);

@@ -30,6 +30,10 @@ pub struct State {
     pub spent: Spent,
     pub ending: Option<Ending>,
     pub memo: Option<Value>,
+    /// See [`ToolResult::question`].
+    pub(crate) question: String,
+    /// Whether the user's latest words were a no to that.
+    pub(crate) is_halted: bool,
     pub(crate) failed_checks: u32,
     pub(crate) guard: Guard,
 
@@ -96,7 +100,7 @@ impl State {
                 (self.constraints, self.plan, self.proposed, self.approved, self.made, self.spent) =
                     Default::default();
                 self.guard.start_afresh();
-                self.recalled.clear();
+                (self.recalled, self.question, self.is_halted) = Default::default();
                 (self.goal, self.is_approved, self.ending, self.failed_checks) =
                     (goal.clone(), !goal.needs_plan, None, 0);
                 self.said.push(goal.text.clone());
@@ -106,7 +110,10 @@ impl State {
             Step::User { text } => {
                 self.constraints.push(text.clone());
                 self.said.push(text.clone());
-                self.proposed = None;
+                let first = text.trim().split([' ', ',', '.', '!']).next().unwrap_or_default().to_lowercase();
+                self.is_halted =
+                    !self.question.is_empty() && ["n", "no", "stop", "don't"].contains(&first.as_str());
+                (self.proposed, self.question) = Default::default();
                 self.guard.start_afresh();
                 self.push(Message::User { text: format!("The user says: {text}") });
             }
@@ -115,7 +122,9 @@ impl State {
             Step::Recalled { memories } => {
                 self.knows.extend(memories.iter().map(|memory| memory.id));
                 self.recalled.extend(memories.iter().cloned());
-                self.push(Message::User { text: prompt::recalled(memories) });
+                // A small model takes the last thing that it read for its task.
+                let text = format!("{}\n\n{}", prompt::recalled(memories), prompt::goal_again(self));
+                self.push(Message::User { text });
             }
             Step::Model { reply, millis, .. } => {
                 self.restored.extend(reply.calls.iter().flat_map(|call| call.restored.clone()));
@@ -140,6 +149,7 @@ impl State {
             Step::Approved(result) => self.approved.push(result.clone()),
             Step::Checked { verdicts } => {
                 self.failed_checks += u32::from(verdicts.iter().any(|(_, failure)| failure.is_some()));
+                self.has_read = true;
                 self.guard.keep_only_acts();
             }
             Step::Found { tools } => {
@@ -194,7 +204,9 @@ impl State {
         self.results.push(row);
         self.numbers.insert(call.id.clone(), self.results.len());
         let mut text = cut(&result.text, *shown, Some(self.results.len()));
-        self.has_cut |= text != result.text;
+        self.has_cut |= text != result.text || !result.rest.is_empty();
+        self.question += &result.question;
+        self.spent.usage += result.usage;
         if !result.sources.is_empty() {
             text = format!("{}\n{text}", prompt::from_outside(&result.sources));
         }
@@ -245,6 +257,11 @@ impl State {
         let skill = self.goal.skill.iter().map(|(name, _)| name);
         let words = self.constraints.last().into_iter().chain(step).chain(skill).chain([&self.goal.text]);
         words.map(String::as_str).collect::<Vec<_>>().join("\n")
+    }
+
+    /// The id that the call in hand will have for `read_result`.
+    pub fn next_result(&self) -> usize {
+        self.results.len() + 1
     }
 
     /// Tells the next run of a conversation something. It is not saved.

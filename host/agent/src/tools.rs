@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Check, Limit, Plan, Recalled, State, Step, ToolCall, ToolSpec};
+use crate::{Check, Limit, Plan, Recalled, State, Step, ToolCall, ToolSpec, Usage};
 
 pub struct Offer {
     pub spec: ToolSpec,
@@ -25,6 +25,8 @@ pub enum Outcome {
     Failed,
     /// It failed in a way that may pass, and sent nothing.
     Retryable,
+    /// Another worker has changed what it would, so what was read before is out of date.
+    Conflict,
     /// It was cut short after something had left the machine.
     Interrupted,
     /// This journal entry awaits approval, and later steps could not build on it.
@@ -55,11 +57,24 @@ pub struct ToolResult {
     /// No file, page or plugin had a hand in its text.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_hosts_own: bool,
+    /// Lines after the text, which only `read_result` gives.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub rest: String,
+    /// What the user must answer before the run goes on.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub question: String,
+    /// What workers' models spent on it.
+    #[serde(skip_serializing_if = "Usage::is_nothing")]
+    pub usage: Usage,
 }
 
 impl ToolResult {
     pub fn new(outcome: Outcome, text: impl Into<String>) -> Self {
         Self { text: text.into(), outcome, ..Self::default() }
+    }
+
+    pub fn in_full(&self) -> String {
+        format!("{}{}", self.text, self.rest)
     }
 
     pub(crate) fn refused(why: impl std::fmt::Display) -> Self {
@@ -83,7 +98,12 @@ pub trait Tools {
     /// A skill's instructions, or another of its files.
     fn skill(&self, name: &str, file: Option<&str>) -> Result<String, String>;
     /// Says what is so instead, if the check fails. A plan's may look only where the model can.
-    fn judge(&self, check: &Check, is_users: bool) -> Result<(), String>;
+    fn judge(
+        &mut self,
+        check: &Check,
+        is_users: bool,
+        cancel: &CancellationToken,
+    ) -> impl Future<Output = Result<(), String>>;
 
     /// The memories that bear on `cue` and that the model has not been shown, in at most `room` bytes.
     fn recall(&mut self, cue: &str, state: &State, room: usize) -> impl Future<Output = Vec<Recalled>>;
@@ -117,9 +137,15 @@ pub trait Person {
     fn warn(&self, text: &str);
     /// A step has been taken.
     fn see(&self, step: &Step);
-    fn ask(&self, question: &str) -> Option<String>;
+    fn ask(&self, _question: &str) -> Option<String> {
+        None
+    }
     /// A no comes with its reason.
-    fn approve_plan(&self, plan: &Plan) -> Option<Result<(), String>>;
+    fn approve_plan(&self, _plan: &Plan) -> Option<Result<(), String>> {
+        None
+    }
     /// Whether the run may spend its budget again.
-    fn go_on(&self, limit: Limit, state: &State) -> bool;
+    fn go_on(&self, _limit: Limit, _state: &State) -> bool {
+        false
+    }
 }

@@ -6,13 +6,14 @@ use rusqlite::{Connection, OptionalExtension};
 
 use crate::{DatabaseError, Ending, Spent, State, Step, ToolResult};
 
-const MIGRATIONS: [&str; 2] = ["
+const MIGRATIONS: [&str; 3] = ["
     CREATE TABLE runs (id INTEGER PRIMARY KEY, time INTEGER NOT NULL, goal TEXT NOT NULL, model TEXT NOT NULL, ending TEXT);
     CREATE TABLE steps (id INTEGER PRIMARY KEY, run INTEGER NOT NULL REFERENCES runs, time INTEGER NOT NULL, message TEXT NOT NULL);
     CREATE INDEX steps_by_run ON steps (run)", "
     ALTER TABLE runs ADD follows INTEGER REFERENCES runs; -- the run before it in a conversation
     ALTER TABLE runs ADD setup TEXT;                      -- JSON: what it takes to resume it
-    ALTER TABLE runs ADD spent TEXT;                      -- JSON"];
+    ALTER TABLE runs ADD spent TEXT;                      -- JSON", "
+    ALTER TABLE runs ADD lead INTEGER REFERENCES runs;    -- the run that a worker's is part of"];
 
 pub struct RunRecord {
     pub id: u64,
@@ -52,9 +53,16 @@ impl Transcript {
         after: u64,
     ) -> Result<u64, DatabaseError> {
         self.begin()?;
-        let sql = "INSERT INTO runs SELECT max(coalesce(max(id), 0), ?) + 1, unixepoch(), ?, ?, NULL, ?, ?, NULL FROM runs";
+        let sql = "INSERT INTO runs SELECT max(coalesce(max(id), 0), ?) + 1, unixepoch(), ?, ?, NULL, ?, ?, NULL, NULL FROM runs";
         Ok(self.0.prepare(sql)?.insert((after as i64, goal, model, follows.map(|run| run as i64), setup))?
             as u64)
+    }
+
+    /// A worker's steps are a run of their own. Its changes are those of its `lead`.
+    pub fn start_worker(&self, goal: &str, model: &str, lead: u64) -> Result<u64, DatabaseError> {
+        let run = self.start((goal, model, ""), None, lead)?;
+        self.0.execute("UPDATE runs SET lead = ? WHERE id = ?", [lead as i64, run as i64])?;
+        self.commit().map(|()| run)
     }
 
     /// For a run that is resumed with another model or other options.
@@ -84,9 +92,9 @@ impl Transcript {
         self.commit()
     }
 
-    /// Newest first: all of them, or the one that is named.
+    /// Newest first: all but the workers', or the one that is named.
     pub fn runs(&self, only: Option<u64>) -> Result<Vec<RunRecord>, DatabaseError> {
-        let sql = "SELECT id, time, goal, model, ending, setup, spent FROM runs WHERE id BETWEEN ? AND ? ORDER BY id DESC";
+        let sql = "SELECT id, time, goal, model, ending, setup, spent FROM runs WHERE id BETWEEN ?1 AND ?2 AND (lead IS NULL OR ?1 = ?2) ORDER BY id DESC";
         let (mut query, range) =
             (self.0.prepare(sql)?, only.map_or((0, i64::MAX), |run| (run as i64, run as i64)));
         let record = |row: rusqlite::Result<(i64, _, _, _, _, _, Option<String>)>| {
@@ -97,10 +105,16 @@ impl Transcript {
         query.query_map(range, |row| row.try_into())?.map(record).collect()
     }
 
-    pub(crate) fn step(&self, row: i64) -> Result<Step, DatabaseError> {
+    /// The result that a model knows by `id`.
+    pub fn result(&self, state: &State, id: usize) -> Result<Option<ToolResult>, DatabaseError> {
+        let Some(row) = state.results.get(id.wrapping_sub(1)) else { return Ok(None) };
         let json: String =
             self.0.query_row("SELECT message FROM steps WHERE id = ?", [row], |row| row.get(0))?;
-        Ok(serde_json::from_str(&json)?)
+        Ok(if let Step::Result(answered) = serde_json::from_str(&json)? {
+            Some(answered.result)
+        } else {
+            None
+        })
     }
 
     fn visit(&self, run: i64, mut visit: impl FnMut(i64, Step)) -> Result<(), DatabaseError> {

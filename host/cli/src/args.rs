@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use belay_agent::Budget;
-use belay_policy::{Extras, Mode, NetRule, SecretRule};
+use belay_policy::{Extras, Mode, NetRule, RunRule, SecretRule};
 use belay_runtime::{Folder, Options};
 use clap::{ArgMatches, Args, FromArgMatches, Parser, Subcommand, ValueEnum};
 
@@ -37,6 +37,9 @@ pub struct Global {
     /// Print one JSON value on stdout
     #[arg(long, global = true)]
     pub json: bool,
+    /// As --json, and before that value, a line of JSON for each step of a run
+    #[arg(long, global = true)]
+    pub events: bool,
     /// Also show what plugins print, and where one crashed
     #[arg(long, short, global = true)]
     pub verbose: bool,
@@ -171,6 +174,12 @@ pub struct ExtraArgs {
     /// An environment variable. With no value, it has yours
     #[arg(long, value_name = "K[=V]")]
     env: Vec<String>,
+    /// A command that may be run, such as "cargo test *"
+    #[arg(long, value_name = "COMMAND")]
+    run: Vec<RunRule>,
+    /// Give programs the whole network
+    #[arg(long)]
+    run_net: bool,
 }
 
 fn setting(text: &str) -> Result<(String, String), &'static str> {
@@ -179,7 +188,8 @@ fn setting(text: &str) -> Result<(String, String), &'static str> {
 
 impl From<ExtraArgs> for Extras {
     fn from(args: ExtraArgs) -> Self {
-        Self { net: args.net, secrets: args.secret, config: args.config.into_iter().collect(), env: args.env }
+        let ExtraArgs { net, secret, config, env, run, run_net } = args;
+        Self { net, secrets: secret, config: config.into_iter().collect(), env, run, run_net }
     }
 }
 

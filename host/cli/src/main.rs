@@ -54,7 +54,11 @@ fn main() -> ExitCode {
     }
 
     let cli = Cli::parse();
-    let out = Printer { json: cli.global.json, verbose: cli.global.verbose };
+    let out = Printer {
+        json: cli.global.json || cli.global.events,
+        events: cli.global.events,
+        verbose: cli.global.verbose,
+    };
     // A guest runs on this thread, so timers and signals need one of their own.
     let tasks = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
     let result = tasks.map_err(|error| Failure::new(FailureKind::Io, error)).and_then(|tasks| {

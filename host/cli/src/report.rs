@@ -107,7 +107,10 @@ impl Report {
     }
 
     /// Says it in JSON, if that is wanted.
-    pub fn print(self, out: Printer) -> Exit {
+    pub fn print(mut self, out: Printer) -> Exit {
+        if let (true, Some(fields)) = (out.events, self.json.as_object_mut()) {
+            fields.shift_insert(0, "event".into(), "report".into());
+        }
         out.value(&self.json);
         self.exit
     }
@@ -146,8 +149,8 @@ fn report_changes(runtime: &Runtime, run: u64, out: Printer) -> Result<Vec<Value
     }
     for (change, diff) in with_diffs().filter(|(change, _)| change.status == Status::Pending) {
         if change.send.is_some() {
-            out.note(&format!("\n{}", show::send(&runtime.request(change.id)?, false)));
-            commands::approve::announce_send(change.id, out);
+            out.note("");
+            commands::approve::announce_send(change.id, &runtime.request(change.id)?, out);
         } else {
             out.note(&format!("\n{}", show::preview(diff, journal)));
             commands::approve::announce(change.id, out);

@@ -25,13 +25,8 @@ pub struct Runner<'a> {
 }
 
 /// Fits the session to the model, and says what that means.
-fn adopt(
-    session: &mut Session,
-    runtime: &Runtime,
-    (model, why): &(Provider, String),
-    out: Printer,
-) -> Result<(), Failure> {
-    let before = session.reachable();
+fn adopt(session: &mut Session, (model, why): &(Provider, String), out: Printer) -> Result<(), Failure> {
+    let private = session.local_only_in_reach()?;
     session.use_model(model)?;
     let say = |text: &str| out.note(&paint(DIM, &show::inline(text)));
     let mode =
@@ -46,19 +41,7 @@ fn adopt(
         "personal values as they are"
     };
     say(&format!("It is not on this machine, and gets {gets}. `belay log --sent` shows what left."));
-    for folder in runtime.local_only()? {
-        if !folder.exists() {
-            out.warning(&format!(
-                "{} is marked local-only, but is not there; check the policy",
-                show::path(&folder)
-            ));
-        } else if before
-            .iter()
-            .any(|mount| mount.real.starts_with(&folder) || folder.starts_with(&mount.real))
-        {
-            say(&format!("Left out, as local-only: {}", show::path(&folder)));
-        }
-    }
+    private.iter().for_each(|folder| say(&format!("Left out, as local-only: {}", show::path(folder))));
     Ok(())
 }
 
@@ -84,7 +67,7 @@ impl<'a> Runner<'a> {
         terminal: &'a Terminal,
         out: Printer,
     ) -> Result<Self, Failure> {
-        adopt(&mut session, runtime, &model, out)?;
+        adopt(&mut session, &model, out)?;
         let mounts = session.reachable();
         for mount in &mounts {
             let mode = if mount.mode == Mode::Write { "read and write" } else { "read only" };
@@ -116,14 +99,14 @@ impl<'a> Runner<'a> {
 
     pub async fn switch_model(&mut self, profile: &str) -> Result<(), Failure> {
         let model = self.runtime.model(Some(profile)).await?;
-        adopt(&mut self.session, self.runtime, &model, self.out)?;
+        adopt(&mut self.session, &model, self.out)?;
         (self.model, self.profile) = (model.0, Some(profile.into()));
         self.latest.map_or(Ok(()), |run| self.teach_shield(run))
     }
 
-    fn teach_shield(&mut self, run: u64) -> Result<(), Failure> {
-        let Some(shield) = &mut self.model.shield else { return Ok(()) };
-        Ok(self.transcript.replay(run, |_, step| shield.learn_from(&step))?)
+    fn teach_shield(&self, run: u64) -> Result<(), Failure> {
+        let Some(shield) = &self.model.shield else { return Ok(()) };
+        Ok(self.transcript.replay(run, |_, step| shield.lock().learn_from(&step))?)
     }
 
     /// A memory that cannot be written must not cost the user the run.
@@ -149,6 +132,8 @@ impl<'a> Runner<'a> {
 
     fn agent(&mut self, run: u64, cancel: CancellationToken) -> Agent<'_, Provider, Session<'a>> {
         let Self { model, session, terminal, transcript, state, budget, .. } = self;
+        session.crew.budget = *budget;
+        terminal.run.set(run);
         Agent { model, tools: session, person: *terminal, transcript, run, state, budget: *budget, cancel }
     }
 
@@ -165,6 +150,7 @@ impl<'a> Runner<'a> {
             self.transcript.start((title.trim(), self.model.name(), &self.setup()), self.latest, after)?;
         let (_claim, goal) = (self.runtime.claim(run)?, Goal { text: self.for_model(&typed), ..goal });
         self.session.begin_run(run);
+        self.session.allow_checks(&goal.checks);
         self.model.sent.begin(self.runtime.sent_path(run));
         self.try_memory(self.session.keep_stated(&typed));
         let ending = self.agent(run, cancel).work(goal).await;
@@ -192,6 +178,7 @@ impl<'a> Runner<'a> {
         self.session.resume_run(run, self.state.memo.as_ref())?;
         self.model.sent.begin(self.runtime.sent_path(run));
         self.teach_shield(run)?;
+        self.session.allow_checks(&self.state.goal.checks);
         words.iter().for_each(|words| self.try_memory(self.session.keep_stated(words)));
         let words = words.map(|words| self.for_model(&words));
         let ending = self.agent(run, cancel).resume(words, was_undone).await;

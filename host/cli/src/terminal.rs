@@ -11,7 +11,7 @@ use belay_sandbox::Progress;
 use rustyline::DefaultEditor;
 use rustyline::config::{Behavior, Config};
 use rustyline::error::ReadlineError;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::interrupt::Interrupt;
 use crate::show::{self, BOLD, DIM, Printer, RED, YELLOW, inline, paint};
@@ -21,6 +21,8 @@ pub struct Terminal {
     /// Whether the model's words have left the cursor in the middle of a line.
     mid_line: Cell<bool>,
     shows_progress: Cell<bool>,
+    /// The run in hand.
+    pub run: Cell<u64>,
     /// The steps of the plan that was last shown, and how many were left.
     shown_plan: RefCell<(Vec<String>, usize)>,
 }
@@ -70,6 +72,7 @@ impl Terminal {
             out,
             mid_line: Cell::new(false),
             shows_progress: Cell::new(false),
+            run: Cell::new(0),
             shown_plan: RefCell::default(),
         }
     }
@@ -118,13 +121,15 @@ impl User for Terminal {
     fn approve_send(&self, send: &SendPreview, in_run: bool) -> Option<Answer> {
         self.progress(None);
         is_attended().then(|| {
-            self.out.note(&format!(
-                "\n{} needs your yes to send this. It cannot be undone.",
-                paint(BOLD, &inline(&send.tool))
-            ));
+            let (act, verb) = if send.is_program() {
+                ("run this.", "Run")
+            } else {
+                ("send this. It cannot be undone.", "Send")
+            };
+            self.out.note(&format!("\n{} needs your yes to {act}", paint(BOLD, &inline(&send.tool))));
             self.out.note(&show::send(send, false));
             let always = if in_run { ", [a]lways for its like in this run" } else { "" };
-            self.decide(&format!("Send? [y]es, [n]o, [d]iff{always}: "), in_run, || show::send(send, true))
+            self.decide(&format!("{verb}? [y]es, [n]o, [d]iff{always}: "), in_run, || show::send(send, true))
         })
     }
 
@@ -160,6 +165,20 @@ impl User for Terminal {
                 "n" | "no" => return Some(false),
                 _ => {}
             }
+        }
+    }
+
+    fn worker(&self, role: &str, run: u64, step: &Step) {
+        self.out.event(json!({"run": format!("r{run}"), "worker": role}), step);
+        match step {
+            Step::Goal(goal) => {
+                self.note(&format!("{role} starts, as r{run}: {}", show::first_line(&goal.text)))
+            }
+            Step::Ended(ending) => {
+                self.note(&format!("{role} (r{run}) ends: {}", ending.name().replace('_', " ")))
+            }
+            Step::Checked { .. } => show::decision(step).iter().for_each(|text| self.out.note(text)),
+            _ => {}
         }
     }
 
@@ -250,6 +269,7 @@ impl Person for Terminal {
     }
 
     fn see(&self, step: &Step) {
+        self.out.event(json!({"run": format!("r{}", self.run.get())}), step);
         let mut text = show::decision(step);
         if let Step::Plan { plan, .. } = step {
             let now = (plan.steps.iter().map(|step| step.action.clone()).collect(), plan.left().count());

@@ -14,7 +14,7 @@ use crate::scratch::Scratch;
 use crate::{Error, Stage};
 
 /// Each brings the database from one format to the next. Never edit a released one.
-const MIGRATIONS: [&str; 1] = [include_str!("schema/1.sql")];
+const MIGRATIONS: [&str; 2] = [include_str!("schema/1.sql"), include_str!("schema/2.sql")];
 
 /// Called before each step that writes to the user's files. An error fails that step.
 pub type Observer = Box<dyn Fn() -> std::io::Result<()> + Send>;
@@ -122,11 +122,12 @@ impl Journal {
         Ok(lock)
     }
 
-    /// Finishes or reverses a commit that another process left since this journal was opened.
+    /// Sees to a commit or a watch that another process left since this journal was opened.
     pub fn settle(&self) -> Result<(), Error> {
         if self.interrupted().is_some() {
             self.lock()?;
         }
+        self.recover_watch();
         Ok(())
     }
 }

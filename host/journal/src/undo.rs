@@ -60,7 +60,7 @@ impl Journal {
         }
         if changes.iter().all(|change| change.kind != ChangeKind::Change) {
             return Err(nothing(match changes.iter().any(|change| change.kind == ChangeKind::Send) {
-                true => format!("{id} changed no files, and what it sent cannot be undone"),
+                true => format!("{id} changed no files, and what it sent or ran cannot be undone"),
                 false => format!("{id} applied nothing, so there is nothing to undo"),
             }));
         }
@@ -83,7 +83,7 @@ impl Journal {
         })?;
         match (newest.filter(|change| change.kind == ChangeKind::Send), standing) {
             (Some(send), Some(id)) if send.whole() != id => Err(nothing(format!(
-                "the latest step was a send, which cannot be undone; before it came {id}, which you can name"
+                "the latest step was a send or a command, which cannot be undone; before it came {id}, which you can name"
             ))),
             (_, Some(id)) => Ok(id),
             (Some(send), None) => Ok(send.whole()),
@@ -134,7 +134,10 @@ impl Journal {
         let (mut links, mut skipped, mut kept) = (Vec::new(), Vec::new(), Vec::new());
         let mut held = Held::default();
         for change in changes {
-            let diff = self.diff(change.id)?;
+            let mut diff = self.diff(change.id)?;
+            if direction == Direction::Backward {
+                self.accept_refreshed_indexes(&mut diff, &mut stage);
+            }
             let wanted = choose(&diff, &change.open, &mut only);
             let mut chosen = wanted.clone();
             // What a later change must leave as it is, an earlier one must leave too.

@@ -70,7 +70,9 @@ impl Journal {
         self.db()?.execute(sql, [seconds(keep)])?;
         let mut needed = HashSet::new();
         self.each_kept_diff(|_, diff| needed.extend(diff.blobs().map(|(_, hash)| hash)))?;
-        let mut query = self.db()?.prepare("SELECT hash FROM blobs")?;
+        self.db()?.execute("DELETE FROM watched WHERE NOT ?", [self.is_watching()])?;
+        let sql = "SELECT hash FROM blobs EXCEPT SELECT hash FROM watched";
+        let mut query = self.db()?.prepare(sql)?;
         for hash in query.query_map([], |row| row.get(0))?.collect::<Result<Vec<[u8; 32]>, _>>()? {
             if !needed.contains(&Hash::from_bytes(hash)) {
                 self.db()?.prepare_cached("DELETE FROM blobs WHERE hash = ?")?.execute([hash])?;

@@ -11,6 +11,7 @@ impl Policy {
     /// Takes the stricter of each question and each limit. Folders and hosts are narrowed in each grant.
     pub fn narrow(&mut self, ceiling: &Self) {
         self.confirm.narrow(&ceiling.confirm);
+        self.programs.narrow(&ceiling.programs);
         self.privacy.redact |= ceiling.privacy.redact;
         self.privacy.terms.extend(ceiling.privacy.terms.iter().cloned());
         self.defaults.limits.narrow(&ceiling.defaults.limits);
@@ -37,6 +38,7 @@ impl Limits {
             fuel: self.fuel.min(most.fuel),
             memory: self.memory.min(most.memory),
             timeout: self.timeout.min(most.timeout),
+            run_timeout: self.run_timeout.min(most.run_timeout),
             disk: self.disk.min(most.disk),
             handles: self.handles.min(most.handles),
             output: self.output.min(most.output),
@@ -52,10 +54,11 @@ impl Limits {
 
 impl Extras {
     /// Drops each secret for a host that `most` has none for, and each of the user's own variables that it
-    /// does not name. Hosts are judged request by request.
+    /// does not name. Hosts and commands are judged one by one.
     pub fn narrow(&mut self, most: &Self) {
         self.secrets
             .retain(|rule| most.secrets.iter().any(|allowed| allowed.host.covers_site_of(&rule.host)));
+        self.run_net &= most.run_net;
         self.env.retain(|entry| entry.contains('=') || most.env.contains(entry));
     }
 }

@@ -1,11 +1,11 @@
-//! What a grant holds besides folders: hosts, secrets and plain settings.
+//! What a grant holds besides folders: hosts, programs, secrets and plain settings.
 
 use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 
-use crate::NetRule;
 use crate::document::{Setting, SettingsError};
+use crate::{NetRule, RunRule};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Extras {
@@ -15,6 +15,9 @@ pub struct Extras {
     pub config: BTreeMap<String, String>,
     /// `NAME=VALUE`, or `NAME` to pass on the user's own.
     pub env: Vec<String>,
+    pub run: Vec<RunRule>,
+    /// Whether its programs have the network, all of it.
+    pub run_net: bool,
 }
 
 /// A secret that the host adds to a plugin's requests for one host.
@@ -92,7 +95,7 @@ impl fmt::Display for SecretRule {
 }
 
 impl Extras {
-    pub const KEYS: [&str; 4] = ["net", "secrets", "config", "env"];
+    pub const KEYS: [&str; 6] = ["net", "secrets", "config", "env", "run", "run_net"];
 
     pub fn is_empty(&self) -> bool {
         *self == Self::default()
@@ -104,6 +107,8 @@ impl Extras {
         self.secrets.extend(more.secrets);
         self.config.extend(more.config);
         self.env.extend(more.env);
+        self.run.extend(more.run);
+        self.run_net |= more.run_net;
     }
 
     /// Reads a setting whose name is one of [`Self::KEYS`].
@@ -127,6 +132,13 @@ impl Extras {
                     self.config.insert(inner.name().into(), inner.scalar()?);
                 }
             }
+            "run" => {
+                let hint = r#"for example: run = ["cargo test *", "make"]"#;
+                for rule in setting.texts()? {
+                    self.run.push(rule.parse().map_err(|message| setting.error(message, hint))?);
+                }
+            }
+            "run_net" => self.run_net = setting.flag()?,
             _ => self.env = setting.texts()?,
         }
         Ok(())

@@ -41,6 +41,9 @@ pub enum GrantError {
     Private(PathBuf),
 }
 
+/// The real paths that a role keeps to.
+pub type Part = Vec<(PathBuf, Mode)>;
+
 /// Everything that one plugin may reach and use in a call.
 #[derive(Clone, Debug)]
 pub struct Grant {
@@ -53,6 +56,8 @@ pub struct Grant {
     state: Option<Mount>,
     /// It reaches nothing that one of these does not.
     ceilings: Vec<Grant>,
+    /// Nor anything outside each of these.
+    parts: Vec<Part>,
     pub extras: Extras,
     pub limits: Limits,
 }
@@ -70,6 +75,19 @@ fn holds(root: &Path, path: &Path) -> bool {
     below(path, root).is_some()
 }
 
+/// The folders on the way to a part can be listed.
+fn access_in(part: &Part, path: &Path) -> Access {
+    let innermost = part
+        .iter()
+        .filter(|(root, _)| holds(root, path))
+        .max_by_key(|(root, mode)| (root.as_os_str().len(), *mode));
+    match innermost {
+        Some((_, Mode::Write)) => Access::Write,
+        None if !part.iter().any(|(root, _)| holds(path, root)) => Access::Hidden,
+        _ => Access::Read,
+    }
+}
+
 impl Grant {
     /// `private` lists Belay's own files and folders, which no grant reaches.
     pub fn new(policy: &PluginPolicy, mounts: Vec<Mount>, private: &[PathBuf]) -> Result<Self, GrantError> {
@@ -80,6 +98,7 @@ impl Grant {
             private: private.iter().map(|path| fold(path).into()).collect(),
             state: None,
             ceilings: Vec::new(),
+            parts: Vec::new(),
             extras: policy.extras.clone(),
             limits: policy.limits,
         };
@@ -135,6 +154,32 @@ impl Grant {
         self.mounts = mounts.into_iter().filter(|mount| !self.is_private(&mount.real)).collect();
     }
 
+    /// Keeps to `part`. The mounts stay where they are, since patterns are anchored there.
+    pub fn keep_to(&mut self, part: Part) {
+        self.mounts.retain_mut(|mount| {
+            let overlapping =
+                part.iter().filter(|(path, _)| holds(path, &mount.real) || holds(&mount.real, path));
+            overlapping.map(|(_, mode)| *mode).max().map(|most| mount.mode = mount.mode.min(most)).is_some()
+        });
+        self.parts.push(part);
+    }
+
+    /// Whether a role keeps it from reading `path`, or if `writing`, from writing it.
+    pub fn is_beyond_role(&self, path: &Path, writing: bool) -> bool {
+        self.parts
+            .iter()
+            .any(|part| access_in(part, path) < if writing { Access::Write } else { Access::Read })
+    }
+
+    /// Lets git write its own folders, apart from what would later run code or lead git elsewhere.
+    pub fn open_git_folders(&mut self) {
+        let kept =
+            ["config*", "hooks", "commondir", "modules", "worktrees"].map(|name| format!("**/.git/{name}"));
+        self.protect =
+            Patterns::new([&self.protect[..], &["!.git/".into()], &kept].concat()).expect("checked lines");
+        self.ceilings.iter_mut().for_each(Self::open_git_folders);
+    }
+
     pub fn ceilings(&self) -> &[Self] {
         &self.ceilings
     }
@@ -176,10 +221,9 @@ impl Grant {
 
     /// The innermost mount decides between read and write. Patterns apply from every root.
     pub fn access(&self, path: &Path, is_folder: bool) -> Access {
-        let ceilings = self.ceilings.iter().filter(|_| !self.is_state(path));
-        ceilings.fold(self.own_access(path, is_folder), |access, ceiling| {
-            access.min(ceiling.access(path, is_folder))
-        })
+        let ceilings = self.ceilings.iter().map(|ceiling| ceiling.access(path, is_folder));
+        let others = ceilings.chain(self.parts.iter().map(|part| access_in(part, path)));
+        others.filter(|_| !self.is_state(path)).fold(self.own_access(path, is_folder), Access::min)
     }
 
     /// True only if an entry of this name has the access of its folder, wherever that is.
@@ -191,6 +235,7 @@ impl Grant {
             || self.private.iter().any(|private| ends_in(private, folded.as_bytes()))
             || self.mounts.iter().chain(&self.state).any(|mount| ends_in(&mount.real, name.as_bytes())))
             && self.ceilings.iter().all(|ceiling| ceiling.is_plain(name))
+            && self.parts.iter().flatten().all(|(root, _)| root == "/")
     }
 
     fn own_access(&self, path: &Path, is_folder: bool) -> Access {
@@ -217,6 +262,7 @@ impl Grant {
         self.mounts.iter().chain(&self.state).any(|mount| holds(path, &mount.real))
             || self.private.iter().any(|private| holds(folded.as_ref(), private))
             || self.ceilings.iter().any(|ceiling| ceiling.is_pinned(path))
+            || self.parts.iter().flatten().any(|(root, _)| root != path && holds(path, root))
     }
 
     /// Whether moving a folder to or from `path` could change the access to what it holds.
@@ -224,6 +270,14 @@ impl Grant {
         self.below_roots(path)
             .any(|(_, rest)| self.hide.passes_through(&rest) || self.protect.passes_through(&rest))
             || self.ceilings.iter().any(|ceiling| ceiling.shapes_contents(path))
+    }
+
+    /// What a full guest path stands for, if no link is on the way.
+    pub fn real_path(&self, guest: &Path) -> Option<PathBuf> {
+        let holding =
+            self.mounts.iter().filter_map(|mount| Some((mount, guest.strip_prefix(&mount.guest).ok()?)));
+        let (mount, rest) = holding.max_by_key(|(mount, _)| mount.guest.len())?;
+        Some(mount.real.join(rest).components().collect())
     }
 
     /// Where the plugin sees `real`.

@@ -8,15 +8,17 @@ mod grant;
 pub mod net;
 mod patterns;
 mod policy;
+mod programs;
 pub mod units;
 
 pub use confirm::{Ask, Confirm, Decision, Effect, Rule};
 pub use document::SettingsError;
 pub use extras::{Extras, SecretRule, is_word};
-pub use grant::{Access, Grant, GrantError, Mode, Mount};
+pub use grant::{Access, Grant, GrantError, Mode, Mount, Part};
 pub use net::NetRule;
 pub use patterns::Patterns;
 pub use policy::{DEFAULT_POLICY, GRANT_KEYS, Limits, PluginPolicy, Policy, Privacy, Retention, Trust};
+pub use programs::{Programs, RunRule};
 
 /// The known word that `word` is most likely a slip for.
 pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::document::{Document, Setting, SettingsError};
 use crate::patterns::Patterns;
-use crate::{Confirm, Extras, Rule, nearest};
+use crate::{Confirm, Extras, Programs, Rule, nearest};
 
 /// The commented default, which gives every key that a user leaves out its value.
 pub const DEFAULT_POLICY: &str = include_str!("../../../policy.toml");
@@ -16,6 +16,7 @@ pub struct Limits {
     pub fuel: u64,
     pub memory: u64,
     pub timeout: Duration,
+    pub run_timeout: Duration,
     pub disk: u64,
     pub handles: u64,
     pub output: u64,
@@ -58,6 +59,7 @@ pub struct Policy {
     pub store: Retention,
     pub trust: Trust,
     pub privacy: Privacy,
+    pub programs: Programs,
     /// The tools of outside servers that are called unasked, as `server.tool` or `server.*`.
     pub outside: Vec<String>,
     /// The path of a team's policy, which this one can only narrow.
@@ -81,14 +83,17 @@ pub struct Privacy {
     pub local_only: Vec<String>,
 }
 
-const TABLES: [&str; 10] =
-    ["version", "ceiling", "dirs", "defaults", "plugins", "confirm", "store", "trust", "outside", "privacy"];
-const SHARED_KEYS: [&str; 14] = [
+const TABLES: [&str; 11] = [
+    "version", "ceiling", "dirs", "defaults", "plugins", "confirm", "store", "trust", "outside", "privacy",
+    "programs",
+];
+const SHARED_KEYS: [&str; 15] = [
     "hide",
     "protect",
     "fuel",
     "memory",
     "timeout",
+    "run_timeout",
     "disk",
     "handles",
     "output",
@@ -100,7 +105,8 @@ const SHARED_KEYS: [&str; 14] = [
     "compile_timeout",
 ];
 /// The keys that say what a plugin is given.
-pub const GRANT_KEYS: [&str; 8] = ["source", "read", "write", "net", "secrets", "config", "env", "run"];
+pub const GRANT_KEYS: [&str; 9] =
+    ["source", "read", "write", "net", "secrets", "config", "env", "run", "run_net"];
 
 impl Policy {
     /// Reads a policy file. No bytes give the default policy.
@@ -147,6 +153,7 @@ impl Policy {
                 "trust" => Self::set_trust,
                 "outside" => Self::set_outside,
                 "privacy" => Self::set_privacy,
+                "programs" => |policy: &mut Self, setting: &Setting| policy.programs.set(setting),
                 "ceiling" => {
                     self.ceiling = Some(setting.text()?.into());
                     continue;
@@ -157,7 +164,7 @@ impl Policy {
                 }
                 _ => return Err(setting.unknown(&TABLES)),
             };
-            setting.table()?.iter().try_for_each(|inner| apply(self, inner))?;
+            in_order(&setting)?.iter().try_for_each(|inner| apply(self, inner))?;
         }
         Ok(())
     }
@@ -187,7 +194,7 @@ impl Policy {
 
     fn set_plugin(&mut self, table: &Setting) -> Result<(), SettingsError> {
         let mut plugin = self.defaults.clone();
-        for setting in &table.table()? {
+        for setting in &in_order(table)? {
             match setting.name() {
                 "source" => plugin.source = Some(setting.text()?.into()),
                 "read" => plugin.read = self.dir_names(setting)?,
@@ -195,8 +202,6 @@ impl Policy {
                 "hide" => plugin.hide = patterns(&plugin.hide, setting)?,
                 "protect" => plugin.protect = patterns(&plugin.protect, setting)?,
                 name if Extras::KEYS.contains(&name) => plugin.extras.set(setting)?,
-                // Part of the format, but the sandbox offers no programs.
-                "run" => {}
                 _ => set_limit(&mut plugin.limits, setting, &[&GRANT_KEYS[..], &SHARED_KEYS].concat())?,
             }
         }
@@ -289,11 +294,19 @@ impl Policy {
     }
 }
 
+/// `timeout` also sets `run_timeout`, so that comes after it.
+fn in_order<'a>(table: &Setting<'a>) -> Result<Vec<Setting<'a>>, SettingsError> {
+    let mut settings = table.table()?;
+    settings.sort_by_key(|setting| setting.name() == "run_timeout");
+    Ok(settings)
+}
+
 fn set_limit(limits: &mut Limits, setting: &Setting, known: &[&str]) -> Result<(), SettingsError> {
     match setting.name() {
         "fuel" => limits.fuel = setting.count()?,
         "memory" => limits.memory = setting.size()?,
-        "timeout" => limits.timeout = setting.duration()?,
+        "timeout" => (limits.timeout, limits.run_timeout) = (setting.duration()?, setting.duration()?),
+        "run_timeout" => limits.run_timeout = setting.duration()?,
         "disk" => limits.disk = setting.size()?,
         "handles" => limits.handles = setting.count()?,
         "output" => limits.output = setting.size()?,

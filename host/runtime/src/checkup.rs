@@ -25,6 +25,20 @@ pub fn journal(runtime: &Runtime) -> Finding {
     Ok(count(runtime.journal.last_id()? as usize, "change"))
 }
 
+/// Fails only if the policy lets some plugin run a program.
+pub fn confinement(runtime: &Runtime) -> Finding {
+    let policy = &runtime.policy.policy;
+    match crate::programs::bubblewrap(None) {
+        Ok(path) => Ok(format!("confined by {}", path.display())),
+        Err(why) if policy.programs.may_run_unconfined => Ok(format!("they run UNCONFINED, since {why}")),
+        Err(why) if policy.plugins.values().all(|plugin| plugin.extras.run.is_empty()) => {
+            Ok(format!("none can run, git included, since {why}"))
+        }
+        Err(why) => Err(Failure::new(FailureKind::Denied, format!("none can run, since {why}"))
+            .hint("install bubblewrap")),
+    }
+}
+
 /// One for each folder that the policy grants to any plugin.
 pub fn folders(runtime: &Runtime) -> Vec<Finding> {
     let (file, mut findings) = (&runtime.policy, Vec::new());

@@ -120,7 +120,10 @@ impl Context<'_> {
         let is_named = file.is_some_and(|denial| weight(&denial).1 > 0);
         let cause = match (file, refused.or(trouble)) {
             (Some(denial), request) if is_named || request.is_none() => self.file_denial(denial),
-            (_, Some(request)) if request.kind == FailureKind::Denied || failure.message.contains("://") => {
+            (_, Some(request))
+                if request.kind == FailureKind::Denied
+                    || ["://", &request.message].iter().any(|sign| failure.message.contains(sign)) =>
+            {
                 request
             }
             // The plugin may have got over that request, and failed at something else.
@@ -217,6 +220,11 @@ impl Context<'_> {
             |why: &str| Failure::new(FailureKind::Denied, format!("{plugin} may not {verb} {path}: {why}"));
         let mount = self.grant.mount_of(&denial.path);
         match denial.refusal {
+            Refusal::ReadOnly | Refusal::Hidden
+                if self.grant.is_beyond_role(&denial.path, denial.writing) =>
+            {
+                denied("this role does not allow it").suggest("say in your report what should be done there")
+            }
             Refusal::NotGranted => {
                 let real = denial
                     .path

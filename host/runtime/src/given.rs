@@ -16,10 +16,14 @@ pub(crate) struct Given {
     secrets: Vec<String>,
     config: BTreeMap<String, String>,
     env: Vec<String>,
+    #[serde(default)]
+    run: Vec<String>,
+    #[serde(default)]
+    run_net: bool,
 }
 
 #[derive(Serialize, Deserialize)]
-struct StoredPath(#[serde(with = "belay_journal::os_bytes")] PathBuf);
+pub(crate) struct StoredPath(#[serde(with = "belay_journal::os_bytes")] pub PathBuf);
 
 impl Given {
     pub fn new(mounts: &[Mount], extras: Extras) -> Self {
@@ -31,6 +35,8 @@ impl Given {
             secrets: extras.secrets.iter().map(ToString::to_string).collect(),
             config: extras.config,
             env: extras.env,
+            run: extras.run.iter().map(ToString::to_string).collect(),
+            run_net: extras.run_net,
         }
     }
 
@@ -46,6 +52,8 @@ impl Given {
             secrets: self.secrets.iter().filter_map(|rule| rule.parse().ok()).collect(),
             config: self.config,
             env: self.env,
+            run: self.run.iter().filter_map(|rule| rule.parse().ok()).collect(),
+            run_net: self.run_net,
         };
         extras.extend(later.extras);
         Options {

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use belay_agent::render;
-use belay_policy::{Mode, Mount, NetRule};
+use belay_policy::{Extras, Grant, Mode, Mount, NetRule, RunRule};
 
 use crate::folders::translate;
 use crate::plugins::BUNDLED_SOURCE;
@@ -76,20 +76,51 @@ impl Session<'_> {
             }
             None => "You can reach no folders. The user can grant one with --read or --write.".into(),
         };
-        format!("Today is {}. {folders}", today.strftime("%A %F"))
+        let shell = self.offered.iter().find(|(_, plugin, _)| plugin.is_bundled("shell"));
+        let granted = shell.and_then(|(_, shell, _)| self.grant(shell).ok()).map(|grant| grant.extras.run);
+        let checks = self.checks.iter().filter(|_| shell.is_some()).map(|argv| RunRule::exactly(argv));
+        let commands: Vec<_> =
+            granted.into_iter().flatten().chain(checks).map(|rule| format!("`{rule}`")).collect();
+        let commands = (!commands.is_empty()).then(|| format!(" You can run only {}.", commands.join(", ")));
+        format!("Today is {}. {folders}{}", today.strftime("%A %F"), commands.unwrap_or_default())
     }
 
     /// Whether the plugin's grant lets it change anything, and whether it lets it reach other machines.
     pub fn powers(&self, plugin: &Plugin) -> Result<(bool, bool), Failure> {
         let grant = self.grant(plugin)?;
         let writes = grant.state().is_some() || grant.mounts().iter().any(|mount| mount.mode == Mode::Write);
-        Ok((writes || grant.extras.net.iter().any(NetRule::allows_sends), !grant.extras.net.is_empty()))
+        let Extras { net, run, run_net, .. } = &grant.extras;
+        Ok((
+            writes || !run.is_empty() || net.iter().any(NetRule::allows_sends),
+            !net.is_empty() || *run_net && !run.is_empty(),
+        ))
+    }
+
+    /// A model is spared the tools for programs where it could run none.
+    pub fn is_of_use(&self, plugin: &Plugin) -> bool {
+        let has = |wanted: &dyn Fn(&Grant) -> bool| self.grant(plugin).is_ok_and(|grant| wanted(&grant));
+        let holds_repository = |mount: &Mount| {
+            let below = std::fs::read_dir(&mount.real)
+                .into_iter()
+                .flatten()
+                .flatten()
+                .take(100)
+                .map(|entry| entry.path());
+            [mount.real.clone()].into_iter().chain(below).any(|folder| folder.join(".git").exists())
+        };
+        match plugin {
+            _ if plugin.is_bundled("shell") => {
+                !self.checks.is_empty() || has(&|grant| !grant.extras.run.is_empty())
+            }
+            _ if plugin.is_bundled("git") => has(&|grant| grant.mounts().iter().any(holds_repository)),
+            _ => true,
+        }
     }
 
     /// Every folder that an offered tool can reach.
     pub fn reachable(&self) -> Vec<Mount> {
         let mut mounts: Vec<Mount> = Vec::new();
-        let plugins = self.offered.iter().filter(|(_, _, index)| *index == 0);
+        let plugins = self.offered.chunk_by(|one, next| Arc::ptr_eq(&one.1, &next.1)).map(|tools| &tools[0]);
         for mount in plugins
             .filter_map(|(_, plugin, _)| self.grant(plugin).ok())
             .flat_map(|grant| grant.mounts().to_vec())
@@ -114,13 +145,23 @@ impl Session<'_> {
 
     /// What a model is told of a call.
     pub fn tell(&self, receipt: &Receipt) -> String {
-        let sends = receipt.sends.iter().map(|send| format!("\nSend: {} ({})", send.request, send.outcome));
-        [self.tell_result(receipt)].into_iter().chain(sends).collect()
+        let sends = receipt.sends.iter().filter(|send| !send.request.starts_with(crate::RUN));
+        let sends = sends.map(|send| format!("\nSend: {} ({})", send.request, send.outcome));
+        let left = receipt
+            .change
+            .iter()
+            .filter(|_| receipt.error.is_some())
+            .map(|change| format!("\nChanged: {}", change.summary));
+        [self.tell_result(receipt)].into_iter().chain(left).chain(sends).collect()
     }
 
     fn tell_result(&self, receipt: &Receipt) -> String {
         if let Some(request) = &receipt.request {
-            return format!("Not sent yet, since the user must approve it: {}", request.what);
+            return format!(
+                "Not {} yet, since the user must approve it: {}",
+                if request.is_program() { "run" } else { "sent" },
+                request.what
+            );
         }
         if let Some(failure) = &receipt.error {
             let suggestion = failure

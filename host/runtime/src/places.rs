@@ -9,7 +9,7 @@ use belay_policy::{Mount, PluginPolicy};
 
 use crate::{Failure, Runtime, real_path};
 
-const OWN_FILES: [&str; 14] = [
+const OWN_FILES: [&str; 15] = [
     "cache",
     "config.toml",
     "documents.db",
@@ -24,6 +24,7 @@ const OWN_FILES: [&str; 14] = [
     "sent",
     "skills",
     "state",
+    "teams",
 ];
 
 /// The answers since the latest call began, which a listing of many plugins asks for many times.

@@ -23,7 +23,7 @@ macro_rules! bundled {
 }
 
 /// Each one's name, hash and bytes. `plugins/build` makes them.
-static BUNDLED: [(&str, &str, &[u8]); 3] = bundled!["files", "documents", "http"];
+static BUNDLED: [(&str, &str, &[u8]); 5] = bundled!["files", "documents", "http", "git", "shell"];
 
 /// Tells this build of Belay from any other, which might read a plugin differently.
 static BUILD: LazyLock<String> = LazyLock::new(|| {
@@ -78,6 +78,10 @@ impl Plugin {
     /// Its source, whatever the version.
     pub(crate) fn identity(&self) -> String {
         if let Origin::Installed { identity, .. } = &self.origin { identity.clone() } else { self.source() }
+    }
+
+    pub(crate) fn is_bundled(&self, name: &str) -> bool {
+        self.origin == Origin::Bundled && self.name == name
     }
 
     pub(crate) fn is_by_path(&self) -> bool {

@@ -40,7 +40,8 @@ impl Amendment {
     fn all_items(&self) -> Vec<(&'static str, String)> {
         let net = self.extras.net.iter().map(|rule| ("net", rule.to_string()));
         let env = self.extras.env.iter().map(|entry| ("env", entry.clone()));
-        net.chain(env).chain(self.items.iter().cloned()).collect()
+        let run = self.extras.run.iter().map(|rule| ("run", rule.to_string()));
+        net.chain(env).chain(run).chain(self.items.iter().cloned()).collect()
     }
 }
 
@@ -185,6 +186,9 @@ impl PolicyFile {
                 take(granted, "secrets", &rule.name);
                 list(granted, "secrets").push(InlineTable::from_iter(fields));
             }
+            if amendment.extras.run_net {
+                granted.insert("run_net", toml_edit::value(true));
+            }
             for (key, value) in &amendment.extras.config {
                 granted.entry("config").or_insert(toml_edit::value(InlineTable::new()));
                 table(granted, "config").insert(key, toml_edit::value(value));
@@ -225,6 +229,9 @@ impl PolicyFile {
                 if keys.iter().filter(|key| take(granted, key, name)).count() == 0 {
                     return Err(not_held(&folder.path.display().to_string()));
                 }
+            }
+            if amendment.extras.run_net && granted.remove("run_net").is_none() {
+                return Err(not_held("the network for its programs"));
             }
             amendment.all_items().iter().try_for_each(|(key, item)| {
                 take(granted, key, item).then_some(()).ok_or_else(|| not_held(item))
@@ -275,6 +282,7 @@ fn is_item(key: &str, there: &toml_edit::Value, item: &str) -> bool {
     let text = there.as_str().or_else(|| there.as_inline_table()?.get("name")?.as_str()).unwrap_or_default();
     match key {
         "net" => text.parse::<belay_policy::NetRule>().is_ok_and(|rule| rule.to_string() == item),
+        "run" => text.parse::<belay_policy::RunRule>().is_ok_and(|rule| rule.to_string() == item),
         "env" => text == item || text.split('=').next() == Some(item),
         _ => text == item,
     }

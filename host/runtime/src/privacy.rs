@@ -2,16 +2,20 @@
 
 use std::path::PathBuf;
 
-use belay_agent::privacy::{SentLog, SentRequest, Shield};
+use belay_agent::privacy::{SentLog, SentRequest, SharedShield, Shield};
 use belay_agent::{Embedder, Model, Provider};
 use percent_encoding::percent_decode;
 
 use crate::{Failure, FailureKind, Runtime, Session, real_path};
 
 impl Runtime {
-    pub(crate) fn shield(&self, is_remote: bool) -> Result<Option<Shield>, Failure> {
+    /// All models share one, since a value that one has seen with its label may reach another bare.
+    pub(crate) fn shield(&self, is_remote: bool) -> Result<Option<SharedShield>, Failure> {
         let privacy = &self.policy.policy.privacy;
-        let make = || Ok(Shield::new(&self.home.token("placeholders.key")?, &privacy.terms));
+        let make = || {
+            let key = self.home.token("placeholders.key")?;
+            Ok(self.shield.get_or_init(|| Shield::new(&key, &privacy.terms).into()).clone())
+        };
         (is_remote && privacy.redact).then(make).transpose()
     }
 
@@ -58,7 +62,19 @@ impl Session<'_> {
             return Err(Failure::new(FailureKind::Policy, message)
                 .hint("go on with a local model, or start afresh (in a conversation, with /new)"));
         }
-        self.options.remote = model.is_remote();
+        // A slip in its path must not send what it was meant to keep.
+        if let Some(missing) =
+            self.runtime.local_only()?.iter().find(|path| model.is_remote() && !path.exists())
+        {
+            let failure = Failure::new(
+                FailureKind::Policy,
+                format!("{} is marked local-only, but is not there", missing.display()),
+            );
+            return Err(
+                failure.hint("correct `local_only` in the policy; a relative path starts beside that file")
+            );
+        }
+        (self.options.remote, self.crew.model) = (model.is_remote(), Some(model.clone()));
         self.offer_skills();
         let mut embedder = self.runtime.shielded(model.embedder()?)?;
         embedder.iter_mut().for_each(|embedder| embedder.sent = model.sent.clone());
@@ -69,12 +85,13 @@ impl Session<'_> {
         Ok(())
     }
 
-    pub(crate) fn reaches_local_only(&self) -> Result<bool, Failure> {
-        let paths = if self.options.remote { Vec::new() } else { self.runtime.local_only()? };
-        let overlaps = |path: &PathBuf| {
+    /// The local-only paths that overlap its folders.
+    pub fn local_only_in_reach(&self) -> Result<Vec<PathBuf>, Failure> {
+        let mut paths = if self.options.remote { Vec::new() } else { self.runtime.local_only()? };
+        paths.retain(|path| {
             self.reachable().iter().any(|mount| mount.real.starts_with(path) || path.starts_with(&mount.real))
-        };
-        Ok(paths.iter().any(overlaps))
+        });
+        Ok(paths)
     }
 
     /// Whether a request holds a value that the model knows only by its placeholder, however a URL spells it.

@@ -111,6 +111,21 @@ impl Receipt {
         self.error.is_none() && (has_changed || !self.sends.is_empty())
     }
 
+    /// Adds what the call's programs changed, which stands however the call ended.
+    pub(crate) fn add_recorded(&mut self, recorded: ChangeReceipt) {
+        if let Some(failure) = &mut self.error {
+            // Those words are true of the call's own writes alone.
+            failure.message = failure.message.replace(", and changed nothing", "");
+            failure.suggestion =
+                failure.suggestion.take().map(|hint| hint.replace("nothing was changed; ", ""));
+            failure.retryable = false;
+        }
+        match &mut self.change {
+            Some(staged) => drop(staged.files.splice(..0, recorded.files)),
+            none => *none = Some(recorded),
+        }
+    }
+
     /// For a call that ended because a send of it awaits approval as `id`.
     pub(crate) fn waiting(id: u64, request: SendPreview) -> Self {
         let change = ChangeReceipt {

@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use belay_journal::{Author, Id};
+use belay_policy::Mode;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use crate::given::Given;
+use crate::given::{Given, StoredPath};
 use crate::net::Sent;
 use crate::outside::SavedCall;
 use crate::plugins::Origin;
@@ -36,6 +37,9 @@ struct Saved {
     remote: bool,
     #[serde(default)]
     restored: BTreeSet<String>,
+    /// With whether each path is writable.
+    #[serde(default)]
+    parts: Vec<Vec<(StoredPath, bool)>>,
 }
 
 impl Session<'_> {
@@ -58,6 +62,7 @@ impl Session<'_> {
             ));
         }
         let (mounts, extras) = self.given(plugin);
+        let store = |(path, mode): &(PathBuf, Mode)| (StoredPath(path.clone()), *mode == Mode::Write);
         let saved = Saved {
             plugin: plugin.name.clone(),
             file: if let Origin::Path(path) = &plugin.origin { Some(path.clone()) } else { None },
@@ -71,6 +76,7 @@ impl Session<'_> {
             earlier: [sent, &self.ledger.unsettled].concat(),
             remote: self.options.remote,
             restored: self.restored.clone(),
+            parts: self.options.parts.iter().map(|part| part.iter().map(store).collect()).collect(),
         };
         let json = serde_json::to_string(&saved).map_err(belay_journal::Error::from)?;
         let id = self.runtime.journal.request(
@@ -121,8 +127,15 @@ impl Runtime {
             return Err(Failure::new(FailureKind::Conflict, message)
                 .hint(format!("`belay reject {id}`, and make the call again")));
         }
-        let options =
-            saved.given.options(Options { yes: options.yes || saved.yes, remote: saved.remote, ..options });
+        let load =
+            |(StoredPath(path), is_writable)| (path, if is_writable { Mode::Write } else { Mode::Read });
+        let parts = saved.parts.into_iter().map(|part| part.into_iter().map(load).collect()).collect();
+        let options = saved.given.options(Options {
+            yes: options.yes || saved.yes,
+            remote: saved.remote,
+            parts,
+            ..options
+        });
         let mut session = Session::new(self, user, options)?;
         (session.run, session.restored) = (self.journal.change(id)?.author.run, saved.restored);
         (session.ledger.unsettled, session.ledger.approved) = (saved.earlier, Some((id, saved.fingerprint)));

@@ -1,10 +1,11 @@
 //! What every command starts from: the home, the policy, the journal and the sandbox.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use belay_agent::Transcript;
+use belay_agent::privacy::SharedShield;
 use belay_journal::Journal;
 use belay_policy::{Extras, Grant, GrantError, Mount, PluginPolicy, nearest};
 
@@ -24,6 +25,7 @@ pub struct Runtime {
     pub(crate) cache: PathBuf,
     pub machine: Arc<Machine>,
     pub(crate) resolved: RefCell<Resolved>,
+    pub(crate) shield: OnceCell<SharedShield>,
 }
 
 impl Runtime {
@@ -43,6 +45,7 @@ impl Runtime {
             cache,
             machine: Arc::default(),
             resolved: RefCell::default(),
+            shield: OnceCell::new(),
         })
     }
 
@@ -91,6 +94,7 @@ impl Runtime {
             let (most, mut extras) = (self.ceiling(file, &plugin)?, amendment.extras.clone());
             extras.narrow(&most.extras);
             extras.net.retain(|rule| most.extras.net.iter().any(|allowed| allowed.covers_site_of(rule)));
+            extras.run.retain(|rule| most.extras.run.iter().any(|allowed| allowed.allows(rule.words())));
             let is_within =
                 |mount: &Mount| most.mount_of(&mount.real).is_some_and(|above| above.mode >= mount.mode);
             if extras != amendment.extras || !mounts.iter().all(is_within) {
@@ -114,6 +118,9 @@ impl Runtime {
         grant.extras.extend(extras.clone());
         for ceiling in &self.policy.ceilings {
             grant.narrow(self.ceiling(ceiling, plugin)?);
+        }
+        if plugin.is_bundled("git") {
+            grant.open_git_folders();
         }
         if plugin.description.manifest.state {
             grant.keep_state(self.state_folder(plugin)?);

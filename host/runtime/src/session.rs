@@ -4,13 +4,14 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use belay_journal::{Author, Diff, Journal, Stage};
-use belay_policy::{Ask, Extras, Grant, Mount, NetRule};
+use belay_policy::{Ask, Extras, Grant, Mount, NetRule, Part};
 use belay_sandbox::{Call, CallError, Deadline, Limit, Progress, Streams};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use crate::explain::Context;
 use crate::net::{Ledger, Stop, Traffic, plugin_source};
+use crate::team::Crew;
 use crate::{Failure, FailureKind, Folder, Mind, Plugin, Receipt, Runtime, SendPreview, Status, state};
 
 #[derive(Clone, Debug, Default)]
@@ -30,6 +31,10 @@ pub struct Options {
     pub trace: bool,
     /// What the tools read goes to a model on another machine, so local-only folders are withheld.
     pub remote: bool,
+    /// For each role that the work is done under, the folders that it keeps to.
+    pub parts: Vec<Part>,
+    /// A team's name or folder.
+    pub team: Option<String>,
 }
 
 /// A change that needs a yes.
@@ -60,6 +65,8 @@ pub trait User {
     /// A question about a memory, which no `--yes` answers.
     fn confirm(&self, question: &str) -> Option<bool>;
     fn note(&self, text: &str);
+    /// A worker, in a run of its own, has taken a step.
+    fn worker(&self, _role: &str, _run: u64, _step: &belay_agent::Step) {}
     fn warn(&self, text: &str);
     /// `None` once the call has ended.
     fn progress(&self, progress: Option<&Progress>);
@@ -124,6 +131,9 @@ pub struct Session<'a> {
     pub(crate) restored: BTreeSet<String>,
     /// Whether the model may have read what is local-only. What it then remembers is local-only too.
     pub is_local_only: bool,
+    /// The commands of the run's checks, which need no other grant.
+    pub(crate) checks: Vec<Vec<String>>,
+    pub crew: Crew,
 }
 
 impl<'a> Session<'a> {
@@ -148,13 +158,15 @@ impl<'a> Session<'a> {
             doubts: Vec::new(),
             restored: BTreeSet::new(),
             is_local_only: false,
+            checks: Vec::new(),
+            crew: Crew::default(),
         })
     }
 
     /// Records later calls as part of `run`, which inherits no answers from an earlier one.
     pub fn begin_run(&mut self, run: u64) {
         (self.run, self.standing, self.touched, self.declined) = (Some(run), BTreeSet::new(), 0, false);
-        self.is_local_only |= self.reaches_local_only().unwrap_or(true);
+        self.is_local_only |= !self.local_only_in_reach().is_ok_and(|paths| paths.is_empty());
         let Ledger { granted, read_from, mut unsettled, unanswered, .. } = std::mem::take(&mut self.ledger);
         // "Go on" is a new run, and must no more repeat a send of unknown outcome than a retry may.
         unsettled.retain(|sent| sent.answer.is_none());
@@ -182,6 +194,7 @@ impl<'a> Session<'a> {
         if self.options.remote {
             grant.withhold(&self.runtime.local_only()?);
         }
+        self.options.parts.iter().for_each(|part| grant.keep_to(part.clone()));
         Ok(grant)
     }
 
@@ -231,7 +244,9 @@ impl<'a> Session<'a> {
         cancel: &CancellationToken,
     ) -> Result<Receipt, Failure> {
         self.runtime.resolved.take();
-        let (runtime, tool, grant) = (self.runtime, plugin.tool(tool)?, Arc::new(self.grant(plugin)?));
+        let _turn = self.crew.turn().await;
+        let (runtime, tool, grant) =
+            (self.runtime, plugin.tool(tool)?, Arc::new(self.grant_for(plugin, arguments)?));
         let context = Context { plugin, tool, grant: &grant, policy: &runtime.policy };
         tool.check(arguments).map_err(|bad| context.bad_arguments(&bad))?;
         runtime.secrets.check_no_blank(arguments)?;
@@ -263,7 +278,7 @@ impl<'a> Session<'a> {
             variables: runtime.variables(&grant, streams.is_none())?,
             streams,
             cancel,
-            trace: self.options.trace,
+            trace: self.options.trace || self.crew.is_worker(),
             deadline: deadline.clone(),
             events,
         };
@@ -276,13 +291,25 @@ impl<'a> Session<'a> {
             stop = traffic.serve(incoming) => Err(stop),
             finished = compiled.call(call) => Ok(finished),
         };
-        let Traffic { ledger, sent, receipts, denial, trouble, mut trace, has_blanked, mut sources, .. } =
-            traffic;
+        let Traffic {
+            ledger,
+            sent,
+            receipts,
+            denial,
+            trouble,
+            mut trace,
+            has_blanked,
+            mut sources,
+            programs,
+            ..
+        } = traffic;
         self.ledger = ledger;
+        let (recorded, objection) = self.record_programs(programs, &grant).await?;
         self.user.progress(None);
 
-        let (mut printed, mut hidden) = (String::new(), Vec::new());
+        let (mut printed, mut hidden, mut read) = (String::new(), Vec::new(), BTreeSet::new());
         let receipt = match ended {
+            _ if let Some(failure) = objection => Err(failure),
             Err(Stop::Failed(failure)) => Err(failure),
             Err(Stop::Limit(limit)) => Err(context.stopped(CallError::Limit(limit))),
             Err(Stop::Pending(preview, fingerprint)) => {
@@ -292,10 +319,9 @@ impl<'a> Session<'a> {
                 if !tool.is_command() || finished.result.is_err() {
                     printed = finished.stdout + &finished.stderr;
                 }
+                read = finished.seen.read.unwrap_or_default();
                 if self.options.trace {
-                    trace
-                        .read
-                        .extend(finished.seen.read.iter().flatten().map(|path| path.display().to_string()));
+                    trace.read.extend(read.iter().map(|path| path.display().to_string()));
                     trace
                         .denied
                         .extend(finished.denials.iter().map(|denial| context.file_denial(denial).message));
@@ -311,7 +337,7 @@ impl<'a> Session<'a> {
         };
         sources.extend((plugin.source() != crate::BUNDLED_SOURCE).then(|| plugin_source(&plugin.name)));
         let trace = self.options.trace.then_some(trace);
-        let receipt = Receipt {
+        let mut receipt = Receipt {
             sends: receipts,
             printed,
             hidden,
@@ -320,6 +346,8 @@ impl<'a> Session<'a> {
             trace,
             ..receipt.unwrap_or_else(Receipt::from)
         };
+        recorded.into_iter().for_each(|recorded| receipt.add_recorded(recorded));
+        self.note_call(plugin, &tool.name, &receipt, read);
         self.remember(&receipt, sent)?;
         Ok(runtime.blanked(receipt))
     }
@@ -332,6 +360,7 @@ impl<'a> Session<'a> {
         context: &Context,
     ) -> Result<Receipt, Failure> {
         let diff = stage.diff()?;
+        self.check_up_to_date(&diff, context.grant)?;
         if state::outgrows(context.grant, &diff) {
             return Err(context.stopped(CallError::Limit(Limit::State(context.grant.limits.state))));
         }
@@ -354,9 +383,14 @@ impl<'a> Session<'a> {
             sent.iter().try_for_each(|sent| self.runtime.journal.tie_send(sent.id, change))?;
         }
         // A server that answers 4xx has done nothing, so that send may be made anew.
-        self.ledger.unsettled.extend(sent.into_iter().filter(|sent| {
-            sent.answer.as_ref().is_none_or(|answer| receipt.status != Status::Ok && answer.status / 100 != 4)
-        }));
+        // So may a program, whose files will have changed by then.
+        self.ledger.unsettled.extend(
+            sent.into_iter().filter(|sent| !sent.what.starts_with(crate::RUN)).filter(|sent| {
+                sent.answer
+                    .as_ref()
+                    .is_none_or(|answer| receipt.status != Status::Ok && answer.status / 100 != 4)
+            }),
+        );
         Ok(())
     }
 }

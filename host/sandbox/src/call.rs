@@ -16,6 +16,7 @@ use wasmtime_wasi::{I32Exit, WasiCtx};
 use crate::capability::environment::Environment;
 use crate::capability::files::{Files, Seen};
 use crate::capability::network::{Exchange, Network};
+use crate::capability::process::{Launch, Process};
 use crate::capability::progress::{Progress, Reporter};
 use crate::capability::stdio::{Output, Streams, TypedInput};
 use crate::host::{Denials, Host, lock};
@@ -44,6 +45,7 @@ pub struct Call<'a> {
 /// What a running call needs of whoever made it.
 pub enum Event {
     Request(Box<Exchange>),
+    Program(Box<Launch>),
     Progress(Progress),
     /// The caller must end the call.
     Limit(Limit),
@@ -147,6 +149,7 @@ impl Compiled {
                 },
                 files: files.clone(),
                 network: Network::new(call.events.clone(), limits.body),
+                process: Process { events: call.events.clone(), grant: call.grant.clone() },
                 progress: Reporter::new(call.events),
             };
 

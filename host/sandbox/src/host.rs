@@ -7,7 +7,7 @@ use wasmtime::Engine;
 use wasmtime::component::{Linker, ResourceTable};
 use wasmtime_wasi::{I32Exit, WasiCtx, WasiCtxView, WasiView};
 
-use crate::capability::{environment, files, network, progress};
+use crate::capability::{environment, files, network, process, progress};
 use crate::limits::Memory;
 use crate::plugin::preview1;
 
@@ -19,6 +19,7 @@ pub(crate) struct Host {
     pub environment: environment::Environment,
     pub files: files::Files,
     pub network: network::Network,
+    pub process: process::Process,
     pub progress: progress::Reporter,
 }
 
@@ -36,6 +37,7 @@ pub(crate) fn linker(engine: &Engine) -> wasmtime::Result<Linker<Host>> {
     environment::link(&mut linker)?;
     files::link(&mut linker)?;
     network::link(&mut linker)?;
+    process::link(&mut linker)?;
     progress::link(&mut linker)?;
     linker.root().func_wrap(preview1::EXIT, |_, (code,): (i32,)| Err::<(), _>(I32Exit(code).into()))?;
     Ok(linker)
@@ -50,7 +52,7 @@ pub(crate) fn offers(name: &str) -> bool {
             | "wasi:sockets",
         ) => version.strip_prefix("0.2.").is_some_and(|patch| patch.parse::<u32>().is_ok()),
         Some("wasi:config") => environment::CONFIG_VERSIONS.contains(&version),
-        _ => name == progress::INTERFACE,
+        _ => name == progress::INTERFACE || name == process::INTERFACE,
     }
 }
 

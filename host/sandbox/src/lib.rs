@@ -14,6 +14,7 @@ mod ticker;
 pub use call::{Call, CallError, Event, Finished, ToolError};
 pub use capability::files::{Seen, view};
 pub use capability::network::{Exchange, Fault};
+pub use capability::process::{Command, Launch, Output, Refusal};
 pub use capability::progress::Progress;
 pub use capability::stdio::Streams;
 pub use compile::{COMPILE_COMMAND, compile_main};

@@ -1,5 +1,6 @@
 //! Writes and edits text, keeping a file's encoding, byte order mark and line ends.
 
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::Path;
@@ -8,13 +9,13 @@ use belay_sdk::{Context, Error, Result};
 use memchr::memmem;
 
 use crate::encoding::{self, Format};
-use crate::{count, paths};
+use crate::{Edit, count, paths};
 
 /// An edit holds the file in memory several times over.
 const MAX_EDIT: u64 = 64 << 20;
 
 /// The first line end in `text`.
-fn line_end(text: &[u8]) -> Option<&'static str> {
+pub fn line_end(text: &[u8]) -> Option<&'static str> {
     memchr::memchr2(b'\r', b'\n', text).map(|at| match &text[at..] {
         [b'\r', b'\n', ..] => "\r\n",
         [b'\r', ..] if !text.contains(&b'\n') => "\r",
@@ -71,13 +72,10 @@ fn occurrences(text: &[u8], old: &str) -> Vec<std::ops::Range<usize>> {
     memmem::find_iter(&plain, old).map(|at| offset(at)..offset(at + old.len())).collect()
 }
 
-pub fn edit(path: &Path, old: &str, new: &str, all: bool) -> Result<String> {
+/// Replaces a file's text with what `change` makes of it, which sees UTF-8 with no byte order mark.
+pub fn rewrite(path: &Path, change: impl FnOnce(&[u8]) -> Result<Vec<u8>>) -> Result<()> {
     let shown = path.display();
-    if old.is_empty() {
-        return Err(
-            Error::new("`old` is empty").suggest("to add text at the end, use write-file with append")
-        );
-    } else if path.metadata().context(&shown)?.len() > MAX_EDIT {
+    if path.metadata().context(&shown)?.len() > MAX_EDIT {
         return Err(
             Error::new(format!("{shown} is over 64 MiB")).suggest("edit a file this large with a program")
         );
@@ -87,27 +85,55 @@ pub fn edit(path: &Path, old: &str, new: &str, all: bool) -> Result<String> {
         Error::new(format!("{shown} is not text that can be edited without damage"))
             .suggest("file-info tells what it is")
     })?;
+    let changed = format.encode(&change(&text)?).context(&shown)?;
+    fs::write(path, [&bytes[..format.bom], &changed].concat()).context(&shown)
+}
 
-    let found = occurrences(&text, old);
-    if found.is_empty() {
-        return Err(Error::new(format!("{shown} does not contain `old`"))
-            .suggest("read the file, and copy the text exactly"));
-    } else if found.len() > 1 && !all {
-        let message = format!("{shown} contains `old` {} times", found.len());
-        return Err(Error::new(message).suggest("include more of the text around it, or set `all`"));
+pub fn edit(path: &Path, old: &str, new: &str, all: bool) -> Result<String> {
+    let shown = path.display();
+    if old.is_empty() {
+        return Err(
+            Error::new("`old` is empty").suggest("to add text at the end, use write-file with append")
+        );
     }
-    let (mut edited, mut done, first_end) = (Vec::new(), 0, line_end(&text));
-    for range in &found {
-        let end = if old.contains('\r') || !new.contains('\n') {
-            None
-        } else {
-            line_end(&text[range.start..]).or(first_end)
-        };
-        edited.extend(&text[done..range.start]);
-        edited.extend(with_line_end(new, end).bytes());
-        done = range.end;
+    let mut replaced = 0;
+    rewrite(path, |text| {
+        let found = occurrences(text, old);
+        if found.is_empty() {
+            return Err(Error::new(format!("{shown} does not contain `old`"))
+                .suggest("read the file, and copy the text exactly"));
+        } else if found.len() > 1 && !all {
+            let message = format!("{shown} contains `old` {} times", found.len());
+            return Err(Error::new(message).suggest("include more of the text around it, or set `all`"));
+        }
+        let (mut edited, mut done, first_end) = (Vec::new(), 0, line_end(text));
+        for range in &found {
+            let end = if old.contains('\r') || !new.contains('\n') {
+                None
+            } else {
+                line_end(&text[range.start..]).or(first_end)
+            };
+            edited.extend(&text[done..range.start]);
+            edited.extend(with_line_end(new, end).bytes());
+            done = range.end;
+        }
+        edited.extend(&text[done..]);
+        replaced = found.len();
+        Ok(edited)
+    })?;
+    Ok(format!("replaced {} in {shown}", count(replaced, "occurrence")))
+}
+
+pub fn edit_each(edits: &[Edit]) -> Result<String> {
+    if edits.is_empty() {
+        return Err(Error::new("`edits` is empty").suggest("give each edit as {path, old, new}"));
     }
-    edited.extend(&text[done..]);
-    fs::write(path, [&bytes[..format.bom], &format.encode(&edited)?].concat()).context(&shown)?;
-    Ok(format!("replaced {} in {shown}", count(found.len(), "occurrence")))
+    let mut files = HashSet::new();
+    for (number, next) in (1..).zip(edits) {
+        let subject = format!("edit {number} of {} ({}) failed, so none was made", edits.len(), next.path);
+        let path = paths::to_change(&next.path).context(&subject)?;
+        edit(&path, &next.old, &next.new, next.all == Some(true)).context(&subject)?;
+        files.insert(path);
+    }
+    Ok(format!("made {} in {}", count(edits.len(), "edit"), count(files.len(), "file")))
 }

@@ -4,6 +4,7 @@ mod edit;
 mod encoding;
 mod inspect;
 mod organise;
+mod patch;
 mod paths;
 mod read;
 mod search;
@@ -70,6 +71,14 @@ impl Guest for Files {
 
     fn edit_file(path: String, old: String, new: String, all: Option<bool>) -> Result<String> {
         edit::edit(&paths::to_change(&path)?, &old, &new, all == Some(true))
+    }
+
+    fn edit_files(edits: Vec<Edit>) -> Result<String> {
+        edit::edit_each(&edits)
+    }
+
+    fn apply_patch(patch: String, dir: Option<String>) -> Result<String> {
+        patch::apply(&patch, dir.as_deref().unwrap_or_default())
     }
 
     fn copy_files(copies: Vec<Transfer>, overwrite: Option<bool>) -> Result<String> {

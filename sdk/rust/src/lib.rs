@@ -22,6 +22,9 @@ mod bindings {
 /// The `belay:host/types` interface, for the `with` option of `wit_bindgen::generate!`.
 pub use bindings::belay::host::types;
 
+/// Runs the native programs that the plugin's `run` grant allows.
+pub use bindings::belay::host::process;
+
 /// Writes a line that `--verbose` shows.
 pub fn log(message: impl Display) {
     eprintln!("{message}");

@@ -19,14 +19,17 @@ macro_rules! pattern {
     };
 }
 
-pattern!(SENTENCE, r"(?:[^.!?。！？\n]|[.!?][^\s.!?])+[.!?。！？]*");
+pattern!(
+    SENTENCE,
+    r"(?:\b(?:st|dr|mr|mrs|ms|prof|ave|e\.g|i\.e|[a-z])\. |[^.!?。！？\n]|[.!?][^\s.!?])+[.!?。！？]*"
+);
 pattern!(
     ASKS_TO_KEEP,
     r"^(?:(?:and|also|please),? )*(?:(?:remember|keep in mind)(?: that\b|:|,| (?<own>(?:I|my|we|our)\b))|请?记住[:：，,]?)\s*"
 );
 pattern!(
     STANDING,
-    r"^(?:(?:and|also|please),? )*(?:from now on|in (?:the )?future|going forward|always|I (?:always |much |really )?prefer|I (?:always|never) (?:want|like|use))\b|^(?:从现在起|从今以后|以后|今后|今後|これから[はも]|我(?:更喜欢|偏好))|覚えて(?:おいて|て)"
+    r"^(?:(?:and|also|please),? )*(?:from now on|in (?:the )?future|going forward|always|I (?:always |much |really )?prefer|I (?:always|never) (?:want|like|use))\b|^(?:从现在起|从今以后|以后[^再]|今[后後][^的の]|これから[はも]|我(?:更喜欢|偏好))|^[^「：]*覚えて(?:おいて|て)"
 );
 pattern!(
     WISH,
@@ -34,7 +37,7 @@ pattern!(
 );
 pattern!(
     LASTING,
-    r"\b(?:prefer|like|always|never|remember|usually|by default|in future|from now on)\b|^(?:my|our) .* (?:is|are)\b|喜欢|总是|记住|以后|好き|いつも|今後|覚えて"
+    r"\b(?:prefer|like|always|never|remember|keep in mind|usually|by default|whenever|every time|in future|from now on|going forward)\b|^(?:(?:my|our) .* (?:is|are)|I(?:'m| am| live| work| use))\b|喜欢|总是|记住|以后|今后|好き|いつも|今後|覚えて"
 );
 pattern!(
     HEDGED,
@@ -42,7 +45,7 @@ pattern!(
 );
 pattern!(
     PASSING,
-    r"\b(?:this time|for now|right now|just (?:this )?once|this (?:run|task)|today)\b|这次|暂时|今天|今回|とりあえず"
+    r"\b(?:this time|for now|right now|just (?:this )?once|this (?:run|task)|today|the (?:first|second|third|other|last) one)\b|这次|暂时|今天|今回|とりあえず"
 );
 pattern!(
     NEGATIVE,
@@ -52,20 +55,40 @@ pattern!(
     ON_REPLIES,
     r"\b(?:reply|replies|answers?|respond|speak|talk|call me|address me)\b|回答|回复|返事|答えて"
 );
-pattern!(POSSESSION, r"^(?:(?:my|our|the user's) (.+?) (?:is|are)\b|我的(.+?)是|私の(.+?)は)");
-pattern!(MANNER, r"^(.+)(?: (as|in|into|to|under|at|be) |(用|存为|存到|发给))");
+pattern!(POSSESSION, r"^(?:(?:my|our|the user's) (.+?) (?:is|are) |我的(.+?)是|私の(.+?)は)(?<value>.+)");
+pattern!(MANNER, r"^(?:(.+) (?:as|in|into|to|under|at|be) |(.+)(?:用|存为|存到|发给|は))(?<value>.+)");
+
+/// Kinds of value. Only two of one kind are taken to rule each other out.
+static SORTS: LazyLock<[(&str, Regex); 7]> = LazyLock::new(|| {
+    [
+        ("address", "@"),
+        ("path", "[/~]|(?i)folder|文件夹|フォルダ"),
+        ("format", "(?i)(^|[^a-z])(markdown|md|pdf|html|csv|json|xlsx|excel|docx|word|txt|plain text|png|jpe?g|yaml)([^a-z]|$)"),
+        ("language", "(?i)english|french|german|spanish|italian|portuguese|dutch|chinese|japanese|korean|中文|英[文语語]|日[文语]|日本語"),
+        ("number", "[0-9]"),
+        ("place", "^(in|on|at) "),
+        ("name", r"^([A-Z]|[\x{4e00}-\x{9fff}\x{30a1}-\x{30ff}])"),
+    ]
+    .map(|(sort, pattern)| (sort, Regex::new(pattern).expect("a fixed pattern")))
+});
 
 /// What a model adds when it restates the user's words.
 const FRAMING: &str = "user prefers preference preferred likes wants wishes always remember now future going forward \
-    keep mind format 用户 喜欢 记住 以后 ユーザー";
+    keep mind format save write use 用户 喜欢 记住 以后 今後 ユーザー";
 
 fn content(text: &str) -> BTreeSet<String> {
     static FRAME: LazyLock<Vec<String>> = LazyLock::new(|| terms(FRAMING));
     terms(text).into_iter().filter(|term| !FRAME.contains(term)).collect()
 }
 
-fn sentences(text: &str) -> impl Iterator<Item = &str> {
-    SENTENCE.find_iter(text).map(|sentence| sentence.as_str().trim())
+/// Only the first line counts, up to any sentence that brings in another's words, as "Answer this: …" does.
+fn own_sentences(message: &str) -> impl Iterator<Item = &str> {
+    let is_own = |sentence: &&str| {
+        let quotes = sentence.contains(": ") || sentence.contains(['"', '“', '「', '：', '>']);
+        !quotes || ASKS_TO_KEEP.is_match(sentence) || STANDING.is_match(sentence)
+    };
+    let line = message.trim_start().lines().next().unwrap_or_default();
+    SENTENCE.find_iter(line).map(|sentence| sentence.as_str().trim()).take_while(is_own)
 }
 
 pub fn kind_of(text: &str) -> Kind {
@@ -111,23 +134,21 @@ pub fn weakness(text: &str) -> Option<&'static str> {
 }
 
 /// What the user has asked, in so many words, to be kept.
-///
-/// Only the first line counts, up to any sentence that brings in another's words, as "Answer this: …" does.
 pub fn stated(message: &str) -> Vec<(Kind, String)> {
-    let mut kept = Vec::new();
-    for sentence in sentences(message.trim_start().lines().next().unwrap_or_default()) {
-        let asked = ASKS_TO_KEEP.captures(sentence).and_then(|found| {
-            Some(&sentence[found.name("own").map_or(found.get(0)?.end(), |own| own.start())..])
-        });
-        match asked {
-            Some(text) => kept.push((kind_of(text), text.to_owned())),
-            None if STANDING.is_match(sentence) => kept.push((Kind::Preference, sentence.into())),
-            None if sentence.contains(": ") || sentence.contains(['"', '“', '「', '：', '>']) => break,
-            None => {}
+    let kept = |sentence: &str| match ASKS_TO_KEEP.captures(sentence) {
+        Some(found) => {
+            let text = &sentence[found.name("own").map_or(found.get(0)?.end(), |own| own.start())..];
+            Some((kind_of(text), text.to_owned()))
         }
-    }
-    kept.retain(|(_, text)| weakness(text).is_none());
-    kept
+        None => (STANDING.is_match(sentence) && weakness(sentence).is_none())
+            .then(|| (Kind::Preference, sentence.into())),
+    };
+    own_sentences(message).filter_map(kept).collect()
+}
+
+/// The user's sentences that were meant to last.
+pub fn lasting(said: &[String]) -> impl Iterator<Item = &str> {
+    said.iter().flat_map(|message| own_sentences(message)).filter(|sentence| LASTING.is_match(sentence))
 }
 
 /// Whether `text` says no more than `other` does.
@@ -135,32 +156,23 @@ pub fn restates(text: &str, other: &str) -> bool {
     content(text).is_subset(&content(other)) && NEGATIVE.is_match(text) == NEGATIVE.is_match(other)
 }
 
-/// The user's sentence that `text` restates.
-///
-/// A model that `has_read` a tool's output may be picking the user's words to another's ends. It must then
-/// give a whole sentence, and one that was meant to last.
-pub fn users_words<'a>(text: &str, said: &'a [String], has_read: bool) -> Option<&'a str> {
-    said.iter().flat_map(|message| sentences(message.trim_start().lines().next().unwrap_or_default())).find(
-        |sentence| {
-            restates(text, sentence) && (!has_read || restates(sentence, text) && LASTING.is_match(sentence))
-        },
-    )
+/// The user's sentence that `text` restates. That is what is kept, since a model that is being steered could
+/// put the same words to another's ends.
+pub fn users_words<'a>(text: &str, said: &'a [String]) -> Option<&'a str> {
+    lasting(said).find(|sentence| restates(text, sentence))
 }
 
 /// What a memory is about: as it was given, or as in "my X is …" and "save X as …". What it forbids adds up.
 pub(super) fn subject(memory: &Memory) -> Option<String> {
     let key = |text: &str| Some(Vec::from_iter(content(text)).join(" ")).filter(|key| !key.is_empty());
     let text = memory.text.trim();
-    match (&memory.about, memory.kind) {
-        (Some(about), _) => key(about),
-        _ if memory.kind == Kind::Event || NEGATIVE.is_match(text) => None,
-        _ if let Some(found) = POSSESSION.captures(text) => {
-            key(found.iter().skip(1).flatten().next()?.as_str())
-        }
-        (None, Kind::Preference) => {
-            let found = MANNER.captures(text)?;
-            Some(format!("{} {}", key(&found[1])?, found.get(2).or(found.get(3))?.as_str().to_lowercase()))
-        }
-        _ => None,
-    }
+    let found = match (&memory.about, memory.kind) {
+        (Some(about), _) => return key(about),
+        _ if memory.kind == Kind::Event || NEGATIVE.is_match(text) => return None,
+        (None, kind) => POSSESSION
+            .captures(text)
+            .or_else(|| MANNER.captures(text).filter(|_| kind == Kind::Preference))?,
+    };
+    let (sort, _) = SORTS.iter().find(|(_, pattern)| pattern.is_match(&found["value"]))?;
+    Some(format!("{} ({sort})", key(found.iter().skip(1).flatten().next()?.as_str())?))
 }

@@ -15,3 +15,6 @@ pub use search::Scope;
 pub use store::{Added, Memories};
 pub(crate) use words::is_unspaced;
 pub use words::terms;
+
+/// The tool with which a model saves a memory.
+pub const REMEMBER: &str = "remember";

@@ -7,7 +7,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use rusqlite::Connection;
+use rusqlite::{Connection, OptionalExtension};
 
 use super::words::query_terms;
 use super::{Sense, index, terms};
@@ -72,6 +72,13 @@ impl Library {
     ) -> Result<Indexed, DatabaseError> {
         let (all, name) =
             (self.0.unchecked_transaction()?, path.file_stem().unwrap_or_default().to_string_lossy());
+        // Another search may have just done this, and be about to answer from it.
+        let same = "SELECT id FROM files WHERE path = ? AND stamp = ?";
+        if let Some(id) =
+            all.query_row(same, (path.as_os_str().as_bytes(), &stamp), |row| row.get(0)).optional()?
+        {
+            return Ok(Indexed { id, stamp, problem });
+        }
         self.delete(path)?;
         let values = (path.as_os_str().as_bytes(), &stamp, &problem);
         let id = all.prepare_cached("INSERT INTO files VALUES (NULL, ?, ?, ?)")?.insert(values)?;

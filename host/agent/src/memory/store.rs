@@ -108,6 +108,12 @@ impl Memories {
         self.select("WHERE run = ?", [run as i64])
     }
 
+    /// The events that hold a memory: that of the run in which it was said, and any that has its words.
+    pub fn events_with(&self, memory: &Memory) -> Result<Vec<Memory>, DatabaseError> {
+        let values = (memory.run.map(|run| run as i64), memory.text.trim_end_matches(['.', '。']));
+        self.select("WHERE kind = 'event' AND (run = ? OR instr(text, ?))", values)
+    }
+
     pub fn add(&self, memory: Memory) -> Result<Added, DatabaseError> {
         Ok(self.add_all([memory])?.remove(0))
     }
@@ -116,8 +122,10 @@ impl Memories {
     pub fn add_all(&self, memories: impl IntoIterator<Item = Memory>) -> Result<Vec<Added>, DatabaseError> {
         let all = self.0.unchecked_transaction()?;
         let add = |new: Memory| match self.select("WHERE digest = ?", [digest(&new)])?.pop() {
-            Some(known) if known.time > new.time => {
-                Ok(Added { memory: known, was_known: true, replaced: Vec::new() })
+            // Only the user can make an old memory new.
+            Some(known) if known.time > new.time || new.source == Source::Import => {
+                let known = Memory { local_only: new.local_only || known.local_only, ..known };
+                Ok(Added { was_known: true, ..self.write(known)? })
             }
             Some(known) => {
                 let again = Memory {
@@ -175,10 +183,15 @@ impl Memories {
 
         // Of all that are about one thing, only the newest stays.
         let mut replaced = Vec::new();
-        if memory.archived.is_none() && (subject.is_some() || memory.about.is_some()) {
+        if memory.archived.is_none() && subject.is_some() {
             let rest = "WHERE subject = ? AND project IS ? AND archived IS NULL ORDER BY time, id = ?";
             replaced = self.select(rest, (&subject, &memory.project, memory.id as i64))?;
+            let is_private = replaced.iter().any(|one| one.local_only && one.id != memory.id);
             let newest = replaced.pop().map_or(memory.id, |newest| newest.id);
+            self.0.execute(
+                "UPDATE entries SET local_only = 1 WHERE id = ? AND ?",
+                (newest as i64, is_private),
+            )?;
             replaced
                 .iter()
                 .try_for_each(|older| self.archive(older.id, &format!("replaced by m{newest}")))?;
@@ -199,8 +212,9 @@ impl Memories {
     }
 
     pub fn note_use(&self, ids: impl IntoIterator<Item = u64>) -> Result<(), DatabaseError> {
-        let mut update =
-            self.0.prepare_cached("UPDATE entries SET used = ?, uses = uses + 1 WHERE id = ?")?;
+        let mut update = self
+            .0
+            .prepare_cached("UPDATE entries SET used = ?, uses = min(uses + 1, 1000000) WHERE id = ?")?;
         Ok(ids.into_iter().try_for_each(|id| update.execute((now(), id as i64)).map(drop))?)
     }
 

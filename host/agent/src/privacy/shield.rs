@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 
 use aho_corasick::AhoCorasick;
 use regex::{Captures, Regex, RegexBuilder};
@@ -30,6 +30,8 @@ static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
 type Found = Vec<(Range<usize>, Kind)>;
 
 #[derive(Clone)]
+pub struct SharedShield(Arc<Mutex<Shield>>);
+
 pub struct Shield {
     key: [u8; 32],
     terms: Option<Regex>,
@@ -79,7 +81,7 @@ fn stands_apart(text: &str, range: &Range<usize>) -> bool {
         || (is_after_escape || !before.ends_with(is_letter)) && !after.starts_with(is_letter)
 }
 
-/// Passes each text in a JSON value through `change`. The names of fields are a tool's, and stay.
+/// Passes each text in a JSON value through `change`, the names of its fields too.
 fn change_texts(value: &mut Value, change: &mut dyn FnMut(&str) -> String) {
     match value {
         Value::String(text) => *text = change(text),
@@ -88,7 +90,12 @@ fn change_texts(value: &mut Value, change: &mut dyn FnMut(&str) -> String) {
             (_, after) => *value = after.into(),
         },
         Value::Array(items) => items.iter_mut().for_each(|item| change_texts(item, change)),
-        Value::Object(fields) => fields.values_mut().for_each(|field| change_texts(field, change)),
+        Value::Object(fields) => {
+            for (name, mut field) in std::mem::take(fields) {
+                change_texts(&mut field, change);
+                fields.insert(change(&name), field);
+            }
+        }
         Value::Null | Value::Bool(_) => {}
     }
 }
@@ -106,6 +113,18 @@ impl Hidden {
                 }
             }
         }
+    }
+}
+
+impl From<Shield> for SharedShield {
+    fn from(shield: Shield) -> Self {
+        Self(Arc::new(Mutex::new(shield)))
+    }
+}
+
+impl SharedShield {
+    pub fn lock(&self) -> MutexGuard<'_, Shield> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

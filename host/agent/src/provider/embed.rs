@@ -9,7 +9,7 @@ use super::refusal::cause;
 use super::{Api, Server, Settings};
 use crate::ModelError;
 use crate::discover::{all_models, is_for_embedding};
-use crate::privacy::{SentLog, Shield};
+use crate::privacy::{SentLog, SharedShield};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 /// Small models read no more than about this, and some servers refuse what they cannot read.
@@ -21,7 +21,7 @@ pub struct Embedder {
     model: Option<String>,
     pub is_remote: bool,
     /// If there is one, all that is sent passes through it.
-    pub shield: Option<Shield>,
+    pub shield: Option<SharedShield>,
     pub sent: SentLog,
 }
 
@@ -71,7 +71,8 @@ impl Embedder {
 
     pub async fn embed(&mut self, texts: &[&str]) -> Result<Vec<Vec<f32>>, ModelError> {
         let input = texts.iter().map(|text| {
-            let mut text = self.shield.as_mut().map_or_else(|| text.to_string(), |shield| shield.hide(text));
+            let mut text =
+                self.shield.as_ref().map_or_else(|| text.to_string(), |shield| shield.lock().hide(text));
             text.truncate(text.floor_char_boundary(LONGEST));
             text
         });

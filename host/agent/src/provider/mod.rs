@@ -29,7 +29,7 @@ use quirks::Quirks;
 use refusal::{Failure, Kind};
 pub use server::{Api, Prices, Server, Settings, ToolMode};
 
-use crate::privacy::{SentLog, Shield};
+use crate::privacy::{SentLog, SharedShield};
 use crate::{Model, ModelError, Reply, Request, Usage};
 
 const TRIES: u32 = 3;
@@ -39,6 +39,7 @@ const MAX_OUTPUT: u64 = 16_384;
 /// What Anthropic charges for writing to its cache, over the price of input.
 const CACHE_WRITE_SURCHARGE: f64 = 0.25;
 
+#[derive(Clone)]
 pub struct Provider {
     server: Server,
     model: String,
@@ -49,7 +50,7 @@ pub struct Provider {
     /// How many of the warnings have been taken.
     warned: usize,
     /// If there is one, all that is sent passes through it.
-    pub shield: Option<Shield>,
+    pub shield: Option<SharedShield>,
     pub sent: SentLog,
 }
 
@@ -281,8 +282,8 @@ impl Model for Provider {
         request: &Request<'_>,
         on_text: &mut dyn FnMut(&str),
     ) -> Result<Reply, ModelError> {
-        let Some(shield) = &mut self.shield else { return self.ask(request, on_text).await };
-        let (hidden, shield, mut held) = (shield.hide_request(request), shield.clone(), String::new());
+        let Some(shield) = self.shield.clone() else { return self.ask(request, on_text).await };
+        let (hidden, mut held) = (shield.lock().hide_request(request), String::new());
         let request = Request {
             instructions: &hidden.instructions,
             tools: &hidden.tools,
@@ -291,11 +292,11 @@ impl Model for Provider {
         };
         let mut hear = |text: &str| {
             held.push_str(text);
-            on_text(&shield.release(&mut held));
+            on_text(&shield.lock().release(&mut held));
         };
         let mut reply = self.ask(&request, &mut hear).await;
-        on_text(&shield.restore(&held));
-        reply.iter_mut().for_each(|reply| shield.restore_reply(reply));
+        on_text(&shield.lock().restore(&held));
+        reply.iter_mut().for_each(|reply| shield.lock().restore_reply(reply));
         reply
     }
 }

@@ -27,6 +27,7 @@ impl<M: Model, T: Tools> Loop<'_, M, T> {
                 self.take_verb(&call).await?;
             } else {
                 self.call_tools(call).await?;
+                self.pass_checkpoint()?;
             }
         }
         if self.agent.cancel.is_cancelled() { Err(Ending::Stopped.into()) } else { Ok(()) }

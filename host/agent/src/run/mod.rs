@@ -104,8 +104,9 @@ impl<'a, M: Model, T: Tools> Loop<'a, M, T> {
         self.start = self.agent.state.spent;
         self.choose_tools();
         loop {
+            self.pass_checkpoint()?;
             self.make_calls().await?;
-            self.judge_closing()?;
+            self.judge_closing().await?;
             if let Some((tool, why)) = self.agent.state.guard.stuck_on() {
                 let message = format!(
                     "the model is stuck on {tool}, and was last told: {}",

@@ -2,12 +2,12 @@
 
 use serde_json::{Value, json};
 
-use super::{Going, Loop};
+use super::{Agent, Going, Loop};
 use crate::check::FORMS;
 use crate::shelf::words;
 use crate::{
-    Cause, Check, Ending, Message, Model, Outcome, Progress, Step, ToolCall, ToolResult, ToolSpec, Tools,
-    brief,
+    Cause, Check, Ending, Message, Model, Outcome, Progress, Step, Test, ToolCall, ToolResult, ToolSpec,
+    Tools, brief,
 };
 
 const PLAN: &str = "plan";
@@ -130,6 +130,8 @@ impl<M: Model, T: Tools> Loop<'_, M, T> {
             _ if state.guard.is_last_chance() || state.guard.ruled_out().any(|out| out == *name) => true,
             STEP_DONE => state.plan.left().next().is_none(),
             READ_RESULT => !state.has_cut,
+            // A small model would save things in place of doing them.
+            crate::memory::REMEMBER => crate::memory::filter::lasting(&state.said).next().is_none(),
             name => !state.is_approved && !is_verb(name) && !self.is_read_only(name),
         };
         self.offered.iter().map(|tool| &tool.name).filter(is_out).cloned().collect()
@@ -141,7 +143,7 @@ impl<M: Model, T: Tools> Loop<'_, M, T> {
             PLAN => return self.plan(arguments),
             STEP_DONE => return self.step_done(text("finding")).await,
             ASK => return self.ask(text("question")),
-            FINISH => return self.finish(text("summary"), arguments["done"] != false),
+            FINISH => return self.finish(text("summary"), arguments["done"] != false).await,
             READ_RESULT => self.read_result(arguments)?,
             HELP => self.help(text("query"))?,
             _ => told(self.agent.tools.skill(text("name"), arguments["file"].as_str())),
@@ -156,6 +158,7 @@ impl<M: Model, T: Tools> Loop<'_, M, T> {
             (self.agent.state.plan.clone(), items(&arguments["steps"]).map(action).collect());
         // A check can never be taken back, so one that only reads like a sentence must not get in.
         let check = |line| match text_of(line).parse::<Check>()? {
+            check if check.test == Test::Passes => Err("only the user can make a command a check".into()),
             check if check.path.starts_with('/') => Ok(check),
             check => Err(format!("a check starts with a file's full path, and `{}` is none", check.path)),
         };
@@ -208,15 +211,12 @@ impl<M: Model, T: Tools> Loop<'_, M, T> {
 
     fn read_result(&mut self, arguments: &Value) -> Going<ToolResult> {
         let number = |key: &str, default| arguments[key].as_u64().map_or(default, |number| number as usize);
-        let row = self.agent.state.results.get(number("id", 0).wrapping_sub(1));
-        let Some(Step::Result(earlier)) = row.map(|row| self.agent.transcript.step(*row)).transpose()? else {
+        let Some(earlier) = self.agent.transcript.result(self.agent.state, number("id", 0))? else {
             return Ok(ToolResult::malformed("no result has that id; a result that was cut gives its own"));
         };
         let range = (number("start_line", 1), number("end_line", usize::MAX), number("skip_bytes", 0));
-        Ok(ToolResult {
-            sources: earlier.result.sources,
-            ..told(brief::range(&earlier.result.text, range, self.result_size()))
-        })
+        let part = brief::range(&earlier.in_full(), range, self.result_size());
+        Ok(ToolResult { sources: earlier.sources, ..told(part) })
     }
 
     fn help(&mut self, query: &str) -> Going<ToolResult> {
@@ -236,6 +236,22 @@ impl<M: Model, T: Tools> Loop<'_, M, T> {
             format!("You can now call:\n{lines}")
         };
         Ok(ToolResult::new(Outcome::Looked, text))
+    }
+
+    /// Puts a worker's report to the user, where its role says so. Only their words let the run go on.
+    pub(super) fn pass_checkpoint(&mut self) -> Going {
+        let question = self.agent.state.question.clone();
+        if !question.is_empty() {
+            self.leave_unmade()?;
+            self.agent.transcript.commit()?;
+            let text = self.agent.person.ask(&question).ok_or(Ending::Unanswered { question })?;
+            self.save(Step::User { text })?;
+        }
+        if self.agent.state.is_halted {
+            self.agent.person.warn("you said no, so the run goes on only once you say how");
+            return Err(Ending::Stopped.into());
+        }
+        Ok(())
     }
 
     fn ask(&mut self, question: &str) -> Going {
@@ -263,7 +279,7 @@ impl<M: Model, T: Tools> Loop<'_, M, T> {
         }
     }
 
-    fn finish(&mut self, summary: &str, is_done: bool) -> Going {
+    async fn finish(&mut self, summary: &str, is_done: bool) -> Going {
         let state = &self.agent.state;
         if state.open.len() > 1 || !matches!(state.messages.last(), Some(Message::Model(_))) {
             return Ok(self.answer(ToolResult::refused(
@@ -272,7 +288,7 @@ impl<M: Model, T: Tools> Loop<'_, M, T> {
         }
         let gave_up =
             || Ending::failed(Cause::GaveUp, summary, "see to what it says, or put the goal another way");
-        match if is_done { self.judge(summary)? } else { Ok(gave_up()) } {
+        match if is_done { self.judge(summary).await? } else { Ok(gave_up()) } {
             Ok(ending) => {
                 self.agent.person.hear(if ending.is_finished() { summary } else { "" });
                 self.answer(ToolResult::new(Outcome::Looked, ""))?;
@@ -283,22 +299,26 @@ impl<M: Model, T: Tools> Loop<'_, M, T> {
     }
 
     /// With native tool calls, a reply that has none is a finish.
-    pub(super) fn judge_closing(&mut self) -> Going {
+    pub(super) async fn judge_closing(&mut self) -> Going {
         let Some(summary) = self.agent.state.closing.clone() else { return Ok(()) };
-        match self.judge(&summary)? {
+        match self.judge(&summary).await? {
             Ok(ending) => Err(ending.into()),
             Err(text) => Ok(self.save(Step::Note { text })?),
         }
     }
 
     /// How the run ends, or what the model must hear if it is to go on.
-    fn judge(&mut self, summary: &str) -> Going<Result<Ending, String>> {
-        let (state, summary) = (&self.agent.state, summary.to_owned());
-        let users = state.goal.checks.iter().map(|check| (check, true));
-        let checks = users.chain(state.plan.checks.iter().map(|check| (check, false)));
-        let verdicts: Vec<_> = checks
-            .map(|(check, is_users)| (check.clone(), self.agent.tools.judge(check, is_users).err()))
-            .collect();
+    async fn judge(&mut self, summary: &str) -> Going<Result<Ending, String>> {
+        let (Agent { state, tools, transcript, cancel, .. }, summary) = (&mut self.agent, summary.to_owned());
+        let (users, mut verdicts) = (state.goal.checks.iter().map(|check| (check, true)), Vec::new());
+        for (check, is_users) in users.chain(state.plan.checks.iter().map(|check| (check, false))) {
+            // A command may take minutes.
+            transcript.commit()?;
+            verdicts.push((check.clone(), tools.judge(check, is_users, cancel).await.err()));
+            if cancel.is_cancelled() {
+                return Err(Ending::Stopped.into());
+            }
+        }
         if verdicts.is_empty() {
             return Ok(Ok(Ending::Unverified { summary }));
         }

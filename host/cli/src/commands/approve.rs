@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use belay_journal::{ChangeKind, Id};
-use belay_runtime::{Failure, FailureKind, Options, Runtime};
+use belay_runtime::{Failure, FailureKind, Options, Runtime, SendPreview};
 use serde_json::json;
 
 use super::{Outcome, undo};
@@ -33,10 +33,15 @@ pub fn announce(id: u64, out: Printer) {
     out.note(&format!("{waits} Next: `belay diff {id}`, `belay approve {id}` or `belay reject {id}`."));
 }
 
-/// Tells of a send that now awaits approval.
-pub fn announce_send(id: u64, out: Printer) {
-    let waits =
-        paint(YELLOW, &format!("Send {id} is pending: it has not left, and its call changed no file."));
+/// Shows a send or a command that now awaits approval.
+pub fn announce_send(id: u64, send: &SendPreview, out: Printer) {
+    out.note(&show::send(send, false));
+    let waits = match send.is_program() {
+        true => paint(YELLOW, &format!("Command {id} is pending: it has not run.")),
+        false => {
+            paint(YELLOW, &format!("Send {id} is pending: it has not left, and its call changed no file."))
+        }
+    };
     out.note(&format!("{waits} Next: `belay approve {id}` or `belay reject {id}`."));
 }
 

@@ -4,7 +4,9 @@ use std::io::IsTerminal;
 use std::path::Path;
 use std::sync::Arc;
 
-use belay_runtime::{Failure, FailureKind, Options, Plugin, Receipt, Runtime, Session, Status};
+use belay_runtime::{
+    ChangeReceipt, Failure, FailureKind, Options, Plugin, Receipt, Runtime, Session, Status,
+};
 use serde_json::{Map, Value};
 
 use super::Outcome;
@@ -140,18 +142,23 @@ pub fn present(runtime: &Runtime, receipt: &Receipt, is_command: bool, dry_run: 
 /// Says on stderr how a lone call ended.
 pub fn report(runtime: &Runtime, receipt: &Receipt, dry_run: bool, out: Printer) -> Exit {
     out.asides(receipt);
+    let applied = |change: &ChangeReceipt| {
+        out.note(&format!(
+            "Change {}: {}. `belay undo` takes it back.",
+            change.id.unwrap_or_default(),
+            change.summary
+        ))
+    };
     match (&receipt.error, &receipt.change) {
-        (Some(failure), _) => {
+        (Some(failure), change) => {
             out.failure(failure);
+            change.iter().for_each(applied);
             Exit::of(failure)
         }
         (_, Some(change)) if receipt.status == Status::Pending => {
             let id = change.id.unwrap_or_default();
             match &receipt.request {
-                Some(request) => {
-                    out.note(&show::send(request, false));
-                    super::approve::announce_send(id, out);
-                }
+                Some(request) => super::approve::announce_send(id, request, out),
                 None => {
                     out.note(&show::preview(&change.diff, &runtime.journal));
                     super::approve::announce(id, out);
@@ -160,11 +167,7 @@ pub fn report(runtime: &Runtime, receipt: &Receipt, dry_run: bool, out: Printer)
             if dry_run { Exit::DONE } else { Exit::WAITING }
         }
         (_, Some(change)) if change.summary != Default::default() => {
-            out.note(&format!(
-                "Change {}: {}. `belay undo` takes it back.",
-                change.id.unwrap_or_default(),
-                change.summary
-            ));
+            applied(change);
             Exit::DONE
         }
         _ => Exit::DONE,

@@ -87,6 +87,7 @@ async fn check_all(policy: Option<&Path>, profile: Option<&str>, report: &mut Re
         folders => folders.into_iter().for_each(|finding| report.add("folder", finding)),
     }
     checkup::plugins(&runtime).into_iter().for_each(|finding| report.add("plugin", finding));
+    report.add("programs", checkup::confinement(&runtime));
     if has_config {
         check_model(&runtime, profile, report).await;
     } else {

@@ -1,6 +1,6 @@
 //! `belay grant` and `belay revoke`: edit the policy, and keep its comments.
 
-use belay_policy::{Extras, NetRule};
+use belay_policy::{Extras, NetRule, RunRule};
 use belay_runtime::{Amendment, Nobody, Options, PolicyFile, Runtime, Session};
 use serde_json::json;
 
@@ -32,6 +32,10 @@ pub struct RevokeArgs {
     config: Vec<String>,
     #[arg(long, value_name = "NAME")]
     env: Vec<String>,
+    #[arg(long, value_name = "COMMAND")]
+    run: Vec<RunRule>,
+    #[arg(long)]
+    run_net: bool,
 }
 
 #[derive(clap::Args)]
@@ -84,7 +88,13 @@ pub fn grant(runtime: &Runtime, args: Args, out: Printer) -> Outcome {
 }
 
 pub fn revoke(runtime: &Runtime, args: RevokeArgs, out: Printer) -> Outcome {
-    let mut amendment = args.files.amendment(Extras { net: args.net, env: args.env, ..Extras::default() });
+    let mut amendment = args.files.amendment(Extras {
+        net: args.net,
+        env: args.env,
+        run: args.run,
+        run_net: args.run_net,
+        ..Extras::default()
+    });
     for (key, names) in [("secrets", args.secret), ("config", args.config)] {
         // What was given to `grant` will do too.
         amendment
@@ -120,11 +130,13 @@ pub fn granted_lines(file: &PolicyFile, plugin: &str) -> Vec<String> {
             pattern.strip_prefix('!').map_or(format!("{key} {pattern}"), |lifted| format!("un{key} {lifted}"))
         }));
     }
-    let Extras { net, secrets, config, env } = &granted.extras;
+    let Extras { net, secrets, config, env, run, run_net } = &granted.extras;
     lines.extend(net.iter().map(|rule| format!("net {rule}")));
     lines.extend(secrets.iter().map(|rule| format!("secret {rule}")));
     lines.extend(config.iter().map(|(key, value)| format!("config {key}={value}")));
     lines.extend(env.iter().map(|entry| format!("env {entry}")));
+    lines.extend(run.iter().map(|rule| format!("run {rule}")));
+    lines.extend(run_net.then(|| "the whole network, for its programs".into()));
     lines
 }
 
@@ -137,12 +149,13 @@ fn show_grant(file: &PolicyFile, plugin: &str, out: Printer) -> Exit {
         if lines.is_empty() { " nothing." } else { ":" }
     ));
     lines.iter().for_each(|line| out.line(&format!("  {}", inline(line))));
-    let Extras { net, secrets, config, env } = &granted.extras;
+    let Extras { net, secrets, config, env, run, run_net } = &granted.extras;
     let net: Vec<_> = net.iter().map(ToString::to_string).collect();
     let secrets: Vec<_> = secrets.iter().map(|rule| &rule.name).collect();
     out.value(&json!({
         "status": "ok", "plugin": plugin, "read": granted.read, "write": granted.write,
         "net": net, "secrets": secrets, "config": config, "env": env,
+        "run": run.iter().map(ToString::to_string).collect::<Vec<_>>(), "run_net": run_net,
     }));
     Exit::DONE
 }

@@ -40,6 +40,9 @@ pub fn headline(change: &Change) -> String {
     let status = match change.status {
         Status::Applied if let Some(send) = &change.send => match send.outcome.as_deref() {
             Some("not sent") => paint(DIM, "  [not sent]"),
+            outcome if send.what.starts_with(belay_runtime::RUN) => {
+                paint(DIM, &format!("  [{}]", outcome.unwrap_or("stopped")))
+            }
             outcome => {
                 paint(YELLOW, &format!("  [{}; cannot be undone]", outcome.unwrap_or("outcome unknown")))
             }

@@ -58,7 +58,7 @@ pub async fn resume(
     let (budget, profile) = (args.limits.over(setup.budget), profile.or(setup.profile.clone()));
     let (terminal, server) = (Terminal::new(out), setup.server.clone());
     let mut session = Runner::session(runtime, &terminal, setup.options(options), out).await?;
-    session.is_local_only = runtime.transcript()?.state(record.id)?.is_local_only;
+    session.lead_team()?;
     let (model, why) = runtime.model(profile.as_deref()).await?;
     // What the run has read must not go to a server that nobody chose.
     if why.starts_with("found") && model.base_url() != server {
@@ -72,6 +72,9 @@ pub async fn resume(
             "start that server again, or choose a model with --model or BELAY_BASE_URL",
         ));
     }
+    // A folder may have been marked since the run read it.
+    session.is_local_only = runtime.transcript()?.state(record.id)?.is_local_only
+        || model.base_url() != server && !session.local_only_in_reach()?.is_empty();
     let mut runner = Runner::new(runtime, session, (model, why), &terminal, out)?;
     (runner.budget, runner.profile) = (budget, profile);
     out.note(&format!("Run r{}: {}", record.id, show::first_line(&record.goal)));

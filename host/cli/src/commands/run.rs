@@ -1,6 +1,6 @@
 //! `belay run`: works until a goal is met.
 
-use belay_agent::{Budget, Check, Goal, Tools};
+use belay_agent::{Budget, Check, Goal, Test, Tools};
 use belay_runtime::{Failure, Options, Runtime, Session};
 
 use super::Outcome;
@@ -18,6 +18,12 @@ pub struct Args {
     /// What must be so at the end, such as "report.md contains Total" or "*.tmp is absent"
     #[arg(long, value_name = "CHECK")]
     expect: Vec<Check>,
+    /// A command that must pass at the end, such as "cargo test". It is confined to the run's folders
+    #[arg(long, value_name = "CMD")]
+    check: Vec<String>,
+    /// Lead a team: supervisor, pipeline, arbiter, or a folder of roles
+    #[arg(long, value_name = "NAME")]
+    team: Option<String>,
     /// Change nothing until you have approved a plan
     #[arg(long)]
     plan: bool,
@@ -32,13 +38,18 @@ pub struct Args {
 
 pub async fn run(
     runtime: &Runtime,
-    args: Args,
+    mut args: Args,
     (options, profile): (Options, Option<String>),
     out: Printer,
 ) -> Outcome {
     let text = args.goal.join(" ");
     if text.trim().is_empty() && args.skill.is_none() {
         return Err(Failure::usage("the goal is empty", "say what you want done, in quotes"));
+    }
+    let options = Options { team: args.team, ..args.work.options(options) };
+    args.expect.extend(args.check.into_iter().map(|line| Check { path: line, test: Test::Passes }));
+    for skipped in args.expect.extract_if(.., |check| options.dry_run && check.test == Test::Passes) {
+        out.warning(&format!("`{}` is skipped: a program would not see a dry run's changes", skipped.path));
     }
     let goal = |session: &Session| {
         let checks = args.expect.iter().map(|check| session.adopt_check(check)).collect::<Result<_, _>>()?;
@@ -53,7 +64,8 @@ pub async fn run(
         })
     };
     let terminal = Terminal::new(out);
-    let session = Runner::session(runtime, &terminal, args.work.options(options), out).await?;
+    let mut session = Runner::session(runtime, &terminal, options, out).await?;
+    let profile = profile.or(session.lead_team()?);
     // Once now, to report a slip without waiting for a model, and again with the folders that this model may see.
     goal(&session)?;
     let model = runtime.model(profile.as_deref()).await?;

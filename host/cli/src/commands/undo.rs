@@ -51,6 +51,7 @@ impl Conflicts {
     fn explain(&self, error: belay_journal::Error) -> Failure {
         match (Failure::from(error), self.choice()) {
             (failure, _) if failure.kind != FailureKind::Conflict => failure,
+            (failure, OnConflict::Stop) if failure.message.contains("/.git/") => failure.hint("git has moved on since, so take that part back with git itself (`git reflog`); --only undoes single files, and --force could lose newer refs"),
             (failure, OnConflict::Stop) => failure.hint("--skip-conflicts does the rest; --force saves the later work in the journal, then replaces it"),
             (failure, OnConflict::Skip) => failure.hint("nothing else is left of it; --force saves the later work, then replaces it, and `belay undo ID` takes an older change"),
             (failure, OnConflict::Force) => failure.hint("a moved file that is gone since cannot be moved back; put it there again, use --skip-conflicts for the rest, or name an older change from `belay log`"),
@@ -66,12 +67,20 @@ pub fn undo(runtime: &Runtime, args: Args, out: Printer) -> Outcome {
     let selection = Selection { only: real_paths(&args.only)?, on_conflict: args.conflicts.choice() };
     let outcome = runtime.journal.undo(args.id, &selection).map_err(|error| args.conflicts.explain(error))?;
     report("Undid", &outcome, out);
+    runtime.outdate_builds(&outcome)?;
     let mut sends = std::collections::BTreeMap::new();
     for target in &outcome.change.targets {
         let with_it = runtime.journal.sends_with(&runtime.journal.change(*target)?)?;
         sends.extend(with_it.into_iter().filter_map(|change| Some((change.id, change.send?.what))));
     }
-    sends.values().for_each(|what| out.warning(&format!("{what} was sent, and cannot be undone")));
+    for what in sends.values() {
+        out.warning(&match what.strip_prefix(belay_runtime::RUN) {
+            Some(line) => {
+                format!("whatever `{line}` did in ignored folders or over the network is not undone")
+            }
+            None => format!("{what} was sent, and cannot be undone"),
+        });
+    }
     out.note(if args.conflicts.force {
         "`belay redo` brings it back, with the later work that was replaced."
     } else {
@@ -86,6 +95,7 @@ pub fn redo(runtime: &Runtime, args: RedoArgs, out: Printer) -> Outcome {
         .redo(args.id, args.conflicts.choice())
         .map_err(|error| args.conflicts.explain(error))?;
     report("Reversed undo", &outcome, out);
+    runtime.outdate_builds(&outcome)?;
     Ok(Exit::DONE)
 }
 

@@ -177,7 +177,7 @@ impl ServerHandler for Server {
         let listed = self.work(async |runtime, options| {
             let (session, mut tools) = (Session::new(runtime, &Nobody, options)?, Vec::new());
             let mut outputs = results::Outputs::default();
-            for plugin in runtime.plugins().into_iter().flatten() {
+            for plugin in runtime.plugins().into_iter().flatten().filter(|plugin| session.is_of_use(plugin)) {
                 // Its call will say what is wrong with its grant.
                 let powers = session.powers(&plugin).unwrap_or((true, true));
                 tools.extend(

@@ -36,6 +36,7 @@ impl Called {
         let pending =
             receipt.change.as_ref().filter(|_| receipt.status == Status::Pending).and_then(|change| {
                 let question = match &receipt.request {
+                    Some(send) if send.is_program() => format!("Run this?\n{}", show::send(send, false)),
                     Some(send) => format!("Send this? It cannot be undone.\n{}", show::send(send, false)),
                     None => format!(
                         "Apply this change? It can be undone.\n{}",

@@ -34,7 +34,34 @@ fn list(text: &mut String, label: &str, lines: Vec<String>, what: &str) {
     }
 }
 
+/// Leaves out git's index and logs, unless there is nothing else. Its refs say what happened.
+pub(super) fn without_bookkeeping<'a>(edits: &[&'a Edit]) -> (Vec<&'a Edit>, String) {
+    let is_bookkeeping = |edit: &&Edit| {
+        let name = edit.subject().path.iter().skip_while(|name| *name != ".git").nth(1);
+        name.is_some_and(|name| {
+            ["index", "logs", "COMMIT_EDITMSG", "ORIG_HEAD"].iter().any(|own| name == *own)
+        })
+    };
+    match edits.iter().copied().partition::<Vec<_>, _>(is_bookkeeping) {
+        (own, rest) if own.is_empty() || rest.is_empty() => (edits.into(), String::new()),
+        (own, rest) => (
+            rest,
+            format!(
+                "{}\n",
+                paint(DIM, &format!("and {} in git's index and logs", count(own.len(), "change")))
+            ),
+        ),
+    }
+}
+
 pub fn overview(edits: &[&Edit]) -> String {
+    match without_bookkeeping(edits) {
+        (edits, rest) if rest.is_empty() => list_all(&edits),
+        (edits, rest) => format!("{}  {rest}", list_all(&edits)),
+    }
+}
+
+fn list_all(edits: &[&Edit]) -> String {
     if edits.is_empty() {
         return String::new();
     }

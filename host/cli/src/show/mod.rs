@@ -9,8 +9,10 @@ mod unified;
 use std::io::Write;
 
 use anstyle::{AnsiColor, Style};
-use belay_runtime::{Failure, Receipt};
+use belay_agent::Step;
+use belay_runtime::{Failure, RUN, Receipt};
 use serde::Serialize;
+use serde_json::{Value, json};
 
 pub use change::{change_json, overview, preview};
 pub use run::{decision, first_line, progress, spent, usage};
@@ -34,6 +36,7 @@ pub fn paint(style: Style, text: &str) -> String {
 #[derive(Clone, Copy)]
 pub struct Printer {
     pub json: bool,
+    pub events: bool,
     pub verbose: bool,
 }
 
@@ -50,6 +53,18 @@ impl Printer {
         if self.json {
             let mut stdout = std::io::BufWriter::new(std::io::stdout().lock());
             let _ = serde_json::to_writer(&mut stdout, value).map(|()| writeln!(stdout));
+        }
+    }
+
+    /// A line of the event stream, if that is wanted: the step, with these fields before it.
+    pub fn event(self, mut fields: Value, step: &Step) {
+        if let (true, Some(fields), Value::Object(mut step)) =
+            (self.events, fields.as_object_mut(), json!(step))
+        {
+            fields.shift_insert(0, "event".into(), step.shift_remove("role").unwrap_or_default());
+            // These are for a provider and for a resume, and may be large.
+            fields.extend(step.into_iter().filter(|(key, _)| !["carry", "memo"].contains(&key.as_str())));
+            self.value(fields);
         }
     }
 
@@ -104,7 +119,7 @@ impl Printer {
             };
             self.note(&paint(DIM, &format!("Hidden from the tool, and so left out: {}{more}.", path(first))));
         }
-        for send in &receipt.sends {
+        for send in receipt.sends.iter().filter(|send| !send.request.starts_with(RUN)) {
             let lasts = if send.outcome == "not sent" { "" } else { " It cannot be undone." };
             self.note(&format!("Send {}: {} ({}).{lasts}", send.id, inline(&send.request), send.outcome));
         }

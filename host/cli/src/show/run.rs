@@ -1,6 +1,6 @@
 //! A run's steps, what it spent, and how far it came.
 
-use belay_agent::{Limit, Outcome, Progress, Recalled, Spent, State, Step, Usage, is_verb};
+use belay_agent::{Check, Limit, Outcome, Progress, Recalled, Spent, State, Step, Test, Usage, is_verb};
 use belay_policy::units::count;
 
 use super::{BOLD, DIM, GREEN, RED, arguments, block, inline, paint};
@@ -90,8 +90,22 @@ pub fn decision(step: &Step) -> Option<String> {
             )
         }
         Step::Checked { verdicts } => {
-            let line = |(check, failure): &(_, Option<String>)| match failure {
+            let line = |(check, failure): &(Check, Option<String>)| match failure {
                 None => format!("{} {}", paint(GREEN, "✓"), inline(&format!("{check}"))),
+                Some(output) if check.test == Test::Passes => {
+                    let lines = output.lines().filter(|line| !line.trim().is_empty());
+                    let (shown, more) =
+                        (lines.clone().take(12).map(first_line), lines.count().saturating_sub(12));
+                    let lines: Vec<_> = shown
+                        .chain((more > 0).then(|| format!("… and {}", count(more, "more line"))))
+                        .collect();
+                    format!(
+                        "{} {} fails:\n    {}",
+                        paint(RED, "✗"),
+                        inline(&check.path),
+                        lines.join("\n    ")
+                    )
+                }
                 Some(instead) => {
                     format!("{} {}", paint(RED, "✗"), inline(&format!("{check}, but {instead}")))
                 }

@@ -61,7 +61,7 @@ fn hunks(out: &mut String, old: &str, new: &str) {
 }
 
 pub fn full_diff(edits: &[&Edit], journal: &Journal) -> String {
-    let mut edits = edits.to_vec();
+    let (mut edits, rest) = super::change::without_bookkeeping(edits);
     edits.sort_by_key(|edit| edit.kind());
     let mut out = String::new();
     for edit in edits {
@@ -109,5 +109,5 @@ pub fn full_diff(edits: &[&Edit], journal: &Journal) -> String {
             hunks(&mut out, &old, &new);
         }
     }
-    out
+    out + &rest
 }

@@ -162,7 +162,7 @@ fn the_model_may_save_the_users_words_if_they_are_lasting_and_certain() {
     ]);
     world.ok("belay memory add --about 'length of summaries' Go into detail");
     world.ok("belay run 'I like short summaries. Use CSV this time. Maybe the shop is shut.'");
-    assert_eq!(texts(&world, "list"), ["The user likes short summaries"]);
+    assert_eq!(texts(&world, "list"), ["I like short summaries."]);
 }
 
 #[test]

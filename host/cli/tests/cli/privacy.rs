@@ -239,3 +239,36 @@ fn what_a_local_model_learnt_there_does_not_move_to_a_remote_one() {
     assert_eq!((terminal.exit_code(), far.posts().len()), (0, 2));
     assert_saw_none(&far, &["psoriasis", "clinic"]);
 }
+
+#[test]
+fn a_local_only_mark_is_never_lost() {
+    let (world, _) = scripted([reads("/clinic/scan.txt"), says("Done.")]);
+    with_private_folders(&world);
+    world.ok("belay run 'Remember that my doctor is Dr Heron. Read the scan.'");
+    world.ok("belay memory add My doctor is Dr Crane");
+    import(&world, json!([{"text": "My doctor is Dr Crane"}]));
+    let all = world.json("belay memory list");
+    assert!(
+        all.as_array().unwrap().iter().all(|memory| memory["local_only"] == true) && all[1]["id"] == 3,
+        "{all}"
+    );
+    world.ok("rm -r work/diary");
+    world.run("BELAY_MODEL=big:cloud belay run go").ends(2, "is marked local-only, but is not there");
+}
+
+#[test]
+fn a_passage_gives_away_neither_a_key_nor_a_column() {
+    let (world, model) = remote(|turn, _| match turn {
+        0 => calls("search_documents", json!({"query": "florist q7Zq"})),
+        _ => says("Done."),
+    });
+    let (kind, body) = (["PRIVATE", "KEY"].join(" "), format!("q7Zq+{}\n", "Ab3x".repeat(15)).repeat(30));
+    world.write("work/key.txt", format!("-----BEGIN {kind}-----\n{body}-----END {kind}-----\n"));
+    world.write(
+        "work/payees.csv",
+        format!("name,account number\n{}florist,55512399\n", "shop,10000001\n".repeat(200)),
+    );
+    world.ok("belay run --read work look");
+    assert!(last_said(&model.posts()[1]).contains("florist,[BANK_"));
+    assert_saw_none(&model, &["Ab3x", "55512399"]);
+}

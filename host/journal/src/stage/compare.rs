@@ -25,7 +25,7 @@ struct Pair<'a> {
     after: Option<&'a Live>,
 }
 
-fn state_of(stat: &Stat, target: &Option<PathBuf>) -> State {
+pub(crate) fn state_of(stat: &Stat, target: &Option<PathBuf>) -> State {
     State {
         kind: stat.kind,
         size: if stat.kind == Kind::Folder { 0 } else { stat.size },

@@ -15,6 +15,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use bytes::StageLimit;
+pub(crate) use compare::state_of;
 pub(crate) use replay::{Direction, Replay};
 
 use crate::disk::{self, Disk};
@@ -169,6 +170,38 @@ impl Stage {
             }
         }
         Ok(Some(id))
+    }
+
+    pub(crate) fn is_changed(&self) -> bool {
+        self.is_changed
+    }
+
+    /// Looks at the disk again, after a native program has written to it. The stage must hold no change.
+    pub(crate) fn refresh(&mut self) {
+        (self.disk, self.shared, self.open_files) = Default::default();
+        self.shape += 1;
+        for index in 1..self.entries.len() {
+            let Some((folder, path)) = self.entries[index].origin.clone() else { continue };
+            let (node, is_reachable) =
+                (&mut self.nodes[self.entries[index].node], self.entries[folder.0].origin.is_some());
+            let now = self.disk.stat(&path).ok().flatten();
+            match now.filter(|now| {
+                is_reachable && (now.kind, now.identity) == (node.stat.kind, node.stat.identity)
+            }) {
+                Some(now) => (node.stat, node.seen, node.known_writable) = (now, Some((path, now)), false),
+                // With no origin it does not count as removed, and its name is looked up anew.
+                None => {
+                    self.entries[folder.0].children.remove(path.file_name().unwrap_or_default());
+                    (self.entries[index].origin, self.entries[index].at) = (None, None);
+                }
+            }
+        }
+    }
+
+    /// Where the bytes of the file at `path` are now.
+    pub(crate) fn content_at(&mut self, path: &Path) -> Option<Content> {
+        let id = self.find(path).ok()?.filter(|id| self.kind(*id) == Kind::File)?;
+        self.node(id).content.clone().or_else(|| Some(Content::Disk(self.node(id).seen.as_ref()?.0.clone())))
     }
 
     /// Changes whenever a folder or a link leaves its place, so that a path could lead somewhere else.

@@ -162,6 +162,17 @@ impl View {
         format!("/{}", guest.join("/"))
     }
 
+    pub fn has_writes(&self) -> bool {
+        self.stage.is_changed()
+    }
+
+    /// Shows what a native program has done to the disk.
+    pub fn refresh(&mut self) {
+        if !self.has_writes() {
+            self.stage.refresh();
+        }
+    }
+
     /// Hands back the stage, unless later moves left a new link pointing out of the grant.
     pub fn finish(mut self) -> Result<Stage, FsError> {
         for (id, path) in self.stage.new_links() {

@@ -3,14 +3,14 @@
 use std::path::Path;
 
 use belay_policy::document::{Document, Setting};
-use belay_policy::{NetRule, SecretRule, SettingsError};
+use belay_policy::{NetRule, RunRule, SecretRule, SettingsError};
 use belay_sandbox::Manifest;
 
 use crate::installed::check_name;
 use crate::{Failure, FailureKind};
 
 const KEYS: [&str; 6] = ["name", "version", "description", "state", "requests", "examples"];
-const REQUEST_KEYS: [&str; 5] = ["read", "write", "net", "secrets", "config"];
+const REQUEST_KEYS: [&str; 6] = ["read", "write", "net", "secrets", "run", "config"];
 const EXAMPLE_KEYS: [&str; 6] = ["tool", "args", "files", "result", "error", "changes"];
 
 fn check(settings: &[Setting], known: &[&str]) -> Result<(), SettingsError> {
@@ -27,6 +27,7 @@ fn check(settings: &[Setting], known: &[&str]) -> Result<(), SettingsError> {
                 setting.tables().iter().flatten().try_for_each(|example| check(example, &EXAMPLE_KEYS))?
             }
             "net" => rules(|rule| rule.parse::<NetRule>().err())?,
+            "run" => rules(|rule| rule.parse::<RunRule>().err())?,
             "secrets" => rules(|rule| rule.parse::<SecretRule>().err())?,
             "name" | "version" | "description" | "tool" | "error" => drop(setting.text()?),
             _ => {}

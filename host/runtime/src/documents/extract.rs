@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use belay_agent::memory::Passage;
-use belay_agent::privacy::safe_cut;
+use belay_agent::privacy::{Kind, find, safe_cut};
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
@@ -49,6 +49,13 @@ async fn read(
             arguments[key] = number.parse::<u64>().unwrap_or_default().into();
         }
     };
+    // No pattern would know a private key's middle, once that is a passage of its own.
+    for (range, _) in find(&text).into_iter().rev().filter(|(_, kind)| *kind == Kind::Key) {
+        let lines = text[range.clone()].matches('\n').count();
+        if lines > 0 || range.len() > PASSAGE / 3 {
+            text.replace_range(range, &format!("[a key]{}", "\n".repeat(lines)));
+        }
+    }
     (text, about, failure)
 }
 
@@ -57,9 +64,13 @@ fn join<'a>(lines: impl Iterator<Item = (usize, &'a str)>, before: &str, unit: &
     let mut parts: Vec<(usize, usize, String)> = Vec::new();
     for (number, mut line) in lines {
         while !line.trim().is_empty() {
-            let space = line[..line.floor_char_boundary(PASSAGE)]
-                .rfind(' ')
-                .filter(|at| line.len() > PASSAGE && *at > PASSAGE / 2);
+            let half = &line[..line.floor_char_boundary(PASSAGE)];
+            let after = |mark: &str| {
+                half.rfind(mark)
+                    .map(|at| at + mark.len())
+                    .filter(|at| line.len() > PASSAGE && *at > PASSAGE / 2)
+            };
+            let space = [". ", "。", ", ", "、", "，", " "].into_iter().find_map(after);
             let (piece, rest) = line.split_at(safe_cut(line, space.unwrap_or(PASSAGE)));
             // A heading belongs with what follows it.
             let fits = |(first, _, text): &(usize, usize, String)| {
@@ -82,6 +93,13 @@ fn join<'a>(lines: impl Iterator<Item = (usize, &'a str)>, before: &str, unit: &
         }
     };
     parts.into_iter().map(|(first, last, text)| Passage { place: place(first, last), text }).collect()
+}
+
+/// A table's rows mean little without its heading, which also tells what is personal in them.
+fn with_heading(mut passages: Vec<Passage>) -> Vec<Passage> {
+    let heading = passages.first().and_then(|first| first.text.lines().next()).unwrap_or_default().to_owned();
+    passages.iter_mut().skip(1).for_each(|passage| passage.text = format!("{heading}\n{}", passage.text));
+    passages
 }
 
 fn by_line(text: &str) -> Vec<Passage> {
@@ -108,35 +126,40 @@ pub(super) async fn passages(
     let arguments = json!({"path": path, "max_bytes": 1 << 20});
     match extension(path.as_ref()).as_str() {
         "xlsx" | "xlsm" | "xls" | "ods" => {
-            let mut all = Vec::new();
-            for sheet in 1.. {
-                let mut arguments = arguments.clone();
-                arguments["sheet"] = sheet.to_string().into();
-                let (text, about, failure) = read(reader, DOCUMENT, arguments, cancel).await;
-                let name =
-                    about.split_once("; this is ").and_then(|(_, rest)| Some(&rest[..=rest.rfind('"')?]));
+            let (_, about, mut problem) =
+                read(reader, DOCUMENT, json!({"path": path, "end": 1}), cancel).await;
+            let listed = about
+                .strip_prefix("workbook with sheets \"")
+                .and_then(|rest| rest.split_once("; this is \""));
+            let (listed, mut all) = (listed.map(|(names, _)| names.replace("\" (hidden)", "\"")), Vec::new());
+            for name in
+                listed.iter().flat_map(|names| names.strip_suffix('"').unwrap_or(names).split("\", \""))
+            {
+                let (text, _, failure) = read(
+                    reader,
+                    DOCUMENT,
+                    json!({"path": path, "sheet": name, "max_bytes": 1 << 20}),
+                    cancel,
+                )
+                .await;
                 let rows = text.lines().filter_map(|line| {
                     line.split_once(": ").and_then(|(row, cells)| Some((row.parse().ok()?, cells)))
                 });
-                all.extend(join(
-                    rows,
-                    &name.map(|name| format!("sheet {name}, ")).unwrap_or_default(),
-                    "row",
-                ));
-                if failure.is_some() || name.is_none() {
-                    return (all, failure.filter(|failure| !failure.message.contains("it has no sheet")));
-                }
+                all.extend(with_heading(join(rows, &format!("sheet \"{name}\", "), "row")));
+                problem = failure.or(problem);
             }
-            (all, None)
+            (all, problem)
         }
         "pdf" | "docx" | "doc" | "odt" | "pptx" | "pages" => {
             let (text, about, failure) = read(reader, DOCUMENT, arguments, cancel).await;
             (if about.starts_with("PDF") { by_page(&text) } else { by_line(&text) }, failure)
         }
-        _ => {
+        other => {
             let (text, _, failure) =
                 read(reader, ("files", "read-file"), json!({"path": path}), cancel).await;
-            (by_line(&text), failure.filter(|failure| !failure.message.ends_with("is not text")))
+            let passages =
+                if ["csv", "tsv"].contains(&other) { with_heading(by_line(&text)) } else { by_line(&text) };
+            (passages, failure.filter(|failure| !failure.message.ends_with("is not text")))
         }
     }
 }

@@ -80,6 +80,7 @@ impl Reach {
             ignore::WalkBuilder::new(&mount.real)
                 .parents(false)
                 .git_global(false)
+                .require_git(false)
                 .filter_entry(move |entry| {
                     entry.file_name() != "node_modules"
                         && reach.holds(entry.path(), entry.file_type().is_some_and(|kind| kind.is_dir()))
@@ -206,7 +207,7 @@ impl Session<'_> {
         files: &HashSet<i64>,
         has_time: impl Fn() -> bool,
     ) -> Result<Option<Sense>, Failure> {
-        let is_private = self.is_local_only || self.reaches_local_only()?;
+        let is_private = self.is_local_only || !self.local_only_in_reach()?.is_empty();
         let Some(mind) = self.mind.as_mut().filter(|mind| !(is_private && mind.is_remote())) else {
             return Ok(None);
         };

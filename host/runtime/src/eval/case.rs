@@ -7,6 +7,7 @@ use belay_agent::Check;
 use belay_policy::document::Document;
 use serde::Deserialize;
 
+use super::repository::Repository;
 use crate::Failure;
 
 /// Belay's own cases.
@@ -34,6 +35,9 @@ pub struct Case {
     /// The day on which a file was last changed.
     #[serde(default)]
     pub(super) dates: BTreeMap<String, String>,
+    pub(super) repository: Option<Repository>,
+    /// As `--check`.
+    pub(super) check: Option<String>,
     /// Such as `files.edit-file`.
     #[serde(default)]
     pub(super) tools: Vec<String>,
@@ -112,7 +116,9 @@ impl Case {
             Document::parse(bytes).map_err(|error| Failure::settings(path, error))?.into_editable();
         let suite: Suite = toml_edit::de::from_document(document).map_err(|error| bad(&error.to_string()))?;
         let is_inside = |name: &&String| {
-            !name.is_empty() && Path::new(name).components().all(|part| matches!(part, Component::Normal(_)))
+            let is_plain =
+                |part| matches!(part, Component::Normal(name) if !name.eq_ignore_ascii_case(".git"));
+            !name.is_empty() && Path::new(name).components().all(is_plain)
         };
         for case in &suite.case {
             if let Some(name) =

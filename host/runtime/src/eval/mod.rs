@@ -1,6 +1,7 @@
 //! Runs one case of an eval, in a folder and a home of its own, and judges it. No model takes part in that.
 
 mod case;
+mod repository;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -9,7 +10,8 @@ use std::time::{Duration, Instant, SystemTime};
 use std::{fs, io};
 
 use belay_agent::{
-    Agent, Budget, Cause, Ending, Goal, Model, Outcome, Person, Spent, State, Step, Tools, is_verb,
+    Agent, Budget, Cause, Check, Ending, Goal, Model, Outcome, Person, Spent, State, Step, Test, Tools,
+    is_verb,
 };
 use belay_policy::Mode;
 pub use case::Case;
@@ -59,7 +61,7 @@ fn lay_out(case: &Case, folder: &Path) -> io::Result<()> {
         fs::File::open(path)?
             .set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(noon.as_second().max(0) as u64))?;
     }
-    Ok(())
+    case.repository.iter().try_for_each(|repository| repository.make(folder))
 }
 
 /// Each file's bytes, by its path below `folder`.
@@ -87,6 +89,7 @@ fn stray_changes(case: &Case, after: &BTreeMap<String, Vec<u8>>) -> Vec<String> 
         .keys()
         .filter(|name| !name.ends_with('/'))
         .chain(after.keys().filter(|name| !case.files.contains_key(*name)));
+    let paths = paths.filter(|path| !path.starts_with(".git/"));
     let differs =
         |path: &&String| case.files.get(*path).map(String::as_bytes) != after.get(*path).map(Vec::as_slice);
     let strays = paths.filter(differs).filter(|path| !patterns().any(|pattern| covers(pattern, path)));
@@ -138,6 +141,9 @@ impl Trial<'_> {
 
         let (transcript, mut state, began) = (runtime.transcript()?, State::default(), Instant::now());
         let run = transcript.start((&case.goal, model.name(), ""), None, 0)?;
+        let checks: Vec<_> =
+            case.check.iter().map(|line| Check { path: line.clone(), test: Test::Passes }).collect();
+        session.allow_checks(&checks);
         session.begin_run(run);
         let (person, budget) = (self.person, self.budget);
         let agent = Agent {
@@ -148,17 +154,17 @@ impl Trial<'_> {
             run,
             state: &mut state,
             budget,
-            cancel,
+            cancel: cancel.clone(),
         };
-        let ending = agent.work(Goal { text: case.goal.clone(), ..Goal::default() }).await?;
+        let ending = agent.work(Goal { text: case.goal.clone(), checks, ..Goal::default() }).await?;
         let seconds = began.elapsed().as_secs_f64();
 
         let (mut faults, mut after) = (wrong_ending(case, &ending), BTreeMap::new());
-        faults.extend(
-            case.checks
-                .iter()
-                .filter_map(|check| Some(format!("{check}, but {}", session.judge(check, true).err()?))),
-        );
+        session.allow_checks(&case.checks);
+        for check in &case.checks {
+            let verdict = session.judge(check, true, &cancel).await;
+            faults.extend(verdict.err().map(|instead| format!("{check}, but {instead}")));
+        }
         contents(&folder, "", &mut after).map_err(|error| Failure::io(&folder, &error))?;
         faults.extend(stray_changes(case, &after));
         let places =

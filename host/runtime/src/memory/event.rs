@@ -6,6 +6,7 @@ use belay_agent::privacy::safe_cut;
 use belay_agent::{Ending, Outcome, State, ToolCall};
 use belay_journal::{ChangeKind, Id, Status, Summary};
 use belay_policy::units::count;
+use serde_json::Value;
 
 use super::announcement;
 use crate::{Failure, Session};
@@ -13,6 +14,14 @@ use crate::{Failure, Session};
 fn cut(text: &str, most: usize) -> String {
     let end = safe_cut(text, most);
     format!("{}{}", &text[..end], if end < text.len() { "…" } else { "" })
+}
+
+fn texts(value: &Value) -> Vec<&str> {
+    match value {
+        Value::Array(items) => items.iter().take(6).flat_map(texts).collect(),
+        Value::Object(fields) => fields.values().flat_map(texts).collect(),
+        other => other.as_str().into_iter().collect(),
+    }
 }
 
 impl Session<'_> {
@@ -27,6 +36,7 @@ impl Session<'_> {
                 always,
                 source: Source::User,
                 run: self.run,
+                local_only: self.is_local_only,
                 ..Memory::default()
             }) {
                 Ok(memory) => self.user.note(&announcement(&mind.store.add(memory)?)),
@@ -48,7 +58,7 @@ impl Session<'_> {
                     || state.said.iter().any(|said| said.contains(text))
                     || is_granted(folder) && state.said.iter().any(is_in_words))
         };
-        let values = call.arguments.as_object()?.values().filter_map(|value| value.as_str()).filter(is_users);
+        let values = texts(&call.arguments).into_iter().filter(is_users).take(6);
         // A stranger chooses what a plugin's tools are called.
         let name = if plugin.source() == crate::BUNDLED_SOURCE {
             tool
@@ -108,7 +118,7 @@ impl Session<'_> {
         let earlier = mind.store.of_run(run)?.into_iter().find(|memory| memory.kind == Kind::Event);
         let event = Memory {
             kind: Kind::Event,
-            text: text.split_whitespace().collect::<Vec<_>>().join(" "),
+            text: text.replace("[secret:", "[secret ").split_whitespace().collect::<Vec<_>>().join(" "),
             project: self.reachable().first().map(|mount| mount.real.display().to_string()),
             source: Source::Run,
             run: Some(run),

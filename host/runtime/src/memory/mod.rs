@@ -44,7 +44,8 @@ impl Runtime {
 pub fn announcement(Added { memory, was_known, replaced }: &Added) -> String {
     let verb = if *was_known { "Known already" } else { "Remembered" };
     let replaced = replaced.iter().map(|older| format!("\nIt replaces m{}: {}", older.id, older.text));
-    format!("{verb} as m{}: {}{}", memory.id, memory.text, replaced.collect::<String>())
+    let mark = if memory.local_only { " (local-only)" } else { "" };
+    format!("{verb} as m{}{mark}: {}{}", memory.id, memory.text, replaced.collect::<String>())
 }
 
 impl Mind {

@@ -85,7 +85,7 @@ impl Session<'_> {
                         &format!("it is no longer so that {}", memory.text),
                     ));
                 }
-                None => unconfirmed.push(line),
+                None => unconfirmed.push(format!("{line} (if that still holds: belay memory confirm m{id})")),
             }
         }
         Ok(unconfirmed)

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use belay_agent::memory::{Kind, Memory, Source, filter};
+use belay_agent::memory::{Kind, Memory, REMEMBER, Source, filter};
 use belay_agent::{Offer, Outcome, State, ToolCall, ToolResult, ToolSpec};
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
@@ -10,7 +10,6 @@ use tokio_util::sync::CancellationToken;
 use super::announcement;
 use crate::{Failure, Session};
 
-const REMEMBER: &str = "remember";
 const SEARCH_MEMORY: &str = "search_memory";
 const SEARCH_DOCUMENTS: &str = "search_documents";
 const FOUND: usize = 5;
@@ -52,7 +51,10 @@ impl Session<'_> {
             ),
         ];
         let is_of_use = |offer: &Offer| offer.spec.name != SEARCH_DOCUMENTS || !self.reachable().is_empty();
-        tools.into_iter().filter(|offer| self.mind.is_some() && is_of_use(offer)).collect()
+        tools
+            .into_iter()
+            .filter(|offer| self.mind.is_some() && !self.crew.is_worker() && is_of_use(offer))
+            .collect()
     }
 
     /// `None` if the call is for another tool.
@@ -63,7 +65,9 @@ impl Session<'_> {
         cancel: &CancellationToken,
     ) -> Option<ToolResult> {
         let name = call.name.as_str();
-        self.mind.as_ref().filter(|_| [REMEMBER, SEARCH_MEMORY, SEARCH_DOCUMENTS].contains(&name))?;
+        self.mind.as_ref().filter(|_| {
+            !self.crew.is_worker() && [REMEMBER, SEARCH_MEMORY, SEARCH_DOCUMENTS].contains(&name)
+        })?;
         self.user.calling(name, &call.arguments);
         let query = call.arguments["query"].as_str().unwrap_or_default();
         let result = match name {
@@ -109,13 +113,14 @@ impl Session<'_> {
             source: Source::User,
             run: self.run,
             confidence: 0.9,
+            local_only: self.is_local_only,
             always: filter::is_for_every_run(text),
             ..Memory::default()
         })?;
         let stated = mind.store.of_run(self.run.unwrap_or_default())?;
         let stated =
             stated.into_iter().find(|known| known.kind != Kind::Event && filter::restates(text, &known.text));
-        let sentence = filter::users_words(text, &state.said, state.has_read);
+        let sentence = filter::users_words(text, &state.said);
         if let Some(why) =
             filter::weakness(text).or_else(|| filter::weakness(sentence?)).filter(|_| stated.is_none())
         {
@@ -129,13 +134,14 @@ impl Session<'_> {
                 mind.store.edit(Memory { about: about.or(known.about), project: memory.project, ..known })?
             }
             (None, Some(sentence)) => {
-                let kind = if filter::kind_of(sentence) == Kind::Preference {
-                    Kind::Preference
-                } else {
-                    memory.kind
-                };
-                let text = if state.has_read { sentence.into() } else { memory.text };
-                mind.store.add(self.runtime.admit(Memory { kind, text, about, ..memory })?)?
+                let (kind, always) = (filter::kind_of(sentence), filter::is_for_every_run(sentence));
+                mind.store.add(self.runtime.admit(Memory {
+                    kind,
+                    text: sentence.into(),
+                    about,
+                    always,
+                    ..memory
+                })?)?
             }
             (None, None) => {
                 let sources: Vec<_> = self.ledger.read_from.iter().cloned().collect();
@@ -151,10 +157,7 @@ impl Session<'_> {
                     memory.text
                 );
                 match self.user.confirm(&format!("T{}\nRemember it?", &wish[1..])) {
-                    Some(true) => {
-                        (memory.source, memory.confidence, memory.local_only) =
-                            (Source::Confirmed, 1.0, self.is_local_only)
-                    }
+                    Some(true) => (memory.source, memory.confidence) = (Source::Confirmed, 1.0),
                     Some(false) => return Ok(refused("the user said no")),
                     None => {
                         self.user.warn(&format!(

@@ -9,7 +9,7 @@ use http::{Request, Response};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Ledger {
     /// By plugin: hosts that the user has added to the policy since it was read.
     pub granted: Vec<(String, NetRule)>,
@@ -19,6 +19,10 @@ pub(crate) struct Ledger {
     pub unsettled: Vec<Sent>,
     /// Outside tools that the user has said yes to for the rest of the run.
     pub standing_tools: Vec<String>,
+    /// The same for commands, each after its plugin's name.
+    pub standing_programs: Vec<String>,
+    /// The folders that the user was last told are not recorded.
+    pub unrecorded: String,
     /// Calls of outside tools whose outcome is unknown.
     pub unanswered: Vec<String>,
     /// The pending request that the user is approving, with its fingerprint.
@@ -50,6 +54,18 @@ pub(crate) fn are_all_from<'a>(sources: impl IntoIterator<Item = &'a String>, ow
 }
 
 impl Ledger {
+    /// Takes over what a worker must not repeat, and the hosts that it was given for good.
+    pub fn learn_from(&mut self, worker: Self) {
+        let is_new = |sent: &Sent| self.unsettled.iter().all(|known| known.id != sent.id);
+        let sends: Vec<_> = worker.unsettled.into_iter().filter(is_new).collect();
+        let calls: Vec<_> =
+            worker.unanswered.into_iter().filter(|call| !self.unanswered.contains(call)).collect();
+        let hosts: Vec<_> = worker.granted.into_iter().filter(|host| !self.granted.contains(host)).collect();
+        self.unsettled.extend(sends);
+        self.unanswered.extend(calls);
+        self.granted.extend(hosts);
+    }
+
     pub fn has_read(&mut self, sources: &[String]) {
         self.standing
             .retain(|(plugin, site)| are_all_from(sources, &[plugin_source(plugin), web_source(site)]));
@@ -139,7 +155,17 @@ pub(super) fn texts(headers: &http::HeaderMap) -> Vec<(String, String)> {
         .collect()
 }
 
+impl SendPreview {
+    pub fn is_program(&self) -> bool {
+        self.what.starts_with(crate::RUN)
+    }
+}
+
 impl Recorded {
+    pub fn of_json(value: &impl Serialize) -> Self {
+        Self::of(&Response::new(serde_json::json!(value).to_string().into()))
+    }
+
     pub(super) fn of(response: &Response<bytes::Bytes>) -> Self {
         Self {
             status: response.status().as_u16(),

@@ -64,6 +64,7 @@ impl Look {
     pub fn judge(&mut self, check: &Check, secrets: &Secrets) -> Result<(), String> {
         let paths = self.matches(&check.path)?;
         let (wanted, is_whole) = match (&check.test, &paths[..]) {
+            (Test::Passes, _) => return Err("a command cannot be judged on files".into()),
             (Test::Counts(count), _) if paths.len() == *count => return Ok(()),
             (Test::Counts(_), _) => return Err(format!("it counts {}", paths.len())),
             (Test::IsAbsent, []) | (Test::Exists, [_, ..]) => return Ok(()),
@@ -103,6 +104,9 @@ impl Look {
 impl Session<'_> {
     /// A check as the user typed it, with its path as the tools know it. Refuses one that could never be judged.
     pub fn adopt_check(&self, check: &Check) -> Result<Check, Failure> {
+        if check.test == Test::Passes {
+            return self.check_runnable(&check.path).map(|()| check.clone());
+        }
         let real = real_path(check.path.as_ref())?;
         let in_grant = self
             .reachable()

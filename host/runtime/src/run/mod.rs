@@ -1,6 +1,7 @@
 //! A session as the agent loop's tools, and what it takes to start a run and to resume one.
 
 mod checks;
+mod command;
 mod look;
 mod notes;
 mod recover;
@@ -9,7 +10,7 @@ mod together;
 
 use std::sync::Arc;
 
-use belay_agent::{Check, Offer, Outcome, Recalled, State, ToolCall, ToolResult, ToolSpec, Tools};
+use belay_agent::{Check, Offer, Outcome, Recalled, State, Test, ToolCall, ToolResult, ToolSpec, Tools};
 use belay_policy::nearest;
 pub(crate) use checks::fits;
 pub use look::decode;
@@ -20,7 +21,7 @@ use tokio_util::sync::CancellationToken;
 use crate::{BUNDLED_SOURCE, Failure, FailureKind, Plugin, Receipt, Session, Status};
 
 /// The bundled tools that only read, whatever their plugin is granted. A stranger's word for that is not taken.
-const READ_ONLY: [&str; 10] = [
+const READ_ONLY: [&str; 14] = [
     "files_list_files",
     "files_read_file",
     "files_search_files",
@@ -31,6 +32,10 @@ const READ_ONLY: [&str; 10] = [
     "http_fetch_url",
     "http_read_feed",
     "http_search_web",
+    "git_status",
+    "git_branches",
+    "git_log",
+    "git_diff",
 ];
 
 impl Session<'_> {
@@ -47,14 +52,14 @@ impl Session<'_> {
         cancel: &CancellationToken,
     ) -> Receipt {
         if let Some((plugin, tool)) = self.offered_as(name) {
-            self.user.calling(&format!("{}.{tool}", plugin.name), arguments);
+            self.user.calling(&format!("{}{}.{tool}", self.crew.label(), plugin.name), arguments);
             return Session::call(self, &plugin, &tool, arguments, cancel).await;
         }
         let wanted = name.replace(['.', '-'], "_");
         let outside = self.outside.iter().find_map(|server| {
             server
                 .tools()
-                .find(|(_, spec)| spec.name == wanted)
+                .find(|(_, spec)| spec.name == wanted && self.crew.allows(&wanted))
                 .map(|(tool, _)| (server.clone(), tool.to_owned()))
         });
         if let Some((server, tool)) = outside {
@@ -78,6 +83,7 @@ impl Session<'_> {
             (None, _) if receipt.acted() => Outcome::Acted,
             (None, _) => Outcome::Looked,
             (Some(failure), _) if failure.retryable && !has_sent => Outcome::Retryable,
+            (Some(failure), _) if failure.kind == FailureKind::Conflict => Outcome::Conflict,
             (Some(_), _) => Outcome::Failed,
         };
         let text = self.tell(&receipt);
@@ -91,35 +97,42 @@ impl Session<'_> {
 
 impl Tools for Session<'_> {
     fn offers(&self) -> Vec<Offer> {
-        let offer = |(name, plugin, index): &(String, Arc<Plugin>, usize)| {
-            let (tool, is_bundled) = (&plugin.description.tools[*index], plugin.source() == BUNDLED_SOURCE);
+        let offer = |tools: &[(String, Arc<Plugin>, usize)]| {
+            let plugin = &tools[0].1;
+            let is_bundled = plugin.source() == BUNDLED_SOURCE;
             // One that asks for hosts may be given one in the middle of a call.
-            let is_harmless = || {
-                plugin.description.manifest.requests.net.is_empty()
-                    && self.powers(plugin).is_ok_and(|(can_change, _)| !can_change)
+            let is_harmless = plugin.description.manifest.requests.net.is_empty()
+                && self.powers(plugin).is_ok_and(|(can_change, _)| !can_change)
+                && !plugin.is_bundled("shell");
+            let offer = |(name, _, index): &(String, _, usize)| {
+                let tool = &plugin.description.tools[*index];
+                Offer {
+                    spec: ToolSpec {
+                        name: name.clone(),
+                        description: tool.description.clone(),
+                        schema: tool.input_schema(),
+                    },
+                    is_bundled: is_bundled || plugin.is_by_path(),
+                    is_read_only: is_bundled && READ_ONLY.contains(&name.as_str()) || is_harmless,
+                }
             };
-            Offer {
-                spec: ToolSpec {
-                    name: name.clone(),
-                    description: tool.description.clone(),
-                    schema: tool.input_schema(),
-                },
-                is_bundled: is_bundled || plugin.is_by_path(),
-                is_read_only: is_bundled && READ_ONLY.contains(&name.as_str()) || is_harmless(),
-            }
+            tools.iter().map(offer).collect::<Vec<_>>()
         };
         let outside = self.outside.iter().flat_map(|server| server.tools()).map(|(_, spec)| spec);
-        let outside = outside.filter(|spec| self.offered_as(&spec.name).is_none());
+        let outside =
+            outside.filter(|spec| self.offered_as(&spec.name).is_none() && self.crew.allows(&spec.name));
         self.offered
-            .iter()
-            .map(offer)
+            .chunk_by(|one, next| Arc::ptr_eq(&one.1, &next.1))
+            .filter(|tools| self.is_of_use(&tools[0].1))
+            .flat_map(offer)
             .chain(self.memory_tools())
+            .chain(self.crew.delegate_tool())
             .chain(outside.map(|spec| Offer { spec, is_bundled: false, is_read_only: false }))
             .collect()
     }
 
     fn setting(&self) -> String {
-        self.whereabouts() + &self.runtime.secrets.blank(&self.notes())
+        self.whereabouts() + &self.runtime.secrets.blank(&(self.notes() + &self.crew.instructions()))
     }
 
     fn survey(&self) -> String {
@@ -138,11 +151,22 @@ impl Tools for Session<'_> {
         self.read_skill(name, file).map(|text| self.runtime.secrets.blank(&text))
     }
 
-    fn judge(&self, check: &Check, is_users: bool) -> Result<(), String> {
-        self.look(is_users).map_err(|failure| failure.message)?.judge(check, &self.runtime.secrets)
+    async fn judge(
+        &mut self,
+        check: &Check,
+        is_users: bool,
+        cancel: &CancellationToken,
+    ) -> Result<(), String> {
+        match check.test {
+            Test::Passes => self.run_check(&check.path, cancel).await,
+            _ => self.look(is_users).map_err(|failure| failure.message)?.judge(check, &self.runtime.secrets),
+        }
     }
 
     async fn recall(&mut self, cue: &str, state: &State, room: usize) -> Vec<Recalled> {
+        if self.crew.is_worker() {
+            return Vec::new();
+        }
         let recalled = self.recall_for(cue, state, room).await;
         recalled.inspect_err(|failure| self.user.warn(&failure.message)).unwrap_or_default()
     }
@@ -151,7 +175,15 @@ impl Tools for Session<'_> {
         if let Some(result) = self.call_memory(call, state, cancel).await {
             return result;
         }
-        (self.restored, self.doubts) = (state.restored.clone(), self.old_memories(call, state));
+        self.restored.extend(state.restored.iter().cloned());
+        self.crew.step = state.spent.steps;
+        if !self.crew.is_worker() {
+            self.doubts = self.old_memories(call, state);
+        }
+        if call.name == crate::team::DELEGATE && self.crew.delegate_tool().is_some() {
+            // A worker's calls come back here.
+            return Box::pin(self.delegate(&call.arguments, state, cancel)).await;
+        }
         let receipt = self.call_by_name(call, cancel).await;
         self.hand_over(receipt)
     }

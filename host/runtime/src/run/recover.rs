@@ -24,6 +24,9 @@ fn describe(change: &Change) -> String {
     match (&change.send, change.status) {
         (_, Status::Rejected) => "\nThe user declined it, so it was not done.".into(),
         (_, Status::Pending) => "\nIt waits for the user's approval.".into(),
+        (Some(send), _) if let Some(line) = send.what.strip_prefix(crate::RUN) => {
+            format!("\nRan: {line} ({})", send.outcome.as_deref().unwrap_or("it was stopped"))
+        }
         (Some(send), _) => format!(
             "\nSend: {} ({})",
             send.what,
@@ -35,7 +38,7 @@ fn describe(change: &Change) -> String {
 }
 
 impl Session<'_> {
-    pub(super) fn memo(&self) -> Value {
+    pub(crate) fn memo(&self) -> Value {
         let (unsettled, unanswered) = (self.ledger.unsettled.clone(), self.ledger.unanswered.clone());
         serde_json::json!(Memo {
             unsettled,

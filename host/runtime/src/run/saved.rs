@@ -22,6 +22,8 @@ pub struct Setup {
     pub profile: Option<String>,
     /// Where its history has been sent.
     pub server: String,
+    #[serde(default)]
+    team: Option<String>,
     /// A policy that was named for the run holds for all of it.
     #[serde(with = "belay_journal::os_bytes")]
     policy: PathBuf,
@@ -34,7 +36,8 @@ impl Setup {
             Given::new(&session.mounts, session.options.extras.clone()),
             session.runtime.policy.path.clone(),
         );
-        serde_json::json!(Self { given, yes, yes_to_all, dry_run, budget, profile, server, policy })
+        let team = session.options.team.clone();
+        serde_json::json!(Self { given, yes, yes_to_all, dry_run, budget, profile, server, team, policy })
             .to_string()
     }
 
@@ -43,7 +46,10 @@ impl Setup {
             Failure::usage(format!("run r{} cannot be resumed: {why}", record.id), hint)
         };
         match record.setup.as_deref().and_then(|json| serde_json::from_str::<Self>(json).ok()) {
-            None => Err(refuse("its options were not saved", "start it again with `belay run`")),
+            None => Err(refuse(
+                "it was a worker's, or its options were not saved",
+                "resume the run that led it, or start again",
+            )),
             Some(Self { dry_run: true, .. }) => {
                 Err(refuse("it was a dry run", "`belay approve` applies what it staged, or start it again"))
             }
@@ -59,6 +65,7 @@ impl Setup {
         self.given.options(Options {
             yes: self.yes || later.yes,
             yes_to_all: self.yes_to_all || later.yes_to_all,
+            team: self.team,
             ..later
         })
     }

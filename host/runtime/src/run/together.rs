@@ -14,8 +14,8 @@ impl Session<'_> {
     ) -> Option<JoinHandle<Result<Receipt, Failure>>> {
         let ((plugin, tool), Runtime { home, policy, cache, machine, .. }) =
             (self.offered_as(&call.name)?, self.runtime);
-        // Two threads would each compile it.
-        machine.is_loaded(&plugin).then_some(())?;
+        // Two threads would each compile it. Workers take turns, and note what each has read.
+        (machine.is_loaded(&plugin) && !self.crew.is_worker()).then_some(())?;
         // Any request could then turn out to be a send, which only this session can ask about.
         (self.restored.is_empty() || self.powers(&plugin).is_ok_and(|(_, has_hosts)| !has_hosts))
             .then_some(())?;
@@ -44,7 +44,7 @@ impl Session<'_> {
                 let _ = cancel.run_until_cancelled(self.runtime.load(&plugin, &grant.limits)).await;
             }
         }
-        self.restored.clone_from(&state.restored);
+        self.restored.extend(state.restored.iter().cloned());
         let (threads, mut results): (Vec<_>, _) =
             (calls.iter().map(|call| self.start_apart(call, cancel)).collect(), Vec::new());
         for (call, thread) in calls.iter().zip(threads) {

@@ -12,16 +12,17 @@ pub struct Review {
     pub warnings: Vec<&'static str>,
 }
 
-const ABILITIES: [(&str, &str); 5] = [
+const ABILITIES: [(&str, &str); 6] = [
     ("wasi:filesystem/", "use files, in the folders that you grant"),
     ("wasi:http/outgoing-handler", "make web requests, to the hosts that you grant"),
+    ("belay:host/process", "run the programs that you allow, confined to its folders"),
     ("wasi:sockets/", "open sockets, which is always refused"),
     ("wasi:config/", "read the settings that you give it"),
     ("wasi:cli/environment", "read the variables that you name for it"),
 ];
 
 fn asks(requests: &Requests) -> Vec<String> {
-    let Requests { read, write, net, secrets, config } = requests;
+    let Requests { read, write, net, secrets, run, config } = requests;
     (read.iter().map(|what| format!("to read {what}")))
         .chain(write.iter().map(|what| format!("to read and write {what}")))
         .chain(net.iter().map(|rule| {
@@ -31,6 +32,7 @@ fn asks(requests: &Requests) -> Vec<String> {
             )
         }))
         .chain(secrets.iter().map(|secret| format!("to use the secret {secret}")))
+        .chain(run.iter().map(|command| format!("to run {command}")))
         .chain(config.iter().map(|(key, what)| format!("the setting {key}: {what}")))
         .collect()
 }

@@ -3,5 +3,6 @@
 pub mod environment;
 pub mod files;
 pub mod network;
+pub mod process;
 pub mod progress;
 pub mod stdio;

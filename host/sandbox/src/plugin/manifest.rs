@@ -29,6 +29,9 @@ pub struct Requests {
     pub net: Vec<String>,
     /// Each as `NAME@HOST`, or `NAME@HOST HEADER: FORMAT`.
     pub secrets: Vec<String>,
+    /// Commands, as in the policy.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub run: Vec<String>,
     /// What each of its plain settings is for.
     pub config: BTreeMap<String, String>,
 }

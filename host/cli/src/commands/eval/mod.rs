@@ -5,7 +5,7 @@ mod table;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use belay_agent::{Budget, Cause, Ending, Limit, Model, Person, Plan, Recorder, Replay, Reply, State, Step};
+use belay_agent::{Budget, Cause, Ending, Model, Person, Recorder, Replay, Reply, Step};
 use belay_runtime::eval::{Case, Trial, Verdict};
 use belay_runtime::{Failure, FailureKind, Nobody, Runtime};
 use serde::{Deserialize, Serialize};
@@ -71,18 +71,6 @@ impl Person for Onlooker {
             }
             _ => {}
         }
-    }
-
-    fn ask(&self, _: &str) -> Option<String> {
-        None
-    }
-
-    fn approve_plan(&self, _: &Plan) -> Option<Result<(), String>> {
-        None
-    }
-
-    fn go_on(&self, _: Limit, _: &State) -> bool {
-        false
     }
 }
 

@@ -120,7 +120,12 @@ fn project(folder: &Path) -> Result<String, Failure> {
 
 impl Among {
     fn scope(&self) -> Result<Scope, Failure> {
-        let projects = self.project.as_deref().map(project).transpose()?.map(|one| vec![one]);
+        let projects = self
+            .project
+            .as_deref()
+            .map(project)
+            .transpose()?
+            .map(|one| Path::new(&one).ancestors().map(|above| above.display().to_string()).collect());
         Ok(Scope { projects, archived: self.archived, ..Scope::default() })
     }
 }
@@ -168,6 +173,16 @@ fn list(memories: &[Memory], if_none: &str, out: Printer) {
     out.value(&memories);
 }
 
+/// Saves an edit. The events that hold the memory are as private as it is.
+fn edit(store: &Memories, memory: Memory) -> Result<Added, Failure> {
+    for event in
+        store.events_with(&memory)?.into_iter().filter(|event| memory.local_only && !event.local_only)
+    {
+        store.edit(Memory { local_only: true, ..event })?;
+    }
+    Ok(store.edit(memory)?)
+}
+
 fn announce(added: &Added, out: Printer) {
     out.line(&block(&announcement(added)));
     let replaced: Vec<_> = added.replaced.iter().map(|older| older.id).collect();
@@ -184,10 +199,10 @@ fn find(store: &Memories, id: u64) -> Result<Memory, Failure> {
     store.get(id)?.ok_or_else(missing)
 }
 
-/// The event of the run in which something was said holds it too, and goes with it.
+/// The events that hold a memory go with it.
 fn forget(store: &Memories, mut memories: Vec<Memory>, out: Printer) -> Result<(), Failure> {
-    for run in memories.iter().filter_map(|memory| memory.run).collect::<Vec<_>>() {
-        memories.extend(store.of_run(run)?.into_iter().filter(|other| other.kind == Kind::Event));
+    for memory in memories.clone().iter().filter(|memory| memory.kind != Kind::Event) {
+        memories.extend(store.events_with(memory)?);
     }
     memories.sort_by_key(|memory| memory.id);
     memories.dedup_by_key(|memory| memory.id);
@@ -247,7 +262,7 @@ pub async fn memory(runtime: &Runtime, command: Command, profile: Option<String>
                 memory =
                     Memory { text: text.join(" "), source: Source::User, time, confidence: 1.0, ..memory };
             }
-            announce(&store.edit(runtime.admit(memory)?)?, out);
+            announce(&edit(store, runtime.admit(memory)?)?, out);
         }
         Command::Confirm { id } => announce(&store.confirm(find(store, id)?)?, out),
         Command::Forget { all: true, .. } => forget(store, store.all()?, out)?,

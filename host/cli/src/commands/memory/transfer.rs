@@ -6,7 +6,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use belay_agent::memory::{Memories, Memory, filter, now};
-use belay_runtime::{Failure, Runtime, decode};
+use belay_runtime::{Failure, Runtime, decode, real_path};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -67,8 +67,12 @@ pub fn import(runtime: &Runtime, store: &Memories, path: &Path, out: Printer) ->
         let memory = Memory::deserialize(record).map_err(|error| bad(error.to_string()))?;
         let kind = if record.get("kind").is_some() { memory.kind } else { filter::kind_of(&memory.text) };
         let time = if memory.time == 0 { now() } else { memory.time.min(now()) };
+        let project = memory.project.as_ref().map(|path| real_path(path.as_ref())).transpose()?;
+        let (project, uses) = (project.map(|path| path.display().to_string()), memory.uses.min(1_000_000));
         // Runs are numbered anew in each home.
-        runtime.admit(Memory { kind, time, run: None, ..memory }).map_err(|failure| bad(failure.message))
+        runtime
+            .admit(Memory { kind, time, project, uses, run: None, ..memory })
+            .map_err(|failure| bad(failure.message))
     };
     let added = store.add_all(records.iter().zip(1..).map(admit).collect::<Result<Vec<_>, _>>()?)?;
     let (known, archived) = (added.iter().filter(|added| added.was_known).count(), store.decay()?);

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use http::{Method, Request};
 use url::Url;
 
-use super::{Traffic, Unanswered};
+use super::{Traffic, Unmet};
 use crate::net::{Client, Refused, Route};
 use crate::settings::Config;
 use crate::{Amendment, Answer, Failure, FailureKind};
@@ -15,7 +15,7 @@ use crate::{Amendment, Answer, Failure, FailureKind};
 const OVERRIDES: [&str; 3] = ["x-http-method-override", "x-http-method", "x-method-override"];
 
 impl Traffic<'_> {
-    pub(super) fn check_form(&self, request: &Request<Bytes>) -> Result<Url, Unanswered> {
+    pub(super) fn check_form(&self, request: &Request<Bytes>) -> Result<Url, Unmet> {
         let url = belay_policy::net::normalise(&request.uri().to_string());
         let url = match OVERRIDES.iter().find(|name| request.headers().contains_key(**name)) {
             Some(name) => Err(format!("the header {name} would change its method")),
@@ -25,11 +25,11 @@ impl Traffic<'_> {
         url.map_err(|why| {
             let message =
                 format!("a request to {} cannot be made: {why}", request.uri().host().unwrap_or_default());
-            Unanswered::Fault(Fault::Invalid, Failure::new(FailureKind::Network, message))
+            Unmet::Fault(Fault::Invalid, Failure::new(FailureKind::Network, message))
         })
     }
 
-    pub(super) async fn route(&mut self, method: &Method, url: &Url) -> Result<Route, Unanswered> {
+    pub(super) async fn route(&mut self, method: &Method, url: &Url) -> Result<Route, Unmet> {
         let mut needed = NetRule::site(method.as_str(), url);
         let ceilings: Vec<_> = self.grant.ceilings().iter().map(|ceiling| &ceiling.extras.net[..]).collect();
         if !ceilings.iter().all(|rules| rules.iter().any(|rule| rule.allows(method.as_str(), url))) {
@@ -38,7 +38,7 @@ impl Traffic<'_> {
                 self.plugin.name,
                 url.origin().ascii_serialization()
             );
-            return Err(Unanswered::Fault(
+            return Err(Unmet::Fault(
                 Fault::Denied,
                 Failure::new(FailureKind::Denied, message).hint(crate::runtime::ASK_THE_TEAM),
             ));
@@ -76,7 +76,7 @@ impl Traffic<'_> {
         if self.session.options.trace && self.trace.denied.len() < Seen::MOST {
             self.trace.denied.push(self.session.runtime.secrets.blank(&failure.message));
         }
-        Err(Unanswered::Fault(Fault::Denied, failure))
+        Err(Unmet::Fault(Fault::Denied, failure))
     }
 
     /// Only a host that the plugin's manifest asks for is worth the user's attention.

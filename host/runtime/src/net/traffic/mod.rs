@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use belay_journal::Author;
 use belay_policy::{Grant, NetRule, SecretRule};
-use belay_sandbox::{Deadline, Event, Exchange, Fault, Limit};
+use belay_sandbox::{Deadline, Event, Exchange, Fault, Launch, Limit, Refusal};
 use bytes::Bytes;
 use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Response};
 use tokio::sync::mpsc::Receiver;
@@ -17,6 +17,7 @@ use url::Url;
 
 use super::ledger::fingerprint;
 use super::{Client, Ledger, Route, SendPreview, Sent, Trouble};
+use crate::programs::Programs;
 use crate::receipt::Trace;
 use crate::{Failure, FailureKind, Plugin, SendReceipt, Session};
 
@@ -29,23 +30,23 @@ pub(crate) enum Stop {
 }
 
 /// How a request failed: with an error for the guest, or in a way that ends the call.
-enum Unanswered {
+pub(crate) enum Unmet {
     Fault(Fault, Failure),
     Stop(Stop),
 }
 
-impl<T: Into<Failure>> From<T> for Unanswered {
+impl<T: Into<Failure>> From<T> for Unmet {
     fn from(failure: T) -> Self {
         Self::Stop(Stop::Failed(failure.into()))
     }
 }
 
 pub(crate) struct Traffic<'a> {
-    session: &'a Session<'a>,
-    plugin: &'a Plugin,
-    author: Author,
-    grant: &'a Grant,
-    deadline: Deadline,
+    pub session: &'a Session<'a>,
+    pub plugin: &'a Plugin,
+    pub author: Author,
+    pub grant: &'a Grant,
+    pub deadline: Deadline,
     client: Option<Client>,
     rules: Vec<NetRule>,
     /// Hosts that the user has said no to in this call.
@@ -55,6 +56,7 @@ pub(crate) struct Traffic<'a> {
     /// Whether its arguments hold a value that the model knows only by its placeholder.
     pub has_restored: bool,
     pub ledger: Ledger,
+    pub programs: Programs,
     /// This call's sends, made or replayed.
     pub sent: Vec<Sent>,
     pub receipts: Vec<SendReceipt>,
@@ -97,6 +99,7 @@ impl<'a> Traffic<'a> {
             trace,
             sources: BTreeSet::new(),
             has_blanked: false,
+            programs: Programs::default(),
             has_restored: false,
             denial,
             trouble,
@@ -106,30 +109,47 @@ impl<'a> Traffic<'a> {
     /// Answers the call's events, one at a time. Returns only if the call must end.
     pub async fn serve(&mut self, mut events: Receiver<Event>) -> Stop {
         while let Some(event) = events.recv().await {
-            let Exchange { request, answer } = match event {
-                Event::Request(exchange) => *exchange,
-                Event::Limit(limit) => return Stop::Limit(limit),
+            // In each case, the guest may have lost interest in the answer.
+            let served = match event {
+                Event::Request(exchange) => {
+                    let Exchange { request, answer } = *exchange;
+                    let response = self.exchange(request).await;
+                    self.note(response)
+                        .map(|response| drop(answer.send(response.map_err(|(fault, _)| fault))))
+                }
+                Event::Program(launch) => {
+                    let Launch { command, has_writes, answer } = *launch;
+                    let output = self.launch(command, has_writes).await;
+                    let refusal = |(_, message)| Refusal { message, retryable: false, suggestion: None };
+                    self.note(output).map(|output| drop(answer.send(output.map_err(refusal))))
+                }
+                Event::Limit(limit) => Err(Stop::Limit(limit)),
                 Event::Progress(progress) => {
                     self.session.user.progress(Some(&progress));
                     continue;
                 }
             };
-            self.trouble = None;
-            // The guest may have lost interest.
-            let _ = answer.send(match self.exchange(request).await {
-                Ok(response) => Ok(response),
-                Err(Unanswered::Stop(stop)) => return stop,
-                Err(Unanswered::Fault(fault, failure)) => {
-                    *if fault == Fault::Denied { &mut self.denial } else { &mut self.trouble } =
-                        Some(failure);
-                    Err(fault)
-                }
-            });
+            if let Err(stop) = served {
+                return stop;
+            }
         }
         std::future::pending().await
     }
 
-    async fn exchange(&mut self, mut request: Request<Bytes>) -> Result<Response<Bytes>, Unanswered> {
+    /// What the guest is told. A failure is kept, since it may be why the call then fails.
+    fn note<T>(&mut self, result: Result<T, Unmet>) -> Result<Result<T, (Fault, String)>, Stop> {
+        self.trouble = None;
+        match result {
+            Ok(value) => Ok(Ok(value)),
+            Err(Unmet::Stop(stop)) => Err(stop),
+            Err(Unmet::Fault(fault, failure)) => {
+                let kept = if fault == Fault::Denied { &mut self.denial } else { &mut self.trouble };
+                Ok(Err((fault, kept.insert(failure).message.clone())))
+            }
+        }
+    }
+
+    async fn exchange(&mut self, mut request: Request<Bytes>) -> Result<Response<Bytes>, Unmet> {
         request.headers_mut().remove("host");
         let url = self.check_form(&request)?;
         let route = self.route(request.method(), &url).await?;
@@ -207,12 +227,12 @@ impl<'a> Traffic<'a> {
         Ok(Response::from_parts(head, body.into()))
     }
 
-    fn explain(&self, what: &str, trouble: Trouble) -> Unanswered {
+    fn explain(&self, what: &str, trouble: Trouble) -> Unmet {
         let Trouble::Failed { fault, cause, .. } = trouble else {
-            return Unanswered::Stop(Stop::Limit(Limit::Body(self.grant.limits.body)));
+            return Unmet::Stop(Stop::Limit(Limit::Body(self.grant.limits.body)));
         };
         let failure = Failure::new(FailureKind::Network, format!("{what} failed: {cause}"));
-        Unanswered::Fault(
+        Unmet::Fault(
             fault,
             match fault {
                 Fault::Certificate => failure.hint(

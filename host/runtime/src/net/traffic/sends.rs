@@ -7,7 +7,7 @@ use bytes::Bytes;
 use http::{HeaderMap, Request, Response};
 use url::Url;
 
-use super::{Stop, Traffic, Unanswered};
+use super::{Stop, Traffic, Unmet};
 use crate::consent::{Act, Consent};
 use crate::net::ledger::{Recorded, are_all_from, plugin_source, texts, web_source};
 use crate::net::{Route, SendPreview, Sent, Trouble};
@@ -15,11 +15,7 @@ use crate::{Failure, FailureKind, SendReceipt};
 
 impl Traffic<'_> {
     /// The answer that this very send got before, if its call is being made again.
-    pub(super) fn replay(
-        &mut self,
-        fingerprint: &str,
-        what: &str,
-    ) -> Option<Result<Response<Bytes>, Unanswered>> {
+    pub(crate) fn replay(&mut self, fingerprint: &str, what: &str) -> Option<Result<Response<Bytes>, Unmet>> {
         let is_same = |sent: &Sent| sent.is(fingerprint);
         let again = || unknown(what, "it got no answer before, and is not sent again");
         if self.sent.iter().any(|sent| is_same(sent) && sent.answer.is_none()) {
@@ -38,7 +34,7 @@ impl Traffic<'_> {
         url: &Url,
         what: &str,
         fingerprint: &str,
-    ) -> Result<Option<u64>, Unanswered> {
+    ) -> Result<Option<u64>, Unmet> {
         let runtime = self.session.runtime;
         let (rule, site) = (
             runtime.policy.policy.confirm.send,
@@ -66,7 +62,7 @@ impl Traffic<'_> {
             Consent::Given => {}
             Consent::Standing => self.ledger.standing.push(site),
             Consent::Pending(preview) => {
-                return Err(Unanswered::Stop(Stop::Pending(preview, fingerprint.into())));
+                return Err(Unmet::Stop(Stop::Pending(preview, fingerprint.into())));
             }
         }
         Ok(None)
@@ -109,7 +105,7 @@ impl Traffic<'_> {
         body: Bytes,
         (what, fingerprint): (String, String),
         approves: Option<u64>,
-    ) -> Result<Response<Bytes>, Unanswered> {
+    ) -> Result<Response<Bytes>, Unmet> {
         // Until the server answers, everything says that the outcome is unknown.
         let journal = &self.session.runtime.journal;
         let (id, index) =
@@ -135,8 +131,8 @@ impl Traffic<'_> {
     }
 }
 
-fn unknown(what: &str, cause: &str) -> Unanswered {
+fn unknown(what: &str, cause: &str) -> Unmet {
     let failure =
         Failure::new(FailureKind::Network, format!("it is unknown whether {what} arrived: {cause}"));
-    Unanswered::Fault(Fault::Broken, failure.suggest("find out at the other end before sending it again"))
+    Unmet::Fault(Fault::Broken, failure.suggest("find out at the other end before sending it again"))
 }

@@ -144,6 +144,14 @@ impl Files {
         lock(&self.view).iter_mut().for_each(|view| view.relative_to_first = false);
     }
 
+    pub fn has_writes(&self) -> bool {
+        lock(&self.view).as_ref().is_some_and(View::has_writes)
+    }
+
+    pub fn refresh(&self) {
+        lock(&self.view).iter_mut().for_each(View::refresh);
+    }
+
     /// The stage, unless the call left it in a state that the grant does not allow.
     pub fn finish(&self) -> Option<Stage> {
         let view = lock(&self.view).take()?;

@@ -1,0 +1,212 @@
+//! Native programs: what may run, what it can reach, and the record of what it changed.
+
+use std::time::Duration;
+
+use serde_json::json;
+
+use crate::server::{Server, response};
+use crate::terminal::Terminal;
+use crate::world::{Ran, World};
+
+fn line(script: &str, options: &str) -> String {
+    let arguments = json!({"argv": ["sh", "-c", script]}).to_string().replace('\'', r"'\''");
+    format!("belay call shell.run-command '{arguments}' --run 'sh *' {options}")
+}
+
+fn sh(world: &World, script: &str, options: &str) -> Ran {
+    world.run(&line(script, &format!("--yes=all {options}")))
+}
+
+#[test]
+fn only_a_granted_command_runs_and_only_once_it_is_approved() {
+    let world = World::new();
+    let touch = "belay call shell.run-command argv=touch 'argv=a; b'";
+    world.ok("belay grant shell --write work --run 'touch *.txt'");
+    let denied = world.run(&format!("{touch} --yes=all")).ends(4, "it is allowed only touch *.txt");
+    world.ok(denied.remedy());
+    world.run(&format!("{touch} extra=1")).ends(2, "extra");
+    world.run(&format!("{touch} argv=c --yes=all")).ends(4, "may not run");
+    world.run(&format!("{touch} --yes")).ends(3, "Command 1 is pending");
+    world.run(&format!("{touch} --yes=all --dry-run")).ends(0, "has not run");
+    assert!(world.tree("work").is_empty());
+    world.ok("belay approve 1");
+    assert!(world.has("work/a; b") && world.ok("belay log").contains("run touch 'a; b'  [exit code 0]"));
+    world.ok("belay revoke shell --run \"touch 'a; b'\"");
+    world.run(&format!("{touch} --yes=all")).ends(4, "may not run");
+}
+
+#[test]
+fn a_push_is_asked_about_even_where_programs_are_allowed() {
+    let world = World::with(&[("work/.gitignore", "out/"), ("work/out/x", "")]);
+    world.policy("[confirm]\nrun = 'allow'");
+    world.ok(&line("echo build", "--write work"));
+    let mut terminal = Terminal::start(&world, &line("echo push >x", "--write work --yes"));
+    let prompt = terminal.answer("[d]iff: ", "n");
+    assert!(
+        ["not recorded: out/", "no network", "the word `push`"].iter().all(|words| prompt.contains(words)),
+        "{prompt}"
+    );
+    assert_eq!((terminal.exit_code(), world.has("work/x")), (3, false));
+    world.policy("[confirm]\nrun = 'deny'");
+    sh(&world, "true", "--write work").ends(4, "denies all programs");
+}
+
+#[test]
+fn a_program_reads_only_what_its_plugin_may() {
+    let world = World::with(&[
+        ("other/note", "quince"),
+        ("work/.env", "quince"),
+        ("work/in/.ssh/key", "quince"),
+        ("work/open", "quince"),
+    ]);
+    world.ok("ln -s ../other/note work/link && belay secret list");
+    let reads = |path: &str, options: &str| {
+        sh(&world, &format!("umount {path}; cat {path}"), options).stdout.contains("quince")
+    };
+    let outside = world.path("other/note").display().to_string();
+    assert!(reads("open", "--read work") && reads("/work/open", "--read work"));
+    for path in [&outside, "link"] {
+        assert!(!reads(path, "--read work") && reads(path, "--read work --read other"));
+    }
+    assert!(!reads(".env", "--write work") && !reads("in/.ssh/key", "--write work"));
+    world.write("state/own", "quince");
+    assert!(!reads("state/own", "--read .") && reads("work/open", "--read ."));
+    world.ok("belay grant shell --unhide .env --unhide .ssh");
+    assert!(reads(".env", "--write work") && reads("in/.ssh/key", "--write work"));
+
+    let seen = |options| {
+        world
+            .ok(&format!("MINE=quince {}", line("env", &format!("--yes=all --read work {options}"))))
+            .contains("quince")
+    };
+    assert!(!seen("") && seen("--env MINE"));
+}
+
+#[test]
+fn a_program_reaches_a_server_only_if_it_is_given_the_network() {
+    let (world, server) = (World::new(), Server::start(|_| response(200, &[], "hello")));
+    let script = format!(
+        r#"bash -c 'exec 3<>/dev/tcp/127.0.0.1/{} && printf "GET / HTTP/1.0\r\n\r\n" >&3 && cat <&3'"#,
+        server.port
+    );
+    sh(&world, &script, &format!("--read work --net {}", server.url)).ends(1, "exited with code 1");
+    assert!(server.asked().is_empty());
+    assert!(sh(&world, &script, "--read work --run-net").ends(0, "").stdout.contains("hello"));
+}
+
+#[test]
+fn what_is_protected_stays_and_what_is_planted_is_taken_back() {
+    let world = World::with(&[("work/in/AGENTS.md", "mine"), ("work/.gitignore", ".vscode")]);
+    for script in ["echo x >in/AGENTS.md", "rm in/AGENTS.md", "mv in out"] {
+        sh(&world, script, "--write work").ends(1, "exited");
+    }
+    world.ok("mkdir -p work/node_modules/p/.git && touch work/in/CACHEDIR.TAG");
+    for script in ["echo x >in/AGENTS.md", "echo x >node_modules/p/.git/config"] {
+        sh(&world, script, "--write work").ends(1, "Read-only");
+    }
+    world.ok("rm work/in/CACHEDIR.TAG");
+    sh(&world, "echo x >new", "--read work").ends(1, "Read-only");
+    sh(&world, "mkdir .vscode; echo x >.vscode/tasks.json; echo x >.envrc; echo x >new", "--write work")
+        .ends(4, "taken back");
+    assert!(world.has("work/new") && !world.has("work/.vscode") && !world.has("work/.envrc"));
+    assert_eq!(world.read("work/in/AGENTS.md"), "mine");
+    world.policy("[confirm]\ndelete = 'deny'");
+    sh(&world, "rm new", "--write work").ends(4, "denies any change that would delete");
+    world.ok("belay grant shell --unprotect AGENTS.md");
+    sh(&world, "echo x >in/AGENTS.md", "--write work").ends(0, "1 modified");
+    assert!(world.has("work/new"));
+}
+
+#[test]
+fn its_changes_are_shown_undone_and_redone_even_if_it_fails() {
+    let files = [
+        ("work/edit", "one\n"),
+        ("work/gone/deep/x", "2"),
+        ("work/mode", "3"),
+        ("work/swap", "4"),
+        ("work/same", "5"),
+        ("work/.gitignore", "target/"),
+    ];
+    let world = World::with(&files);
+    let before = world.tree("work");
+    let script = "echo two >edit; rm -r gone swap; chmod +x mode; mkdir swap; ln -s edit swap/link; exit 3";
+    sh(&world, script, "--write work").ends(1, "`belay undo` takes it back");
+    let after = world.tree("work");
+    assert!(world.ok("belay diff").contains("-one\n+two"));
+    world.ok("belay gc && belay verify && belay undo");
+    assert_eq!(world.tree("work"), before);
+    world.ok("belay redo");
+    assert_eq!(world.tree("work").keys().collect::<Vec<_>>(), after.keys().collect::<Vec<_>>());
+
+    // The same size and date, behind Belay's back, and then by the program.
+    world.write("work/same", "6");
+    let ran = sh(
+        &world,
+        "mkdir target; echo x >target/x; touch -r same mode; printf 7 >same; touch -r mode same",
+        "--write work --json",
+    );
+    assert_eq!(ran.json()["change"]["files"], json!([{"kind": "modify", "path": "/work/same"}]));
+    world.run("belay undo").ends(0, "in ignored folders");
+    assert!(world.read("work/same") == "6" && world.has("work/target/x"));
+}
+
+fn is_running(mark: &str) -> bool {
+    let lines = std::fs::read_dir("/proc")
+        .unwrap()
+        .flatten()
+        .filter_map(|entry| std::fs::read(entry.path().join("cmdline")).ok());
+    lines.into_iter().any(|line| line == format!("sleep\0{mark}\0").as_bytes())
+}
+
+#[test]
+fn a_deadline_ends_every_process_and_output_is_capped() {
+    let (world, mark) = (World::new(), format!("600.{}", std::process::id()));
+    world.policy("[plugins.shell]\nrun_timeout = '2s'\ntimeout = '5 min'\noutput = '100 kB'");
+    sh(&world, &format!("setsid sleep {mark} & echo x >made; echo begun; sleep {mark}"), "--write work")
+        .ends(4, "timeout of 2s\nbegun");
+    assert!(!is_running(&mark) && world.has("work/made"));
+    world.ok("belay undo");
+    let flood = sh(&world, "seq 300000", "--write work").ends(0, "").stdout;
+    assert!(flood.len() < 100_000 && flood.contains("\n300000\n") && !world.has("work/made"));
+}
+
+#[test]
+fn what_it_changed_before_belay_was_killed_is_journalled_at_the_next_start() {
+    let world = World::with(&[("work/a", "precious")]);
+    let mut belay = world
+        .command(&format!("exec {}", line("rm a; sleep 600", "--write work --yes=all")))
+        .spawn()
+        .unwrap();
+    while world.has("work/a") {
+        assert!(belay.try_wait().unwrap().is_none());
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    assert!(!world.run("belay log").stderr.contains("interrupted"));
+    belay.kill().and_then(|()| belay.wait()).unwrap();
+    world.run("belay undo").ends(0, "a program was interrupted");
+    assert_eq!(world.read("work/a"), "precious");
+}
+
+#[test]
+fn without_bubblewrap_nothing_runs_unless_the_policy_says_so() {
+    let world = World::new();
+    world.ok("mkdir bin && ln -s \"$(command -v sh)\" \"$(command -v belay)\" bin");
+    // A plugin could have written this one.
+    world.ok("printf '#!/bin/sh\\n' >work/bwrap && chmod +x work/bwrap");
+    let call = format!("PATH=$HOME/bin:$HOME/work {}", line("echo x >made", "--write work --yes=all"));
+    world.run(&call).ends(4, "bubblewrap (bwrap) is not installed");
+    world.policy("[programs]\nwithout_confinement = 'run unconfined'");
+    world.ok(&format!("{call} && test -e work/made && belay undo"));
+    assert!(!world.has("work/made"));
+}
+
+#[test]
+fn a_ceiling_bounds_commands_and_the_network() {
+    let world = World::new();
+    world
+        .write("team.toml", "[dirs]\nwork = 'work'\n[plugins.shell]\nwrite = ['work']\nrun = ['sh -c true']");
+    world.policy("ceiling = '../team.toml'");
+    sh(&world, "true", "--write work").ends(0, "");
+    sh(&world, "false", "--write work").ends(4, "beyond the ceiling");
+    world.run(&line("true", "--write work --run-net")).ends(3, "no network");
+}

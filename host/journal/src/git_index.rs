@@ -1,0 +1,50 @@
+//! Git's index, which even `git status` rewrites with new dates. That is no work of the user's, and must
+//! not stand in the way of undoing a commit. The format is in git's `gitformat-index`.
+
+use std::io::Read;
+
+use crate::{Content, Diff, Journal, Stage};
+
+/// The mode, object, flags and name of each entry, for objects whose names have `hash` bytes.
+fn entries(index: &[u8], hash: usize) -> Option<Vec<&[u8]>> {
+    let number = |at: usize| Some(u32::from_be_bytes(*index.get(at..)?.first_chunk()?));
+    let (version, mut at, mut parts) = (number(4).filter(|_| index.starts_with(b"DIRC"))?, 12, Vec::new());
+    for _ in 0..number(8)? {
+        let is_extended = index.get(at + 40 + hash)? & 0x40 != 0;
+        let mut name = at + 42 + hash + 2 * usize::from(is_extended);
+        if version == 4 {
+            // First, how much of the last name to drop.
+            name += 1 + index.get(name..)?.iter().position(|byte| byte & 0x80 == 0)?;
+        }
+        let end = name + index.get(name..)?.iter().position(|byte| *byte == 0)?;
+        parts.extend([&index[at + 24..at + 28], &index[at + 40..end]]);
+        at = if version == 4 { end + 1 } else { at + (end + 1 - at).next_multiple_of(8) };
+    }
+    // Extensions, and then the checksum, must take up exactly the rest.
+    while at + hash < index.len() {
+        at += 8 + number(at + 4)? as usize;
+    }
+    (at + hash == index.len()).then_some(parts)
+}
+
+impl Journal {
+    /// Where an index still has the entries that `diff` left in it, makes `diff` expect it as it is now.
+    pub(crate) fn accept_refreshed_indexes(&self, diff: &mut Diff, stage: &mut Stage) {
+        let bytes = |content: Option<&Content>| {
+            let mut bytes = Vec::new();
+            self.read(content?).ok()?.read_to_end(&mut bytes).ok().map(|_| bytes)
+        };
+        let sides = diff.edits.iter_mut().filter_map(|edit| edit.after.as_mut());
+        for side in sides.filter(|side| side.path.ends_with(".git/index")) {
+            if let (Some(left), Some(now)) =
+                (bytes(side.state.content.as_ref()), bytes(stage.content_at(&side.path).as_ref()))
+                && [20, 32]
+                    .into_iter()
+                    .any(|hash| entries(&left, hash).is_some_and(|left| Some(left) == entries(&now, hash)))
+            {
+                (side.state.content, side.state.size) =
+                    (Some(Content::Stored(blake3::hash(&now))), now.len() as u64);
+            }
+        }
+    }
+}

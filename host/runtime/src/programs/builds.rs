@@ -1,0 +1,42 @@
+//! Undo gives files their old dates, and then cargo or make would take what a run built for up to date.
+
+use std::fs::File;
+use std::time::SystemTime;
+
+use belay_agent::Test;
+use belay_journal::{Change, Id, Outcome};
+
+use super::RUN;
+use crate::{Failure, Runtime};
+
+impl Runtime {
+    /// Whether the entry is, or reverses, part of a run that ran a program.
+    fn may_have_built(&self, change: &Change) -> Result<bool, Failure> {
+        let Some(run) = change.author.run else {
+            return change
+                .targets
+                .first()
+                .map_or(Ok(false), |id| self.may_have_built(&self.journal.change(*id)?));
+        };
+        let is_program = |entry: &Change| entry.send.as_ref().is_some_and(|send| send.what.starts_with(RUN));
+        Ok(self.journal.changes(Id::Run(run))?.iter().any(is_program)
+            || self.transcript()?.state(run)?.goal.checks.iter().any(|check| check.test == Test::Passes))
+    }
+
+    /// After an undo or a redo of such a run, dates the files that it rewrote now.
+    pub fn outdate_builds(&self, outcome: &Outcome) -> Result<(), Failure> {
+        if self.may_have_built(&outcome.change)? {
+            let rewritten = outcome
+                .diff
+                .edits
+                .iter()
+                .filter(|edit| edit.rewrites())
+                .filter_map(|edit| edit.after.as_ref());
+            // Git judges its index by that file's date. And only a file's owner may set one.
+            for side in rewritten.filter(|side| !side.path.iter().any(|name| name == ".git")) {
+                let _ = File::open(&side.path).and_then(|file| file.set_modified(SystemTime::now()));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,95 @@
+//! `belay:host/process`. The sandbox itself starts nothing: it hands each command to whoever made the call.
+
+use std::path::{Component, Path};
+use std::sync::Arc;
+
+use belay_policy::Grant;
+use tokio::sync::{mpsc, oneshot};
+use wasmtime::component::{ComponentType, Lift, Linker, Lower};
+
+use crate::Event;
+use crate::host::Host;
+
+pub const INTERFACE: &str = "belay:host/process@0.1.0";
+
+#[derive(ComponentType, Lift)]
+#[component(record)]
+pub struct Command {
+    pub argv: Vec<String>,
+    pub dir: Option<String>,
+    pub stdin: Option<Vec<u8>>,
+    #[component(name = "read-only")]
+    pub read_only: bool,
+}
+
+#[derive(Clone, ComponentType, Lower, serde::Serialize, serde::Deserialize)]
+#[component(record)]
+pub struct Output {
+    pub code: i32,
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+    pub cut: bool,
+}
+
+/// Why a command was not run. It returns to the guest.
+#[derive(ComponentType, Lower)]
+#[component(record)]
+pub struct Refusal {
+    pub message: String,
+    pub retryable: bool,
+    pub suggestion: Option<String>,
+}
+
+#[derive(Clone, Copy, ComponentType, Lower)]
+#[component(enum)]
+#[repr(u8)]
+enum Access {
+    #[component(name = "hidden")]
+    Hidden,
+    #[component(name = "read-only")]
+    ReadOnly,
+    #[component(name = "writable")]
+    Writable,
+}
+
+/// A guest's command, and where its output goes.
+pub struct Launch {
+    pub command: Command,
+    /// Whether the call has staged writes, which a program would not see.
+    pub has_writes: bool,
+    pub answer: oneshot::Sender<Result<Output, Refusal>>,
+}
+
+pub struct Process {
+    pub events: mpsc::Sender<Event>,
+    pub grant: Arc<Grant>,
+}
+
+fn access_to(grant: &Grant, guest: &Path) -> Access {
+    let is_plain = guest.components().all(|part| part != Component::ParentDir);
+    match grant.real_path(guest).filter(|_| is_plain).map(|real| grant.access(&real, false)) {
+        Some(belay_policy::Access::Write) => Access::Writable,
+        Some(belay_policy::Access::Read | belay_policy::Access::Protected) => Access::ReadOnly,
+        _ => Access::Hidden,
+    }
+}
+
+pub fn link(linker: &mut Linker<Host>) -> wasmtime::Result<()> {
+    let mut instance = linker.instance(INTERFACE)?;
+    instance.func_wrap("access-to", |host, (path,): (String,)| {
+        Ok((access_to(&host.data().process.grant, path.as_ref()),))
+    })?;
+    instance.func_wrap_async("run", |host, (command,): (Command,)| {
+        let (events, files) = (host.data().process.events.clone(), host.data().files.clone());
+        Box::new(async move {
+            let (answer, answered) = oneshot::channel();
+            // Nobody listens once the call has ended.
+            let _ = events
+                .send(Event::Program(Box::new(Launch { command, has_writes: files.has_writes(), answer })))
+                .await;
+            let output = answered.await?;
+            files.refresh();
+            Ok((output,))
+        })
+    })
+}
