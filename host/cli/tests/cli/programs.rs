@@ -49,6 +49,10 @@ fn a_push_is_asked_about_even_where_programs_are_allowed() {
     assert_eq!((terminal.exit_code(), world.has("work/x")), (3, false));
     world.policy("[confirm]\nrun = 'deny'");
     sh(&world, "true", "--write work").ends(4, "denies all programs");
+    world.policy("");
+    world
+        .run("belay call shell.run-command argv=./none --run ./none --write work --yes=all")
+        .ends(1, "`toolchains`");
 }
 
 #[test]

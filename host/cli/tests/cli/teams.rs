@@ -235,5 +235,7 @@ fn a_worker_has_its_roles_model_and_a_dry_runs_stage() {
     );
     world.write("state/teams/mine/coder.toml", "instructions = 'Code.'\ntool = []");
     world.run("belay run --team mine lead").ends(2, "coder.toml:2: unknown key `tool`");
+    world.write("state/teams/mine/coder.toml", "instructions = 'Code.'\ntools = ['filez']");
+    world.run("belay run --read work --team mine lead").ends(0, "names filez_*, and there is no such tool");
     world.run("belay run --team none lead").ends(2, "there is no team");
 }

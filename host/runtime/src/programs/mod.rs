@@ -5,6 +5,7 @@ mod builds;
 mod child;
 mod confine;
 mod launch;
+mod permit;
 mod survey;
 
 use belay_journal::Turn;

@@ -72,6 +72,15 @@ impl Session<'_> {
                 "give its folder a file for each role, such as coder.toml",
             ));
         }
+        let outside: Vec<_> =
+            self.outside.iter().flat_map(|server| server.tools()).map(|(_, spec)| spec.name).collect();
+        let tools: Vec<_> =
+            self.offered.iter().map(|(name, ..)| name).chain(&outside).map(String::as_str).collect();
+        for role in leads.iter().chain(&workers) {
+            for pattern in role.unknown_tools(&tools) {
+                self.user.warn(&format!("the role {} names {pattern}, and there is no such tool", role.name));
+            }
+        }
         self.crew.workers = workers;
         leads.iter().for_each(|lead| self.take_role(lead.clone()));
         Ok(leads.first().and_then(|lead| lead.model.clone()))

@@ -93,6 +93,11 @@ impl Role {
         Ok(())
     }
 
+    /// Its patterns that none of `tools` fits, which may be slips.
+    pub fn unknown_tools(&self, tools: &[&str]) -> Vec<&String> {
+        self.tools.iter().flatten().filter(|pattern| !tools.iter().any(|tool| fits(pattern, tool))).collect()
+    }
+
     pub fn allows(&self, tool: &str) -> bool {
         self.tools.as_ref().is_none_or(|patterns| patterns.iter().any(|pattern| fits(pattern, tool)))
     }
