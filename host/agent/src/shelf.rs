@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::{Offer, ToolSpec};
+use crate::{Offer, ToolSpec, underscored};
 
 /// About 1,500 tokens, for all the tools that are not bundled.
 const BYTES: usize = 5200;
@@ -21,7 +21,7 @@ fn size(tool: &ToolSpec) -> usize {
 
 impl Shelf {
     pub fn find(&self, name: &str) -> Option<&Offer> {
-        let name = name.replace(['.', '-'], "_");
+        let name = underscored(name);
         self.0.iter().find(|offer| offer.spec.name == name)
     }
 

@@ -6,6 +6,11 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{Check, Limit, Plan, Recalled, State, Step, ToolCall, ToolSpec, Usage};
 
+/// `files_read_file`, however its parts were joined.
+pub fn underscored(tool: &str) -> String {
+    tool.replace(['.', '-'], "_")
+}
+
 pub struct Offer {
     pub spec: ToolSpec,
     /// It is offered whatever the goal.

@@ -35,8 +35,13 @@ impl Ignored {
         let verdict =
             || self.0.iter().rev().map(|file| file.matched(folder, true)).find(|verdict| !verdict.is_none());
         // A branch may be called "build/x".
-        let is_gits = folder.iter().any(|name| name == ".git");
+        let is_gits = is_in_git(folder);
         Self::is_gits_store(folder)
             || !is_gits && (Self::is_cache(folder) || verdict().is_some_and(|verdict| verdict.is_ignore()))
     }
+}
+
+/// Whether it is, or lies in, a repository's `.git`.
+pub fn is_in_git(path: &Path) -> bool {
+    path.iter().any(|name| name == ".git")
 }

@@ -30,7 +30,7 @@ pub use diff::{Diff, Edit, EditKind, Identity, Side, State, Summary};
 pub use disk::{Kind, Stat, Time};
 pub use error::{Conflict, Error};
 pub use history::{Author, Change, ChangeKind, Id, Status};
-pub use ignored::Ignored;
+pub use ignored::{Ignored, is_in_git};
 pub use journal::{Journal, Options};
 pub use sends::SendRecord;
 pub use stage::{Stage, StageLimit};

@@ -47,3 +47,7 @@ pub mod optional {
         super::deserialize(deserializer).map(Some)
     }
 }
+
+/// For a path that is not a field of its own, as in a list.
+#[derive(Serialize, Deserialize)]
+pub struct StoredPath(#[serde(with = "self")] pub PathBuf);

@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use crate::disk::{Disk, now};
 use crate::error::At;
 use crate::history::Entry;
+use crate::os_bytes::StoredPath;
 use crate::stage::state_of;
 use crate::{
     Author, Change, ChangeKind, Content, Diff, Edit, Error, Ignored, Journal, Kind, Side, Stat, Time,
@@ -37,15 +38,12 @@ pub struct Watched {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Stored(#[serde(with = "crate::os_bytes")] PathBuf);
-
-#[derive(Serialize, Deserialize)]
 struct Intent {
     token: String,
     run: Option<u64>,
     source: String,
-    roots: Vec<Stored>,
-    skipped: Vec<Stored>,
+    roots: Vec<StoredPath>,
+    skipped: Vec<StoredPath>,
 }
 
 fn stamp(stat: &Stat) -> String {
@@ -131,7 +129,7 @@ impl Journal {
         all.commit()?;
 
         let [roots, skipped] =
-            [&watched.roots, &watched.skipped].map(|paths| paths.iter().cloned().map(Stored).collect());
+            [&watched.roots, &watched.skipped].map(|paths| paths.iter().cloned().map(StoredPath).collect());
         let token = format!("{:016x}", fastrand::u64(..));
         let json =
             serde_json::to_vec(&Intent { token, run: author.run, source: author.source, roots, skipped })?;

@@ -23,6 +23,15 @@ pub struct Mount {
     pub mode: Mode,
 }
 
+impl Mount {
+    /// What a full guest path stands for among `mounts`, if no link is on the way.
+    pub fn real_path(mounts: &[Self], guest: &Path) -> Option<PathBuf> {
+        let holding = mounts.iter().filter_map(|mount| Some((mount, guest.strip_prefix(&mount.guest).ok()?)));
+        let (mount, rest) = holding.max_by_key(|(mount, _)| mount.guest.len())?;
+        Some(mount.real.join(rest).components().collect())
+    }
+}
+
 /// From the least to the most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Access {
@@ -272,12 +281,8 @@ impl Grant {
             || self.ceilings.iter().any(|ceiling| ceiling.shapes_contents(path))
     }
 
-    /// What a full guest path stands for, if no link is on the way.
     pub fn real_path(&self, guest: &Path) -> Option<PathBuf> {
-        let holding =
-            self.mounts.iter().filter_map(|mount| Some((mount, guest.strip_prefix(&mount.guest).ok()?)));
-        let (mount, rest) = holding.max_by_key(|(mount, _)| mount.guest.len())?;
-        Some(mount.real.join(rest).components().collect())
+        Mount::real_path(&self.mounts, guest)
     }
 
     /// Where the plugin sees `real`.

@@ -18,7 +18,7 @@ pub use grant::{Access, Grant, GrantError, Mode, Mount, Part};
 pub use net::NetRule;
 pub use patterns::Patterns;
 pub use policy::{DEFAULT_POLICY, GRANT_KEYS, Limits, PluginPolicy, Policy, Privacy, Retention, Trust};
-pub use programs::{Programs, RunRule};
+pub use programs::{Programs, RunRule, quote};
 
 /// The known word that `word` is most likely a slip for.
 pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {

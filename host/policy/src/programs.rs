@@ -18,6 +18,17 @@ fn fits(pattern: &str, word: &str) -> bool {
         .is_some()
 }
 
+/// A word that a shell takes as it is, apart from the characters in `spared`.
+pub fn quote(word: &str, spared: &str) -> String {
+    let is_plain =
+        |letter: char| letter.is_alphanumeric() || "/._-:@%+=,".contains(letter) || spared.contains(letter);
+    if !word.is_empty() && word.chars().all(is_plain) {
+        word.into()
+    } else {
+        format!("'{}'", word.replace('\'', r"'\''"))
+    }
+}
+
 impl RunRule {
     pub fn exactly(argv: &[String]) -> Self {
         Self(argv.into())
@@ -56,12 +67,7 @@ impl FromStr for RunRule {
 
 impl fmt::Display for RunRule {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let is_plain = |letter: char| letter.is_alphanumeric() || "*/._-:@%+=,".contains(letter);
-        let quote = |word: &String| match !word.is_empty() && word.chars().all(is_plain) {
-            true => word.clone(),
-            false => format!("'{}'", word.replace('\'', r"'\''")),
-        };
-        out.write_str(&self.0.iter().map(quote).collect::<Vec<_>>().join(" "))
+        out.write_str(&self.0.iter().map(|word| quote(word, "*")).collect::<Vec<_>>().join(" "))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use belay_journal::{Denial, Refusal};
-use belay_policy::{Access, Grant, Mode};
+use belay_policy::{Access, Grant, Mode, quote};
 use belay_sandbox::{CallError, Limit};
 
 use crate::folders::expand_tilde;
@@ -15,16 +15,6 @@ pub(crate) struct Context<'a> {
     pub tool: &'a belay_sandbox::Tool,
     pub grant: &'a Grant,
     pub policy: &'a PolicyFile,
-}
-
-/// A word that a shell takes as it is.
-pub(crate) fn quote(word: &str) -> String {
-    let is_plain = |character: char| character.is_alphanumeric() || "/._-:@%+=,".contains(character);
-    if !word.is_empty() && word.chars().all(is_plain) {
-        word.into()
-    } else {
-        format!("'{}'", word.replace('\'', r"'\''"))
-    }
 }
 
 /// The last lines of what a guest printed, where a crash explains itself.
@@ -44,8 +34,8 @@ impl Plugin {
     /// The command, or for a plugin called by path the option, that grants this.
     pub(crate) fn allow(&self, option: &str, value: &str) -> String {
         match self.is_by_path() {
-            true => format!("to allow it, add: --{option} {}", quote(value)),
-            false => format!("to allow it, run: belay grant {} --{option} {}", self.name, quote(value)),
+            true => format!("to allow it, add: --{option} {}", quote(value, "")),
+            false => format!("to allow it, run: belay grant {} --{option} {}", self.name, quote(value, "")),
         }
     }
 }

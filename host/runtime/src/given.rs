@@ -1,8 +1,8 @@
 //! What a command line granted, saved so that its call or its run can be taken up later.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 
+use belay_journal::os_bytes::StoredPath;
 use belay_policy::{Extras, Mode, Mount};
 use serde::{Deserialize, Serialize};
 
@@ -21,9 +21,6 @@ pub(crate) struct Given {
     #[serde(default)]
     run_net: bool,
 }
-
-#[derive(Serialize, Deserialize)]
-pub(crate) struct StoredPath(#[serde(with = "belay_journal::os_bytes")] pub PathBuf);
 
 impl Given {
     pub fn new(mounts: &[Mount], extras: Extras) -> Self {

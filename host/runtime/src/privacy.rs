@@ -74,8 +74,12 @@ impl Session<'_> {
                 failure.hint("correct `local_only` in the policy; a relative path starts beside that file")
             );
         }
-        (self.options.remote, self.crew.model) = (model.is_remote(), Some(model.clone()));
-        self.offer_skills();
+        self.crew.model = Some(model.clone());
+        if self.options.remote != model.is_remote() {
+            self.options.remote = model.is_remote();
+            // A local-only folder's skills go and come with it.
+            self.offer_skills();
+        }
         let mut embedder = self.runtime.shielded(model.embedder()?)?;
         embedder.iter_mut().for_each(|embedder| embedder.sent = model.sent.clone());
         // Belay can work without its memory.

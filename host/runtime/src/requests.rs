@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use belay_journal::os_bytes::StoredPath;
 use belay_journal::{Author, Id};
 use belay_policy::Mode;
 use serde::de::DeserializeOwned;
@@ -10,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use crate::given::{Given, StoredPath};
+use crate::given::Given;
 use crate::net::Sent;
 use crate::outside::SavedCall;
 use crate::plugins::Origin;

@@ -48,6 +48,10 @@ fn start(server: &Server) -> (World, String) {
     (world, format!("belay run go --write work --net {} --yes=all", server.url))
 }
 
+fn spawn(world: &World, line: &str) -> std::process::Child {
+    world.command(&format!("exec {line}")).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap()
+}
+
 /// Resumes the run, and gives its log.
 fn assert_resumes(world: &World, server: &Server) -> String {
     assert_eq!(world.json("belay resume")["ending"], "succeeded");
@@ -83,12 +87,7 @@ fn a_run_that_dies_before_any_of_its_steps_is_saved_ends_the_same() {
              SELECT count(*) FROM (WITH RECURSIVE forever(n) AS (SELECT 1 UNION ALL SELECT n FROM forever) SELECT n FROM forever); END"
         ))
         .unwrap();
-        let mut child = world
-            .command(&format!("exec {run}"))
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn()
-            .unwrap();
+        let mut child = spawn(&world, &run);
         while world.path("state/runs.db-wal").metadata().map_or(0, |meta| meta.len()) < 1_000_000 {
             assert!(child.try_wait().unwrap().is_none(), "step {step} never came");
             std::thread::sleep(Duration::from_millis(5));
@@ -113,12 +112,7 @@ fn a_run_that_is_killed_during_any_request_repeats_no_send() {
             answer(asked)
         });
         let (world, run) = start(&server);
-        let mut child = world
-            .command(&format!("exec {run}"))
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn()
-            .unwrap();
+        let mut child = spawn(&world, &run);
         let is_send = arrival.recv().unwrap() == "/notes";
         world.run("belay resume").ends(5, "another Belay is working on run r1");
         child.kill().and_then(|()| child.wait()).unwrap();

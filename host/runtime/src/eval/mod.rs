@@ -11,7 +11,7 @@ use std::{fs, io};
 
 use belay_agent::{
     Agent, Budget, Cause, Check, Ending, Goal, Model, Outcome, Person, Spent, State, Step, Test, Tools,
-    is_verb,
+    is_verb, underscored,
 };
 use belay_policy::Mode;
 pub use case::Case;
@@ -184,7 +184,7 @@ impl Trial<'_> {
             }
         }
         let calls: Vec<_> = names.into_iter().zip(outcomes).filter(|(name, _)| !is_verb(name)).collect();
-        let is_expected = |name: &str| case.tools.iter().any(|tool| tool.replace(['.', '-'], "_") == name);
+        let is_expected = |name: &str| case.tools.iter().any(|tool| underscored(tool) == name);
         let is_right = |(name, outcome): &&(String, Outcome)| match outcome {
             Outcome::Looked => true,
             Outcome::Acted => is_expected(name),

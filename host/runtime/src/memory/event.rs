@@ -5,6 +5,7 @@ use belay_agent::memory::{Kind, Memory, Source, filter, now};
 use belay_agent::privacy::safe_cut;
 use belay_agent::{Ending, Outcome, State, ToolCall};
 use belay_journal::{ChangeKind, Id, Status, Summary};
+use belay_policy::Mount;
 use belay_policy::units::count;
 use serde_json::Value;
 
@@ -47,12 +48,12 @@ impl Session<'_> {
     }
 
     /// A tool's name, with those of its arguments that the user gave or that name a granted folder.
-    fn retell(&self, call: &ToolCall, state: &State) -> Option<String> {
+    fn retell(&self, call: &ToolCall, state: &State, mounts: &[Mount]) -> Option<String> {
         let (plugin, tool) = self.offered_as(&call.name)?;
         let is_users = |text: &&str| {
             let is_in_words = |said: &String| said.contains(text.rsplit('/').next().unwrap_or(text));
             let folder = text.rsplit_once('/').map_or("", |(folder, _)| folder);
-            let is_granted = |path: &str| self.reachable().iter().any(|mount| mount.guest == path);
+            let is_granted = |path: &str| mounts.iter().any(|mount| mount.guest == path);
             (3..100).contains(&text.len())
                 && (is_granted(text)
                     || state.said.iter().any(|said| said.contains(text))
@@ -75,7 +76,8 @@ impl Session<'_> {
         };
         let worked =
             state.made.iter().filter(|(_, outcome)| !matches!(outcome, Outcome::Failed | Outcome::Retryable));
-        let mut path: Vec<_> = worked.filter_map(|(call, _)| self.retell(call, state)).collect();
+        let mounts = self.reachable();
+        let mut path: Vec<_> = worked.filter_map(|(call, _)| self.retell(call, state, &mounts)).collect();
         path.dedup();
         if path.is_empty() {
             return Ok(());
@@ -119,7 +121,7 @@ impl Session<'_> {
         let event = Memory {
             kind: Kind::Event,
             text: text.replace("[secret:", "[secret ").split_whitespace().collect::<Vec<_>>().join(" "),
-            project: self.reachable().first().map(|mount| mount.real.display().to_string()),
+            project: mounts.first().map(|mount| mount.real.display().to_string()),
             source: Source::Run,
             run: Some(run),
             time: now(),

@@ -1,6 +1,6 @@
 //! What a call's programs changed. It has happened already, so what is not allowed is taken back.
 
-use belay_journal::{Edit, Id, OnConflict, Selection};
+use belay_journal::{Edit, Id, OnConflict, Selection, is_in_git};
 use belay_policy::{Access, Grant};
 
 use super::Programs;
@@ -28,7 +28,7 @@ impl Session<'_> {
             journal.undo(Some(Id::Change(change.id)), &Selection { only, on_conflict: OnConflict::Force })
         };
         let mut users = diff.clone();
-        users.edits.retain(|edit| !edit.subject().path.iter().any(|name| name == ".git"));
+        users.edits.retain(|edit| !is_in_git(&edit.subject().path));
         if let Err(failure) =
             self.runtime.check_not_denied(&users).and_then(|()| self.check_up_to_date(&users, grant))
         {

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::time::SystemTime;
 
 use belay_agent::Test;
-use belay_journal::{Change, Id, Outcome};
+use belay_journal::{Change, Id, Outcome, is_in_git};
 
 use super::RUN;
 use crate::{Failure, Runtime};
@@ -33,7 +33,7 @@ impl Runtime {
                 .filter(|edit| edit.rewrites())
                 .filter_map(|edit| edit.after.as_ref());
             // Git judges its index by that file's date. And only a file's owner may set one.
-            for side in rewritten.filter(|side| !side.path.iter().any(|name| name == ".git")) {
+            for side in rewritten.filter(|side| !is_in_git(&side.path)) {
                 let _ = File::open(&side.path).and_then(|file| file.set_modified(SystemTime::now()));
             }
         }

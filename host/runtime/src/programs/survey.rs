@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
-use belay_journal::{Ignored, Watched};
+use belay_journal::{Ignored, Watched, is_in_git};
 use belay_policy::{Access, Grant};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -76,7 +76,7 @@ impl Survey {
             _ if kind.is_dir() && entries.is_none() => Cover::HiddenFolder,
             _ if kind.is_socket() || kind.is_fifo() => Cover::HiddenFile,
             Access::Outside | Access::Hidden => Cover::HiddenFile,
-            Access::Protected if above.is_in_packages && !path.iter().any(|name| name == ".git") => {
+            Access::Protected if above.is_in_packages && !is_in_git(path) => {
                 above.cover.unwrap_or(Cover::ReadOnly)
             }
             Access::Protected | Access::Read => Cover::ReadOnly,

@@ -10,7 +10,9 @@ mod together;
 
 use std::sync::Arc;
 
-use belay_agent::{Check, Offer, Outcome, Recalled, State, Test, ToolCall, ToolResult, ToolSpec, Tools};
+use belay_agent::{
+    Check, Offer, Outcome, Recalled, State, Test, ToolCall, ToolResult, ToolSpec, Tools, underscored,
+};
 use belay_policy::nearest;
 pub(crate) use checks::fits;
 pub use look::decode;
@@ -41,7 +43,7 @@ const READ_ONLY: [&str; 14] = [
 impl Session<'_> {
     /// The plugin and the tool that a model means by `name`.
     pub(crate) fn offered_as(&self, name: &str) -> Option<(Arc<Plugin>, String)> {
-        let name = name.replace(['.', '-'], "_");
+        let name = underscored(name);
         let (_, plugin, index) = self.offered.iter().find(|(offered, ..)| *offered == name)?;
         Some((plugin.clone(), plugin.description.tools[*index].name.clone()))
     }
@@ -55,7 +57,7 @@ impl Session<'_> {
             self.user.calling(&format!("{}{}.{tool}", self.crew.label(), plugin.name), arguments);
             return Session::call(self, &plugin, &tool, arguments, cancel).await;
         }
-        let wanted = name.replace(['.', '-'], "_");
+        let wanted = underscored(name);
         let outside = self.outside.iter().find_map(|server| {
             server
                 .tools()

@@ -2,6 +2,7 @@
 
 use std::path::{Component, Path, PathBuf};
 
+use belay_agent::underscored;
 use belay_policy::document::{Document, Setting};
 use belay_policy::{Mode, Mount, Part, SettingsError};
 
@@ -71,7 +72,7 @@ impl Role {
             }
             "tools" => {
                 let pattern = |tool: &String| {
-                    tool.replace(['.', '-'], "_") + if tool.contains(['.', '_', '*']) { "" } else { "_*" }
+                    underscored(tool) + if tool.contains(['.', '_', '*']) { "" } else { "_*" }
                 };
                 self.tools = Some(setting.texts()?.iter().map(pattern).collect());
             }
@@ -105,11 +106,8 @@ impl Role {
     /// Its folders as real paths. One that is not among its parent's `mounts` is dropped.
     pub fn part(&self, mounts: &[Mount]) -> Option<Part> {
         let real = |(path, mode): &(PathBuf, Mode)| {
-            let guest = Path::new(&mounts.first()?.guest).join(path);
-            let holding =
-                mounts.iter().filter_map(|mount| Some((mount, guest.strip_prefix(&mount.guest).ok()?)));
-            let (mount, rest) = holding.max_by_key(|(mount, _)| mount.guest.len())?;
-            Some((if path == "*" { "/".into() } else { mount.real.join(rest).components().collect() }, *mode))
+            let real = Mount::real_path(mounts, &Path::new(&mounts.first()?.guest).join(path))?;
+            Some((if path == "*" { "/".into() } else { real }, *mode))
         };
         Some(self.folders.as_ref()?.iter().filter_map(real).collect())
     }
