@@ -1,10 +1,17 @@
-//! Hashes the bundled plugins, so that Belay can find their compiled code without reading them.
+//! Lists the bundled plugins with their hashes, so that Belay can find their compiled code without reading them.
 
-fn main() -> std::io::Result<()> {
-    for name in ["files", "documents", "http", "git", "shell"] {
+use std::error::Error;
+use std::path::Path;
+use std::{env, fs};
+
+fn main() -> Result<(), Box<dyn Error>> {
+    let mut table = String::from("&[");
+    println!("cargo::rerun-if-changed=../../plugins");
+    for name in ["files", "documents", "http", "git", "shell", "mail", "calendar", "browser", "notify"] {
         let path = format!("../../plugins/{name}/{name}.wasm");
-        println!("cargo::rerun-if-changed={path}");
-        println!("cargo::rustc-env=BELAY_HASH_{name}={}", blake3::hash(&std::fs::read(path)?));
+        let Ok(wasm) = fs::read(&path) else { continue };
+        let bytes = format!(r#"include_bytes!(concat!(env!("CARGO_MANIFEST_DIR"), "/{path}"))"#);
+        table += &format!(r#"("{name}", "{}", {bytes}),"#, blake3::hash(&wasm));
     }
-    Ok(())
+    Ok(fs::write(Path::new(&env::var("OUT_DIR")?).join("bundled.rs"), table + "]")?)
 }

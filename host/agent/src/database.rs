@@ -18,7 +18,7 @@ pub enum DatabaseError {
 }
 
 /// Each migration brings the file from one format to the next. Never edit a released one.
-pub(crate) fn open(path: &Path, pragmas: &str, migrations: &[&str]) -> Result<Connection, DatabaseError> {
+pub fn open(path: &Path, pragmas: &str, migrations: &[&str]) -> Result<Connection, DatabaseError> {
     let version = |db: &Connection| db.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0));
     let connect = || {
         let mut db = Connection::open(path)?;

@@ -4,7 +4,7 @@
 mod brief;
 mod budget;
 mod check;
-mod database;
+pub mod database;
 pub mod discover;
 mod guard;
 pub mod memory;

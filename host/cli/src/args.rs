@@ -5,13 +5,13 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use belay_agent::Budget;
-use belay_policy::{Extras, Mode, NetRule, RunRule, SecretRule};
+use belay_policy::{Extras, Mode, NetRule, Recipients, RunRule, SecretRule};
 use belay_runtime::{Folder, Options};
 use clap::{ArgMatches, Args, FromArgMatches, Parser, Subcommand, ValueEnum};
 
 use crate::commands::{
-    approve, call, diff, doctor, eval, exec, grant, log, mcp, memory, plugin, resume, run, search, secret,
-    skills, store, tools, undo,
+    approve, browser, call, diff, doctor, eval, exec, grant, log, mail, mcp, memory, plugin, resume, run,
+    search, secret, skills, store, tools, undo,
 };
 
 /// A personal agent whose tools run in a sandbox, and whose changes can be undone.
@@ -76,6 +76,12 @@ pub enum Command {
     /// See and change what Belay remembers
     #[command(subcommand)]
     Memory(memory::Command),
+    /// Set up mail accounts, and see the outbox
+    #[command(subcommand)]
+    Mail(mail::Command),
+    /// Sign in to sites, for a plugin that drives a browser
+    #[command(subcommand)]
+    Browser(browser::Command),
     /// Run cases on a model, and judge what it did
     Eval(eval::Args),
     /// List the changes, or the steps of one run
@@ -180,6 +186,18 @@ pub struct ExtraArgs {
     /// Give programs the whole network
     #[arg(long)]
     run_net: bool,
+    /// A mail account to read, and to save drafts in
+    #[arg(long, value_name = "ACCOUNT")]
+    mail: Vec<String>,
+    /// Who may be sent mail: an address, or *@DOMAIN
+    #[arg(long, value_name = "ADDRESS")]
+    mail_to: Vec<Recipients>,
+    /// A chat to post to, by the name of the secret that holds its webhook's URL
+    #[arg(long, value_name = "NAME")]
+    webhook: Vec<String>,
+    /// A browser, which reaches only what --net grants
+    #[arg(long)]
+    browser: bool,
 }
 
 fn setting(text: &str) -> Result<(String, String), &'static str> {
@@ -188,8 +206,19 @@ fn setting(text: &str) -> Result<(String, String), &'static str> {
 
 impl From<ExtraArgs> for Extras {
     fn from(args: ExtraArgs) -> Self {
-        let ExtraArgs { net, secret, config, env, run, run_net } = args;
-        Self { net, secrets: secret, config: config.into_iter().collect(), env, run, run_net }
+        let ExtraArgs { net, secret, config, env, run, run_net, mail, mail_to, webhook, browser } = args;
+        Self {
+            net,
+            secrets: secret,
+            config: config.into_iter().collect(),
+            env,
+            run,
+            run_net,
+            mail,
+            mail_to,
+            webhooks: webhook,
+            browser,
+        }
     }
 }
 

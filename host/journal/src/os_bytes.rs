@@ -49,5 +49,5 @@ pub mod optional {
 }
 
 /// For a path that is not a field of its own, as in a list.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct StoredPath(#[serde(with = "self")] pub PathBuf);

@@ -1,11 +1,11 @@
-//! What a grant holds besides folders: hosts, programs, secrets and plain settings.
+//! What a grant holds besides folders: hosts, programs, accounts, secrets and plain settings.
 
 use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 
 use crate::document::{Setting, SettingsError};
-use crate::{NetRule, RunRule};
+use crate::{NetRule, Recipients, RunRule};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Extras {
@@ -18,6 +18,13 @@ pub struct Extras {
     pub run: Vec<RunRule>,
     /// Whether its programs have the network, all of it.
     pub run_net: bool,
+    /// The mail accounts that it may read, and save drafts in.
+    pub mail: Vec<String>,
+    pub mail_to: Vec<Recipients>,
+    /// Names of secrets, each the URL of a chat's webhook.
+    pub webhooks: Vec<String>,
+    /// Whether it may drive a browser, within `net`.
+    pub browser: bool,
 }
 
 /// A secret that the host adds to a plugin's requests for one host.
@@ -95,7 +102,8 @@ impl fmt::Display for SecretRule {
 }
 
 impl Extras {
-    pub const KEYS: [&str; 6] = ["net", "secrets", "config", "env", "run", "run_net"];
+    pub const KEYS: [&str; 10] =
+        ["net", "secrets", "config", "env", "run", "run_net", "mail", "mail_to", "webhooks", "browser"];
 
     pub fn is_empty(&self) -> bool {
         *self == Self::default()
@@ -109,6 +117,45 @@ impl Extras {
         self.env.extend(more.env);
         self.run.extend(more.run);
         self.run_net |= more.run_net;
+        self.mail.extend(more.mail);
+        self.mail_to.extend(more.mail_to);
+        self.webhooks.extend(more.webhooks);
+        self.browser |= more.browser;
+    }
+
+    /// Drops whatever `other` does not hold too, to the letter. Plain settings stay.
+    pub fn keep_shared_with(&mut self, other: &Self) {
+        self.net.retain(|rule| other.net.contains(rule));
+        self.secrets.retain(|rule| other.secrets.contains(rule));
+        self.env.retain(|entry| other.env.contains(entry));
+        self.run.retain(|rule| other.run.contains(rule));
+        self.run_net &= other.run_net;
+        self.mail.retain(|name| other.mail.contains(name));
+        self.mail_to.retain(|rule| other.mail_to.contains(rule));
+        self.webhooks.retain(|name| other.webhooks.contains(name));
+        self.browser &= other.browser;
+    }
+
+    /// The lists of plain items, each with its key in the policy.
+    pub fn items(&self) -> Vec<(&'static str, String)> {
+        fn under(key: &'static str, list: &[impl ToString]) -> Vec<(&'static str, String)> {
+            list.iter().map(|item| (key, item.to_string())).collect()
+        }
+        let Self { net, env, run, mail, mail_to, webhooks, .. } = self;
+        [
+            under("net", net),
+            under("env", env),
+            under("run", run),
+            under("mail", mail),
+            under("mail_to", mail_to),
+            under("webhooks", webhooks),
+        ]
+        .concat()
+    }
+
+    /// The switches that are on, by their keys.
+    pub fn flags(&self) -> impl Iterator<Item = &'static str> {
+        [self.run_net.then_some("run_net"), self.browser.then_some("browser")].into_iter().flatten()
     }
 
     /// Reads a setting whose name is one of [`Self::KEYS`].
@@ -139,6 +186,15 @@ impl Extras {
                 }
             }
             "run_net" => self.run_net = setting.flag()?,
+            "browser" => self.browser = setting.flag()?,
+            "mail" => self.mail = setting.texts()?,
+            "webhooks" => self.webhooks = setting.texts()?,
+            "mail_to" => {
+                let hint = r#"for example: mail_to = ["me@example.org", "*@example.com"]"#;
+                for rule in setting.texts()? {
+                    self.mail_to.push(rule.parse().map_err(|message| setting.error(message, hint))?);
+                }
+            }
             _ => self.env = setting.texts()?,
         }
         Ok(())

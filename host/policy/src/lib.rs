@@ -9,6 +9,8 @@ pub mod net;
 mod patterns;
 mod policy;
 mod programs;
+mod recipients;
+mod standing;
 pub mod units;
 
 pub use confirm::{Ask, Confirm, Decision, Effect, Rule};
@@ -19,6 +21,8 @@ pub use net::NetRule;
 pub use patterns::Patterns;
 pub use policy::{DEFAULT_POLICY, GRANT_KEYS, Limits, PluginPolicy, Policy, Privacy, Retention, Trust};
 pub use programs::{Programs, RunRule, quote};
+pub use recipients::Recipients;
+pub use standing::{Deed, Standing};
 
 /// The known word that `word` is most likely a slip for.
 pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {

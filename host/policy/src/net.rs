@@ -72,7 +72,13 @@ impl NetRule {
     }
 
     pub fn allows_sends(&self) -> bool {
-        !matches!(self.method.as_deref(), Some("GET" | "HEAD"))
+        !matches!(self.method.as_deref(), Some("GET" | "HEAD")) && !self.is_dav_query()
+    }
+
+    /// WebDAV reads with these two methods. They are no sends only under a rule that names them, since
+    /// a server that does not know them might act on one.
+    pub fn is_dav_query(&self) -> bool {
+        matches!(self.method.as_deref(), Some("PROPFIND" | "REPORT"))
     }
 
     pub fn has_wildcard_host(&self) -> bool {

@@ -105,8 +105,10 @@ const SHARED_KEYS: [&str; 15] = [
     "compile_timeout",
 ];
 /// The keys that say what a plugin is given.
-pub const GRANT_KEYS: [&str; 9] =
-    ["source", "read", "write", "net", "secrets", "config", "env", "run", "run_net"];
+pub const GRANT_KEYS: [&str; 13] = [
+    "source", "read", "write", "net", "secrets", "config", "env", "run", "run_net", "mail", "mail_to",
+    "webhooks", "browser",
+];
 
 impl Policy {
     /// Reads a policy file. No bytes give the default policy.

@@ -1,5 +1,7 @@
 //! Asking about what cannot be undone, whichever way it would happen.
 
+use belay_policy::Deed;
+
 use crate::{Answer, Failure, FailureKind, SendPreview, Session};
 
 /// Something that the policy does not deny, and that the user has not approved by name.
@@ -10,6 +12,7 @@ pub(crate) struct Act<'a> {
     pub done: &'a str,
     /// The policy allows it, or the user has said "always".
     pub is_allowed: bool,
+    pub deed: Deed<'a>,
 }
 
 pub(crate) enum Consent {
@@ -26,12 +29,15 @@ impl Session<'_> {
         act: Act,
         preview: impl FnOnce() -> SendPreview,
     ) -> Result<Consent, Failure> {
-        let (Act { what, done, is_allowed }, is_dry) = (act, self.options.dry_run);
+        let (Act { what, done, is_allowed, deed }, is_dry) = (act, self.options.dry_run);
         if is_dry && self.run.is_some() {
             return Err(Failure::new(
                 FailureKind::Declined,
                 format!("{what} was not {done}, because this is a dry run"),
             ));
+        }
+        if !is_dry && deed.is_covered_by(&self.options.standing) {
+            return Ok(Consent::Given);
         }
         let rests_on = self.confirm_memories()?;
         if !is_dry && rests_on.is_empty() && (is_allowed || self.options.yes_to_all) {

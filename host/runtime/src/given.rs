@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Folder, Options};
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Given {
     /// Each folder's real path, its guest path, and whether it is writable.
     folders: Vec<(StoredPath, String, bool)>,
@@ -20,6 +20,14 @@ pub(crate) struct Given {
     run: Vec<String>,
     #[serde(default)]
     run_net: bool,
+    #[serde(default)]
+    mail: Vec<String>,
+    #[serde(default)]
+    mail_to: Vec<String>,
+    #[serde(default)]
+    webhooks: Vec<String>,
+    #[serde(default)]
+    browser: bool,
 }
 
 impl Given {
@@ -34,6 +42,10 @@ impl Given {
             env: extras.env,
             run: extras.run.iter().map(ToString::to_string).collect(),
             run_net: extras.run_net,
+            mail: extras.mail,
+            mail_to: extras.mail_to.iter().map(ToString::to_string).collect(),
+            webhooks: extras.webhooks,
+            browser: extras.browser,
         }
     }
 
@@ -51,6 +63,10 @@ impl Given {
             env: self.env,
             run: self.run.iter().filter_map(|rule| rule.parse().ok()).collect(),
             run_net: self.run_net,
+            mail: self.mail,
+            mail_to: self.mail_to.iter().filter_map(|rule| rule.parse().ok()).collect(),
+            webhooks: self.webhooks,
+            browser: self.browser,
         };
         extras.extend(later.extras);
         Options {

@@ -89,30 +89,39 @@ impl Session<'_> {
     pub fn powers(&self, plugin: &Plugin) -> Result<(bool, bool), Failure> {
         let grant = self.grant(plugin)?;
         let writes = grant.state().is_some() || grant.mounts().iter().any(|mount| mount.mode == Mode::Write);
-        let Extras { net, run, run_net, .. } = &grant.extras;
+        let Extras { net, run, run_net, mail, mail_to, webhooks, .. } = &grant.extras;
+        let has_accounts = !(mail.is_empty() && mail_to.is_empty() && webhooks.is_empty());
         Ok((
-            writes || !run.is_empty() || net.iter().any(NetRule::allows_sends),
-            !net.is_empty() || *run_net && !run.is_empty(),
+            has_accounts || writes || !run.is_empty() || net.iter().any(NetRule::allows_sends),
+            has_accounts || !net.is_empty() || *run_net && !run.is_empty(),
         ))
     }
 
-    /// A model is spared the tools for programs where it could run none.
+    /// A model is spared the tools that could do nothing with what they are granted.
     pub fn is_of_use(&self, plugin: &Plugin) -> bool {
         let has = |wanted: &dyn Fn(&Grant) -> bool| self.grant(plugin).is_ok_and(|grant| wanted(&grant));
-        let holds_repository = |mount: &Mount| {
-            let below = std::fs::read_dir(&mount.real)
-                .into_iter()
-                .flatten()
-                .flatten()
-                .take(100)
-                .map(|entry| entry.path());
-            [mount.real.clone()].into_iter().chain(below).any(|folder| folder.join(".git").exists())
+        let holds = |mount: &Mount, is_wanted: &dyn Fn(&Path) -> bool| {
+            let below = std::fs::read_dir(&mount.real).into_iter().flatten().flatten().take(100);
+            is_wanted(&mount.real) || below.into_iter().any(|entry| is_wanted(&entry.path()))
+        };
+        let holds_repository = |mount: &Mount| holds(mount, &|folder| folder.join(".git").exists());
+        let holds_calendar = |mount: &Mount| {
+            holds(mount, &|file| file.extension().is_some_and(|end| end.eq_ignore_ascii_case("ics")))
         };
         match plugin {
             _ if plugin.is_bundled("shell") => {
                 !self.checks.is_empty() || has(&|grant| !grant.extras.run.is_empty())
             }
             _ if plugin.is_bundled("git") => has(&|grant| grant.mounts().iter().any(holds_repository)),
+            _ if plugin.is_bundled("mail") => {
+                has(&|grant| !grant.extras.mail.is_empty() || !grant.extras.mail_to.is_empty())
+            }
+            _ if plugin.is_bundled("notify") => has(&|grant| !grant.extras.webhooks.is_empty()),
+            _ if plugin.is_bundled("browser") => has(&|grant| grant.extras.browser),
+            _ if plugin.is_bundled("calendar") => has(&|grant| {
+                grant.extras.config.keys().any(|key| key.starts_with("calendar"))
+                    || grant.mounts().iter().any(holds_calendar)
+            }),
             _ => true,
         }
     }

@@ -221,7 +221,10 @@ impl Session<'_> {
                 is_personal,
                 ..SendPreview::default()
             };
-            match self.consent(Act { what: &source, done: "called", is_allowed }, preview)? {
+            match self.consent(
+                Act { what: &source, done: "called", is_allowed, deed: belay_policy::Deed::Other },
+                preview,
+            )? {
                 Consent::Given => {}
                 Consent::Standing => self.ledger.standing_tools.push(source.clone()),
                 Consent::Pending(preview) => {

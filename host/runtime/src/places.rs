@@ -9,17 +9,20 @@ use belay_policy::{Mount, PluginPolicy};
 
 use crate::{Failure, Runtime, real_path};
 
-const OWN_FILES: [&str; 15] = [
+const OWN_FILES: [&str; 18] = [
+    "browser",
     "cache",
     "config.toml",
     "documents.db",
     "journal",
     "memory.db",
+    "outbox.db",
     "placeholders.key",
     "plugins",
     "plugins.lock",
     "policy.toml",
     "runs.db",
+    "schedules.db",
     "secrets.json",
     "sent",
     "skills",

@@ -16,14 +16,8 @@ use crate::{Failure, FailureKind, Runtime};
 /// The source of the plugins that come with Belay.
 pub const BUNDLED_SOURCE: &str = "bundled";
 
-macro_rules! bundled {
-    ($($name:literal),*) => {
-        [$(($name, env!(concat!("BELAY_HASH_", $name)), include_bytes!(concat!("../../../plugins/", $name, "/", $name, ".wasm")))),*]
-    };
-}
-
-/// Each one's name, hash and bytes. `plugins/build` makes them.
-static BUNDLED: [(&str, &str, &[u8]); 5] = bundled!["files", "documents", "http", "git", "shell"];
+/// Each one's name, hash and bytes. `plugins/build` makes them, and the build script lists them.
+static BUNDLED: &[(&str, &str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/bundled.rs"));
 
 /// Tells this build of Belay from any other, which might read a plugin differently.
 static BUILD: LazyLock<String> = LazyLock::new(|| {

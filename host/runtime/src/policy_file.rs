@@ -38,10 +38,7 @@ impl Amendment {
     }
 
     fn all_items(&self) -> Vec<(&'static str, String)> {
-        let net = self.extras.net.iter().map(|rule| ("net", rule.to_string()));
-        let env = self.extras.env.iter().map(|entry| ("env", entry.clone()));
-        let run = self.extras.run.iter().map(|rule| ("run", rule.to_string()));
-        net.chain(env).chain(run).chain(self.items.iter().cloned()).collect()
+        [self.extras.items(), self.items.clone()].concat()
     }
 }
 
@@ -186,8 +183,8 @@ impl PolicyFile {
                 take(granted, "secrets", &rule.name);
                 list(granted, "secrets").push(InlineTable::from_iter(fields));
             }
-            if amendment.extras.run_net {
-                granted.insert("run_net", toml_edit::value(true));
+            for key in amendment.extras.flags() {
+                granted.insert(key, toml_edit::value(true));
             }
             for (key, value) in &amendment.extras.config {
                 granted.entry("config").or_insert(toml_edit::value(InlineTable::new()));
@@ -230,8 +227,8 @@ impl PolicyFile {
                     return Err(not_held(&folder.path.display().to_string()));
                 }
             }
-            if amendment.extras.run_net && granted.remove("run_net").is_none() {
-                return Err(not_held("the network for its programs"));
+            if let Some(key) = amendment.extras.flags().find(|key| granted.remove(key).is_none()) {
+                return Err(not_held(&format!("`{key}`")));
             }
             amendment.all_items().iter().try_for_each(|(key, item)| {
                 take(granted, key, item).then_some(()).ok_or_else(|| not_held(item))
@@ -283,6 +280,7 @@ fn is_item(key: &str, there: &toml_edit::Value, item: &str) -> bool {
     match key {
         "net" => text.parse::<belay_policy::NetRule>().is_ok_and(|rule| rule.to_string() == item),
         "run" => text.parse::<belay_policy::RunRule>().is_ok_and(|rule| rule.to_string() == item),
+        "mail_to" => text.eq_ignore_ascii_case(item),
         "env" => text == item || text.split('=').next() == Some(item),
         _ => text == item,
     }

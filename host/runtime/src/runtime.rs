@@ -11,7 +11,8 @@ use belay_policy::{Extras, Grant, GrantError, Mount, PluginPolicy, nearest};
 
 use crate::places::Resolved;
 use crate::{
-    Amendment, Failure, FailureKind, Home, Machine, Plugin, PolicyFile, Receipt, SecretSource, Secrets, zone,
+    Amendment, Failure, FailureKind, Held, Home, Machine, Plugin, PolicyFile, Receipt, SecretSource, Secrets,
+    zone,
 };
 
 pub(crate) const ASK_THE_TEAM: &str = "only whoever keeps your team's ceiling policy can allow it";
@@ -109,10 +110,18 @@ impl Runtime {
     }
 
     /// The plugin's grant: these from the command line, then what the policy gives it.
-    pub(crate) fn grant(&self, plugin: &Plugin, mounts: &[Mount], extras: &Extras) -> Result<Grant, Failure> {
+    pub(crate) fn grant(
+        &self,
+        plugin: &Plugin,
+        mounts: &[Mount],
+        extras: &Extras,
+        held: Option<&Held>,
+    ) -> Result<Grant, Failure> {
         let table =
             self.policy.policy.table(&plugin.name, &plugin.identity()).filter(|_| !plugin.is_by_path());
         let policy = table.unwrap_or(&self.policy.policy.defaults);
+        let kept = held.map(|held| held.part_of(plugin, policy, &self.policy));
+        let policy = kept.as_ref().unwrap_or(policy);
         let own = self.mounts(policy)?;
         let mut grant = self.new_grant(policy, [mounts, &own].concat())?;
         grant.extras.extend(extras.clone());

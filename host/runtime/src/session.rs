@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use belay_journal::{Author, Diff, Journal, Stage};
-use belay_policy::{Ask, Extras, Grant, Mount, NetRule, Part};
+use belay_policy::{Ask, Extras, Grant, Mount, NetRule, Part, Standing};
 use belay_sandbox::{Call, CallError, Deadline, Limit, Progress, Streams};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
@@ -35,6 +35,19 @@ pub struct Options {
     pub parts: Vec<Part>,
     /// A team's name or folder.
     pub team: Option<String>,
+    /// What a job may do unasked.
+    pub standing: Vec<Standing>,
+    /// For a job: all that it keeps of the policy's grants.
+    pub held: Option<Arc<crate::Held>>,
+}
+
+impl Options {
+    fn standing_changes(&self) -> BTreeSet<Ask> {
+        self.standing
+            .iter()
+            .filter_map(|it| if let Standing::Change(ask) = it { Some(*ask) } else { None })
+            .collect()
+    }
 }
 
 /// A change that needs a yes.
@@ -134,12 +147,13 @@ pub struct Session<'a> {
     /// The commands of the run's checks, which need no other grant.
     pub(crate) checks: Vec<Vec<String>>,
     pub crew: Crew,
+    pub(crate) browsers: crate::browser::Browsers,
 }
 
 impl<'a> Session<'a> {
     pub fn new(runtime: &'a Runtime, user: &'a dyn User, options: Options) -> Result<Self, Failure> {
         let mounts = options.folders.iter().map(Folder::mount).collect::<Result<_, _>>()?;
-        let (offered, standing) = Default::default();
+        let (offered, standing) = (Vec::new(), options.standing_changes());
         Ok(Self {
             runtime,
             user,
@@ -160,12 +174,14 @@ impl<'a> Session<'a> {
             is_local_only: false,
             checks: Vec::new(),
             crew: Crew::default(),
+            browsers: Default::default(),
         })
     }
 
     /// Records later calls as part of `run`, which inherits no answers from an earlier one.
     pub fn begin_run(&mut self, run: u64) {
-        (self.run, self.standing, self.touched, self.declined) = (Some(run), BTreeSet::new(), 0, false);
+        (self.run, self.standing, self.touched, self.declined) =
+            (Some(run), self.options.standing_changes(), 0, false);
         self.is_local_only |= !self.local_only_in_reach().is_ok_and(|paths| paths.is_empty());
         let Ledger { granted, read_from, mut unsettled, unanswered, .. } = std::mem::take(&mut self.ledger);
         // "Go on" is a new run, and must no more repeat a send of unknown outcome than a retry may.
@@ -190,7 +206,7 @@ impl<'a> Session<'a> {
         mounts: &[Mount],
         extras: &Extras,
     ) -> Result<Grant, Failure> {
-        let mut grant = self.runtime.grant(plugin, mounts, extras)?;
+        let mut grant = self.runtime.grant(plugin, mounts, extras, self.options.held.as_deref())?;
         if self.options.remote {
             grant.withhold(&self.runtime.local_only()?);
         }

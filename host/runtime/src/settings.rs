@@ -18,6 +18,7 @@ pub(crate) struct Config {
     ca_file: Option<PathBuf>,
     proxy: Option<Proxy>,
     pub servers: BTreeMap<String, Server>,
+    pub browser: crate::browser::Settings,
 }
 
 /// An outside MCP server: a program with its arguments, or else a URL.
@@ -82,6 +83,7 @@ impl Config {
         for setting in Document::parse(bytes)?.settings() {
             match setting.name() {
                 "ca_file" => config.ca_file = Some(setting.text()?.into()),
+                "browser" => config.browser = crate::browser::Settings::parse(&setting)?,
                 "mcp" => {
                     for table in setting.table()? {
                         config.servers.insert(table.name().into(), Server::parse(&table)?);
@@ -97,7 +99,7 @@ impl Config {
                     config.proxy =
                         Some(Proxy::all(setting.text()?).map_err(bad)?.no_proxy(NoProxy::from_env()));
                 }
-                _ => config.models.set(&setting, &["ca_file", "proxy", "mcp"])?,
+                _ => config.models.set(&setting, &["ca_file", "proxy", "mcp", "browser"])?,
             }
         }
         Ok(config)

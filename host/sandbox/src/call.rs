@@ -16,7 +16,7 @@ use wasmtime_wasi::{I32Exit, WasiCtx};
 use crate::capability::environment::Environment;
 use crate::capability::files::{Files, Seen};
 use crate::capability::network::{Exchange, Network};
-use crate::capability::process::{Launch, Process};
+use crate::capability::process::Launch;
 use crate::capability::progress::{Progress, Reporter};
 use crate::capability::stdio::{Output, Streams, TypedInput};
 use crate::host::{Denials, Host, lock};
@@ -46,6 +46,9 @@ pub struct Call<'a> {
 pub enum Event {
     Request(Box<Exchange>),
     Program(Box<Launch>),
+    Webhook(Box<crate::Post>),
+    Mail(Box<crate::mail::Request>),
+    Browser(Box<crate::browser::Request>),
     Progress(Progress),
     /// The caller must end the call.
     Limit(Limit),
@@ -149,7 +152,8 @@ impl Compiled {
                 },
                 files: files.clone(),
                 network: Network::new(call.events.clone(), limits.body),
-                process: Process { events: call.events.clone(), grant: call.grant.clone() },
+                events: call.events.clone(),
+                grant: call.grant.clone(),
                 progress: Reporter::new(call.events),
             };
 

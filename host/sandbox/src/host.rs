@@ -7,7 +7,7 @@ use wasmtime::Engine;
 use wasmtime::component::{Linker, ResourceTable};
 use wasmtime_wasi::{I32Exit, WasiCtx, WasiCtxView, WasiView};
 
-use crate::capability::{environment, files, network, process, progress};
+use crate::capability::{browser, environment, files, mail, network, process, progress, webhook};
 use crate::limits::Memory;
 use crate::plugin::preview1;
 
@@ -19,7 +19,9 @@ pub(crate) struct Host {
     pub environment: environment::Environment,
     pub files: files::Files,
     pub network: network::Network,
-    pub process: process::Process,
+    pub grant: Arc<belay_policy::Grant>,
+    /// To whoever made the call.
+    pub events: tokio::sync::mpsc::Sender<crate::Event>,
     pub progress: progress::Reporter,
 }
 
@@ -39,6 +41,9 @@ pub(crate) fn linker(engine: &Engine) -> wasmtime::Result<Linker<Host>> {
     network::link(&mut linker)?;
     process::link(&mut linker)?;
     progress::link(&mut linker)?;
+    webhook::link(&mut linker)?;
+    mail::link(&mut linker)?;
+    browser::link(&mut linker)?;
     linker.root().func_wrap(preview1::EXIT, |_, (code,): (i32,)| Err::<(), _>(I32Exit(code).into()))?;
     Ok(linker)
 }
@@ -52,7 +57,10 @@ pub(crate) fn offers(name: &str) -> bool {
             | "wasi:sockets",
         ) => version.strip_prefix("0.2.").is_some_and(|patch| patch.parse::<u32>().is_ok()),
         Some("wasi:config") => environment::CONFIG_VERSIONS.contains(&version),
-        _ => name == progress::INTERFACE || name == process::INTERFACE,
+        _ => {
+            [progress::INTERFACE, process::INTERFACE, webhook::INTERFACE, mail::INTERFACE, browser::INTERFACE]
+                .contains(&name)
+        }
     }
 }
 

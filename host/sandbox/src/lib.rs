@@ -12,11 +12,14 @@ mod plugin;
 mod ticker;
 
 pub use call::{Call, CallError, Event, Finished, ToolError};
+pub use capability::ask::{Refusal, Reply};
 pub use capability::files::{Seen, view};
 pub use capability::network::{Exchange, Fault};
-pub use capability::process::{Command, Launch, Output, Refusal};
+pub use capability::process::{Command, Launch, Output};
 pub use capability::progress::Progress;
 pub use capability::stdio::Streams;
+pub use capability::webhook::Post;
+pub use capability::{browser, mail};
 pub use compile::{COMPILE_COMMAND, compile_main};
 pub use engine::{Compiled, Sandbox};
 pub use limits::{Deadline, Limit};

@@ -25,6 +25,15 @@ pub use bindings::belay::host::types;
 /// Runs the native programs that the plugin's `run` grant allows.
 pub use bindings::belay::host::process;
 
+/// Posts to the chat webhooks that the plugin's `webhooks` grant names.
+pub use bindings::belay::host::webhook;
+
+/// Reads the accounts of the plugin's `mail` grant, and sends to its `mail_to`.
+pub use bindings::belay::host::mail;
+
+/// Drives a browser, with the plugin's `browser` grant and within its `net`.
+pub use bindings::belay::host::browser;
+
 /// Writes a line that `--verbose` shows.
 pub fn log(message: impl Display) {
     eprintln!("{message}");

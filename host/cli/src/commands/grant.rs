@@ -1,6 +1,6 @@
 //! `belay grant` and `belay revoke`: edit the policy, and keep its comments.
 
-use belay_policy::{Extras, NetRule, RunRule};
+use belay_policy::{Extras, NetRule, Recipients, RunRule};
 use belay_runtime::{Amendment, Nobody, Options, PolicyFile, Runtime, Session};
 use serde_json::json;
 
@@ -36,6 +36,14 @@ pub struct RevokeArgs {
     run: Vec<RunRule>,
     #[arg(long)]
     run_net: bool,
+    #[arg(long, value_name = "ACCOUNT")]
+    mail: Vec<String>,
+    #[arg(long, value_name = "ADDRESS")]
+    mail_to: Vec<Recipients>,
+    #[arg(long, value_name = "NAME")]
+    webhook: Vec<String>,
+    #[arg(long)]
+    browser: bool,
 }
 
 #[derive(clap::Args)]
@@ -93,6 +101,10 @@ pub fn revoke(runtime: &Runtime, args: RevokeArgs, out: Printer) -> Outcome {
         env: args.env,
         run: args.run,
         run_net: args.run_net,
+        mail: args.mail,
+        mail_to: args.mail_to,
+        webhooks: args.webhook,
+        browser: args.browser,
         ..Extras::default()
     });
     for (key, names) in [("secrets", args.secret), ("config", args.config)] {
@@ -130,14 +142,18 @@ pub fn granted_lines(file: &PolicyFile, plugin: &str) -> Vec<String> {
             pattern.strip_prefix('!').map_or(format!("{key} {pattern}"), |lifted| format!("un{key} {lifted}"))
         }));
     }
-    let Extras { net, secrets, config, env, run, run_net } = &granted.extras;
-    lines.extend(net.iter().map(|rule| format!("net {rule}")));
-    lines.extend(secrets.iter().map(|rule| format!("secret {rule}")));
-    lines.extend(config.iter().map(|(key, value)| format!("config {key}={value}")));
-    lines.extend(env.iter().map(|entry| format!("env {entry}")));
-    lines.extend(run.iter().map(|rule| format!("run {rule}")));
-    lines.extend(run_net.then(|| "the whole network, for its programs".into()));
+    lines.extend(extra_lines(&granted.extras));
     lines
+}
+
+pub fn extra_lines(extras: &Extras) -> Vec<String> {
+    let word = |key: &str| key.replace("webhooks", "webhook").replace('_', " ");
+    (extras.items().into_iter().map(|(key, item)| format!("{} {item}", word(key))))
+        .chain(extras.secrets.iter().map(|rule| format!("secret {rule}")))
+        .chain(extras.config.iter().map(|(key, value)| format!("config {key}={value}")))
+        .chain(extras.run_net.then(|| "the whole network, for its programs".into()))
+        .chain(extras.browser.then(|| "a browser".into()))
+        .collect()
 }
 
 fn show_grant(file: &PolicyFile, plugin: &str, out: Printer) -> Exit {
@@ -149,13 +165,16 @@ fn show_grant(file: &PolicyFile, plugin: &str, out: Printer) -> Exit {
         if lines.is_empty() { " nothing." } else { ":" }
     ));
     lines.iter().for_each(|line| out.line(&format!("  {}", inline(line))));
-    let Extras { net, secrets, config, env, run, run_net } = &granted.extras;
+    let Extras { net, secrets, config, env, run, run_net, mail, mail_to, webhooks, browser } =
+        &granted.extras;
     let net: Vec<_> = net.iter().map(ToString::to_string).collect();
     let secrets: Vec<_> = secrets.iter().map(|rule| &rule.name).collect();
     out.value(&json!({
         "status": "ok", "plugin": plugin, "read": granted.read, "write": granted.write,
         "net": net, "secrets": secrets, "config": config, "env": env,
         "run": run.iter().map(ToString::to_string).collect::<Vec<_>>(), "run_net": run_net,
+        "mail": mail, "mail_to": mail_to.iter().map(ToString::to_string).collect::<Vec<_>>(),
+        "webhooks": webhooks, "browser": browser,
     }));
     Exit::DONE
 }

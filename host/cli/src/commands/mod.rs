@@ -1,6 +1,7 @@
 //! One module for each command.
 
 pub mod approve;
+pub mod browser;
 pub mod call;
 mod chat;
 mod consent;
@@ -13,6 +14,7 @@ pub mod grant;
 mod init;
 mod install;
 pub mod log;
+pub mod mail;
 mod manage;
 pub mod mcp;
 pub mod memory;
@@ -74,6 +76,8 @@ pub async fn dispatch(cli: Cli, out: Printer) -> Outcome {
         Some(Command::Eval(args)) => eval::eval(runtime, args, cli.global.model, out).await,
         Some(Command::Search(args)) => search::search(runtime, args, (options, profile), out).await,
         Some(Command::Memory(command)) => memory::memory(runtime, command, profile, out).await,
+        Some(Command::Mail(command)) => mail::mail(runtime, command, out).await,
+        Some(Command::Browser(command)) => browser::browser(runtime, command, out).await,
         Some(Command::Skills(args)) => skills::skills(runtime, args, out),
         Some(Command::Call(args)) => call::call(runtime, args, options, out).await,
         Some(Command::Exec(args)) => exec::exec(runtime, args, options, out).await,

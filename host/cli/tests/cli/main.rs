@@ -2,8 +2,10 @@
 
 mod authoring;
 mod bad_input;
+mod browser;
 mod budgets;
 mod bundled;
+mod calendar;
 mod ceiling;
 mod context;
 mod documents;
@@ -15,6 +17,7 @@ mod git;
 mod grants;
 mod install;
 mod limits;
+mod mail;
 mod mcp;
 mod memory;
 mod net;

@@ -22,7 +22,9 @@ pub(super) use files;
 const PLACEHOLDER: &str = "my-plugin";
 
 const BELAY_WIT: Files = files![
-    "wit/deps/host.wit" <- "wit/host.wit",
+    "wit/deps/host/host.wit" <- "wit/host.wit",
+    "wit/deps/host/mail.wit" <- "wit/mail.wit",
+    "wit/deps/host/browser.wit" <- "wit/browser.wit",
     "wit/deps/config.wit" <- "wit/deps/config.wit",
     "wit/deps/README.md" <- "wit/deps/README.md",
 ];

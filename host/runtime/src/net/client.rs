@@ -40,6 +40,13 @@ pub struct Route {
     url: Url,
 }
 
+impl Route {
+    /// For a URL that the user gave the host, and that no plugin has a say in.
+    pub(crate) fn chosen_by_user(method: Method, url: Url) -> Self {
+        Self { method, url }
+    }
+}
+
 #[derive(Debug, PartialEq, Eq)]
 pub enum Refused {
     NoRule,

@@ -13,8 +13,8 @@ use url::Url;
 pub(crate) struct Ledger {
     /// By plugin: hosts that the user has added to the policy since it was read.
     pub granted: Vec<(String, NetRule)>,
-    /// By plugin: sends that the user has said yes to for the rest of the run.
-    pub standing: Vec<(String, NetRule)>,
+    /// By plugin: the parties, named as in `read_from`, whose sends the user has said yes to for the rest of the run.
+    pub standing: Vec<(String, String)>,
     /// Sends of calls that did not finish, and all whose outcome is unknown.
     pub unsettled: Vec<Sent>,
     /// Outside tools that the user has said yes to for the rest of the run.
@@ -40,7 +40,7 @@ pub(crate) fn server_source(name: &str) -> String {
 }
 
 /// The answer to a send is a source apart from its host's pages.
-pub(super) fn web_source(site: &NetRule) -> String {
+pub(crate) fn web_source(site: &NetRule) -> String {
     match site.to_string() {
         rule if site.allows_sends() => format!("the answer to {rule}"),
         rule => rule.split_once(' ').map_or(&*rule, |(_, place)| place).into(),
@@ -68,7 +68,7 @@ impl Ledger {
 
     pub fn has_read(&mut self, sources: &[String]) {
         self.standing
-            .retain(|(plugin, site)| are_all_from(sources, &[plugin_source(plugin), web_source(site)]));
+            .retain(|(plugin, party)| are_all_from(sources, &[plugin_source(plugin), party.clone()]));
         self.standing_tools.retain(|tool| {
             are_all_from(sources, &[server_source(tool.split('.').next().unwrap_or_default())])
         });
@@ -132,7 +132,7 @@ pub struct SendPreview {
     pub is_personal: bool,
 }
 
-pub(super) fn fingerprint(plugin: &str, url: &Url, request: &Request<bytes::Bytes>) -> String {
+pub(crate) fn fingerprint(plugin: &str, url: &Url, request: &Request<bytes::Bytes>) -> String {
     let mut headers = texts(request.headers());
     headers.sort();
     let head = format!("{:?}", (plugin, request.method(), url.as_str()));

@@ -136,7 +136,12 @@ impl Traffic<'_> {
         let is_steered = permit.can_reach_out && (self.has_restored || !self.ledger.read_from.is_empty());
         let is_standing = policy.confirm.run == Rule::Allow || self.ledger.standing_programs.contains(&key);
         let is_allowed = is_standing && !is_steered && policy.programs.risk(&permit.command.argv).is_none();
-        let act = Act { what: &format!("`{}`", permit.line), done: "run", is_allowed };
+        let act = Act {
+            what: &format!("`{}`", permit.line),
+            done: "run",
+            is_allowed,
+            deed: belay_policy::Deed::Program(&permit.command.argv),
+        };
         match self.session.consent(act, || self.preview_program(permit))? {
             Consent::Given => {}
             Consent::Standing => self.ledger.standing_programs.push(key),

@@ -12,10 +12,13 @@ pub struct Review {
     pub warnings: Vec<&'static str>,
 }
 
-const ABILITIES: [(&str, &str); 6] = [
+const ABILITIES: [(&str, &str); 9] = [
     ("wasi:filesystem/", "use files, in the folders that you grant"),
     ("wasi:http/outgoing-handler", "make web requests, to the hosts that you grant"),
     ("belay:host/process", "run the programs that you allow, confined to its folders"),
+    ("belay:host/mail", "read the mail accounts that you grant, and send to the addresses that you allow"),
+    ("belay:host/webhook", "post to the webhooks that you grant"),
+    ("belay:host/browser", "drive a browser, if you grant that, on the hosts that you grant"),
     ("wasi:sockets/", "open sockets, which is always refused"),
     ("wasi:config/", "read the settings that you give it"),
     ("wasi:cli/environment", "read the variables that you name for it"),

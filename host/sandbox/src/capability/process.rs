@@ -1,12 +1,11 @@
 //! `belay:host/process`. The sandbox itself starts nothing: it hands each command to whoever made the call.
 
 use std::path::{Component, Path};
-use std::sync::Arc;
 
 use belay_policy::Grant;
-use tokio::sync::{mpsc, oneshot};
 use wasmtime::component::{ComponentType, Lift, Linker, Lower};
 
+use super::ask::{Reply, ask};
 use crate::Event;
 use crate::host::Host;
 
@@ -31,15 +30,6 @@ pub struct Output {
     pub cut: bool,
 }
 
-/// Why a command was not run. It returns to the guest.
-#[derive(ComponentType, Lower)]
-#[component(record)]
-pub struct Refusal {
-    pub message: String,
-    pub retryable: bool,
-    pub suggestion: Option<String>,
-}
-
 #[derive(Clone, Copy, ComponentType, Lower)]
 #[component(enum)]
 #[repr(u8)]
@@ -57,12 +47,7 @@ pub struct Launch {
     pub command: Command,
     /// Whether the call has staged writes, which a program would not see.
     pub has_writes: bool,
-    pub answer: oneshot::Sender<Result<Output, Refusal>>,
-}
-
-pub struct Process {
-    pub events: mpsc::Sender<Event>,
-    pub grant: Arc<Grant>,
+    pub answer: Reply<Output>,
 }
 
 fn access_to(grant: &Grant, guest: &Path) -> Access {
@@ -77,19 +62,16 @@ fn access_to(grant: &Grant, guest: &Path) -> Access {
 pub fn link(linker: &mut Linker<Host>) -> wasmtime::Result<()> {
     let mut instance = linker.instance(INTERFACE)?;
     instance.func_wrap("access-to", |host, (path,): (String,)| {
-        Ok((access_to(&host.data().process.grant, path.as_ref()),))
+        Ok((access_to(&host.data().grant, path.as_ref()),))
     })?;
     instance.func_wrap_async("run", |host, (command,): (Command,)| {
-        let (events, files) = (host.data().process.events.clone(), host.data().files.clone());
+        let (events, files) = (host.data().events.clone(), host.data().files.clone());
         Box::new(async move {
-            let (answer, answered) = oneshot::channel();
-            // Nobody listens once the call has ended.
-            let _ = events
-                .send(Event::Program(Box::new(Launch { command, has_writes: files.has_writes(), answer })))
-                .await;
-            let output = answered.await?;
+            let has_writes = files.has_writes();
+            let output =
+                ask(events, |answer| Event::Program(Box::new(Launch { command, has_writes, answer }))).await;
             files.refresh();
-            Ok((output,))
+            output
         })
     })
 }

@@ -8,7 +8,11 @@ use serde_json::Value;
 use wit_parser::{Function, Resolve, TypeDefKind, TypeOwner, WorldItem};
 
 /// The package `belay:host`.
-pub const HOST_WIT: &str = include_str!("../../../../wit/host.wit");
+pub const HOST_WIT: &str = concat!(
+    include_str!("../../../../wit/host.wit"),
+    include_str!("../../../../wit/mail.wit"),
+    include_str!("../../../../wit/browser.wit")
+);
 
 /// Comments by `interface#item` or `interface#item.member`. A world's own items have no interface.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

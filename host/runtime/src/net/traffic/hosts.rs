@@ -29,7 +29,16 @@ impl Traffic<'_> {
         })
     }
 
-    pub(super) async fn route(&mut self, method: &Method, url: &Url) -> Result<Route, Unmet> {
+    /// Made at the first request, which most calls never make.
+    pub(super) fn client(&mut self) -> Result<(), Failure> {
+        if self.client.is_none() {
+            let settings = Config::load(&self.session.runtime.home)?.net()?;
+            self.client = Some(Client::new(&settings, self.grant.limits, Client::SYSTEM_RESOLVER)?);
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn route(&mut self, method: &Method, url: &Url) -> Result<Route, Unmet> {
         let mut needed = NetRule::site(method.as_str(), url);
         let ceilings: Vec<_> = self.grant.ceilings().iter().map(|ceiling| &ceiling.extras.net[..]).collect();
         if !ceilings.iter().all(|rules| rules.iter().any(|rule| rule.allows(method.as_str(), url))) {
@@ -46,14 +55,8 @@ impl Traffic<'_> {
         if !self.rules.iter().any(|rule| rule.allows(method.as_str(), url)) {
             self.ask_for_host(&needed, url)?;
         }
-        let client = match &mut self.client {
-            Some(client) => client,
-            none => none.insert(Client::new(
-                &Config::load(&self.session.runtime.home)?.net()?,
-                self.grant.limits,
-                Client::SYSTEM_RESOLVER,
-            )?),
-        };
+        self.client()?;
+        let client = self.client.as_ref().expect("just made");
         let why = match client.route(&[&ceilings[..], &[&self.rules]].concat(), method, url).await {
             Ok(route) => return Ok(route),
             Err(Refused::NoRule)

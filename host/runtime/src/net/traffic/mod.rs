@@ -2,13 +2,16 @@
 
 mod hosts;
 mod sends;
+mod webhook;
 
 use std::collections::{BTreeSet, VecDeque};
 use std::time::Duration;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use belay_journal::Author;
 use belay_policy::{Grant, NetRule, SecretRule};
-use belay_sandbox::{Deadline, Event, Exchange, Fault, Launch, Limit, Refusal};
+use belay_sandbox::{Deadline, Event, Exchange, Fault, Launch, Limit, Refusal, Reply};
 use bytes::Bytes;
 use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Response};
 use tokio::sync::mpsc::Receiver;
@@ -120,9 +123,14 @@ impl<'a> Traffic<'a> {
                 Event::Program(launch) => {
                     let Launch { command, has_writes, answer } = *launch;
                     let output = self.launch(command, has_writes).await;
-                    let refusal = |(_, message)| Refusal { message, retryable: false, suggestion: None };
-                    self.note(output).map(|output| drop(answer.send(output.map_err(refusal))))
+                    self.reply(output, answer)
                 }
+                Event::Webhook(post) => {
+                    let posted = self.post(&post.name, &post.text).await;
+                    self.reply(posted, post.reply)
+                }
+                Event::Mail(request) => self.serve_mail(*request).await,
+                Event::Browser(request) => self.serve_browser(*request).await,
                 Event::Limit(limit) => Err(Stop::Limit(limit)),
                 Event::Progress(progress) => {
                     self.session.user.progress(Some(&progress));
@@ -136,15 +144,25 @@ impl<'a> Traffic<'a> {
         std::future::pending().await
     }
 
+    /// Answers a request that came through `belay:host`. A next step that is the user's stays from the guest.
+    pub fn reply<T>(&mut self, result: Result<T, Unmet>, reply: Reply<T>) -> Result<(), Stop> {
+        let refusal = |(_, failure): (Fault, Failure)| Refusal {
+            message: failure.message,
+            retryable: failure.retryable,
+            suggestion: failure.suggestion.filter(|_| !failure.for_user),
+        };
+        self.note(result).map(|result| drop(reply.send(result.map_err(refusal))))
+    }
+
     /// What the guest is told. A failure is kept, since it may be why the call then fails.
-    fn note<T>(&mut self, result: Result<T, Unmet>) -> Result<Result<T, (Fault, String)>, Stop> {
+    fn note<T>(&mut self, result: Result<T, Unmet>) -> Result<Result<T, (Fault, Failure)>, Stop> {
         self.trouble = None;
         match result {
             Ok(value) => Ok(Ok(value)),
             Err(Unmet::Stop(stop)) => Err(stop),
             Err(Unmet::Fault(fault, failure)) => {
                 let kept = if fault == Fault::Denied { &mut self.denial } else { &mut self.trouble };
-                Ok(Err((fault, kept.insert(failure).message.clone())))
+                Ok(Err((fault, kept.insert(failure).clone())))
             }
         }
     }
@@ -155,8 +173,10 @@ impl<'a> Traffic<'a> {
         let route = self.route(request.method(), &url).await?;
         let what = self.session.runtime.secrets.blank(&format!("{} {url}", request.method()));
         self.sources.insert(super::ledger::web_source(&NetRule::site(request.method().as_str(), &url)));
-        let is_send =
-            !matches!(*request.method(), Method::GET | Method::HEAD) || self.is_personal(&request, &url);
+        let is_query = |rule: &NetRule| rule.is_dav_query() && rule.allows(request.method().as_str(), &url);
+        let is_read =
+            matches!(*request.method(), Method::GET | Method::HEAD) || self.rules.iter().any(is_query);
+        let is_send = !is_read || self.is_personal(&request, &url);
         let fingerprint =
             if is_send { fingerprint(&self.plugin.name, &url, &request) } else { String::new() };
         if let Some(replayed) = self.replay(&fingerprint, &what) {
@@ -185,6 +205,10 @@ impl<'a> Traffic<'a> {
         let (mut headers, _pause) = (request.headers().clone(), self.deadline.pause());
         for rule in self.secrets_for(request.method(), url) {
             let value = rule.format.replace("{}", &self.session.runtime.secrets.value(&rule.name)?);
+            let value = match value.strip_prefix("Basic ").filter(|_| rule.format.ends_with(":{}")) {
+                Some(login) => format!("Basic {}", STANDARD.encode(login)),
+                None => value,
+            };
             if let (Ok(name), Ok(mut value)) =
                 (HeaderName::try_from(&rule.header), HeaderValue::try_from(value))
             {

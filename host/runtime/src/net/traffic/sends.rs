@@ -1,7 +1,7 @@
 //! A request that cannot be undone: it is asked about, logged before it leaves, and never repeated.
 
 use belay_policy::units::size;
-use belay_policy::{NetRule, Rule};
+use belay_policy::{Deed, NetRule, Rule};
 use belay_sandbox::Fault;
 use bytes::Bytes;
 use http::{HeaderMap, Request, Response};
@@ -28,19 +28,16 @@ impl Traffic<'_> {
     }
 
     /// Returns if the send may leave, with the pending request that it fulfils.
-    pub(super) fn confirm(
+    ///
+    /// An "always" covers the plugin's later sends to `party`, until the run reads anyone else's text.
+    pub(crate) fn confirm_send(
         &mut self,
-        request: &Request<Bytes>,
-        url: &Url,
-        what: &str,
-        fingerprint: &str,
+        (what, fingerprint): (&str, &str),
+        (deed, party): (Deed, String),
+        preview: impl FnOnce(&Self) -> SendPreview,
     ) -> Result<Option<u64>, Unmet> {
         let runtime = self.session.runtime;
-        let (rule, site) = (
-            runtime.policy.policy.confirm.send,
-            (self.plugin.name.clone(), NetRule::site(request.method().as_str(), url)),
-        );
-        let own = [plugin_source(&site.0), web_source(&site.1)];
+        let (rule, own) = (runtime.policy.policy.confirm.send, [plugin_source(&self.plugin.name), party]);
         let is_allowed = rule == Rule::Allow && are_all_from(&self.ledger.read_from, &own);
         if rule == Rule::Deny {
             let hint = format!(
@@ -56,16 +53,38 @@ impl Traffic<'_> {
         } else if let Some((id, _)) = self.ledger.approved.take_if(|(_, approved)| approved == fingerprint) {
             return Ok(Some(id));
         }
-        let act = Act { what, done: "sent", is_allowed: is_allowed || self.ledger.standing.contains(&site) };
+        let [_, party] = own;
+        let like = (self.plugin.name.clone(), party);
+        let act =
+            Act { what, done: "sent", is_allowed: is_allowed || self.ledger.standing.contains(&like), deed };
+        let preview = || SendPreview {
+            tool: self.author.source.clone(),
+            what: what.into(),
+            earlier: self.sent.iter().chain(&self.ledger.unsettled).map(|sent| sent.what.clone()).collect(),
+            read_from: self.ledger.read_from.clone(),
+            ..preview(self)
+        };
         let _pause = self.deadline.pause();
-        match self.session.consent(act, || self.preview(request, url, what))? {
+        match self.session.consent(act, preview)? {
             Consent::Given => {}
-            Consent::Standing => self.ledger.standing.push(site),
+            Consent::Standing => self.ledger.standing.push(like),
             Consent::Pending(preview) => {
                 return Err(Unmet::Stop(Stop::Pending(preview, fingerprint.into())));
             }
         }
         Ok(None)
+    }
+
+    pub(super) fn confirm(
+        &mut self,
+        request: &Request<Bytes>,
+        url: &Url,
+        what: &str,
+        fingerprint: &str,
+    ) -> Result<Option<u64>, Unmet> {
+        let method = request.method().as_str();
+        let party = (Deed::Request(method, url), web_source(&NetRule::site(method, url)));
+        self.confirm_send((what, fingerprint), party, |traffic| traffic.preview(request, url))
     }
 
     /// A stranger's plugin could disguise such a value, so all its requests count once it is given one.
@@ -75,7 +94,7 @@ impl Traffic<'_> {
             || self.has_restored && self.plugin.source() != crate::BUNDLED_SOURCE
     }
 
-    fn preview(&self, request: &Request<Bytes>, url: &Url, what: &str) -> SendPreview {
+    fn preview(&self, request: &Request<Bytes>, url: &Url) -> SendPreview {
         let secrets = &self.session.runtime.secrets;
         let own = texts(request.headers()).into_iter().map(|(name, value)| (name, secrets.blank(&value)));
         let added = self.secrets_for(request.method(), url).map(|rule| {
@@ -85,17 +104,8 @@ impl Traffic<'_> {
             Ok(text) => secrets.blank(text),
             Err(_) => format!("({} that are not text)", size(request.body().len() as u64)),
         };
-        let earlier = self.sent.iter().chain(&self.ledger.unsettled).map(|sent| sent.what.clone()).collect();
-        SendPreview {
-            tool: self.author.source.clone(),
-            what: what.into(),
-            headers: own.chain(added).collect(),
-            body,
-            earlier,
-            read_from: self.ledger.read_from.clone(),
-            rests_on: Vec::new(),
-            is_personal: self.is_personal(request, url),
-        }
+        let (headers, is_personal) = (own.chain(added).collect(), self.is_personal(request, url));
+        SendPreview { headers, body, is_personal, ..SendPreview::default() }
     }
 
     pub(super) async fn send(

@@ -1,0 +1,25 @@
+//! `belay:host/webhook`. The guest names a webhook, and never learns its URL.
+
+use wasmtime::component::Linker;
+
+use super::ask::{Reply, ask};
+use crate::Event;
+use crate::host::Host;
+
+pub(crate) const INTERFACE: &str = "belay:host/webhook@0.1.0";
+
+pub struct Post {
+    pub name: String,
+    pub text: String,
+    pub reply: Reply<()>,
+}
+
+pub(crate) fn link(linker: &mut Linker<Host>) -> wasmtime::Result<()> {
+    let mut instance = linker.instance(INTERFACE)?;
+    instance.func_wrap("names", |host, (): ()| Ok((host.data().grant.extras.webhooks.clone(),)))?;
+    instance.func_wrap_async("post", |host, (name, text): (String, String)| {
+        Box::new(ask(host.data().events.clone(), |reply| {
+            Event::Webhook(Box::new(Post { name, text, reply }))
+        }))
+    })
+}
