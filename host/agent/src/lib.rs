@@ -34,5 +34,5 @@ pub use recording::{Recorder, Replay};
 pub use run::{Agent, is_verb};
 pub use state::State;
 pub use step::{Answered, Cause, Ending, Goal, Recalled, Step};
-pub use tools::{Offer, Outcome, Person, ToolResult, Tools, underscored};
+pub use tools::{Offer, Outcome, Person, SCHEDULE, ToolResult, Tools, underscored};
 pub use transcript::{RunRecord, Transcript};

@@ -6,6 +6,22 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{Check, Limit, Plan, Recalled, State, Step, ToolCall, ToolSpec, Usage};
 
+/// The host's tool that proposes a job.
+pub const SCHEDULE: &str = "schedule_job";
+
+/// Whether the text may ask for work at another time. Text that is not plainly English always may.
+pub(crate) fn may_name_a_time(text: &str) -> bool {
+    const WORDS: &str = "every each daily weekly monthly yearly hourly nightly weekdays weekends tomorrow tonight \
+        later schedule remind mondays tuesdays wednesdays thursdays fridays saturdays sundays at next minutes hours";
+    let words = text.to_lowercase();
+    let has = |list: &str| {
+        words
+            .split(|letter: char| !letter.is_alphanumeric())
+            .any(|word| list.split(' ').any(|own| own == word))
+    };
+    has(WORDS) || !has("the a an this that my me to and of in")
+}
+
 /// `files_read_file`, however its parts were joined.
 pub fn underscored(tool: &str) -> String {
     tool.replace(['.', '-'], "_")

@@ -11,7 +11,7 @@ use clap::{ArgMatches, Args, FromArgMatches, Parser, Subcommand, ValueEnum};
 
 use crate::commands::{
     approve, browser, call, diff, doctor, eval, exec, grant, log, mail, mcp, memory, plugin, resume, run,
-    search, secret, skills, store, tools, undo,
+    schedule, search, secret, skills, store, tools, undo,
 };
 
 /// A personal agent whose tools run in a sandbox, and whose changes can be undone.
@@ -76,6 +76,11 @@ pub enum Command {
     /// See and change what Belay remembers
     #[command(subcommand)]
     Memory(memory::Command),
+    /// Have work done at set times
+    #[command(subcommand)]
+    Schedule(schedule::Command),
+    /// Run the scheduled jobs
+    Serve,
     /// Set up mail accounts, and see the outbox
     #[command(subcommand)]
     Mail(mail::Command),
@@ -275,7 +280,7 @@ fn dollars(text: &str) -> Result<f64, &'static str> {
         .ok_or("write a sum, such as 0.50")
 }
 
-fn time(text: &str) -> Result<Duration, &'static str> {
+pub fn time(text: &str) -> Result<Duration, &'static str> {
     belay_policy::units::parse_duration(text)
         .filter(|time| !time.is_zero())
         .ok_or("write a time, such as 90s or \"10 min\"")

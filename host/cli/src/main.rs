@@ -3,6 +3,7 @@
 mod args;
 mod commands;
 mod interrupt;
+mod jobs;
 mod report;
 mod runner;
 mod serve_mcp;

@@ -2,6 +2,7 @@
 
 use belay_agent::{Cause, Ending, State};
 use belay_journal::{ChangeKind, Id, Status};
+use belay_runtime::schedule::{Saved, Schedules};
 use belay_runtime::{Failure, FailureKind, Runtime};
 use serde_json::{Value, json};
 
@@ -10,7 +11,7 @@ use crate::{Exit, commands};
 
 pub struct Report {
     pub exit: Exit,
-    json: Value,
+    pub json: Value,
 }
 
 impl Report {
@@ -93,6 +94,13 @@ impl Report {
                     (Exit::STOPPED, String::new())
                 }
             };
+        let proposed = Schedules::proposed_by(&runtime.home, run)?;
+        for Saved { id, job, .. } in &proposed {
+            let waits = paint(YELLOW, &format!("Job {id} is proposed, and does not run yet:"));
+            out.note(&format!("{waits}\n{}", show::block(&job.describe(jiff::Timestamp::now()))));
+            out.note(&format!("Next: `belay schedule confirm {id}` or `belay schedule remove {id}`."));
+        }
+        let exit = if exit == Exit::DONE && !proposed.is_empty() { Exit::WAITING } else { exit };
         out.note(&paint(DIM, &format!("Run r{run}: {}", show::spent(&state.spent))));
         let status = match exit {
             Exit::DONE => "ok",
@@ -102,6 +110,7 @@ impl Report {
         let json = json!({
             "status": status, "run": format!("r{run}"), "ending": ending.name(), "summary": summary, "plan": plan,
             "steps": state.spent.steps, "usage": state.spent.usage, "changes": changes, "error": failure,
+            "proposed_jobs": proposed.iter().map(|saved| saved.id).collect::<Vec<_>>(),
         });
         Ok(Self { exit, json })
     }

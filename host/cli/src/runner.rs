@@ -1,21 +1,28 @@
 //! A model and its tools, for one run or for a conversation of them.
 
-use belay_agent::{Agent, Budget, Ending, Goal, Model, Provider, State, ToolMode, Transcript};
+use belay_agent::{Agent, Budget, Ending, Goal, Model, Person, Provider, State, ToolMode, Transcript};
 use belay_journal::{Id, Status};
 use belay_policy::Mode;
-use belay_runtime::{Claim, Failure, Options, Runtime, Session, Setup};
+use belay_runtime::{Claim, Failure, Options, Runtime, Session, Setup, User};
 use tokio_util::sync::CancellationToken;
 
 use crate::report::Report;
 use crate::show::{self, DIM, Printer, paint};
-use crate::terminal::Terminal;
+
+/// Where a run is watched, and its questions are answered.
+pub trait Front: User + Person {
+    /// The steps that follow are this run's.
+    fn begin_run(&self, run: u64);
+    /// The model has stopped speaking.
+    fn end_line(&self) {}
+}
 
 pub struct Runner<'a> {
     runtime: &'a Runtime,
     pub session: Session<'a>,
     model: Provider,
     transcript: Transcript,
-    terminal: &'a Terminal,
+    front: &'a dyn Front,
     out: Printer,
     /// The latest run of the conversation.
     latest: Option<u64>,
@@ -49,13 +56,16 @@ impl<'a> Runner<'a> {
     /// Comes first, so that a bad grant is reported without waiting for a model.
     pub async fn session(
         runtime: &'a Runtime,
-        terminal: &'a Terminal,
+        front: &'a dyn Front,
         options: Options,
         out: Printer,
     ) -> Result<Session<'a>, Failure> {
-        let mut session = Session::new(runtime, terminal, options)?;
+        let (is_job, mut session) = (options.held.is_some(), Session::new(runtime, front, options)?);
         session.offer()?.iter().for_each(|problem| out.warning(&problem.message));
-        session.offer_outside().await?.iter().for_each(|problem| out.warning(&problem.message));
+        // No grant bounds an outside server, so a job has none.
+        if !is_job {
+            session.offer_outside().await?.iter().for_each(|problem| out.warning(&problem.message));
+        }
         session.offer_skills().iter().for_each(|problem| out.warning(problem));
         Ok(session)
     }
@@ -64,7 +74,7 @@ impl<'a> Runner<'a> {
         runtime: &'a Runtime,
         mut session: Session<'a>,
         model: (Provider, String),
-        terminal: &'a Terminal,
+        front: &'a dyn Front,
         out: Printer,
     ) -> Result<Self, Failure> {
         adopt(&mut session, &model, out)?;
@@ -83,18 +93,7 @@ impl<'a> Runner<'a> {
             out.note(&paint(DIM, "No folder is granted. Add --read FOLDER or --write FOLDER."));
         }
         let (transcript, (latest, state, budget, profile)) = (runtime.transcript()?, Default::default());
-        Ok(Self {
-            runtime,
-            session,
-            model: model.0,
-            transcript,
-            terminal,
-            out,
-            latest,
-            state,
-            budget,
-            profile,
-        })
+        Ok(Self { runtime, session, model: model.0, transcript, front, out, latest, state, budget, profile })
     }
 
     pub async fn switch_model(&mut self, profile: &str) -> Result<(), Failure> {
@@ -131,10 +130,10 @@ impl<'a> Runner<'a> {
     }
 
     fn agent(&mut self, run: u64, cancel: CancellationToken) -> Agent<'_, Provider, Session<'a>> {
-        let Self { model, session, terminal, transcript, state, budget, .. } = self;
+        let Self { model, session, front, transcript, state, budget, .. } = self;
         session.crew.budget = *budget;
-        terminal.run.set(run);
-        Agent { model, tools: session, person: *terminal, transcript, run, state, budget: *budget, cancel }
+        front.begin_run(run);
+        Agent { model, tools: session, person: *front, transcript, run, state, budget: *budget, cancel }
     }
 
     /// The user's words as the model may see them.
@@ -187,7 +186,7 @@ impl<'a> Runner<'a> {
 
     fn conclude(&mut self, run: u64, ending: Ending) -> Result<Report, Failure> {
         self.latest = Some(run);
-        self.terminal.end_line();
+        self.front.end_line();
         self.session.end_dry_run()?;
         self.try_memory(self.session.keep_event(&self.state, &ending));
         Report::of(self.runtime, run, &self.state, ending, self.session.declined, self.out)

@@ -14,6 +14,7 @@ use rustyline::error::ReadlineError;
 use serde_json::{Value, json};
 
 use crate::interrupt::Interrupt;
+use crate::runner::Front;
 use crate::show::{self, BOLD, DIM, Printer, RED, YELLOW, inline, paint};
 
 pub struct Terminal {
@@ -22,7 +23,8 @@ pub struct Terminal {
     mid_line: Cell<bool>,
     shows_progress: Cell<bool>,
     /// The run in hand.
-    pub run: Cell<u64>,
+    run: Cell<u64>,
+    is_attended: bool,
     /// The steps of the plan that was last shown, and how many were left.
     shown_plan: RefCell<(Vec<String>, usize)>,
 }
@@ -73,8 +75,14 @@ impl Terminal {
             mid_line: Cell::new(false),
             shows_progress: Cell::new(false),
             run: Cell::new(0),
+            is_attended: is_attended(),
             shown_plan: RefCell::default(),
         }
+    }
+
+    /// Shows the work, and asks nothing.
+    pub fn unattended(out: Printer) -> Self {
+        Self { is_attended: false, ..Self::new(out) }
     }
 
     fn decide(&self, prompt: &str, in_run: bool, in_full: impl Fn() -> String) -> Answer {
@@ -96,8 +104,14 @@ impl Terminal {
             }
         }
     }
+}
 
-    pub fn end_line(&self) {
+impl Front for Terminal {
+    fn begin_run(&self, run: u64) {
+        self.run.set(run);
+    }
+
+    fn end_line(&self) {
         if self.mid_line.get() {
             self.hear("\n");
         }
@@ -106,7 +120,7 @@ impl Terminal {
 
 impl User for Terminal {
     fn approve(&self, approval: &Approval) -> Option<Answer> {
-        if !is_attended() {
+        if !self.is_attended {
             return None;
         }
         let reasons = approval.reasons.iter().map(reason).collect::<Vec<_>>().join(" and ");
@@ -120,7 +134,7 @@ impl User for Terminal {
 
     fn approve_send(&self, send: &SendPreview, in_run: bool) -> Option<Answer> {
         self.progress(None);
-        is_attended().then(|| {
+        self.is_attended.then(|| {
             let (act, verb) = if send.is_program() {
                 ("run this.", "Run")
             } else {
@@ -134,7 +148,7 @@ impl User for Terminal {
     }
 
     fn allow_host(&self, plugin: &str, rule: &NetRule, url: &str, can_keep: bool) -> Option<Answer> {
-        if !is_attended() {
+        if !self.is_attended {
             return None;
         }
         self.progress(None);
@@ -155,7 +169,7 @@ impl User for Terminal {
     }
 
     fn confirm(&self, question: &str) -> Option<bool> {
-        is_attended().then_some(())?;
+        self.is_attended.then_some(())?;
         self.progress(None);
         self.out.note(&format!("{} {}", paint(YELLOW, "?"), show::block(question)));
         forget_typing();
@@ -256,7 +270,7 @@ impl Person for Terminal {
 
     fn ask(&self, question: &str) -> Option<String> {
         self.end_line();
-        if !is_attended() {
+        if !self.is_attended {
             return None;
         }
         self.out.note(&format!("{} {}", paint(YELLOW, "?"), show::block(question)));
@@ -286,7 +300,7 @@ impl Person for Terminal {
     }
 
     fn approve_plan(&self, plan: &Plan) -> Option<Result<(), String>> {
-        is_attended().then_some(())?;
+        self.is_attended.then_some(())?;
         self.see(&Step::Plan { plan: plan.clone(), is_approved: false });
         forget_typing();
         loop {
@@ -299,7 +313,7 @@ impl Person for Terminal {
     }
 
     fn go_on(&self, limit: Limit, state: &State) -> bool {
-        is_attended() && {
+        self.is_attended && {
             self.end_line();
             self.out.note(&show::progress(limit, state));
             forget_typing();

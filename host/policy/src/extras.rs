@@ -153,6 +153,17 @@ impl Extras {
         .concat()
     }
 
+    /// All of it, as people are shown it.
+    pub fn lines(&self) -> Vec<String> {
+        let word = |key: &str| key.replace("webhooks", "webhook").replace('_', " ");
+        (self.items().into_iter().map(|(key, item)| format!("{} {item}", word(key))))
+            .chain(self.secrets.iter().map(|rule| format!("secret {rule}")))
+            .chain(self.config.iter().map(|(key, value)| format!("config {key}={value}")))
+            .chain(self.run_net.then(|| "the whole network, for its programs".into()))
+            .chain(self.browser.then(|| "a browser".into()))
+            .collect()
+    }
+
     /// The switches that are on, by their keys.
     pub fn flags(&self) -> impl Iterator<Item = &'static str> {
         [self.run_net.then_some("run_net"), self.browser.then_some("browser")].into_iter().flatten()

@@ -132,6 +132,7 @@ impl<M: Model, T: Tools> Loop<'_, M, T> {
             READ_RESULT => !state.has_cut,
             // A small model would save things in place of doing them.
             crate::memory::REMEMBER => crate::memory::filter::lasting(&state.said).next().is_none(),
+            crate::SCHEDULE if !state.said.iter().any(|said| crate::tools::may_name_a_time(said)) => true,
             name => !state.is_approved && !is_verb(name) && !self.is_read_only(name),
         };
         self.offered.iter().map(|tool| &tool.name).filter(is_out).cloned().collect()

@@ -62,7 +62,7 @@ fn as_schema_says(mut arguments: Value, schema: &Value) -> Value {
     arguments
 }
 
-fn parse_arguments(words: &[String]) -> Result<Value, Failure> {
+pub fn parse_arguments(words: &[String]) -> Result<Value, Failure> {
     let bad = |message: String| {
         Failure::new(FailureKind::Arguments, message)
             .hint("give one JSON object in single quotes, or key=value words")

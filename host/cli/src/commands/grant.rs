@@ -142,18 +142,8 @@ pub fn granted_lines(file: &PolicyFile, plugin: &str) -> Vec<String> {
             pattern.strip_prefix('!').map_or(format!("{key} {pattern}"), |lifted| format!("un{key} {lifted}"))
         }));
     }
-    lines.extend(extra_lines(&granted.extras));
+    lines.extend(granted.extras.lines());
     lines
-}
-
-pub fn extra_lines(extras: &Extras) -> Vec<String> {
-    let word = |key: &str| key.replace("webhooks", "webhook").replace('_', " ");
-    (extras.items().into_iter().map(|(key, item)| format!("{} {item}", word(key))))
-        .chain(extras.secrets.iter().map(|rule| format!("secret {rule}")))
-        .chain(extras.config.iter().map(|(key, value)| format!("config {key}={value}")))
-        .chain(extras.run_net.then(|| "the whole network, for its programs".into()))
-        .chain(extras.browser.then(|| "a browser".into()))
-        .collect()
 }
 
 fn show_grant(file: &PolicyFile, plugin: &str, out: Printer) -> Exit {

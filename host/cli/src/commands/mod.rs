@@ -22,8 +22,10 @@ pub mod plugin;
 pub mod resume;
 pub mod run;
 mod runs;
+pub mod schedule;
 pub mod search;
 pub mod secret;
+mod serve;
 pub mod skills;
 pub mod store;
 pub mod tools;
@@ -56,6 +58,7 @@ pub async fn dispatch(cli: Cli, out: Printer) -> Outcome {
                 | Command::Exec(_)
                 | Command::Mcp(_)
                 | Command::Search(_)
+                | Command::Schedule(schedule::Command::Add(_))
         )
     );
     if !calls_tools && (options.dry_run || !options.folders.is_empty() || !options.extras.is_empty()) {
@@ -78,6 +81,10 @@ pub async fn dispatch(cli: Cli, out: Printer) -> Outcome {
         Some(Command::Memory(command)) => memory::memory(runtime, command, profile, out).await,
         Some(Command::Mail(command)) => mail::mail(runtime, command, out).await,
         Some(Command::Browser(command)) => browser::browser(runtime, command, out).await,
+        Some(Command::Schedule(command)) => {
+            schedule::schedule(runtime, command, (options, profile), out).await
+        }
+        Some(Command::Serve) => serve::serve(runtime, out).await,
         Some(Command::Skills(args)) => skills::skills(runtime, args, out),
         Some(Command::Call(args)) => call::call(runtime, args, options, out).await,
         Some(Command::Exec(args)) => exec::exec(runtime, args, options, out).await,

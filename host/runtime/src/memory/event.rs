@@ -28,7 +28,9 @@ fn texts(value: &Value) -> Vec<&str> {
 impl Session<'_> {
     /// Saves what the user's message asks, in so many words, to be kept.
     pub fn keep_stated(&self, message: &str) -> Result<(), Failure> {
-        let Some(mind) = self.mind.as_ref().filter(|_| !self.options.dry_run) else { return Ok(()) };
+        // A model may have worded a job's goal.
+        let is_kept = !self.options.dry_run && self.options.held.is_none();
+        let Some(mind) = self.mind.as_ref().filter(|_| is_kept) else { return Ok(()) };
         for (kind, text) in filter::stated(message) {
             let always = filter::is_for_every_run(&text);
             match self.runtime.admit(Memory {

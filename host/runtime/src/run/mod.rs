@@ -129,6 +129,7 @@ impl Tools for Session<'_> {
             .flat_map(offer)
             .chain(self.memory_tools())
             .chain(self.crew.delegate_tool())
+            .chain(self.schedule_tool())
             .chain(outside.map(|spec| Offer { spec, is_bundled: false, is_read_only: false }))
             .collect()
     }
@@ -185,6 +186,9 @@ impl Tools for Session<'_> {
         if call.name == crate::team::DELEGATE && self.crew.delegate_tool().is_some() {
             // A worker's calls come back here.
             return Box::pin(self.delegate(&call.arguments, state, cancel)).await;
+        }
+        if call.name == belay_agent::SCHEDULE && self.schedule_tool().is_some() {
+            return self.propose(&call.arguments);
         }
         let receipt = self.call_by_name(call, cancel).await;
         self.hand_over(receipt)

@@ -3,12 +3,13 @@
 use std::fs::{self, File};
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use belay_agent::{Budget, RunRecord};
 use serde::{Deserialize, Serialize};
 
 use crate::given::Given;
-use crate::{Failure, FailureKind, Options, Runtime, Session};
+use crate::{Failure, FailureKind, Held, Options, Runtime, Session};
 
 /// `runs.db` stores this as JSON.
 #[derive(Serialize, Deserialize)]
@@ -24,6 +25,11 @@ pub struct Setup {
     pub server: String,
     #[serde(default)]
     team: Option<String>,
+    /// For a job's run.
+    #[serde(default)]
+    held: Option<Arc<Held>>,
+    #[serde(default)]
+    standing: Vec<String>,
     /// A policy that was named for the run holds for all of it.
     #[serde(with = "belay_journal::os_bytes")]
     policy: PathBuf,
@@ -36,9 +42,22 @@ impl Setup {
             Given::new(&session.mounts, session.options.extras.clone()),
             session.runtime.policy.path.clone(),
         );
-        let team = session.options.team.clone();
-        serde_json::json!(Self { given, yes, yes_to_all, dry_run, budget, profile, server, team, policy })
-            .to_string()
+        let (team, held) = (session.options.team.clone(), session.options.held.clone());
+        let standing = session.options.standing.iter().map(ToString::to_string).collect();
+        serde_json::json!(Self {
+            given,
+            yes,
+            yes_to_all,
+            dry_run,
+            budget,
+            profile,
+            server,
+            team,
+            held,
+            standing,
+            policy
+        })
+        .to_string()
     }
 
     pub fn of(record: &RunRecord, runtime: &Runtime) -> Result<Self, Failure> {
@@ -66,6 +85,8 @@ impl Setup {
             yes: self.yes || later.yes,
             yes_to_all: self.yes_to_all || later.yes_to_all,
             team: self.team,
+            held: self.held,
+            standing: self.standing.iter().filter_map(|approval| approval.parse().ok()).collect(),
             ..later
         })
     }

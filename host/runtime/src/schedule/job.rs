@@ -1,0 +1,183 @@
+//! A job: what it does, when, and all that it may do. None of that changes unless the user changes it.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use belay_agent::Budget;
+use belay_policy::{Ask, Effect, Extras, Mode, Standing};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Held, When};
+use crate::given::Given;
+use crate::{Failure, Folder, Options, Runtime};
+
+/// Long enough for a laptop that is opened late in the morning, and too short for the evening.
+pub const DEFAULT_GRACE: Duration = Duration::from_secs(6 * 3600);
+/// A run that hangs would otherwise hold up every later one.
+const DEFAULT_TIME: Duration = Duration::from_secs(30 * 60);
+const LONGEST_GOAL: usize = 20_000;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Task {
+    Goal(String),
+    /// Needs no model.
+    Call {
+        plugin: String,
+        tool: String,
+        arguments: Value,
+    },
+}
+
+/// `schedules.db` stores this as JSON.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Job {
+    pub task: Task,
+    pub when: When,
+    /// How late it may still start.
+    pub grace: Duration,
+    pub budget: Budget,
+    pub profile: Option<String>,
+    /// The webhook that is told when it waits, fails or is missed.
+    pub notify: Option<String>,
+    given: Given,
+    held: Held,
+    standing: Vec<String>,
+    /// The policy that it was made under.
+    #[serde(with = "belay_journal::os_bytes")]
+    pub policy: PathBuf,
+}
+
+impl Task {
+    pub fn title(&self) -> String {
+        match self {
+            Self::Goal(goal) => goal.clone(),
+            Self::Call { plugin, tool, arguments } => format!("{plugin}.{tool} {arguments}"),
+        }
+    }
+
+    pub fn check(&self, runtime: &Runtime) -> Result<(), Failure> {
+        let title = self.title();
+        if title.trim().is_empty() {
+            return Err(Failure::usage("the goal is empty", "say what you want done, in quotes"));
+        } else if title.len() > LONGEST_GOAL {
+            let message = format!("a job's goal or arguments have at most {LONGEST_GOAL} bytes");
+            return Err(Failure::usage(message, "put the rest in a file that the job may read"));
+        } else if runtime.secrets.blank(&title) != title {
+            let hint = "leave it out; with --secret, the host adds it to requests";
+            return Err(Failure::usage("a job cannot be saved with a secret's value in it", hint));
+        }
+        let Self::Call { plugin, tool, arguments } = self else { return Ok(()) };
+        runtime.plugin(plugin)?.tool(tool)?.check(arguments).map_err(|bad| {
+            Failure::usage(
+                format!("{plugin}.{tool}: {bad}"),
+                format!("`belay tools {plugin}.{tool}` shows its arguments"),
+            )
+        })
+    }
+}
+
+/// Such as `6 hours` or `90 s`.
+fn length(time: Duration) -> String {
+    let units = [(86_400, "day"), (3600, "hour"), (60, "minute"), (1, "second")];
+    let (size, unit) =
+        units.into_iter().find(|(size, _)| time.as_secs().is_multiple_of(*size)).unwrap_or(units[3]);
+    belay_policy::units::count((time.as_secs() / size) as usize, unit)
+}
+
+fn grant_words(folders: &[Folder], extras: &Extras) -> Vec<String> {
+    let folder = |folder: &Folder| {
+        format!("{} {}", if folder.mode == Mode::Write { "write" } else { "read" }, folder.path.display())
+    };
+    folders.iter().map(folder).chain(extras.lines()).collect()
+}
+
+impl Job {
+    /// It holds the grants and standing approvals in `options`, and what the policy now gives the plugins `with`.
+    pub fn new(
+        runtime: &Runtime,
+        task: Task,
+        when: When,
+        mut options: Options,
+        with: &[String],
+    ) -> Result<Self, Failure> {
+        task.check(runtime)?;
+        let mut held = Held::default();
+        let called = if let Task::Call { plugin, .. } = &task { Some(plugin) } else { None };
+        for plugin in with.iter().chain(called) {
+            held.add(&runtime.plugin(plugin)?.name, &runtime.policy)?;
+        }
+        if options.yes {
+            let effects = [Effect::Create, Effect::Modify, Effect::Move, Effect::Delete].map(Ask::Effect);
+            options.standing.extend(effects.into_iter().chain([Ask::Bulk]).map(Standing::Change));
+        }
+        options.standing.iter().for_each(|approval| approval.grant_to(&mut options.extras));
+        let mounts = options.folders.iter().map(Folder::mount).collect::<Result<Vec<_>, _>>()?;
+        // Refuses now what every run would refuse.
+        runtime.grant(&*runtime.plugin("files")?, &mounts, &options.extras, Some(&held))?;
+        Ok(Self {
+            task,
+            when,
+            grace: DEFAULT_GRACE,
+            budget: Budget { time: Some(DEFAULT_TIME), ..Budget::default() },
+            profile: None,
+            notify: None,
+            given: Given::new(&mounts, options.extras),
+            held,
+            standing: options.standing.iter().map(ToString::to_string).collect(),
+            policy: runtime.policy.path.clone(),
+        })
+    }
+
+    /// What each of its runs is made with.
+    pub fn options(&self) -> Options {
+        self.given.clone().options(Options {
+            standing: self.standing.iter().filter_map(|approval| approval.parse().ok()).collect(),
+            held: Some(Arc::new(self.held.clone())),
+            ..Options::default()
+        })
+    }
+
+    pub fn grants(&self) -> Vec<String> {
+        let own = self.options();
+        let of_plugins = self.held.grants().flat_map(|(plugin, Options { folders, extras, .. })| {
+            grant_words(&folders, &extras).into_iter().map(move |words| format!("{words} (for {plugin})"))
+        });
+        grant_words(&own.folders, &own.extras).into_iter().chain(of_plugins).collect()
+    }
+
+    pub fn approvals(&self) -> &[String] {
+        &self.standing
+    }
+
+    /// All that the user agrees to, each thing under its label.
+    pub fn terms(&self, now: Timestamp) -> Vec<(&'static str, String)> {
+        let or =
+            |items: &[String], none: &str| if items.is_empty() { vec![none.into()] } else { items.to_vec() };
+        let next: Vec<_> = self.when.slots(now).take(3).map(|slot| self.when.day_and_time(slot)).collect();
+        let mut terms =
+            vec![("Does", self.task.title()), ("When", format!("{}, in {}", self.when, self.when.zone))];
+        terms.extend((!next.is_empty()).then(|| ("Next", next.join(", "))));
+        terms.push(("If late", format!("runs up to {} late, and is then missed", length(self.grace))));
+        terms
+            .extend(or(&self.grants(), "no folder, host or account").into_iter().map(|words| ("Has", words)));
+        terms.extend(
+            or(&self.standing, "only what the policy allows").into_iter().map(|words| ("Unasked", words)),
+        );
+        terms.extend(self.notify.iter().map(|name| ("Tells", format!("the webhook {name}"))));
+        terms
+    }
+
+    /// The terms as lines. No line break in a goal can pass for a term of its own.
+    pub fn describe(&self, now: Timestamp) -> String {
+        let (mut text, mut last) = (String::new(), "");
+        for (label, words) in self.terms(now) {
+            let shown = if std::mem::replace(&mut last, label) == label { "" } else { label };
+            text += &format!("  {shown:8} {}\n", words.split_whitespace().collect::<Vec<_>>().join(" "));
+        }
+        text
+    }
+}

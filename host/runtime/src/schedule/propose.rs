@@ -1,0 +1,150 @@
+//! The tool with which a model proposes a job. Only the user can make it one that runs.
+
+use belay_agent::{Offer, Outcome, SCHEDULE, ToolResult, ToolSpec};
+use belay_policy::{NetRule, Standing};
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Job, JobState, Schedules, Task, When};
+use crate::{Failure, FailureKind, Folder, Options, Session};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Wish {
+    goal: String,
+    cron: Option<String>,
+    at: Option<String>,
+    zone: Option<String>,
+    mail_to: Option<Vec<String>>,
+    plugins: Option<Vec<String>>,
+}
+
+/// A rule to read each site that `text` names.
+fn sites(text: &str) -> Vec<NetRule> {
+    let starts = text.match_indices("http://").chain(text.match_indices("https://"));
+    let mut rules = Vec::new();
+    for (at, _) in starts {
+        let url = text[at..].split(|letter: char| letter.is_whitespace() || "\"<>,".contains(letter)).next();
+        let url = belay_policy::net::normalise(
+            url.unwrap_or_default().trim_end_matches(['.', ';', ':', ')', '\'']),
+        );
+        let rule = url.ok().map(|url| NetRule::site("GET", &url));
+        rules.extend(rule.filter(|rule| !rule.has_wildcard_host() && !rules.contains(rule)));
+    }
+    rules
+}
+
+fn given(text: &Option<String>) -> Option<&str> {
+    text.as_deref().filter(|text| !text.trim().is_empty())
+}
+
+impl Session<'_> {
+    /// Neither a job nor a worker may make jobs.
+    pub(crate) fn schedule_tool(&self) -> Option<Offer> {
+        let (text, list) = (json!({"type": "string"}), json!({"type": "array", "items": {"type": "string"}}));
+        let properties =
+            json!({"goal": text, "cron": text, "at": text, "zone": text, "mail_to": list, "plugins": list});
+        let description = "Has work done later or again and again; do not also do it now. `goal` is the work, with every URL \
+            and folder. Give `cron`, or `at` such as \"2027-01-10 08:00\". `plugins` are those whose accounts it needs.\n\
+            Example: {\"goal\": \"Read https://example.org and mail me a summary\", \"cron\": \"0 9 * * MON\", \"mail_to\": [\"me\"]}";
+        let schema = json!({"type": "object", "properties": properties, "required": ["goal"], "additionalProperties": false});
+        let spec = ToolSpec { name: SCHEDULE.into(), description: description.into(), schema };
+        (self.options.held.is_none() && !self.crew.is_worker()).then_some(Offer {
+            spec,
+            is_bundled: true,
+            is_read_only: false,
+        })
+    }
+
+    pub(crate) fn propose(&mut self, arguments: &Value) -> ToolResult {
+        self.user.calling(SCHEDULE, arguments);
+        let (outcome, text) = match self.draft(arguments).and_then(|job| self.offer_job(&job)) {
+            Ok(text) => (Outcome::Acted, text),
+            Err(failure) => (Outcome::Failed, {
+                self.declined |= failure.kind == FailureKind::Declined && !self.options.dry_run;
+                let receipt = failure.into();
+                self.user.called(&receipt);
+                self.tell(&receipt)
+            }),
+        };
+        ToolResult { is_hosts_own: true, ..ToolResult::new(outcome, text) }
+    }
+
+    /// The job is given what its goal names, and no more.
+    fn draft(&self, arguments: &Value) -> Result<Job, Failure> {
+        let bad = |why: String| Failure::new(FailureKind::Arguments, why);
+        let wish = Wish::deserialize(arguments).map_err(|error| bad(error.to_string()))?;
+        let when = When::new(given(&wish.cron), given(&wish.at), given(&wish.zone), Timestamp::now())?;
+        let mut options = Options::default();
+        options.extras.net = sites(&wish.goal);
+        let words = wish.goal.to_lowercase();
+        for (mount, index) in self.reachable().into_iter().zip(0..) {
+            let name = mount.guest.trim_start_matches('/').to_lowercase();
+            let is_named = words.split(|letter: char| !letter.is_alphanumeric()).any(|word| word == name)
+                || wish.goal.contains(&mount.guest)
+                || index == 0 && words.contains("this folder");
+            options.folders.extend(is_named.then_some(Folder {
+                path: mount.real,
+                guest: Some(mount.guest),
+                mode: mount.mode,
+            }));
+        }
+        for address in wish.mail_to.unwrap_or_default() {
+            let address = match address.trim() {
+                own if own.eq_ignore_ascii_case("me") => {
+                    self.runtime.mail_addresses()?.into_iter().next().ok_or_else(|| {
+                        bad("there is no mail account to send from".into())
+                            .suggest("tell the user to run `belay mail add`")
+                    })?
+                }
+                many if many.contains('*') => return Err(bad("`mail_to` takes single addresses".into())),
+                other => other.into(),
+            };
+            options.standing.push(Standing::Mail(address.parse().map_err(bad)?));
+        }
+        let (plugins, own) = (wish.plugins.unwrap_or_default(), &self.options.extras);
+        let needs = |name: &str| plugins.iter().any(|plugin| plugin == name);
+        options.extras.mail.extend(own.mail.iter().filter(|_| needs("mail")).cloned());
+        options.extras.browser = own.browser && needs("browser");
+        if needs("notify") {
+            let webhooks = self.grant(&*self.runtime.plugin("notify")?)?.extras.webhooks;
+            options.standing.extend(webhooks.into_iter().map(Standing::Webhook));
+        }
+        Job::new(self.runtime, Task::Goal(wish.goal), when, options, &plugins)
+    }
+
+    fn offer_job(&self, job: &Job) -> Result<String, Failure> {
+        if self.options.dry_run {
+            return Err(Failure::new(FailureKind::Declined, "no job was made, because this is a dry run"));
+        }
+        let read: Vec<_> = self.ledger.read_from.iter().map(String::as_str).collect();
+        let steered = match read.join(", ") {
+            sources if sources.is_empty() => sources,
+            sources => format!("This run has read text from {sources}, which may have steered the model.\n"),
+        };
+        let question =
+            format!("The model proposes a job:\n{}{steered}Make it?", job.describe(Timestamp::now()));
+        let state = match self.user.confirm(&question) {
+            Some(true) => JobState::Active,
+            Some(false) => return Err(Failure::declined("this job", "")),
+            None => JobState::Proposed,
+        };
+        let saved = Schedules::open(&self.runtime.home)?.add(job, state, self.run, Timestamp::now())?;
+        Ok(match saved.next().map(|next| job.when.day_and_time(next)) {
+            Some(next) => {
+                self.user.note(&format!("Job {} is made. It runs while `belay serve` does.", saved.id));
+                format!("Job {} is made, and first runs on {next}.", saved.id)
+            }
+            None => format!(
+                "Job {} is saved, and starts once the user confirms it. Nothing more is needed.",
+                saved.id
+            ),
+        })
+    }
+}
+impl crate::Runtime {
+    pub fn mail_addresses(&self) -> Result<Vec<String>, Failure> {
+        Ok(vec![])
+    }
+} //TEMP
