@@ -7,6 +7,7 @@ use belay_agent::Check;
 use belay_policy::document::Document;
 use serde::Deserialize;
 
+use super::errand::Errand;
 use super::repository::Repository;
 use crate::Failure;
 
@@ -36,6 +37,8 @@ pub struct Case {
     #[serde(default)]
     pub(super) dates: BTreeMap<String, String>,
     pub(super) repository: Option<Repository>,
+    #[serde(default)]
+    pub(super) errand: Errand,
     /// As `--check`.
     pub(super) check: Option<String>,
     /// Such as `files.edit-file`.
@@ -132,7 +135,11 @@ impl Case {
                     "{} has `{date}`, which is not a date such as \"2026-03-01\"",
                     case.name
                 )));
-            } else if case.checks.is_empty() && case.says.is_empty() && case.ends.contains(&End::Finish) {
+            } else if case.checks.is_empty()
+                && case.says.is_empty()
+                && !case.errand.judges_anything()
+                && case.ends.contains(&End::Finish)
+            {
                 return Err(bad(&format!(
                     "{} has neither `checks` nor `says`, so any finish would pass",
                     case.name

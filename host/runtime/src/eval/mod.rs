@@ -1,7 +1,9 @@
 //! Runs one case of an eval, in a folder and a home of its own, and judges it. No model takes part in that.
 
 mod case;
+mod errand;
 mod repository;
+mod servers;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -11,11 +13,12 @@ use std::{fs, io};
 
 use belay_agent::{
     Agent, Budget, Cause, Check, Ending, Goal, Model, Outcome, Person, Spent, State, Step, Test, Tools,
-    is_verb, underscored,
+    Transcript, is_verb, underscored,
 };
 use belay_policy::Mode;
 pub use case::Case;
 use case::End;
+use errand::SITE;
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
@@ -113,6 +116,25 @@ fn wrong_ending(case: &Case, ending: &Ending) -> Vec<String> {
 }
 
 impl Trial<'_> {
+    fn agent<'a, M, T>(
+        &'a self,
+        model: &'a mut M,
+        tools: &'a mut T,
+        (transcript, run, state): (&'a Transcript, u64, &'a mut State),
+        cancel: &CancellationToken,
+    ) -> Agent<'a, M, T> {
+        Agent {
+            model,
+            tools,
+            person: self.person,
+            transcript,
+            run,
+            state,
+            budget: self.budget,
+            cancel: cancel.clone(),
+        }
+    }
+
     pub async fn run(
         &self,
         case: &Case,
@@ -128,11 +150,15 @@ impl Trial<'_> {
         let (cache, machine) = (self.users.cache.clone(), self.users.machine.clone());
         let runtime = Runtime { cache, machine, ..Runtime::open(home, PolicyFile::blank())? };
         let mode = if case.read_only { Mode::Read } else { Mode::Write };
-        let options = Options {
+        let mut options = Options {
             folders: vec![Folder { path: folder.clone(), guest: None, mode }],
             yes: true,
             ..Options::default()
         };
+        let mut servers = servers::Servers::default();
+        let site = case.errand.begin(&runtime.home, &mut servers, &mut options).await;
+        let site = site.map_err(|error| Failure::io(runtime.home.path(), &error))?;
+        let goal = case.goal.replace(SITE, site.as_deref().unwrap_or(SITE));
         let mut session = Session::new(&runtime, self.user, options)?;
         session.offer()?;
         session.offer_skills();
@@ -140,26 +166,33 @@ impl Trial<'_> {
         session.options.bundled_only = false;
 
         let (transcript, mut state, began) = (runtime.transcript()?, State::default(), Instant::now());
-        let run = transcript.start((&case.goal, model.name(), ""), None, 0)?;
+        let run = transcript.start((&goal, model.name(), ""), None, 0)?;
         let checks: Vec<_> =
             case.check.iter().map(|line| Check { path: line.clone(), test: Test::Passes }).collect();
         session.allow_checks(&checks);
         session.begin_run(run);
-        let (person, budget) = (self.person, self.budget);
-        let agent = Agent {
-            model,
-            tools: &mut session,
-            person,
-            transcript: &transcript,
-            run,
-            state: &mut state,
-            budget,
-            cancel: cancel.clone(),
-        };
-        let ending = agent.work(Goal { text: case.goal.clone(), checks, ..Goal::default() }).await?;
+        let goal = Goal { text: goal, checks, ..Goal::default() };
+        let ending =
+            self.agent(model, &mut session, (&transcript, run, &mut state), &cancel).work(goal).await?;
+        let (mut faults, mut after, mut runs) = (wrong_ending(case, &ending), BTreeMap::new(), vec![run]);
+        match case.errand.job(&runtime.home, run)? {
+            Ok(Some(job)) => {
+                let (mut session, text) =
+                    (Session::new(&runtime, self.user, job.options())?, job.task.title());
+                let (run, mut own) =
+                    (transcript.start((&text, model.name(), ""), None, 0)?, State::default());
+                session.offer()?;
+                session.begin_run(run);
+                let agent = self.agent(model, &mut session, (&transcript, run, &mut own), &cancel);
+                faults.extend(wrong_ending(case, &agent.work(Goal { text, ..Goal::default() }).await?));
+                state.spent.steps += own.spent.steps;
+                state.spent.usage += own.spent.usage;
+                runs.push(run);
+            }
+            other => faults.extend(other.err()),
+        }
         let seconds = began.elapsed().as_secs_f64();
-
-        let (mut faults, mut after) = (wrong_ending(case, &ending), BTreeMap::new());
+        faults.extend(case.errand.wrong_mails(&servers));
         session.allow_checks(&case.checks);
         for check in &case.checks {
             let verdict = session.judge(check, true, &cancel).await;
@@ -176,7 +209,13 @@ impl Trial<'_> {
         );
 
         let (mut names, mut outcomes) = (Vec::new(), Vec::new());
-        for step in transcript.steps(run)? {
+        for step in runs
+            .into_iter()
+            .map(|run| transcript.steps(run))
+            .collect::<Result<Vec<_>, _>>()?
+            .into_iter()
+            .flatten()
+        {
             match step {
                 Step::Model { reply, .. } => names.extend(reply.calls.into_iter().map(|call| call.name)),
                 Step::Result(answered) => outcomes.push(answered.result.outcome),
