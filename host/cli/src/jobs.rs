@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use belay_agent::Goal;
 use belay_policy::{Extras, Standing};
-use belay_runtime::schedule::{Due, Ended, Saved, Schedules, Task};
+use belay_runtime::schedule::{Attempt, Due, Ended, Saved, Schedules, Task};
 use belay_runtime::{Failure, Home, Machine, Nobody, Options, PolicyFile, Runtime, Session};
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -23,11 +23,13 @@ pub struct Outcome {
     pub exit: Exit,
     /// As `belay run` or `belay call` gives it.
     pub json: Value,
+    /// What a run was denied, and may have gone on without.
+    denial: Option<String>,
 }
 
 /// The policy is read anew, so that what has been revoked is gone.
 fn open(home: &Home, saved: &Saved, machine: &Arc<Machine>) -> Result<Runtime, Failure> {
-    let named = Some(&*saved.job.policy).filter(|path| path.parent() != Some(home.path()));
+    let named = Some(&*saved.job.policy).filter(|path| *path != home.path().join("policy.toml"));
     let policy = named.map_or_else(
         || PolicyFile::read(saved.job.policy.clone()),
         |path| PolicyFile::load(home, Some(path)),
@@ -46,45 +48,84 @@ async fn work(
     let (job, terminal) = (&saved.job, Terminal::unattended(out));
     match &job.task {
         Task::Call { plugin, tool, arguments } => {
-            let options = Options { bundled_only: true, ..job.options() };
+            let options = Options { bundled_only: true, ..saved.options() };
             let receipt = Session::new(runtime, &terminal, options)?
                 .call(&*runtime.plugin(plugin)?, tool, arguments, &cancel)
                 .await;
             out.line(&show::block(&belay_agent::render(&receipt.data)));
-            Ok(Outcome { exit: call::report(runtime, &receipt, false, out), json: json!(receipt) })
+            Ok(Outcome {
+                exit: call::report(runtime, &receipt, false, out),
+                json: json!(receipt),
+                denial: None,
+            })
         }
         Task::Goal(goal) => {
-            let session = Runner::session(runtime, &terminal, job.options(), out).await?;
+            let session = Runner::session(runtime, &terminal, saved.options(), out).await?;
             let mut runner =
                 Runner::new(runtime, session, runtime.model(job.profile.as_deref()).await?, &terminal, out)?;
             (runner.budget, runner.profile) = (job.budget, job.profile.clone());
             let report = runner.work(Goal { text: goal.clone(), ..Goal::default() }, cancel).await?;
-            Ok(Outcome { exit: report.exit, json: report.json })
+            Ok(Outcome { exit: report.exit, json: report.json, denial: terminal.denial.get().cloned() })
         }
     }
 }
 
-/// How it ended, and in a sentence, what it did or what it needs.
-fn verdict(Outcome { exit, json }: &Outcome) -> (Ended, String) {
-    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-    let changes =
-        json["changes"].as_array().into_iter().flatten().filter(|change| change["status"] == "pending");
-    let waiting = changes.chain([&json["change"]]).find_map(|change| change["id"].as_u64());
-    match (*exit, waiting) {
-        (Exit::DONE, _) if json["run"].is_null() => (Ended::Ok, belay_agent::render(&json["data"])),
-        (Exit::DONE, _) => (Ended::Ok, text(&json["summary"])),
-        (Exit::WAITING, Some(id)) => {
-            (Ended::Pending, format!("see `belay diff {id}`, then approve or reject it"))
+const DENIED: &str = "It was denied something: ";
+
+impl Outcome {
+    fn run(&self) -> Option<u64> {
+        self.json["run"].as_str()?[1..].parse().ok()
+    }
+
+    /// The journal entry that awaits approval.
+    fn waits(&self) -> Option<u64> {
+        let changes = self.json["changes"].as_array().into_iter().flatten();
+        let pending = changes.filter(|change| change["status"] == "pending").chain([&self.json["change"]]);
+        pending.filter(|_| self.exit == Exit::WAITING).find_map(|change| change["id"].as_u64())
+    }
+
+    /// How it ended, and in a sentence, what it did or what it needs.
+    fn verdict(&self) -> (Ended, String) {
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        let (summary, resume) =
+            (text(&self.json["summary"]), self.run().map(|run| format!("`belay resume r{run}`")));
+        match (self.exit, self.waits(), resume) {
+            (Exit::DONE, _, None) => (Ended::Ok, belay_agent::render(&self.json["data"])),
+            (Exit::DONE, ..) => (
+                Ended::Ok,
+                self.denial.iter().map(|why| format!("{DENIED}{why}. ")).chain([summary]).collect(),
+            ),
+            (_, Some(id), resume) => {
+                let rest = resume.map(|resume| format!(" and {resume}")).unwrap_or_default();
+                (Ended::Pending, format!("see `belay diff {id}`, then `belay approve {id}`{rest}"))
+            }
+            (Exit::WAITING, _, Some(resume)) => (Ended::Pending, format!("answer with {resume}: {summary}")),
+            (Exit::STOPPED, ..) => (Ended::Interrupted, "it was stopped".into()),
+            _ => (Ended::Failed, self.json["error"]["message"].as_str().map_or(summary, String::from)),
         }
-        (Exit::WAITING, None) => (
-            Ended::Pending,
-            format!("answer with `belay resume {}`: {}", text(&json["run"]), text(&json["summary"])),
-        ),
-        (Exit::STOPPED, _) => (Ended::Interrupted, "it was stopped".into()),
-        _ => (
-            Ended::Failed,
-            text(if json["error"].is_null() { &json["summary"] } else { &json["error"]["message"] }),
-        ),
+    }
+}
+
+/// What to tell the user of the job's latest entry. Trouble that goes on is told once, and waiting once an hour.
+fn news(schedules: &Schedules, job: u64) -> Option<String> {
+    let words = |attempt: &Attempt| match attempt.ended {
+        Ended::Pending if attempt.detail.starts_with("see") => Some("waits for you"),
+        Ended::Pending => Some("has a question"),
+        Ended::Ok if attempt.detail.starts_with(DENIED) => Some("ran, but was denied something"),
+        Ended::Failed => Some("failed"),
+        Ended::Missed => Some("was missed"),
+        Ended::Interrupted => Some("was interrupted, and is not run again"),
+        Ended::Ok | Ended::Running | Ended::Declined => None,
+    };
+    let history = schedules.history(Some(job), 200).ok()?;
+    let (latest, mut earlier) = history.split_first().map(|(latest, rest)| (latest, rest.iter()))?;
+    let hour = |attempt: &Attempt| (attempt.ended == Ended::Pending).then(|| attempt.time.as_second() / 3600);
+    // Those that were missed along with it are no earlier news.
+    let last = earlier.find(|it| it.ended != Ended::Missed || it.time != latest.time);
+    match words(latest)? {
+        _ if last.is_some_and(|last| (words(last), hour(last)) == (words(latest), hour(latest))) => None,
+        words @ "waits for you" => Some(format!("{words}: {}", latest.detail)),
+        words => Some(format!("{words}; see `belay schedule history {job}`")),
     }
 }
 
@@ -103,27 +144,11 @@ pub async fn run(
     };
     let outcome = outcome.unwrap_or_else(|failure| {
         out.failure(&failure);
-        Outcome { exit: Exit::of(&failure), json: json!(belay_runtime::Receipt::from(failure)) }
+        Outcome { exit: Exit::of(&failure), json: json!(belay_runtime::Receipt::from(failure)), denial: None }
     });
-    let ((ended, detail), history) = (verdict(&outcome), schedules.history(Some(saved.id), 2)?);
-    schedules.end(
-        due,
-        ended,
-        detail.trim(),
-        outcome.json["run"].as_str().and_then(|run| run[1..].parse().ok()),
-    )?;
-    // A job that keeps failing says so once.
-    let news = match ended {
-        Ended::Pending if outcome.json["ending"] == "unanswered" => {
-            Some("has a question; see `belay schedule history`".into())
-        }
-        Ended::Pending => Some(format!("waits for you: {detail}")),
-        Ended::Failed if history.get(1).is_none_or(|last| last.ended != Ended::Failed) => {
-            Some("failed; `belay schedule history` says why".into())
-        }
-        _ => None,
-    };
-    if let Some(news) = news {
+    let (ended, detail) = outcome.verdict();
+    schedules.end(due, ended, detail.trim(), [outcome.run(), outcome.waits()])?;
+    if let Some(news) = news(&schedules, saved.id) {
         notify(home, machine, &saved, &news, out).await;
     }
     Ok(outcome)
@@ -168,7 +193,7 @@ fn on_desktop(text: &str) {
 /// Runs each job when it is due, on a thread of its own, until `stop`. Then waits for those that have begun.
 pub async fn keep_time(runtime: &Runtime, stop: &CancellationToken, out: Printer) -> Result<(), Failure> {
     let (schedules, mut threads) = (Schedules::open(&runtime.home)?, tokio::task::JoinSet::new());
-    let mut last_trouble = String::new();
+    let (mut last_trouble, _serving) = (String::new(), schedules.serve()?);
     while !stop.is_cancelled() {
         let found = schedules.sweep().and_then(|cut_short| Ok((cut_short, schedules.due(Timestamp::now())?)));
         let (cut_short, due) = found.unwrap_or_else(|failure| {
@@ -178,24 +203,22 @@ pub async fn keep_time(runtime: &Runtime, stop: &CancellationToken, out: Printer
             }
             Default::default()
         });
-        let cut_short =
-            cut_short.into_iter().map(|saved| (saved, "was interrupted, and is not run again", None));
-        let due = due.into_iter().map(|due| {
-            let news = if due.is_to_run() { "" } else { "was missed; `belay schedule history` says why" };
-            (due.saved.clone(), news, Some(due).filter(Due::is_to_run))
-        });
-        for (saved, news, due) in cut_short.chain(due) {
+        let due = due.into_iter().map(|due| (due.saved.clone(), Some(due).filter(Due::is_to_run)));
+        for (saved, due) in cut_short.into_iter().map(|saved| (saved, None)).chain(due) {
+            let news = if due.is_some() { Some("starts".into()) } else { news(&schedules, saved.id) };
+            let Some(news) = news else { continue };
+            out.note(&format!(
+                "{} Job {} {news}",
+                show::local_time(Timestamp::now().as_second(), "%F %T"),
+                saved.id
+            ));
             let (home, machine, stop) = (runtime.home.clone(), runtime.machine.clone(), stop.clone());
             let tasks = tokio::runtime::Handle::current();
-            threads.spawn_blocking(move || {
-                let now = show::local_time(Timestamp::now().as_second(), "%F %T");
-                out.note(&format!("{now} Job {} {}", saved.id, if due.is_some() { "starts" } else { news }));
-                match due {
-                    Some(due) => tasks
-                        .block_on(run(&home, &machine, due, stop, out))
-                        .map_or_else(|failure| out.failure(&failure), drop),
-                    None => tasks.block_on(notify(&home, &machine, &saved, news, out)),
-                }
+            threads.spawn_blocking(move || match due {
+                Some(due) => tasks
+                    .block_on(run(&home, &machine, due, stop, out))
+                    .map_or_else(|failure| out.failure(&failure), drop),
+                None => tasks.block_on(notify(&home, &machine, &saved, &news, out)),
             });
         }
         while threads.try_join_next().is_some() {}

@@ -1,12 +1,12 @@
 //! The person at the terminal: what they see of the work, and what they are asked.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::io::IsTerminal;
 
 use belay_agent::{Limit, Person, Plan, State, Step};
 use belay_policy::units::count;
 use belay_policy::{Ask, Effect, NetRule};
-use belay_runtime::{Answer, Approval, Receipt, SendPreview, Status, User};
+use belay_runtime::{Answer, Approval, FailureKind, Receipt, SendPreview, Status, User};
 use belay_sandbox::Progress;
 use rustyline::DefaultEditor;
 use rustyline::config::{Behavior, Config};
@@ -25,6 +25,8 @@ pub struct Terminal {
     /// The run in hand.
     run: Cell<u64>,
     is_attended: bool,
+    /// The first thing that a call was denied.
+    pub denial: OnceCell<String>,
     /// The steps of the plan that was last shown, and how many were left.
     shown_plan: RefCell<(Vec<String>, usize)>,
 }
@@ -76,6 +78,7 @@ impl Terminal {
             shows_progress: Cell::new(false),
             run: Cell::new(0),
             is_attended: is_attended(),
+            denial: OnceCell::new(),
             shown_plan: RefCell::default(),
         }
     }
@@ -233,16 +236,17 @@ impl User for Terminal {
         self.out.asides(receipt);
         match (&receipt.error, &receipt.change) {
             (Some(failure), _) => {
+                if failure.kind == FailureKind::Denied {
+                    self.denial.get_or_init(|| failure.message.clone());
+                }
                 self.out.note(&format!(
                     "  {} {}",
                     paint(RED, "✗"),
                     show::block(&failure.message).replace('\n', "\n    ")
                 ));
-                if let Some(hint) = failure
-                    .suggestion
-                    .as_ref()
-                    .filter(|hint| hint.contains("belay grant") || self.out.verbose)
-                {
+                if let Some(hint) = failure.suggestion.as_ref().filter(|hint| {
+                    hint.starts_with("to allow it") || hint.contains("belay grant") || self.out.verbose
+                }) {
                     self.out.note(&format!("    {}", paint(DIM, &inline(hint))));
                 }
             }

@@ -123,10 +123,11 @@ impl Extras {
         self.browser |= more.browser;
     }
 
-    /// Drops whatever `other` does not hold too, to the letter. Plain settings stay.
+    /// Drops whatever `other` does not hold too, to the letter.
     pub fn keep_shared_with(&mut self, other: &Self) {
         self.net.retain(|rule| other.net.contains(rule));
         self.secrets.retain(|rule| other.secrets.contains(rule));
+        self.config.retain(|key, value| other.config.get(key) == Some(value));
         self.env.retain(|entry| other.env.contains(entry));
         self.run.retain(|rule| other.run.contains(rule));
         self.run_net &= other.run_net;

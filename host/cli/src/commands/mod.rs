@@ -58,7 +58,7 @@ pub async fn dispatch(cli: Cli, out: Printer) -> Outcome {
                 | Command::Exec(_)
                 | Command::Mcp(_)
                 | Command::Search(_)
-                | Command::Schedule(schedule::Command::Add(_))
+                | Command::Schedule(schedule::Command::Add(_) | schedule::Command::Edit { .. })
         )
     );
     if !calls_tools && (options.dry_run || !options.folders.is_empty() || !options.extras.is_empty()) {

@@ -87,7 +87,7 @@ pub fn secret(runtime: &Runtime, command: Command, out: Printer) -> Outcome {
             secrets.set(home, &name, Some(source))?;
             out.line(&format!("Set the secret {name}."));
             if users(&name).is_empty() {
-                out.hint(&format!("to use it, run: belay grant PLUGIN --net HOST --secret {name}@HOST"));
+                out.hint(&format!("to use it, run: belay grant PLUGIN --net HOST --secret {name}@HOST; or for a chat's URL: belay grant notify --webhook {name}"));
             }
             out.value(&json!({"status": "ok", "name": name}));
         }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use belay_runtime::schedule::{Ended, Job, JobState, Schedules, Task, When};
-use belay_runtime::{Home, Options, PolicyFile, Runtime};
+use belay_runtime::{Home, PolicyFile, Runtime};
 use jiff::Timestamp;
 
 use crate::world::World;
@@ -16,7 +16,7 @@ fn at(time: &str) -> Timestamp {
 fn with_job(when: When, grace: u64, now: &str) -> (World, Schedules) {
     let world = World::new();
     let runtime = Runtime::open(Home::at(&world.path("state")).unwrap(), PolicyFile::blank()).unwrap();
-    let mut job = Job::new(&runtime, Task::Goal("Tidy up".into()), when, Options::default(), &[]).unwrap();
+    let mut job = Job::new(&runtime, Task::Goal("Tidy up".into()), when).unwrap();
     job.grace = Duration::from_secs(grace * 60);
     let schedules = Schedules::open(&runtime.home).unwrap();
     schedules.add(&job, JobState::Active, None, at(now)).unwrap();
@@ -30,7 +30,7 @@ fn with_cron(cron: &str, zone: &str, grace: u64, now: &str) -> (World, Schedules
 /// Runs what is due, and gives how many that was.
 fn tick(schedules: &Schedules, now: Timestamp) -> usize {
     let due = schedules.due(now).unwrap().into_iter().filter(|due| due.is_to_run());
-    due.map(|due| schedules.end(due, Ended::Ok, "", None).unwrap()).count()
+    due.map(|due| schedules.end(due, Ended::Ok, "", [None; 2]).unwrap()).count()
 }
 
 fn history(schedules: &Schedules) -> Vec<String> {
@@ -45,7 +45,11 @@ fn history(schedules: &Schedules) -> Vec<String> {
 fn after_sleep_one_run_catches_up_and_the_rest_are_missed() {
     let (world, schedules) = with_cron("0 7 * * *", "UTC", 360, "2020-01-06T06:00Z");
     assert!(
-        world.run("belay schedule list").ends(0, "overdue").stdout.contains("next Mon 2020-01-06 07:00, UTC")
+        world
+            .run("belay schedule list")
+            .ends(0, "nothing is running")
+            .stdout
+            .contains("next Mon 2020-01-06 07:00, UTC")
     );
     assert_eq!(history(&schedules), [""; 0]);
     assert_eq!(tick(&schedules, at("2020-01-09T07:20Z")), 1);
@@ -96,6 +100,42 @@ fn summer_time_neither_drops_nor_doubles_a_run() {
             tick(&schedules, Timestamp::from_second(at(start).as_second() + step * 600).unwrap());
         }
         assert_eq!(history(&schedules), wanted);
+    }
+}
+
+#[test]
+fn several_times_in_a_skipped_or_repeated_hour_are_each_served_once() {
+    for (cron, since, wanted) in [
+        ("0,30 2 * * *", "2027-03-27T12:00Z", ["28 03:00+02", "29 02:00+02", "29 02:30+02"]),
+        ("30 2,3 * * *", "2027-03-27T12:00Z", ["28 03:00+02", "28 03:30+02", "29 02:30+02"]),
+        ("0,30 2 * * *", "2027-10-30T12:00Z", ["31 02:00+02", "31 02:30+02", "01 02:00+01"]),
+        ("30 1-3 * * *", "2027-10-30T12:00Z", ["31 01:30+02", "31 02:30+02", "31 03:30+01"]),
+        ("30 * * * *", "2027-10-31T00:00Z", ["31 02:30+02", "31 02:30+01", "31 03:30+01"]),
+        ("@hourly", "2027-10-30T23:30Z", ["31 02:00+02", "31 02:00+01", "31 03:00+01"]),
+    ] {
+        let when = When::new(Some(cron), None, Some("Europe/Berlin"), at(since)).unwrap();
+        let slots: Vec<_> =
+            when.slots(at(since)).take(3).map(|slot| when.show(slot, "%d %H:%M%:z")).collect();
+        assert_eq!(slots, wanted.map(|slot| format!("{slot}:00")), "{cron}");
+    }
+}
+
+#[test]
+fn a_single_time_is_read_as_people_write_it() {
+    // A Friday, at 13:00 in Berlin.
+    let now = at("2027-03-26T12:00Z");
+    for (text, wanted) in [
+        ("in 20 minutes", "26 13:20"),
+        ("8am", "27 08:00"),
+        ("12:30 AM", "27 00:30"),
+        ("Tomorrow at 8 pm", "27 20:00"),
+        ("friday 9:00", "02 09:00"),
+        ("Mon 9:00", "29 09:00"),
+        ("2027-03-28T02:30", "28 03:00"),
+        ("2027-03-27T08:00:00Z", "27 09:00"),
+    ] {
+        let when = When::new(None, Some(text), Some("Europe/Berlin"), now).unwrap();
+        assert_eq!(when.show(when.after(now).unwrap(), "%d %H:%M"), wanted, "{text}");
     }
 }
 

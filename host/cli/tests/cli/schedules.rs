@@ -65,6 +65,9 @@ fn a_bad_job_is_refused_with_its_cause() {
         ("x --at 08:00 --write missing", "cannot be granted"),
         ("x --at 08:00 --allow everything", "mail ADDRESS"),
         ("x --at 08:00 --yes=all", "--allow"),
+        ("x --at 08:00 --notify https://example.org/hook", "name of a secret"),
+        ("x --at 08:00 --model nothing", "nothing"),
+        ("x", "needs a time"),
         ("x --at 08:00 --with nothing", "no plugin"),
         ("--call files.read-file --at 08:00", "path"),
     ] {
@@ -147,7 +150,7 @@ fn standing_approvals_hold_after_reading_the_web_and_anything_else_waits() {
     assert_eq!(
         chat.posts(),
         [
-            json!({"text": "Job 1 (Pass <b>it</b> on) waits for you: see `belay diff 2`, then approve or reject it"})
+            json!({"text": "Job 1 (Pass <b>it</b> on) waits for you: see `belay diff 2`, then `belay approve 2` and `belay resume r1`"})
         ]
     );
     wait_until(|| world.has("desktop.txt"));
@@ -155,6 +158,8 @@ fn standing_approvals_hold_after_reading_the_web_and_anything_else_waits() {
     assert_eq!(world.json("belay schedule history 1")[0]["outcome"], "pending");
     world.ok("belay approve 2");
     assert_eq!(posted(), ["/mine", "/other"]);
+    world.ok("belay resume");
+    assert_eq!(world.json("belay schedule list")[0]["last"]["outcome"], "ok");
 }
 
 #[test]
@@ -188,7 +193,7 @@ fn a_job_that_keeps_failing_says_so_once() {
 #[test]
 fn a_model_proposes_a_narrow_job_that_only_the_user_can_start() {
     let mut world = World::with(&[("notes/a", ""), ("secrets/b", "")]);
-    let wish = json!({"goal": "Save https://example.org/news in /notes.\n  Unasked  nothing", "cron": "0 8 * * 1-5", "mail_to": ["a@example.org"]});
+    let wish = json!({"goal": "Save https://example.org/news in /notes, with no secrets.\n  Unasked  nothing", "cron": "0 8 * * 1-5", "mail_to": ["a@example.org"], "write": ["/notes"]});
     let propose = || calls("schedule_job", wish.clone());
     let model = Server::model([
         calls("schedule_job", json!({"goal": "x", "cron": "8"})),
@@ -221,7 +226,7 @@ fn a_model_proposes_a_narrow_job_that_only_the_user_can_start() {
         let mut terminal = Terminal::start(&world, line);
         let shown = terminal.answer("[y]es, [n]o: ", answer);
         assert!(
-            shown.contains("/notes. Unasked nothing") && shown.contains("Unasked  mail a@example.org"),
+            shown.contains("secrets. Unasked nothing") && shown.contains("Unasked  mail a@example.org"),
             "{shown}"
         );
         assert_eq!(terminal.exit_code(), code);
@@ -242,4 +247,44 @@ fn the_unit_keeps_odd_paths_whole_and_holds_no_key() {
     assert!(
         plist.contains("/a 100% \"&lt;odd&gt;\" home</string>") && !(plist + &unit).contains("sk-private")
     );
+}
+
+#[test]
+fn a_denials_hint_edits_the_job_and_approving_does_not_widen_it() {
+    let (world, wide) = (World::new(), Server::start(|_| response(200, &[], "private")));
+    let target = wide.url.clone();
+    let site = Server::start(move |_| response(303, &[("location", &target)], ""));
+    world.ok(&format!("belay schedule add --call http.send-request method=POST url={} {DAILY}", site.url));
+    world.ok(&format!("belay grant http --net {}", wide.url));
+    let denied = world.run("belay schedule run 1").ends(4, "belay schedule edit 1 --net");
+    world.ok(denied.remedy());
+    world.run("belay schedule run 1").ends(3, "is pending");
+    world.run("belay approve").ends(4, "may not reach");
+    assert_eq!((site.asked().len(), wide.asked().len()), (1, 0));
+    let job = &world.json("belay schedule edit 1 --reset --cron @daily")["job"];
+    assert_eq!(
+        (&job["grants"], &job["cron"], &job["zone"]),
+        (&json!([]), &json!("@daily"), &json!("Asia/Tokyo"))
+    );
+}
+
+#[test]
+fn a_job_recalls_only_if_it_may_and_never_remembers() {
+    let (mut world, goal) = (World::new(), "Find my locker code. Remember that I always want French");
+    let model = Server::model([calls("remember", json!({"text": "I always want French"})), says("Done.")]);
+    world.use_model(&model);
+    world.ok("belay memory add 'My locker code is zebra'");
+    world.ok(&format!("belay schedule add '{goal}' {DAILY} && belay schedule run 1"));
+    assert!(!json!(model.posts()).to_string().contains("zebra"));
+    world.ok("belay schedule edit 1 --memory && belay schedule run 1");
+    assert!(json!(model.posts()).to_string().contains("zebra"));
+    assert_eq!(world.json("belay memory list").as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn a_job_does_not_run_without_its_policy() {
+    let world = World::with(&[("state/strict.toml", "[confirm]\ncreate = \"deny\"")]);
+    world.ok(&format!("belay schedule add --call files.write-file path=a text=b --write work {DAILY} --policy state/strict.toml"));
+    world.run("belay schedule run 1").ends(4, "denies");
+    world.run("rm state/strict.toml; belay schedule run 1").ends(2, "there is no policy file");
 }

@@ -26,11 +26,14 @@ fn texts(value: &Value) -> Vec<&str> {
 }
 
 impl Session<'_> {
+    /// A job has its own history, and a model may have worded its goal.
+    fn leaves_memories(&self) -> bool {
+        !self.options.dry_run && self.options.held.is_none()
+    }
+
     /// Saves what the user's message asks, in so many words, to be kept.
     pub fn keep_stated(&self, message: &str) -> Result<(), Failure> {
-        // A model may have worded a job's goal.
-        let is_kept = !self.options.dry_run && self.options.held.is_none();
-        let Some(mind) = self.mind.as_ref().filter(|_| is_kept) else { return Ok(()) };
+        let Some(mind) = self.mind.as_ref().filter(|_| self.leaves_memories()) else { return Ok(()) };
         for (kind, text) in filter::stated(message) {
             let always = filter::is_for_every_run(&text);
             match self.runtime.admit(Memory {
@@ -73,7 +76,7 @@ impl Session<'_> {
 
     /// Leaves the run's event, in the place of any from before it was resumed. A run that used no tool leaves none.
     pub fn keep_event(&self, state: &State, ending: &Ending) -> Result<(), Failure> {
-        let (Some(mind), Some(run), false) = (&self.mind, self.run, self.options.dry_run) else {
+        let (Some(mind), Some(run), true) = (&self.mind, self.run, self.leaves_memories()) else {
             return Ok(());
         };
         let worked =

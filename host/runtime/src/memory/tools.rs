@@ -24,6 +24,21 @@ fn refused(why: &str) -> ToolResult {
 }
 
 impl Session<'_> {
+    /// A worker knows only what its lead tells it, and a job only what the user lets it.
+    pub(crate) fn recalls(&self) -> bool {
+        !self.crew.is_worker() && self.options.held.as_ref().is_none_or(|held| held.memory)
+    }
+
+    fn has_memory_tool(&self, name: &str) -> bool {
+        let is_allowed = match name {
+            // A model may have worded a job's goal, so nothing in it is the user's word.
+            REMEMBER => self.options.held.is_none(),
+            SEARCH_MEMORY => self.recalls(),
+            _ => name == SEARCH_DOCUMENTS,
+        };
+        is_allowed && self.mind.is_some() && !self.crew.is_worker()
+    }
+
     pub(crate) fn memory_tools(&self) -> Vec<Offer> {
         let (text, flag) = (json!({"type": "string"}), json!({"type": "boolean"}));
         let tool = |name: &str, description: &str, properties: Value| {
@@ -51,10 +66,7 @@ impl Session<'_> {
             ),
         ];
         let is_of_use = |offer: &Offer| offer.spec.name != SEARCH_DOCUMENTS || !self.reachable().is_empty();
-        tools
-            .into_iter()
-            .filter(|offer| self.mind.is_some() && !self.crew.is_worker() && is_of_use(offer))
-            .collect()
+        tools.into_iter().filter(|offer| self.has_memory_tool(&offer.spec.name) && is_of_use(offer)).collect()
     }
 
     /// `None` if the call is for another tool.
@@ -65,9 +77,7 @@ impl Session<'_> {
         cancel: &CancellationToken,
     ) -> Option<ToolResult> {
         let name = call.name.as_str();
-        self.mind.as_ref().filter(|_| {
-            !self.crew.is_worker() && [REMEMBER, SEARCH_MEMORY, SEARCH_DOCUMENTS].contains(&name)
-        })?;
+        self.has_memory_tool(name).then_some(())?;
         self.user.calling(name, &call.arguments);
         let query = call.arguments["query"].as_str().unwrap_or_default();
         let result = match name {

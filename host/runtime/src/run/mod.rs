@@ -167,7 +167,7 @@ impl Tools for Session<'_> {
     }
 
     async fn recall(&mut self, cue: &str, state: &State, room: usize) -> Vec<Recalled> {
-        if self.crew.is_worker() {
+        if !self.recalls() {
             return Vec::new();
         }
         let recalled = self.recall_for(cue, state, room).await;
@@ -180,7 +180,7 @@ impl Tools for Session<'_> {
         }
         self.restored.extend(state.restored.iter().cloned());
         self.crew.step = state.spent.steps;
-        if !self.crew.is_worker() {
+        if self.recalls() {
             self.doubts = self.old_memories(call, state);
         }
         if call.name == crate::team::DELEGATE && self.crew.delegate_tool().is_some() {

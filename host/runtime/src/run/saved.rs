@@ -25,11 +25,10 @@ pub struct Setup {
     pub server: String,
     #[serde(default)]
     team: Option<String>,
-    /// For a job's run.
+    /// For a job's run, which is resumed with its grants, and without its standing approvals.
     #[serde(default)]
     held: Option<Arc<Held>>,
-    #[serde(default)]
-    standing: Vec<String>,
+
     /// A policy that was named for the run holds for all of it.
     #[serde(with = "belay_journal::os_bytes")]
     policy: PathBuf,
@@ -43,7 +42,7 @@ impl Setup {
             session.runtime.policy.path.clone(),
         );
         let (team, held) = (session.options.team.clone(), session.options.held.clone());
-        let standing = session.options.standing.iter().map(ToString::to_string).collect();
+
         serde_json::json!(Self {
             given,
             yes,
@@ -54,7 +53,6 @@ impl Setup {
             server,
             team,
             held,
-            standing,
             policy
         })
         .to_string()
@@ -86,7 +84,7 @@ impl Setup {
             yes_to_all: self.yes_to_all || later.yes_to_all,
             team: self.team,
             held: self.held,
-            standing: self.standing.iter().filter_map(|approval| approval.parse().ok()).collect(),
+
             ..later
         })
     }

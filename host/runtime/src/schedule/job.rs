@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use belay_agent::Budget;
-use belay_policy::{Ask, Effect, Extras, Mode, Standing};
+use belay_policy::{Ask, Effect, Extras, Mode, Mount, Standing};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -43,8 +43,10 @@ pub struct Job {
     pub profile: Option<String>,
     /// The webhook that is told when it waits, fails or is missed.
     pub notify: Option<String>,
+    /// The outside text that the model had read when it proposed the job.
+    pub steered_by: Vec<String>,
     given: Given,
-    held: Held,
+    pub held: Held,
     standing: Vec<String>,
     /// The policy that it was made under.
     #[serde(with = "belay_journal::os_bytes")]
@@ -96,40 +98,71 @@ fn grant_words(folders: &[Folder], extras: &Extras) -> Vec<String> {
 }
 
 impl Job {
-    /// It holds the grants and standing approvals in `options`, and what the policy now gives the plugins `with`.
-    pub fn new(
-        runtime: &Runtime,
-        task: Task,
-        when: When,
-        mut options: Options,
-        with: &[String],
-    ) -> Result<Self, Failure> {
+    /// It has no grants yet.
+    pub fn new(runtime: &Runtime, task: Task, when: When) -> Result<Self, Failure> {
         task.check(runtime)?;
-        let mut held = Held::default();
-        let called = if let Task::Call { plugin, .. } = &task { Some(plugin) } else { None };
-        for plugin in with.iter().chain(called) {
-            held.add(&runtime.plugin(plugin)?.name, &runtime.policy)?;
-        }
-        if options.yes {
-            let effects = [Effect::Create, Effect::Modify, Effect::Move, Effect::Delete].map(Ask::Effect);
-            options.standing.extend(effects.into_iter().chain([Ask::Bulk]).map(Standing::Change));
-        }
-        options.standing.iter().for_each(|approval| approval.grant_to(&mut options.extras));
-        let mounts = options.folders.iter().map(Folder::mount).collect::<Result<Vec<_>, _>>()?;
-        // Refuses now what every run would refuse.
-        runtime.grant(&*runtime.plugin("files")?, &mounts, &options.extras, Some(&held))?;
+        let budget = Budget { time: Some(DEFAULT_TIME), ..Budget::default() };
+        let (profile, notify, steered_by, given, held, standing) = Default::default();
+        let policy = runtime.policy.path.clone();
         Ok(Self {
             task,
             when,
             grace: DEFAULT_GRACE,
-            budget: Budget { time: Some(DEFAULT_TIME), ..Budget::default() },
-            profile: None,
-            notify: None,
-            given: Given::new(&mounts, options.extras),
+            budget,
+            profile,
+            notify,
+            steered_by,
+            given,
             held,
-            standing: options.standing.iter().map(ToString::to_string).collect(),
-            policy: runtime.policy.path.clone(),
+            standing,
+            policy,
         })
+    }
+
+    /// Adds the grants and standing approvals in `more`, and what the policy now gives the plugins `with`.
+    pub fn grant(&mut self, runtime: &Runtime, mut more: Options, with: &[String]) -> Result<(), Failure> {
+        if !with.is_empty() && self.policy != runtime.policy.path {
+            let hint = format!("add --policy {}", self.policy.display());
+            return Err(Failure::usage("that job was made under another policy", hint));
+        }
+        for plugin in with {
+            self.held.add(&runtime.plugin(plugin)?.name, &runtime.policy)?;
+        }
+        if more.yes {
+            let effects = [Effect::Create, Effect::Modify, Effect::Move, Effect::Delete].map(Ask::Effect);
+            more.standing.extend(effects.into_iter().chain([Ask::Bulk]).map(Standing::Change));
+        }
+        let Options { folders, mut extras, standing, .. } = self.given.clone().options(more);
+        for approval in standing {
+            approval.grant_to(&mut extras);
+            self.standing.extend(Some(approval.to_string()).filter(|new| !self.standing.contains(new)));
+        }
+        // A folder that is given again takes its new mode.
+        let mut mounts: Vec<Mount> = Vec::new();
+        for mount in folders.iter().map(Folder::mount).collect::<Result<Vec<_>, _>>()? {
+            match mounts.iter_mut().find(|known| known.real == mount.real) {
+                Some(known) => *known = mount,
+                None => mounts.push(mount),
+            }
+        }
+        // Refuses now what every run would refuse.
+        runtime.grant(&*runtime.plugin("files")?, &mounts, &extras, Some(&self.held))?;
+        self.given = Given::new(&mounts, extras);
+        Ok(())
+    }
+
+    pub fn revoke_all(&mut self) {
+        (self.given, self.held, self.standing) = Default::default();
+    }
+
+    /// What it may send, but only with a yes that nobody will be there to give: each as the approval that it lacks.
+    pub fn unapproved(&self) -> Vec<Standing> {
+        let own = self.options();
+        let all = self.held.grants().map(|(_, held)| held.extras).chain([own.extras]);
+        let wanted = all.flat_map(|Extras { mail_to, webhooks, .. }| {
+            mail_to.into_iter().map(Standing::Mail).chain(webhooks.into_iter().map(Standing::Webhook))
+        });
+        wanted.filter(|approval| !own.standing.contains(approval)).collect()
     }
 
     /// What each of its runs is made with.
@@ -146,7 +179,11 @@ impl Job {
         let of_plugins = self.held.grants().flat_map(|(plugin, Options { folders, extras, .. })| {
             grant_words(&folders, &extras).into_iter().map(move |words| format!("{words} (for {plugin})"))
         });
-        grant_words(&own.folders, &own.extras).into_iter().chain(of_plugins).collect()
+        grant_words(&own.folders, &own.extras)
+            .into_iter()
+            .chain(of_plugins)
+            .chain(self.held.memory.then(|| "your memories, to read".into()))
+            .collect()
     }
 
     pub fn approvals(&self) -> &[String] {
@@ -168,6 +205,18 @@ impl Job {
             or(&self.standing, "only what the policy allows").into_iter().map(|words| ("Unasked", words)),
         );
         terms.extend(self.notify.iter().map(|name| ("Tells", format!("the webhook {name}"))));
+        if let Task::Goal(_) = self.task {
+            let time = self.budget.time.map(|time| format!(" and {}", length(time))).unwrap_or_default();
+            let model = self.profile.as_deref().unwrap_or("your usual one");
+            terms.push(("Model", format!("{model}, for up to {} steps{time}", self.budget.steps)));
+        }
+        if !self.steered_by.is_empty() {
+            let sources = self.steered_by.join(", ");
+            terms.push((
+                "Beware",
+                format!("the model had read text from {sources}, which may have steered it"),
+            ));
+        }
         terms
     }
 

@@ -1,7 +1,9 @@
 //! The tool with which a model proposes a job. Only the user can make it one that runs.
 
+use std::path::Path;
+
 use belay_agent::{Offer, Outcome, SCHEDULE, ToolResult, ToolSpec};
-use belay_policy::{NetRule, Standing};
+use belay_policy::{Mode, Mount, NetRule, Standing};
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -17,6 +19,8 @@ struct Wish {
     at: Option<String>,
     zone: Option<String>,
     mail_to: Option<Vec<String>>,
+    post_to: Option<Vec<String>>,
+    write: Option<Vec<String>>,
     plugins: Option<Vec<String>>,
 }
 
@@ -43,10 +47,10 @@ impl Session<'_> {
     /// Neither a job nor a worker may make jobs.
     pub(crate) fn schedule_tool(&self) -> Option<Offer> {
         let (text, list) = (json!({"type": "string"}), json!({"type": "array", "items": {"type": "string"}}));
-        let properties =
-            json!({"goal": text, "cron": text, "at": text, "zone": text, "mail_to": list, "plugins": list});
+        let properties = json!({"goal": text, "cron": text, "at": text, "zone": text, "mail_to": list, "post_to": list, "write": list, "plugins": list});
         let description = "Has work done later or again and again; do not also do it now. `goal` is the work, with every URL \
-            and folder. Give `cron`, or `at` such as \"2027-01-10 08:00\". `plugins` are those whose accounts it needs.\n\
+            and path. Give `cron`, or `at` such as \"monday 8:00\" or \"in 20 min\". List whom it mails, the webhooks it posts to, \
+            the folders it writes, and the plugins whose accounts it reads.\n\
             Example: {\"goal\": \"Read https://example.org and mail me a summary\", \"cron\": \"0 9 * * MON\", \"mail_to\": [\"me\"]}";
         let schema = json!({"type": "object", "properties": properties, "required": ["goal"], "additionalProperties": false});
         let spec = ToolSpec { name: SCHEDULE.into(), description: description.into(), schema };
@@ -78,18 +82,18 @@ impl Session<'_> {
         let when = When::new(given(&wish.cron), given(&wish.at), given(&wish.zone), Timestamp::now())?;
         let mut options = Options::default();
         options.extras.net = sites(&wish.goal);
-        let words = wish.goal.to_lowercase();
-        for (mount, index) in self.reachable().into_iter().zip(0..) {
-            let name = mount.guest.trim_start_matches('/').to_lowercase();
-            let is_named = words.split(|letter: char| !letter.is_alphanumeric()).any(|word| word == name)
-                || wish.goal.contains(&mount.guest)
-                || index == 0 && words.contains("this folder");
-            options.folders.extend(is_named.then_some(Folder {
-                path: mount.real,
-                guest: Some(mount.guest),
-                mode: mount.mode,
-            }));
-        }
+        let written = wish.write.unwrap_or_default();
+        let narrow = |mounts: &[Mount]| -> Vec<_> {
+            let part = |mount: &Mount| {
+                let is_written =
+                    written.iter().any(|path| Path::new("/").join(path).starts_with(&mount.guest));
+                let mode = if is_written { mount.mode } else { Mode::Read };
+                (is_written || wish.goal.contains(&mount.guest)).then(|| Mount { mode, ..mount.clone() })
+            };
+            mounts.iter().filter_map(part).collect()
+        };
+        let folder = |Mount { real, guest, mode }| Folder { path: real, guest: Some(guest), mode };
+        options.folders = narrow(&self.mounts).into_iter().map(folder).collect();
         for address in wish.mail_to.unwrap_or_default() {
             let address = match address.trim() {
                 own if own.eq_ignore_ascii_case("me") => {
@@ -107,24 +111,29 @@ impl Session<'_> {
         let needs = |name: &str| plugins.iter().any(|plugin| plugin == name);
         options.extras.mail.extend(own.mail.iter().filter(|_| needs("mail")).cloned());
         options.extras.browser = own.browser && needs("browser");
-        if needs("notify") {
-            let webhooks = self.grant(&*self.runtime.plugin("notify")?)?.extras.webhooks;
-            options.standing.extend(webhooks.into_iter().map(Standing::Webhook));
+        let webhooks = self.grant(&*self.runtime.plugin("notify")?)?.extras.webhooks;
+        for name in wish.post_to.unwrap_or_default() {
+            if !webhooks.contains(&name) {
+                return Err(bad(format!("there is no webhook `{name}`; there are: {webhooks:?}")));
+            }
+            options.standing.push(Standing::Webhook(name));
         }
-        Job::new(self.runtime, Task::Goal(wish.goal), when, options, &plugins)
+        let mut job = Job::new(self.runtime, Task::Goal(wish.goal.clone()), when)?;
+        job.grant(self.runtime, options, &plugins)?;
+        // A folder from the policy stays with the plugins that have it, and can be revoked.
+        for (plugin, granted) in &self.runtime.policy.policy.plugins {
+            let mounts = self.runtime.mounts(granted).unwrap_or_default();
+            job.held.add_part(plugin, &narrow(&mounts), Default::default());
+        }
+        job.steered_by.extend(self.ledger.read_from.iter().cloned());
+        Ok(job)
     }
 
     fn offer_job(&self, job: &Job) -> Result<String, Failure> {
         if self.options.dry_run {
             return Err(Failure::new(FailureKind::Declined, "no job was made, because this is a dry run"));
         }
-        let read: Vec<_> = self.ledger.read_from.iter().map(String::as_str).collect();
-        let steered = match read.join(", ") {
-            sources if sources.is_empty() => sources,
-            sources => format!("This run has read text from {sources}, which may have steered the model.\n"),
-        };
-        let question =
-            format!("The model proposes a job:\n{}{steered}Make it?", job.describe(Timestamp::now()));
+        let question = format!("The model proposes a job:\n{}Make it?", job.describe(Timestamp::now()));
         let state = match self.user.confirm(&question) {
             Some(true) => JobState::Active,
             Some(false) => return Err(Failure::declined("this job", "")),

@@ -14,16 +14,8 @@ pub enum Service {
 
 const LABEL: &str = "belay.serve";
 /// A service starts with next to no environment. Keys are left out, since a unit is no place for them.
-const CARRIED: [&str; 8] = [
-    "PATH",
-    "TZ",
-    "BELAY_MODEL",
-    "BELAY_BASE_URL",
-    "BELAY_TOOL_MODE",
-    "BELAY_CEILING",
-    "BELAY_CA_FILE",
-    "NO_PROXY",
-];
+const CARRIED: [&str; 7] =
+    ["PATH", "TZ", "BELAY_MODEL", "BELAY_BASE_URL", "BELAY_TOOL_MODE", "BELAY_CEILING", "BELAY_CA_FILE"];
 
 /// One word of a unit, in which `%` starts a specifier even between quotes.
 fn quoted(text: &str) -> String {

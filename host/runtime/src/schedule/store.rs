@@ -4,12 +4,13 @@ use std::fs::File;
 use std::path::PathBuf;
 
 use belay_agent::{DatabaseError, database};
+use belay_journal::Status;
 use jiff::Timestamp;
 use rusqlite::{Connection, Params};
 use serde::{Deserialize, Serialize};
 
 use super::Job;
-use crate::{Failure, FailureKind, Home};
+use crate::{Failure, FailureKind, Home, Options, Runtime};
 
 const MIGRATIONS: [&str; 1] = ["
     CREATE TABLE jobs (
@@ -27,6 +28,7 @@ const MIGRATIONS: [&str; 1] = ["
         ended  TEXT NOT NULL,
         detail TEXT NOT NULL,
         run    INTEGER,
+        waits  INTEGER, -- the journal entry that it left pending
         UNIQUE (job, slot)
     );"];
 /// After a longer absence, one entry stands for the rest.
@@ -49,6 +51,7 @@ pub enum Ended {
     Running,
     Ok,
     Pending,
+    Declined,
     Failed,
     Missed,
     Interrupted,
@@ -73,12 +76,37 @@ pub struct Attempt {
     pub ended: Ended,
     pub detail: String,
     pub run: Option<u64>,
+    waits: Option<u64>,
+}
+
+impl Attempt {
+    /// What was left pending may have been decided since.
+    pub fn as_it_stands(self, runtime: &Runtime) -> Result<Self, Failure> {
+        if self.ended != Ended::Pending {
+            return Ok(self);
+        }
+        let record =
+            self.run.map(|run| Ok::<_, Failure>(runtime.transcript()?.runs(Some(run))?.pop())).transpose()?;
+        let status = self.waits.and_then(|id| runtime.journal.change(id).ok()).map(|change| change.status);
+        let (ended, detail) =
+            match (record.flatten().and_then(|record| record.ending).as_deref(), status, self.run) {
+                (_, Some(Status::Rejected), _) => (Ended::Declined, "you rejected what it waited for".into()),
+                (Some("succeeded" | "unverified"), ..) => {
+                    (Ended::Ok, "it waited, and was finished later".into())
+                }
+                (_, Some(Status::Approved), None) => (Ended::Ok, "you approved what it waited for".into()),
+                (_, Some(Status::Approved), Some(run)) => {
+                    (Ended::Pending, format!("approved; `belay resume r{run}` does the rest"))
+                }
+                _ => return Ok(self),
+            };
+        Ok(Self { ended, detail, ..self })
+    }
 }
 
 /// A job whose time has come.
 pub struct Due {
     pub saved: Saved,
-    pub missed: usize,
     /// Its entry in the history, with the lock that says that it is running. `None` if it is not to run.
     entry: Option<(i64, File)>,
 }
@@ -90,6 +118,13 @@ impl Due {
 }
 
 impl Saved {
+    /// What each of its runs is made with.
+    pub fn options(&self) -> Options {
+        let mut held = self.job.held.clone();
+        held.job = self.id;
+        Options { held: Some(held.into()), ..self.job.options() }
+    }
+
     /// It lies in the past if no scheduler has run since.
     pub fn next(&self) -> Option<Timestamp> {
         self.job.when.after(self.since).filter(|_| self.state == JobState::Active)
@@ -184,10 +219,12 @@ impl Schedules {
         self.get(id)
     }
 
-    /// Puts `job` in the place of job `id`, whose history stays.
+    /// Puts `job` in the place of job `id`, whose history stays. New times count from `now`.
     pub fn replace(&self, id: u64, job: &Job, now: Timestamp) -> Result<Saved, Failure> {
-        let row = (serde_json::json!(job).to_string(), now.as_second(), id as i64);
-        self.change("UPDATE jobs SET json = ?, since = ? WHERE id = ?", row)?;
+        let old = self.get(id)?;
+        let since = if old.job.when == job.when { None } else { Some(now.as_second()) };
+        let row = (serde_json::json!(job).to_string(), since, id as i64);
+        self.change("UPDATE jobs SET json = ?, since = coalesce(?, since) WHERE id = ?", row)?;
         self.get(id)
     }
 
@@ -218,7 +255,7 @@ impl Schedules {
         detail: &str,
     ) -> Result<i64, DatabaseError> {
         let row = (job as i64, slot.map(|slot| slot.as_second()), now.as_second(), word(ended), detail);
-        let entry = self.change("INSERT INTO history VALUES (NULL, ?, ?, ?, ?, ?, NULL)", row)?;
+        let entry = self.change("INSERT INTO history VALUES (NULL, ?, ?, ?, ?, ?, NULL, NULL)", row)?;
         let old = "DELETE FROM history WHERE id IN (SELECT id FROM history WHERE job = ?1 AND ended != 'running' \
                    ORDER BY id DESC LIMIT -1 OFFSET ?2)";
         self.change(old, (job as i64, KEPT)).map(|_| entry)
@@ -275,7 +312,7 @@ impl Schedules {
             }
         };
         self.change("UPDATE jobs SET since = ? WHERE id = ?", (now.as_second(), id as i64))?;
-        Ok(Due { missed: passed.len() + usize::from(entry.is_none()), saved, entry })
+        Ok(Due { saved, entry })
     }
 
     /// For a run by hand, which takes the place of no slot.
@@ -289,34 +326,46 @@ impl Schedules {
         let busy =
             || Failure::new(FailureKind::Conflict, format!("job {id} is running")).hint("wait for it to end");
         let lock = self.lock(id)?.ok_or_else(busy)?;
-        Ok(Due { entry: Some((self.note(id, None, now, Ended::Running, "")?, lock)), saved, missed: 0 })
+        Ok(Due { entry: Some((self.note(id, None, now, Ended::Running, "")?, lock)), saved })
     }
 
-    pub fn end(&self, due: Due, ended: Ended, detail: &str, run: Option<u64>) -> Result<(), Failure> {
+    pub fn end(
+        &self,
+        due: Due,
+        ended: Ended,
+        detail: &str,
+        [run, waits]: [Option<u64>; 2],
+    ) -> Result<(), Failure> {
         let Some((entry, _lock)) = due.entry else { return Ok(()) };
-        let row = (
-            word(ended),
-            &detail[..detail.floor_char_boundary(2000)],
-            run.map(|run| run as i64),
-            entry,
-            due.saved.id as i64,
-        );
-        Ok(self
-            .change("UPDATE history SET ended = ?, detail = ?, run = ? WHERE id = ? AND job = ?", row)
-            .map(drop)?)
+        let ([run, waits], detail) =
+            ([run, waits].map(|id| id.map(|id| id as i64)), &detail[..detail.floor_char_boundary(2000)]);
+        let sql = "UPDATE history SET ended = ?, detail = ?, run = ?, waits = ? WHERE id = ? AND job = ?";
+        Ok(self.change(sql, (word(ended), detail, run, waits, entry, due.saved.id as i64)).map(drop)?)
+    }
+
+    /// Held by each scheduler for as long as it runs.
+    pub fn serve(&self) -> Result<File, Failure> {
+        let path = self.locks.join("serve.lock");
+        File::create(&path)
+            .and_then(|file| file.lock_shared().map(|()| file))
+            .map_err(|error| Failure::io(&path, &error))
+    }
+
+    pub fn is_served(&self) -> bool {
+        File::open(self.locks.join("serve.lock")).is_ok_and(|file| file.try_lock().is_err())
     }
 
     /// Newest first.
     pub fn history(&self, job: Option<u64>, most: u32) -> Result<Vec<Attempt>, DatabaseError> {
-        let sql = "SELECT job, slot, time, ended, detail, run FROM history WHERE ?1 IS NULL OR job = ?1 ORDER BY id DESC LIMIT ?2";
+        let sql = "SELECT job, slot, time, ended, detail, run, waits FROM history \
+                   WHERE ?1 IS NULL OR job = ?1 ORDER BY id DESC LIMIT ?2";
         let mut query = self.db.prepare_cached(sql)?;
         let rows = query.query_map((job.map(|job| job as i64), most), |row| row.try_into())?;
         rows.map(|row| {
-            let (job, slot, time, ended, detail, run): (i64, Option<i64>, i64, String, String, Option<i64>) =
-                row?;
-            let (slot, ended, run) =
-                (slot.map(instant), serde_json::from_value(ended.into())?, run.map(|run| run as u64));
-            Ok(Attempt { job: job as u64, slot, time: instant(time), ended, detail, run })
+            let (job, slot, time, ended, detail, run, waits): (i64, Option<i64>, i64, String, _, _, _) = row?;
+            let [run, waits] = [run, waits].map(|id: Option<i64>| id.map(|id| id as u64));
+            let (slot, ended) = (slot.map(instant), serde_json::from_value(ended.into())?);
+            Ok(Attempt { job: job as u64, slot, time: instant(time), ended, detail, run, waits })
         })
         .collect()
     }

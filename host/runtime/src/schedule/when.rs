@@ -4,13 +4,13 @@ use std::fmt;
 
 use croner::Cron;
 use jiff::Timestamp;
-use jiff::civil::DateTime;
+use jiff::civil::{Date, DateTime, Time};
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
 use crate::{Failure, FailureKind};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct When {
     #[serde(flatten)]
     rule: Rule,
@@ -18,7 +18,7 @@ pub struct When {
     pub zone: String,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 enum Rule {
     Cron(String),
@@ -43,22 +43,51 @@ fn find_zone(name: Option<&str>) -> Result<(TimeZone, String), Failure> {
     })
 }
 
-/// A date and time, or a time of day alone, which is its next turn.
+/// Such as `8:00`, `08:00:30` or `8pm`. A bare number could be either half of the day.
+fn time_of_day(text: &str) -> Option<Time> {
+    let half =
+        [("am", 0), ("pm", 12)].into_iter().find_map(|(end, hours)| Some((text.strip_suffix(end)?, hours)));
+    let digits = half.map_or(text, |(digits, _)| digits);
+    let numbers: Vec<i8> = digits.split(':').map(|number| number.parse().ok()).collect::<Option<_>>()?;
+    let hour = match (half, &numbers[..]) {
+        (Some((_, hours)), [hour @ 1..=12, ..]) => hour % 12 + hours,
+        (None, [hour, _] | [hour, _, _]) => *hour,
+        _ => return None,
+    };
+    Time::new(hour, *numbers.get(1).unwrap_or(&0), *numbers.get(2).unwrap_or(&0), 0).ok()
+}
+
+/// A date alone is refused, since it would be a midnight that nobody meant.
 fn local_time(text: &str, zone: &TimeZone, now: Timestamp) -> Option<DateTime> {
-    if let Ok(instant) = text.parse::<Timestamp>() {
+    let words = text.to_lowercase().replace(" at ", " ").replace(" am", "am").replace(" pm", "pm");
+    let later = words.strip_prefix("in ").and_then(belay_policy::units::parse_duration);
+    let later = later.and_then(|later| Timestamp::from_second(now.as_second() + later.as_secs() as i64).ok());
+    if let Some(instant) = later.or(text.parse().ok()) {
         return Some(zone.to_datetime(instant));
     }
-    // An hour may have one digit, and a date alone would be a midnight that nobody meant.
-    let (day, time) = text.rsplit_once([' ', 'T', 't']).unwrap_or(("", text));
-    let time = format!("{}{time}", if time.find(':')? == 1 { "0" } else { "" }).parse().ok()?;
-    let now = zone.to_datetime(now);
-    let day = match day.trim().to_lowercase().as_str() {
-        "today" => now.date(),
-        "" if time > now.time() => now.date(),
-        "" | "tomorrow" => now.date().tomorrow().ok()?,
-        day => day.parse().ok()?,
-    };
-    Some(day.to_datetime(time))
+    let (day, time) = words.rsplit_once([' ', 't']).unwrap_or(("", &words));
+    let (time, now) = (time_of_day(time)?, zone.to_datetime(now));
+    let week = std::iter::successors(Some(now.date()), |day| day.tomorrow().ok()).take(8);
+    let mut to_come = week.map(|day| day.to_datetime(time)).filter(|then| *then > now);
+    match day.trim() {
+        "" => to_come.next(),
+        "today" => Some(now.date().to_datetime(time)),
+        "tomorrow" => Some(now.date().tomorrow().ok()?.to_datetime(time)),
+        day if let Ok(day) = day.parse::<Date>() => Some(day.to_datetime(time)),
+        name => to_come.find(|then| {
+            ["%A", "%a"].iter().any(|form| then.strftime(form).to_string().eq_ignore_ascii_case(name))
+        }),
+    }
+}
+
+/// A time that summer time repeats is its first turn, and one that it skips is the end of the gap.
+fn instant(local: DateTime, zone: &TimeZone) -> Option<Timestamp> {
+    let earlier = zone.to_ambiguous_timestamp(local).earlier().ok()?;
+    if zone.to_datetime(earlier) == local {
+        Some(earlier)
+    } else {
+        Some(zone.following(earlier).next()?.timestamp())
+    }
 }
 
 impl When {
@@ -80,7 +109,7 @@ impl When {
                 Rule::Cron(cron.split_whitespace().collect::<Vec<_>>().join(" "))
             }
             (None, Some(at)) => {
-                let next = "write it as \"2027-01-10 08:00\", \"tomorrow 08:00\" or \"08:00\"";
+                let next = "write it as \"2027-01-10 08:00\", \"monday 8am\" or \"in 20 min\"";
                 let time = local_time(at.trim(), &clock, now);
                 Rule::At(time.ok_or_else(|| bad(format!("`{at}` is not a date and time"), next))?.to_string())
             }
@@ -99,16 +128,39 @@ impl When {
         }
     }
 
-    /// Its first slot after `since`. A time that summer time skips or repeats still has exactly one.
+    /// Its first slot after `since`.
     pub fn after(&self, since: Timestamp) -> Option<Timestamp> {
-        let zone = TimeZone::get(&self.zone).ok()?;
-        match &self.rule {
-            Rule::At(at) => zone.to_timestamp(at.parse().ok()?).ok().filter(|slot| *slot > since),
-            Rule::Cron(cron) => {
-                let since = Timestamp::from_second(since.as_second()).ok()?.to_zoned_datetime(zone);
-                Some(cron.parse::<Cron>().ok()?.find_next_occurrence(&since, false).ok()?.timestamp())
-            }
+        let (zone, since) =
+            (TimeZone::get(&self.zone).ok()?, Timestamp::from_second(since.as_second()).ok()?);
+        let cron = match &self.rule {
+            Rule::At(at) => return instant(at.parse().ok()?, &zone).filter(|slot| *slot > since),
+            Rule::Cron(cron) => cron.parse::<Cron>().ok()?,
+        };
+        // What runs in every hour does so in a repeated one too.
+        let fields: Vec<_> = cron.as_str().split_whitespace().collect();
+        if fields.get(if fields.len() == 5 { 1 } else { 2 }) == Some(&"*") {
+            return Some(cron.find_next_occurrence(&since.to_zoned_datetime(zone), false).ok()?.timestamp());
         }
+        cron.iter_after(zone.to_datetime(since))
+            .filter_map(|local| instant(local, &zone))
+            .find(|slot| *slot > since)
+    }
+
+    /// With whichever parts are given in place of its own.
+    pub fn changed(
+        &self,
+        cron: Option<&str>,
+        at: Option<&str>,
+        zone: Option<&str>,
+        now: Timestamp,
+    ) -> Result<Self, Failure> {
+        let (cron, at) = match &self.rule {
+            _ if cron.or(at).is_some() => (cron, at),
+            _ if zone.is_none() => return Ok(self.clone()),
+            Rule::Cron(own) => (Some(own.as_str()), None),
+            Rule::At(own) => (None, Some(own.as_str())),
+        };
+        Self::new(cron, at, zone.or(Some(&self.zone)), now)
     }
 
     pub fn slots(&self, since: Timestamp) -> impl Iterator<Item = Timestamp> {

@@ -1,4 +1,4 @@
-//! `belay schedule add`.
+//! `belay schedule add` and `belay schedule edit`.
 
 use std::time::Duration;
 
@@ -8,34 +8,36 @@ use belay_runtime::{Failure, Options, Runtime};
 use jiff::Timestamp;
 
 use super::{Outcome, present};
+use crate::Exit;
 use crate::args::{Limits, Work, time};
 use crate::commands::call;
 use crate::show::Printer;
 
 #[derive(clap::Args)]
-#[command(group(clap::ArgGroup::new("time").required(true).args(["cron", "at"])))]
 pub struct Args {
     /// What you want done, in your own words; with --call, the tool's arguments
-    #[arg(required_unless_present = "call")]
     goal: Vec<String>,
     /// Call this one tool, with no model
     #[arg(long, value_name = "PLUGIN.TOOL")]
     call: Option<String>,
     /// Minute, hour, day, month and weekday, such as "0 8 * * MON-FRI"
-    #[arg(long, value_name = "EXPR")]
+    #[arg(long, value_name = "EXPR", conflicts_with = "at")]
     cron: Option<String>,
-    /// Run once, such as at "2027-01-10 08:00" or "tomorrow 8:00"
+    /// Run once, such as at "2027-01-10 08:00", "monday 8am" or "in 20 min"
     #[arg(long, value_name = "TIME")]
     at: Option<String>,
     /// An IANA time zone, such as Europe/Berlin [default: yours]
     #[arg(long, value_name = "ZONE")]
     tz: Option<String>,
-    /// What it may do unasked: "mail ADDRESS", "webhook NAME", "send [METHOD] URL", "run COMMAND", delete or bulk
+    /// What it may do unasked: "mail ADDRESS", "webhook NAME", "send [METHOD] URL", "run COMMAND", create, modify, move, delete or bulk
     #[arg(long, value_name = "WHAT")]
     allow: Vec<Standing>,
     /// Also hold what the policy now gives this plugin
     #[arg(long, value_name = "PLUGIN")]
     with: Vec<String>,
+    /// Let it recall your memories
+    #[arg(long)]
+    memory: bool,
     /// How late it may still start [default: 6 hours]
     #[arg(long, value_name = "TIME", value_parser = time)]
     grace: Option<Duration>,
@@ -62,38 +64,94 @@ fn task(runtime: &Runtime, args: &Args) -> Result<Task, Failure> {
     }
 }
 
-pub fn add(
+/// Lays the command line over `job`. False if it is only to be shown.
+fn apply(
     runtime: &Runtime,
-    args: Args,
+    job: &mut Job,
+    mut args: Args,
     (options, profile): (Options, Option<String>),
     out: Printer,
-) -> Outcome {
-    let (now, task) = (Timestamp::now(), task(runtime, &args)?);
-    let when = When::new(args.cron.as_deref(), args.at.as_deref(), args.tz.as_deref(), now)?;
+) -> Result<bool, Failure> {
     let options = Options { standing: args.allow, ..args.work.options(options) };
     if options.yes_to_all {
         let hint = "name what it may send, as in --allow \"mail me@example.org\"";
         return Err(Failure::usage("a job cannot have --yes=all", hint));
+    } else if !options.extras.webhooks.iter().chain(&args.notify).all(|name| belay_policy::is_word(name)) {
+        let hint = "give its URL to `belay secret set chat`, and then write chat";
+        return Err(Failure::usage("a webhook goes by the name of a secret", hint));
     }
-    let (is_dry, mut job) = (options.dry_run, Job::new(runtime, task, when, options, &args.with)?);
+    if let (Task::Call { plugin, .. }, Some(_)) = (&job.task, &args.call) {
+        args.with.push(plugin.clone());
+    }
+    let is_dry = options.dry_run;
+    job.grant(runtime, options, &args.with)?;
     (job.grace, job.budget) = (args.grace.unwrap_or(job.grace), args.limits.over(job.budget));
-    (job.profile, job.notify) = (profile, args.notify);
+    (job.profile, job.notify) = (profile.or(job.profile.take()), args.notify.or(job.notify.take()));
+    job.held.memory |= args.memory;
+    job.profile.iter().try_for_each(|profile| runtime.wants_no_model(Some(profile)).map(drop))?;
     for name in job.options().extras.webhooks.iter().chain(&job.notify) {
         if !runtime.secrets.sources.contains_key(name) {
             out.warning(&format!("the webhook {name} has no URL yet; run: belay secret set {name}"));
         }
     }
+    for approval in job.unapproved() {
+        out.warning(&format!(
+            "each such send will wait for your yes, unless you add: --allow \"{approval}\""
+        ));
+    }
+    if job.grants().is_empty() {
+        out.hint("a job has only what you give it, such as --write FOLDER, --net HOST or --with PLUGIN");
+    }
     if is_dry {
-        out.line(&crate::show::block(&format!("No job is made. It would be:\n{}", job.describe(now))));
+        out.line(&crate::show::block(&format!(
+            "Nothing is saved. The job would be:\n{}",
+            job.describe(Timestamp::now())
+        )));
         out.value(&serde_json::json!({"status": "ok", "job": null}));
-        return Ok(crate::Exit::DONE);
+    }
+    Ok(!is_dry)
+}
+
+pub fn add(runtime: &Runtime, args: Args, given: (Options, Option<String>), out: Printer) -> Outcome {
+    let now = Timestamp::now();
+    if args.cron.is_none() && args.at.is_none() {
+        return Err(Failure::usage(
+            "a job needs a time",
+            "add --cron \"0 8 * * MON-FRI\" or --at \"tomorrow 8:00\"",
+        ));
+    }
+    let when = When::new(args.cron.as_deref(), args.at.as_deref(), args.tz.as_deref(), now)?;
+    let mut job = Job::new(runtime, task(runtime, &args)?, when)?;
+    if !apply(runtime, &mut job, args, given, out)? {
+        return Ok(Exit::DONE);
     }
     let schedules = Schedules::open(&runtime.home)?;
     let saved = schedules.add(&job, JobState::Active, None, now)?;
-    let exit = present(&schedules, &saved, "is made:", out);
-    out.note(&format!("It runs while `belay serve` does. `belay schedule run {}` tries it now.", saved.id));
-    if job.grants().is_empty() {
-        out.hint("a job has only what it is made with, such as --write FOLDER, --net HOST or --with PLUGIN");
-    }
+    let exit = present(runtime, &saved, "is made:", out);
+    out.note(&format!("`belay schedule run {}` tries it now.", saved.id));
+    super::warn_if_unserved(&schedules, out);
     exit
+}
+
+pub fn edit(
+    runtime: &Runtime,
+    (id, reset): (u64, bool),
+    args: Args,
+    given: (Options, Option<String>),
+    out: Printer,
+) -> Outcome {
+    let (schedules, now) = (Schedules::open(&runtime.home)?, Timestamp::now());
+    let mut job = schedules.get(id)?.job;
+    if args.call.is_some() || !args.goal.is_empty() {
+        job.task = task(runtime, &args)?;
+        job.task.check(runtime)?;
+    }
+    job.when = job.when.changed(args.cron.as_deref(), args.at.as_deref(), args.tz.as_deref(), now)?;
+    if reset {
+        job.revoke_all();
+    }
+    match apply(runtime, &mut job, args, given, out)? {
+        true => present(runtime, &schedules.replace(id, &job, now)?, "is changed:", out),
+        false => Ok(Exit::DONE),
+    }
 }

@@ -3,19 +3,29 @@
 mod add;
 
 use belay_runtime::schedule::{Attempt, JobState, Saved, Schedules, Service, Task};
-use belay_runtime::{Failure, Options, Runtime};
+use belay_runtime::{Failure, Options, Runtime, User};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::Outcome;
 use crate::interrupt::Interrupt;
 use crate::show::{self, BOLD, DIM, Printer, paint};
+use crate::terminal::{Terminal, is_attended};
 use crate::{Exit, jobs};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Make a job, with all that it may do
     Add(Box<add::Args>),
+    /// Change a job's goal or times, or give it more
+    Edit {
+        id: u64,
+        /// First take away all of its grants and approvals
+        #[arg(long)]
+        reset: bool,
+        #[command(flatten)]
+        args: Box<add::Args>,
+    },
     /// List the jobs, each with its next time
     List,
     /// Show what a job does and may do
@@ -63,22 +73,33 @@ pub fn attempt_json(attempt: &Attempt, saved: &Saved) -> Value {
     })
 }
 
-pub fn job_json(schedules: &Schedules, saved: &Saved) -> Result<Value, Failure> {
-    let (job, last) = (&saved.job, schedules.history(Some(saved.id), 1)?);
+pub fn job_json(runtime: &Runtime, schedules: &Schedules, saved: &Saved) -> Result<Value, Failure> {
+    let (job, last) = (&saved.job, schedules.history(Some(saved.id), 1)?.pop());
+    let last = last.map(|attempt| attempt.as_it_stands(runtime)).transpose()?;
     let (when, goal) = (json!(job.when), if let Task::Goal(goal) = &job.task { Some(goal) } else { None });
     Ok(json!({
         "id": saved.id, "state": state(saved), "goal": goal, "call": json!(job.task)["call"],
         "cron": when["cron"], "at": when["at"], "zone": job.when.zone, "when": job.when.to_string(),
         "next": saved.next().map(|next| job.when.show(next, ISO)), "grace": job.grace.as_secs(),
         "grants": job.grants(), "allow": job.approvals(), "notify": job.notify,
-        "last": last.first().map(|attempt| attempt_json(attempt, saved)),
+        "last": last.map(|attempt| attempt_json(&attempt, saved)),
     }))
 }
 
-fn present(schedules: &Schedules, saved: &Saved, news: &str, out: Printer) -> Outcome {
+fn warn_if_unserved(schedules: &Schedules, out: Printer) {
+    if !schedules.is_served() {
+        out.hint("nothing is running the jobs; start `belay serve`, or see `belay schedule service`");
+    }
+}
+
+fn present(runtime: &Runtime, saved: &Saved, news: &str, out: Printer) -> Outcome {
+    let json = job_json(runtime, &Schedules::open(&runtime.home)?, saved)?;
+    if json["last"]["outcome"] == "running" {
+        out.note("A run of it has begun, and goes on.");
+    }
     let terms = if news.ends_with(':') { saved.job.describe(Timestamp::now()) } else { String::new() };
     out.line(&format!("Job {} {news}\n{}", saved.id, show::block(&terms)));
-    out.value(&json!({"status": "ok", "job": job_json(schedules, saved)?}));
+    out.value(&json!({"status": "ok", "job": json}));
     Ok(Exit::DONE)
 }
 
@@ -86,9 +107,10 @@ fn word(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
-fn list(schedules: &Schedules, out: Printer) -> Outcome {
+fn list(runtime: &Runtime, schedules: &Schedules, out: Printer) -> Outcome {
     let all = schedules.list()?;
-    let values = all.iter().map(|saved| job_json(schedules, saved)).collect::<Result<Vec<_>, _>>()?;
+    let values =
+        all.iter().map(|saved| job_json(runtime, schedules, saved)).collect::<Result<Vec<_>, _>>()?;
     for (saved, json) in all.iter().zip(&values) {
         let when = &saved.job.when;
         let next = saved
@@ -105,20 +127,18 @@ fn list(schedules: &Schedules, out: Printer) -> Outcome {
     }
     if all.is_empty() {
         out.line("There are no jobs. `belay schedule add` makes one.");
-    } else if all
-        .iter()
-        .any(|saved| saved.next().is_some_and(|next| Timestamp::now().as_second() > next.as_second() + 60))
-    {
-        out.warning("a job is overdue, so nothing is running them; start `belay serve`, or see `belay schedule service`");
+    } else if all.iter().any(|saved| saved.next().is_some()) {
+        warn_if_unserved(schedules, out);
     }
     out.value(&values);
     Ok(Exit::DONE)
 }
 
-fn history(schedules: &Schedules, id: Option<u64>, limit: u32, out: Printer) -> Outcome {
+fn history(runtime: &Runtime, schedules: &Schedules, id: Option<u64>, limit: u32, out: Printer) -> Outcome {
     let all = id.map_or_else(|| Ok(schedules.list()?), |id| schedules.get(id).map(|saved| vec![saved]))?;
     let mut values = Vec::new();
     for attempt in schedules.history(id, limit)? {
+        let attempt = attempt.as_it_stands(runtime)?;
         let Some(saved) = all.iter().find(|saved| saved.id == attempt.job) else { continue };
         let (json, time) = (
             attempt_json(&attempt, saved),
@@ -150,11 +170,19 @@ fn service(runtime: &Runtime, manager: Option<&str>, print: bool, out: Printer) 
         )),
         None => out.line(&unit),
     }
-    out.note("It has none of your shell's keys. For a hosted model, put `api_key` in config.toml.");
+    out.note("It has none of your shell's keys or proxies: put `api_key` and `proxy` in config.toml, and keep no secret in a variable.");
     out.value(
         &json!({"status": "ok", "unit": unit, "path": written.map(|(path, _)| path.display().to_string())}),
     );
     Ok(Exit::DONE)
+}
+
+fn agrees(saved: &Saved, out: Printer) -> bool {
+    Terminal::new(out).confirm(&format!(
+        "Start job {}?\n{}",
+        saved.id,
+        saved.job.describe(Timestamp::now()).trim_end()
+    )) == Some(true)
 }
 
 pub async fn schedule(
@@ -164,30 +192,32 @@ pub async fn schedule(
     out: Printer,
 ) -> Outcome {
     let (schedules, now) = (&Schedules::open(&runtime.home)?, Timestamp::now());
-    let set = |id, state, news| present(schedules, &schedules.set_state(id, state, now)?, news, out);
+    let set = |id, state, news| present(runtime, &schedules.set_state(id, state, now)?, news, out);
     match command {
         Command::Add(args) => add::add(runtime, *args, given, out),
-        Command::List => list(schedules, out),
+        Command::Edit { id, reset, args } => add::edit(runtime, (id, reset), *args, given, out),
+        Command::List => list(runtime, schedules, out),
         Command::Show { id } => {
             let saved = schedules.get(id)?;
-            present(schedules, &saved, &format!("is {}:", word(&state(&saved))), out)
+            present(runtime, &saved, &format!("is {}:", word(&state(&saved))), out)
         }
         Command::Resume { id } if schedules.get(id)?.state == JobState::Proposed => Err(Failure::usage(
             format!("job {id} is only proposed"),
             format!("`belay schedule confirm {id}` agrees to it"),
         )),
+        Command::Confirm { id } if is_attended() && !agrees(&schedules.get(id)?, out) => Ok(Exit::WAITING),
         Command::Confirm { id } | Command::Resume { id } => {
-            set(id, JobState::Active, "runs while `belay serve` does:")
+            set(id, JobState::Active, "is active:").inspect(|_| warn_if_unserved(schedules, out))
         }
         Command::Pause { id } => set(id, JobState::Paused, "is paused."),
-        Command::Remove { id } => present(schedules, &schedules.remove(id)?, "is removed.", out),
+        Command::Remove { id } => present(runtime, &schedules.remove(id)?, "is removed.", out),
         Command::Run { id } => {
             let (due, cancel) = (schedules.begin(id, now)?, Interrupt::watch().next());
             let outcome = jobs::run(&runtime.home, &runtime.machine, due, cancel, out).await?;
             out.value(&outcome.json);
             Ok(outcome.exit)
         }
-        Command::History { id, limit } => history(schedules, id, limit, out),
+        Command::History { id, limit } => history(runtime, schedules, id, limit, out),
         Command::Service { manager, print } => service(runtime, manager.as_deref(), print, out),
     }
 }
