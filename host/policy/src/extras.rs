@@ -43,6 +43,10 @@ pub fn is_word(text: &str) -> bool {
 }
 
 impl SecretRule {
+    /// In place of a header: a browser types the secret into a password field. No header can have this
+    /// name, so no request carries it as one.
+    pub const PASSWORD: &str = "[password]";
+
     /// With no header, the secret is a bearer token. With no format, it is the header's whole value.
     fn new(name: &str, host: &str, header: Option<&str>, format: Option<&str>) -> Result<Self, String> {
         let (host, header): (NetRule, _) = (host.parse()?, header.unwrap_or("Authorization"));
@@ -52,7 +56,7 @@ impl SecretRule {
             Err(format!("`{name}` cannot be a secret's name"))
         } else if host.has_wildcard_host() {
             Err(format!("the secret `{name}` must be for one host, with no *"))
-        } else if !is_word(header) {
+        } else if !is_word(header) && header != Self::PASSWORD {
             Err(format!("`{header}` cannot be a header's name"))
         } else if !format.contains("{}") || format.contains(char::is_control) {
             Err(format!("the format of the secret `{name}` must be one line, with {{}} where the value goes"))

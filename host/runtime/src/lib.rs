@@ -2,7 +2,7 @@
 
 pub mod author;
 mod blanks;
-mod browser;
+pub mod browser;
 pub mod checkup;
 mod consent;
 mod documents;

@@ -12,21 +12,26 @@ use crate::{Failure, Plugin, Runtime};
 /// What each name counts for besides its bytes, so that empty files are not free.
 const ENTRY: u64 = 256;
 
+impl Plugin {
+    /// Like a grant, what a plugin keeps belongs to where it comes from and not to its name.
+    pub(crate) fn folder_name(&self) -> String {
+        let source = match &self.origin {
+            Origin::Bundled => &[][..],
+            Origin::Installed { identity, .. } => identity.as_bytes(),
+            Origin::Path(path) => path.as_os_str().as_encoded_bytes(),
+        };
+        format!("{}-{}", self.name, &blake3::hash(source).to_hex()[..32])
+    }
+}
+
 impl Runtime {
     pub(crate) fn state_root(&self) -> PathBuf {
         let root = self.home.join("state");
         root.canonicalize().unwrap_or(root)
     }
 
-    /// Like a grant, state belongs to where a plugin comes from and not to its name.
     pub(crate) fn state_folder(&self, plugin: &Plugin) -> Result<PathBuf, Failure> {
-        let source = match &plugin.origin {
-            Origin::Bundled => &[][..],
-            Origin::Installed { identity, .. } => identity.as_bytes(),
-            Origin::Path(path) => path.as_os_str().as_encoded_bytes(),
-        };
-        let folder =
-            self.state_root().join(format!("{}-{}", plugin.name, &blake3::hash(source).to_hex()[..32]));
+        let folder = self.state_root().join(plugin.folder_name());
         fs::create_dir_all(&folder).map_err(|error| Failure::io(&folder, &error))?;
         Ok(folder)
     }

@@ -22,6 +22,7 @@ use crate::{Failure, FailureKind};
 
 pub type Resolver = fn(&str) -> io::Result<Vec<IpAddr>>;
 
+#[derive(Clone)]
 pub struct Client {
     http: reqwest::Client,
     names: Arc<Names>,

@@ -1,6 +1,7 @@
 //! One call's requests: checks each against the grant, asks about sends, and adds and blanks secrets.
 
 mod hosts;
+mod page;
 mod sends;
 mod webhook;
 

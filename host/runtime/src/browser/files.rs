@@ -1,0 +1,109 @@
+//! Downloads and screenshots. They go to the guest as bytes, so that it is the guest who writes them.
+
+use std::fs;
+use std::time::Duration;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use belay_sandbox::Limit;
+use belay_sandbox::browser::{File, Page, Source};
+use serde_json::{Value, json};
+use tokio::time::Instant;
+
+use super::mistake;
+use super::visit::{Visit, text};
+use crate::Failure;
+use crate::net::{Stop, Unmet};
+
+/// How long a page that is doing nothing else gets to begin a download.
+const PATIENCE: Duration = Duration::from_secs(5);
+/// A page could otherwise fill the disk with files that nobody asks for.
+const MOST_KEPT: usize = 8;
+
+pub(super) struct Download {
+    /// Its name in the profile's folder.
+    id: String,
+    pub name: String,
+    pub is_done: bool,
+}
+
+impl Visit<'_, '_> {
+    fn within_limit(&self, size: u64) -> Result<(), Unmet> {
+        let limit = self.traffic.grant.limits.body;
+        if size > limit { Err(Unmet::Stop(Stop::Limit(Limit::Body(limit)))) } else { Ok(()) }
+    }
+
+    pub fn downloading(&mut self, event: &Value) -> Result<(), Unmet> {
+        let (id, size) = (text(&event["guid"]), event["receivedBytes"].as_f64().unwrap_or_default() as u64);
+        let (allowed, browser) = (self.within_limit(size), &mut self.browser);
+        let name = event["suggestedFilename"].as_str();
+        if allowed.is_err() || event["state"] == "canceled" || name.is_some() && browser.downloads.len() >= MOST_KEPT {
+            browser.chromium.pipe.send(None, "Browser.cancelDownload", json!({"guid": id}));
+            browser.downloads.retain(|download| download.id != id);
+        } else if let Some(name) = name {
+            browser.downloads.push(Download { id: id.into(), name: name.into(), is_done: false });
+        } else if let Some(download) = browser.downloads.iter_mut().find(|download| download.id == id) {
+            download.is_done = event["state"] == "completed";
+        }
+        allowed
+    }
+
+    pub async fn download(&mut self, source: Source) -> Result<File, Unmet> {
+        if !matches!(source, Source::Begun) {
+            for unwanted in std::mem::take(&mut self.browser.downloads) {
+                let _ = fs::remove_file(self.browser.profile.downloads().join(unwanted.id));
+            }
+        }
+        match source {
+            Source::Element(element) => {
+                self.come_back().await?;
+                let element = self.find(&element, |_| true).await?;
+                self.wants_file = true;
+                self.step(&element, None, false).await?;
+            }
+            Source::Url(url) => {
+                self.wants_file = true;
+                self.go(&url).await?;
+            }
+            Source::Begun if self.browser.downloads.is_empty() => {
+                return Err(mistake("no download is waiting", "name the element that begins it, or its address"));
+            }
+            Source::Begun => {}
+        }
+        let end = Instant::now() + PATIENCE;
+        while self.browser.downloads.is_empty() && (Instant::now() < end || !self.browser.fetches.is_empty()) {
+            self.next(Instant::now() + PATIENCE / 20).await?;
+        }
+        while self.browser.downloads.iter().any(|download| !download.is_done) {
+            self.next(Instant::now() + PATIENCE).await?;
+        }
+        let Some(Download { id, name, .. }) = self.browser.downloads.pop() else {
+            let Page { title, url, notes, .. } = self.page().await?;
+            let message = format!("no file came, and the page is {title:?} at {url}. {}", notes.join(" "));
+            return Err(mistake(message.trim_end(), "read the page; the site may want you to sign in"));
+        };
+        if self.browser.is_live || self.has_arrived {
+            self.page().await?;
+        }
+        let path = self.browser.profile.downloads().join(id);
+        let bytes = fs::read(&path).and_then(|bytes| fs::remove_file(&path).map(|()| bytes));
+        let bytes = bytes.map_err(|error| Failure::io(&path, &error))?;
+        let (length, bytes) = (bytes.len(), self.traffic.session.runtime.secrets.blank_bytes(bytes));
+        self.traffic.has_blanked |= bytes.len() != length;
+        Ok(File { name: self.blank(&name), bytes })
+    }
+
+    pub async fn screenshot(&mut self) -> Result<File, Unmet> {
+        self.come_back().await?;
+        // No secret can be blanked out of a picture.
+        let (shown, secrets) = (self.see().await?.text, &self.traffic.session.runtime.secrets);
+        if secrets.blank(&shown) != shown {
+            return Err(mistake("the page shows a secret, so no picture is taken of it", "read the page"));
+        }
+        self.script("mask", Value::Null).await?;
+        let picture = self.tell("Page.captureScreenshot", json!({"format": "png"})).await?;
+        let bytes = STANDARD.decode(text(&picture["data"])).unwrap_or_default();
+        self.within_limit(bytes.len() as u64)?;
+        Ok(File { name: "screenshot.png".into(), bytes })
+    }
+}

@@ -1,0 +1,191 @@
+//! What becomes of each request that Chromium has paused: it is made, asked about, or blocked.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use belay_sandbox::Fault;
+use bytes::Bytes;
+use http::{HeaderValue, Method, Request, Response};
+use serde_json::{Value, json};
+
+use super::chromium::Pipe;
+use super::visit::{Cause, Visit, text};
+use super::{Form, denial, mistake};
+use crate::blanks::blank_for;
+use crate::net::{Trouble, Unmet};
+
+/// Chromium reads no message over 100 MiB, and Base64 adds a third.
+const LARGEST: usize = 72 << 20;
+
+/// A paused request, which can be answered from any task.
+#[derive(Clone)]
+struct Paused {
+    pipe: Pipe,
+    id: Value,
+    /// Whether it is for a whole window, and not a part of a page.
+    is_navigation: bool,
+    wants_file: bool,
+}
+
+/// How a read ended.
+pub(super) struct Fetched {
+    what: String,
+    is_navigation: bool,
+    status: Result<u16, Trouble>,
+}
+
+impl Paused {
+    /// "Aborted" leaves the window's page as it is, where another reason would show an error page.
+    fn fail(&self) {
+        self.pipe.send(None, "Fetch.failRequest", json!({"requestId": self.id, "errorReason": "Aborted"}));
+    }
+
+    fn answer(&self, response: Response<Bytes>) -> Result<u16, Trouble> {
+        let (mut head, body) = response.into_parts();
+        if body.len() > LARGEST {
+            return Err(Trouble::Failed {
+                fault: Fault::Invalid,
+                cause: "the browser takes no answer over 72 MiB".into(),
+                may_have_arrived: true,
+            });
+        }
+        let kind = head.headers.get("content-type").and_then(|kind| kind.to_str().ok()).unwrap_or_default();
+        // Chromium would show these, in a viewer that has no outline.
+        let is_file = kind.starts_with("application/pdf") || self.wants_file && !kind.contains("html");
+        if self.is_navigation && head.status.is_success() && is_file {
+            let given = head.headers.get("content-disposition").map_or(&[][..], HeaderValue::as_bytes);
+            let name = &given[given.iter().position(|byte| *byte == b';').unwrap_or(given.len())..];
+            if let Ok(attachment) = HeaderValue::from_bytes(&[b"attachment", name].concat()) {
+                head.headers.insert("content-disposition", attachment);
+            }
+        }
+        let header = |(name, value): (&http::HeaderName, &HeaderValue)| {
+            json!({"name": name.as_str(), "value": String::from_utf8_lossy(value.as_bytes())})
+        };
+        let mut answer = json!({
+            "requestId": self.id,
+            "responseCode": head.status.as_u16(),
+            "responsePhrase": head.status.canonical_reason().unwrap_or("Unknown"),
+            "responseHeaders": head.headers.iter().map(header).collect::<Vec<_>>(),
+        });
+        answer["body"] = STANDARD.encode(body).into();
+        self.pipe.send(None, "Fetch.fulfillRequest", answer);
+        Ok(head.status.as_u16())
+    }
+}
+
+/// `None` if it is no HTTP request, or if Chromium keeps a part of its body back, as it does a file.
+fn read(request: &Value) -> Option<Request<Bytes>> {
+    let url = belay_policy::net::normalise(text(&request["url"])).ok()?;
+    let mut head = Request::builder().method(text(&request["method"])).uri(url.as_str());
+    for (name, value) in request["headers"].as_object()? {
+        head = head.header(name, text(value));
+    }
+    let mut body = Vec::new();
+    if request["hasPostData"] == true {
+        for entry in request["postDataEntries"].as_array()? {
+            body.extend(STANDARD.decode(entry["bytes"].as_str()?).ok()?);
+        }
+    }
+    head.body(body.into()).ok()
+}
+
+/// The answer to a CORS preflight. The request that follows is judged for itself.
+fn go_ahead(request: &Request<Bytes>) -> Option<Response<Bytes>> {
+    let asked = |name: &str| request.headers().get(name).cloned();
+    let method = asked("access-control-request-method").filter(|_| request.method() == Method::OPTIONS)?;
+    Response::builder()
+        .header("access-control-allow-origin", asked("origin")?)
+        .header("access-control-allow-methods", method)
+        .header("access-control-allow-headers", asked("access-control-request-headers").unwrap_or(0.into()))
+        .header("access-control-allow-credentials", "true")
+        .body(Bytes::new())
+        .ok()
+}
+
+impl Visit<'_, '_> {
+    pub async fn paused(&mut self, event: &Value) -> Result<(), Unmet> {
+        let is_navigation = event["resourceType"] == "Document" && self.is_tab(&event["frameId"]);
+        let (pipe, id) = (self.browser.chromium.pipe.clone(), event["requestId"].clone());
+        let paused = Paused { pipe, id, is_navigation, wants_file: self.wants_file };
+        let Err(unmet) = self.judge(event, &paused).await else { return Ok(()) };
+        paused.fail();
+        match unmet {
+            Unmet::Fault(fault, failure) if !is_navigation || self.cause == Cause::Page => {
+                match url::Url::parse(text(&event["request"]["url"])) {
+                    Ok(url) if fault == Fault::Denied => drop(self.blocked.insert(url.origin().ascii_serialization())),
+                    _ => self.note(format!("Not done: {}.", failure.message)),
+                }
+                Ok(())
+            }
+            unmet => Err(unmet),
+        }
+    }
+
+    async fn judge(&mut self, event: &Value, paused: &Paused) -> Result<(), Unmet> {
+        let (kind, is_navigation) = (text(&event["resourceType"]), paused.is_navigation);
+        let request = read(&event["request"]).filter(|_| kind != "EventSource").ok_or_else(|| {
+            mistake("the page asked for an upload, a stream or an address that is not HTTP", "do without it")
+        })?;
+        if let Some(response) = go_ahead(&request) {
+            return paused.answer(response).map(drop).map_err(|trouble| self.traffic.explain_for_page("OPTIONS", trouble));
+        }
+        let is_wanted = is_navigation && self.cause != Cause::Page;
+        let (route, url) = self.traffic.route_for_page(&request, is_wanted).await?;
+        let form = Form::of(&request, &url, &self.browser.typed, |text| self.blank(text));
+        let strays = |rule: &&belay_policy::SecretRule| {
+            !rule.host.covers_site_of(&belay_policy::NetRule::site("GET", &url))
+                && [&form.what, &form.shown].iter().any(|text| text.contains(&blank_for(&rule.name)))
+        };
+        if let Some(rule) = self.browser.secrets.iter().find(strays) {
+            let message = format!("{} was not sent: the secret `{}` is only for {}", form.what, rule.name, rule.host);
+            return Err(denial(message, "sign in by hand, with `belay browser login`"));
+        }
+        let what = form.what.clone();
+        let as_form = self.browser.forms.iter().position(|form| form == url.as_str());
+        let is_send = as_form.map(|index| self.browser.forms.remove(index)).is_some()
+            || !matches!(*request.method(), Method::GET | Method::HEAD)
+            || self.traffic.is_personal_for_page(&url);
+        if is_navigation {
+            self.browser.went_by_send = is_send;
+        }
+        if is_send {
+            if !is_wanted && (self.cause != Cause::Action || matches!(kind, "Ping" | "CSPViolationReport")) {
+                return Err(mistake(format!("{what}, which the page began by itself"), "do without it"));
+            }
+            let response = self.traffic.send_for_page((route, &url), request, form).await;
+            let response = response.map_err(|unmet| match unmet {
+                // Whether the page makes much of it or not, the action has failed.
+                Unmet::Fault(_, failure) => failure.into(),
+                stop => stop,
+            })?;
+            let status = paused.answer(response).map_err(|trouble| self.traffic.explain_for_page(&what, trouble))?;
+            self.note(format!("Sent: {what}, which answered {status}."));
+            self.browser.trail.steps.clear();
+            self.last_send = Some(tokio::time::Instant::now());
+            return Ok(());
+        }
+        let fetch = self.traffic.read_for_page(route, request.into_parts().0.headers, (&what, &url)).await;
+        let (paused, connections) = (paused.clone(), self.browser.connections.clone());
+        self.browser.navigations += usize::from(is_navigation);
+        self.browser.fetches.spawn(async move {
+            let _turn = if is_navigation { None } else { connections.acquire().await.ok() };
+            let status = fetch.await.and_then(|response| paused.answer(response)).inspect_err(|_| paused.fail());
+            Fetched { what, is_navigation, status }
+        });
+        Ok(())
+    }
+
+    pub fn fetched(&mut self, Fetched { what, is_navigation, status }: Fetched) -> Result<(), Unmet> {
+        self.browser.navigations -= usize::from(is_navigation);
+        match status {
+            Ok(status @ 400..) if is_navigation => self.note(format!("{what} answered {status}.")),
+            Ok(_) => {}
+            Err(trouble) if is_navigation && self.cause != Cause::Page => {
+                return Err(self.traffic.explain_for_page(&what, trouble));
+            }
+            Err(Trouble::TooLarge) => self.note(format!("{what} is larger than the limit `body`.")),
+            Err(Trouble::Failed { cause, .. }) => self.note(format!("{what} failed: {cause}.")),
+        }
+        Ok(())
+    }
+}

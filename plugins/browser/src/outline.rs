@@ -1,0 +1,45 @@
+//! Shows a page in parts that a small model can take in.
+
+use belay_sdk::browser::Page;
+use belay_sdk::{Error, Result};
+
+/// In bytes.
+const PART: usize = 4000;
+
+/// Cut at the ends of lines, where there are any.
+fn parts(mut text: &str) -> Vec<&str> {
+    let mut parts = Vec::new();
+    while text.len() > PART {
+        let most = &text[..text.floor_char_boundary(PART)];
+        let end = most.rfind('\n').or(most.rfind(" [")).filter(|end| *end > 0).unwrap_or(most.len());
+        parts.push(&text[..end]);
+        text = text[end..].trim_start();
+    }
+    parts.push(text);
+    parts
+}
+
+pub fn only(page: Page, wanted: &str) -> Page {
+    let lower = wanted.to_lowercase();
+    let lines: Vec<_> = page.outline.lines().filter(|line| line.to_lowercase().contains(&lower)).collect();
+    let outline = if lines.is_empty() { format!("(No line holds {wanted:?}.)") } else { lines.join("\n") };
+    Page { outline, ..page }
+}
+
+pub fn show(page: Page, part: usize) -> Result<String> {
+    let parts = parts(&page.outline);
+    let count = parts.len();
+    let text = parts.get(part - 1).ok_or_else(|| {
+        Error::new(format!("the page has no part {part}")).suggest(format!("its last part is {count}"))
+    })?;
+    let notes: String = page.notes.iter().map(|note| format!("Note: {note}\n")).collect();
+    let more = match part < count {
+        true => format!(
+            "\n\n(Part {part} of {count}. For more, read the page with part {}, or with `find`.)",
+            part + 1
+        ),
+        false => String::new(),
+    };
+    let title: String = page.title.chars().take(200).collect();
+    Ok(format!("Page: {title}\nAt: {}\n{notes}\n{text}{more}", page.url))
+}
