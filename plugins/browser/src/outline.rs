@@ -3,15 +3,20 @@
 use belay_sdk::browser::Page;
 use belay_sdk::{Error, Result};
 
-/// In bytes.
-const PART: usize = 4000;
+/// A part fits in what a run shows of a result.
+const BYTES: usize = 4000;
+const LINES: usize = 100;
 
 /// Cut at the ends of lines, where there are any.
 fn parts(mut text: &str) -> Vec<&str> {
     let mut parts = Vec::new();
-    while text.len() > PART {
-        let most = &text[..text.floor_char_boundary(PART)];
-        let end = most.rfind('\n').or(most.rfind(" [")).filter(|end| *end > 0).unwrap_or(most.len());
+    loop {
+        let most = &text[..text.floor_char_boundary(BYTES)];
+        let end = match most.match_indices('\n').nth(LINES - 1) {
+            Some((end, _)) => end,
+            None if most == text => break,
+            None => most.rfind('\n').or(most.rfind(" [")).filter(|end| *end > 0).unwrap_or(most.len()),
+        };
         parts.push(&text[..end]);
         text = text[end..].trim_start();
     }

@@ -35,7 +35,9 @@ fn a_password_is_never_added_to_a_request() {
     let (world, shop) = (World::new(), shop());
     site::grant(&world, &shop);
     let url = &shop.url;
-    world.ok(&format!("belay call http.fetch-url url={url}/login --net {url} --secret 'shop@{url} [password]'"));
+    world.ok(&format!(
+        "belay call http.fetch-url url={url}/login --net {url} --secret 'shop@{url} [password]'"
+    ));
     assert!(shop.asked().len() == 1 && !format!("{:?}", shop.asked()).contains(PASSWORD));
 }
 
@@ -58,10 +60,19 @@ fn a_run_signs_in_and_downloads_this_months_invoices() {
         says("Two invoices are saved."),
     ]);
     world.use_model(&model);
-    world.ok(&format!("belay run \"Sign in to {}, and download this month's invoices into my Invoices folder\" --yes=all", shop.url));
+    world.ok(&format!(
+        "belay run \"Sign in to {}, and download this month's invoices into my Invoices folder\" --yes=all",
+        shop.url
+    ));
 
     let told = model.posts().last().unwrap()["messages"].to_string();
-    for words in ["Wrong email or password", "password may be wrong", "e99 is not on the page", "only into a password field", "2027-02-16 | [e6 link"] {
+    for words in [
+        "Wrong email or password",
+        "password may be wrong",
+        "e99 is not on the page",
+        "only into a password field",
+        "2027-02-16 | [e6 link",
+    ] {
         assert!(told.contains(words), "{words}: {told}");
     }
     assert!(!told.contains("horse") && !told.contains("k7f3q9"), "{told}");
@@ -81,7 +92,9 @@ fn lone_calls_go_on_from_each_other_and_a_form_waits_for_approval() {
     world.ok(&format!("belay call browser.open-page url={}", shop.url));
     world.ok(&format!("belay call browser.type-text element=e1 text={USER}"));
     let submit = "belay call browser.type-text element=e2 secret=shop submit=true";
-    world.run(&format!("{submit} --dry-run --yes=all")).ends(0, "│ email: ada@example.org\n  │ pw: [secret:shop]");
+    world
+        .run(&format!("{submit} --dry-run --yes=all"))
+        .ends(0, "│ email: ada@example.org\n  │ pw: [secret:shop]");
     assert!(log(&shop, "POST").is_empty());
     assert!(world.ok("belay approve").contains("Your invoices"));
     assert!(world.ok("belay log").contains("/login  [answered 303; cannot be undone]"));
@@ -92,7 +105,8 @@ fn lone_calls_go_on_from_each_other_and_a_form_waits_for_approval() {
     assert_eq!((world.read("Invoices/invoice-104.pdf"), log(&shop, "POST").len()), ("mine".into(), 1));
     world.run("grep -r -l horse state/browser state/journal").ends(1, "");
 
-    let download = format!("belay call browser.download url={}/invoices/101 path=/Invoices/old.pdf", shop.url);
+    let download =
+        format!("belay call browser.download url={}/invoices/101 path=/Invoices/old.pdf", shop.url);
     world.ok(&download);
     assert_eq!(fs::read(world.path("Invoices/old.pdf")).unwrap(), invoice(101));
     world.ok("belay browser forget");
@@ -108,7 +122,8 @@ fn a_sign_in_by_hand_is_kept_and_holds_the_profile_meanwhile() {
     let flags = "--headless '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1'";
     world.write("windowless", format!("#!/bin/sh\nexec chromium {flags} \"$@\""));
     world.write("state/config.toml", "[browser]\nprogram = '~/windowless'");
-    let line = format!("chmod +x windowless; DISPLAY=none exec belay browser login {}/link-from-a-mail", shop.url);
+    let line =
+        format!("chmod +x windowless; DISPLAY=none exec belay browser login {}/link-from-a-mail", shop.url);
     let mut login = world.command(&line).spawn().unwrap();
     while log(&shop, "GET /invoices").is_empty() {
         assert!(login.try_wait().unwrap().is_none());

@@ -54,7 +54,11 @@ impl Visit<'_, '_> {
         match action {
             Action::Open(url) => {
                 for tab in self.browser.tabs.split_off(1) {
-                    self.browser.chromium.pipe.send(None, "Target.closeTarget", json!({"targetId": tab.target}));
+                    self.browser.chromium.pipe.send(
+                        None,
+                        "Target.closeTarget",
+                        json!({"targetId": tab.target}),
+                    );
                 }
                 self.go(&url).await?;
             }
@@ -93,14 +97,17 @@ impl Visit<'_, '_> {
         } else if !trail.url.starts_with("http") {
             return Err(mistake("no page is open", "open one first"));
         } else if trail.is_answer {
-            let message = "the last page was the answer to a form, and cannot be loaded again without sending that";
+            let message =
+                "the last page was the answer to a form, and cannot be loaded again without sending that";
             return Err(mistake(message, "open a page by its address"));
         }
         let (url, steps) = (trail.url.clone(), trail.steps.clone());
         self.go(&url).await?;
         self.browser.is_live = true;
         for step in steps {
-            let Some(element) = self.see().await?.elements.into_iter().find(|element| element.key == step.key) else {
+            let Some(element) =
+                self.see().await?.elements.into_iter().find(|element| element.key == step.key)
+            else {
                 let message = "the page has changed since it was filled in";
                 return Err(mistake(message, "read the page, and fill it in again"));
             };
@@ -137,15 +144,21 @@ impl Visit<'_, '_> {
         let typed = match entry {
             None => None,
             Some(_) if !element.takes_text() => {
-                return Err(mistake(format!("that {} takes no text", element.kind), "click it, or name a field"));
+                return Err(mistake(
+                    format!("that {} takes no text", element.kind),
+                    "click it, or name a field",
+                ));
             }
             Some(Entry::Text(text)) => Some(text.clone()),
             Some(Entry::Secret(name)) => Some(self.password(name, element)?),
         };
         self.browser.typed.extend(typed.clone());
-        self.browser.passwords.extend(typed.clone().filter(|text| element.kind == "password" && !text.is_empty()));
+        self.browser
+            .passwords
+            .extend(typed.clone().filter(|text| element.kind == "password" && !text.is_empty()));
         let verb = if typed.is_some() { "fill" } else { "click" };
-        let argument = json!({"key": element.key, "origin": element.origin, "kind": element.kind, "text": typed});
+        let argument =
+            json!({"key": element.key, "origin": element.origin, "kind": element.kind, "text": typed});
         match self.script(verb, argument).await?.as_str() {
             Some(why) => Err(mistake(self.blank(why), "read the page again")),
             None => Ok(()),
@@ -156,12 +169,19 @@ impl Visit<'_, '_> {
         let traffic = &*self.traffic;
         let site = Url::parse(&field.origin).map(|url| belay_policy::NetRule::site("GET", &url));
         let is_it = |rule: &&SecretRule| {
-            rule.name == name && rule.header == SecretRule::PASSWORD && site.as_ref().is_ok_and(|site| rule.host.covers_site_of(site))
+            rule.name == name
+                && rule.header == SecretRule::PASSWORD
+                && site.as_ref().is_ok_and(|site| rule.host.covers_site_of(site))
         };
         let Some(rule) = traffic.grant.extras.secrets.iter().find(is_it) else {
-            let rules = traffic.grant.extras.secrets.iter().filter(|rule| rule.header == SecretRule::PASSWORD);
-            let granted: String = rules.map(|rule| format!("; it has `{}` for {}", rule.name, rule.host)).collect();
-            let message = format!("{} may not type the secret `{name}` on {}{granted}", traffic.plugin.name, field.origin);
+            let rules =
+                traffic.grant.extras.secrets.iter().filter(|rule| rule.header == SecretRule::PASSWORD);
+            let granted: String =
+                rules.map(|rule| format!("; it has `{}` for {}", rule.name, rule.host)).collect();
+            let message = format!(
+                "{} may not type the secret `{name}` on {}{granted}",
+                traffic.plugin.name, field.origin
+            );
             let rule = format!("{name}@{} {}", field.origin, SecretRule::PASSWORD);
             return Err(denial(message, traffic.plugin.allow("secret", &rule)));
         };

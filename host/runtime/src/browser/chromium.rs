@@ -58,14 +58,17 @@ const FOR_A_WINDOW: [&str; 5] = ["HOME", "DISPLAY", "WAYLAND_DISPLAY", "XAUTHORI
 
 /// One on PATH that `grant` could have written is passed over, since it would run unconfined.
 pub(super) fn find(home: &Home, grant: Option<&Grant>) -> Result<PathBuf, Failure> {
-    let named = Config::load(home)?.browser.program.map(|name| crate::folders::expand_tilde(&name)).transpose()?;
+    let named =
+        Config::load(home)?.browser.program.map(|name| crate::folders::expand_tilde(&name)).transpose()?;
     let names = named.clone().map_or_else(|| NAMES.map(PathBuf::from).into(), |name| vec![name]);
     let path = std::env::var_os("PATH").unwrap_or_default();
     let is_trusted = |file: &PathBuf| {
-        let is_writable = |real: PathBuf| grant.is_some_and(|grant| grant.access(&real, false) == Access::Write);
+        let is_writable =
+            |real: PathBuf| grant.is_some_and(|grant| grant.access(&real, false) == Access::Write);
         file.is_absolute() && file.is_file() && !file.canonicalize().is_ok_and(is_writable)
     };
-    let mut places = names.iter().flat_map(|name| std::env::split_paths(&path).map(move |folder| folder.join(name)));
+    let mut places =
+        names.iter().flat_map(|name| std::env::split_paths(&path).map(move |folder| folder.join(name)));
     places.find(is_trusted).ok_or_else(|| {
         let why = named.map_or("neither Chromium nor Chrome is on PATH".into(), |name| {
             format!("config.toml names {}, which is missing or which a plugin may write", name.display())
@@ -119,7 +122,8 @@ impl Chromium {
         let mut child = command.spawn().map_err(|error| Failure::io(program, &error))?;
 
         let (mut input, output) = child.stdin.take().zip(child.stdout.take()).expect("both are piped");
-        let ((commands, queued), (received, messages)) = (std::sync::mpsc::channel::<String>(), mpsc::channel(256));
+        let ((commands, queued), (received, messages)) =
+            (std::sync::mpsc::channel::<String>(), mpsc::channel(256));
         std::thread::spawn(move || queued.iter().try_for_each(|command| input.write_all(command.as_bytes())));
         std::thread::spawn(move || {
             let texts = BufReader::new(output).split(0).map_while(Result::ok);

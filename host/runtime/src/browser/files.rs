@@ -37,7 +37,10 @@ impl Visit<'_, '_> {
         let (id, size) = (text(&event["guid"]), event["receivedBytes"].as_f64().unwrap_or_default() as u64);
         let (allowed, browser) = (self.within_limit(size), &mut self.browser);
         let name = event["suggestedFilename"].as_str();
-        if allowed.is_err() || event["state"] == "canceled" || name.is_some() && browser.downloads.len() >= MOST_KEPT {
+        if allowed.is_err()
+            || event["state"] == "canceled"
+            || name.is_some() && browser.downloads.len() >= MOST_KEPT
+        {
             browser.chromium.pipe.send(None, "Browser.cancelDownload", json!({"guid": id}));
             browser.downloads.retain(|download| download.id != id);
         } else if let Some(name) = name {
@@ -66,12 +69,16 @@ impl Visit<'_, '_> {
                 self.go(&url).await?;
             }
             Source::Begun if self.browser.downloads.is_empty() => {
-                return Err(mistake("no download is waiting", "name the element that begins it, or its address"));
+                return Err(mistake(
+                    "no download is waiting",
+                    "name the element that begins it, or its address",
+                ));
             }
             Source::Begun => {}
         }
         let end = Instant::now() + PATIENCE;
-        while self.browser.downloads.is_empty() && (Instant::now() < end || !self.browser.fetches.is_empty()) {
+        while self.browser.downloads.is_empty() && (Instant::now() < end || !self.browser.fetches.is_empty())
+        {
             self.next(Instant::now() + PATIENCE / 20).await?;
         }
         while self.browser.downloads.iter().any(|download| !download.is_done) {

@@ -35,12 +35,16 @@ fn body_fields(kind: &str, body: &[u8]) -> Vec<(String, String)> {
         // What is no field is shown all the same.
         let field = |part: &str| {
             let named = part.split_once("\r\n\r\n").and_then(|(head, value)| {
-                let name = head.trim().strip_prefix("Content-Disposition: form-data; name=\"")?;
-                Some((name.trim_end_matches('"').into(), value.strip_suffix("\r\n")?.into()))
+                let name =
+                    head.trim().lines().next()?.strip_prefix("Content-Disposition: form-data; name=\"")?;
+                Some((name.replace('"', ""), value.strip_suffix("\r\n")?.into()))
             });
             named.unwrap_or_else(|| (String::new(), part.into()))
         };
-        text.split(&format!("--{boundary}")).filter(|part| !matches!(part.trim(), "" | "--")).map(field).collect()
+        text.split(&format!("--{boundary}"))
+            .filter(|part| !matches!(part.trim(), "" | "--"))
+            .map(field)
+            .collect()
     } else if let Ok(Value::Object(fields)) = serde_json::from_str(text) {
         let plain = |value: Value| value.as_str().map_or_else(|| value.to_string(), String::from);
         fields.into_iter().map(|(name, value)| (name, plain(value))).collect()
@@ -51,8 +55,14 @@ fn body_fields(kind: &str, body: &[u8]) -> Vec<(String, String)> {
 
 impl Form {
     /// A field that holds something `typed` is never taken for a token.
-    pub(super) fn of(request: &Request<Bytes>, url: &Url, typed: &[String], blank: impl Fn(&str) -> String) -> Self {
-        let kind = request.headers().get("content-type").and_then(|kind| kind.to_str().ok()).unwrap_or_default();
+    pub(super) fn of(
+        request: &Request<Bytes>,
+        url: &Url,
+        typed: &[String],
+        blank: impl Fn(&str) -> String,
+    ) -> Self {
+        let kind =
+            request.headers().get("content-type").and_then(|kind| kind.to_str().ok()).unwrap_or_default();
         let what = blank(&format!("{} {}", request.method(), &url[..url::Position::AfterPath]));
         let mut form = Self { lasting: what.clone(), what, shown: String::new() };
         let query = pairs(url.query().unwrap_or_default().as_bytes());
@@ -61,7 +71,8 @@ impl Form {
             if lower.contains("passw") && !value.is_empty() && !shown.contains("[secret:") {
                 shown = PASSWORD.into();
             }
-            let line = if name.is_empty() { format!("{shown}\n") } else { format!("{}: {shown}\n", blank(&name)) };
+            let line =
+                if name.is_empty() { format!("{shown}\n") } else { format!("{}: {shown}\n", blank(&name)) };
             let is_token = TOKENS.iter().any(|part| lower.contains(part)) && !typed.contains(&value);
             form.lasting += &format!("{:?}", if is_token { &name } else { &line });
             form.shown += &line;

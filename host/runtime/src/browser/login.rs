@@ -25,7 +25,10 @@ impl Runtime {
             let rule = format!("NAME@{} [password]", url.origin().ascii_serialization());
             return Err(Failure::usage(
                 "there is no display to show a browser on",
-                format!("run this on a desktop, or `belay secret set NAME` and {}", plugin.allow("secret", &rule)),
+                format!(
+                    "run this on a desktop, or `belay secret set NAME` and {}",
+                    plugin.allow("secret", &rule)
+                ),
             ));
         }
         let profile = Profile::take(&self.home, plugin).await?;

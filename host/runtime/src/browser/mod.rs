@@ -9,6 +9,7 @@ mod login;
 mod outline;
 mod profile;
 mod requests;
+mod running;
 mod visit;
 
 use std::cell::RefCell;
@@ -21,7 +22,8 @@ use belay_policy::document::Setting;
 use belay_sandbox::Fault;
 use belay_sandbox::browser::Request;
 pub(crate) use form::Form;
-use visit::{Browser, Visit};
+use running::Browser;
+use visit::Visit;
 
 use crate::net::{Stop, Traffic, Unmet};
 use crate::{Failure, FailureKind};

@@ -21,6 +21,7 @@ pub(super) struct Seen {
     title: String,
     pub text: String,
     pub elements: Vec<Element>,
+    actions: Vec<String>,
 }
 
 #[derive(Clone, Deserialize)]
@@ -56,7 +57,8 @@ impl Visit<'_, '_> {
     /// Runs a verb of page.js, in a world of its own that the page's scripts cannot alter.
     pub async fn script(&mut self, verb: &str, argument: Value) -> Result<Value, Unmet> {
         let frame = self.browser.tabs.last().map(|tab| tab.target.clone());
-        let world = self.tell("Page.createIsolatedWorld", json!({"frameId": frame, "worldName": "belay"})).await?;
+        let world =
+            self.tell("Page.createIsolatedWorld", json!({"frameId": frame, "worldName": "belay"})).await?;
         let call = json!({
             "functionDeclaration": include_str!("page.js"),
             "executionContextId": world["executionContextId"],
@@ -79,6 +81,7 @@ impl Visit<'_, '_> {
         let seen: Seen = serde_json::from_value(seen)
             .map_err(|_| mistake("the page cannot be read", "take a screenshot, or open another"))?;
         belay_policy::net::normalise(&seen.url).iter().for_each(|url| self.traffic.has_read_page(url));
+        self.browser.actions.clone_from(&seen.actions);
         Ok(seen)
     }
 
@@ -121,7 +124,8 @@ impl Visit<'_, '_> {
         let mut notes = std::mem::take(&mut self.notes);
         let is_asked_again = seen.elements.iter().any(|element| element.kind == "password");
         if self.last_send.is_some() && is_asked_again && !self.browser.passwords.is_empty() {
-            notes.push("The site still asks for a password, so the name or the password may be wrong.".into());
+            notes
+                .push("The site still asks for a password, so the name or the password may be wrong.".into());
         }
         if !self.blocked.is_empty() {
             let sites: Vec<_> = self.blocked.iter().take(5).map(String::as_str).collect();
@@ -144,12 +148,17 @@ impl Visit<'_, '_> {
         let wanted = named.trim().trim_matches(['[', ']', '"']).to_lowercase();
         let first = wanted.split(' ').next().unwrap_or_default();
         if let Ok(number) = first.strip_prefix('e').unwrap_or(&wanted).parse::<u32>() {
-            let is_it = |element: &Element| trail.url == seen.url && trail.references.get(&element.key) == Some(&number);
+            let is_it = |element: &Element| {
+                trail.url == seen.url && trail.references.get(&element.key) == Some(&number)
+            };
             let stale = || mistake(format!("e{number} is not on the page as it is now"), READ);
             return seen.elements.iter().find(|element| is_it(element)).cloned().ok_or_else(stale);
         }
         let those = |test: &dyn Fn(String) -> bool| -> Vec<&Element> {
-            seen.elements.iter().filter(|element| fit(element) && test(self.blank(&element.name).to_lowercase())).collect()
+            seen.elements
+                .iter()
+                .filter(|element| fit(element) && test(self.blank(&element.name).to_lowercase()))
+                .collect()
         };
         let exact = those(&|name| name == wanted);
         match if exact.is_empty() { those(&|name| name.contains(&wanted)) } else { exact }[..] {

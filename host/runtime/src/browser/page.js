@@ -113,7 +113,13 @@ function belay(verb, wanted) {
   if (verb === "see") {
     const lines = text.split("\n").map((line) => line.replace(/ +/g, " ").trim());
     if (text.length > LONGEST) lines.push("(The rest of the page is left out.)");
-    return { url: location.href, title: tidy(document.title), text: lines.filter(Boolean).join("\n"), elements };
+    const roots = new Set([document, ...[...nodes.values()].map((node) => node.getRootNode())]);
+    const actions = [...roots].flatMap((root) => [...root.querySelectorAll("form, [formaction]")]).map((node) => {
+      const given = node.getAttribute("formaction") ?? node.getAttribute("action");
+      return URL.parse(given || node.ownerDocument.URL, node.baseURI)?.href.split(/[?#]/)[0] ?? "";
+    });
+    const outline = lines.filter(Boolean).join("\n");
+    return { url: location.href, title: tidy(document.title), text: outline, elements, actions };
   }
   if (verb === "mask") return passwords.forEach((field) => (field.type = "password"));
   const [node, found] = [nodes.get(wanted.key), elements.find(({ key }) => key === wanted.key)];

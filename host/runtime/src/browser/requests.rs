@@ -58,9 +58,7 @@ impl Paused {
                 head.headers.insert("content-disposition", attachment);
             }
         }
-        let header = |(name, value): (&http::HeaderName, &HeaderValue)| {
-            json!({"name": name.as_str(), "value": String::from_utf8_lossy(value.as_bytes())})
-        };
+        let header = |(name, value): (&http::HeaderName, &HeaderValue)| json!({"name": name.as_str(), "value": String::from_utf8_lossy(value.as_bytes())});
         let mut answer = json!({
             "requestId": self.id,
             "responseCode": head.status.as_u16(),
@@ -112,7 +110,9 @@ impl Visit<'_, '_> {
         match unmet {
             Unmet::Fault(fault, failure) if !is_navigation || self.cause == Cause::Page => {
                 match url::Url::parse(text(&event["request"]["url"])) {
-                    Ok(url) if fault == Fault::Denied => drop(self.blocked.insert(url.origin().ascii_serialization())),
+                    Ok(url) if fault == Fault::Denied => {
+                        self.blocked.insert(url.origin().ascii_serialization());
+                    }
                     _ => self.note(format!("Not done: {}.", failure.message)),
                 }
                 Ok(())
@@ -127,7 +127,10 @@ impl Visit<'_, '_> {
             mistake("the page asked for an upload, a stream or an address that is not HTTP", "do without it")
         })?;
         if let Some(response) = go_ahead(&request) {
-            return paused.answer(response).map(drop).map_err(|trouble| self.traffic.explain_for_page("OPTIONS", trouble));
+            return paused
+                .answer(response)
+                .map(drop)
+                .map_err(|trouble| self.traffic.explain_for_page("OPTIONS", trouble));
         }
         let is_wanted = is_navigation && self.cause != Cause::Page;
         let (route, url) = self.traffic.route_for_page(&request, is_wanted).await?;
@@ -137,7 +140,8 @@ impl Visit<'_, '_> {
                 && [&form.what, &form.shown].iter().any(|text| text.contains(&blank_for(&rule.name)))
         };
         if let Some(rule) = self.browser.secrets.iter().find(strays) {
-            let message = format!("{} was not sent: the secret `{}` is only for {}", form.what, rule.name, rule.host);
+            let message =
+                format!("{} was not sent: the secret `{}` is only for {}", form.what, rule.name, rule.host);
             return Err(denial(message, "sign in by hand, with `belay browser login`"));
         }
         let what = form.what.clone();
@@ -158,7 +162,8 @@ impl Visit<'_, '_> {
                 Unmet::Fault(_, failure) => failure.into(),
                 stop => stop,
             })?;
-            let status = paused.answer(response).map_err(|trouble| self.traffic.explain_for_page(&what, trouble))?;
+            let status =
+                paused.answer(response).map_err(|trouble| self.traffic.explain_for_page(&what, trouble))?;
             self.note(format!("Sent: {what}, which answered {status}."));
             self.browser.trail.steps.clear();
             self.last_send = Some(tokio::time::Instant::now());
@@ -169,7 +174,8 @@ impl Visit<'_, '_> {
         self.browser.navigations += usize::from(is_navigation);
         self.browser.fetches.spawn(async move {
             let _turn = if is_navigation { None } else { connections.acquire().await.ok() };
-            let status = fetch.await.and_then(|response| paused.answer(response)).inspect_err(|_| paused.fail());
+            let status =
+                fetch.await.and_then(|response| paused.answer(response)).inspect_err(|_| paused.fail());
             Fetched { what, is_navigation, status }
         });
         Ok(())

@@ -1,20 +1,13 @@
 //! A browser while a call drives it. Whatever waits here also answers the page, which waits in turn.
 
-use std::collections::{BTreeSet, HashSet};
-use std::sync::Arc;
+use std::collections::BTreeSet;
 use std::time::Duration;
 
-use belay_policy::SecretRule;
 use serde_json::{Value, json};
-use tokio::sync::Semaphore;
-use tokio::task::JoinSet;
 use tokio::time::Instant;
 
-use super::chromium::{self, Chromium};
-use super::files::Download;
 use super::mistake;
-use super::profile::{Profile, Trail};
-use super::requests::Fetched;
+use super::running::{Browser, Tab};
 use crate::net::{Traffic, Unmet};
 
 /// How long a page may take to load its parts, and then to fall quiet, before it is read as it is.
@@ -22,42 +15,6 @@ const LOADING: Duration = Duration::from_secs(15);
 const CHATTER: Duration = Duration::from_secs(4);
 const QUIET: Duration = Duration::from_millis(400);
 const MOST_NOTES: usize = 8;
-
-pub(super) struct Tab {
-    /// Also the id of its top frame.
-    pub target: String,
-    pub session: String,
-}
-
-pub(super) struct Browser {
-    /// First, so that it has ended before the profile is let go.
-    pub chromium: Chromium,
-    pub profile: Profile,
-    pub trail: Trail,
-    /// Whether the window shows the trail's page.
-    pub is_live: bool,
-    /// The last is the one in front.
-    pub tabs: Vec<Tab>,
-    loading: HashSet<String>,
-    pub fetches: JoinSet<Fetched>,
-    pub connections: Arc<Semaphore>,
-    /// How many of the fetches are for a whole window.
-    pub navigations: usize,
-    /// Whether the latest of those was a send.
-    pub went_by_send: bool,
-    /// Where forms are about to go by GET.
-    pub forms: Vec<String>,
-    pub downloads: Vec<Download>,
-    pub typed: Vec<String>,
-    pub passwords: Vec<String>,
-    pub secrets: Vec<SecretRule>,
-}
-
-impl Browser {
-    pub fn is_running(&self) -> bool {
-        !self.chromium.messages.is_closed()
-    }
-}
 
 /// What the page's requests are put down to.
 #[derive(Clone, Copy, PartialEq)]
@@ -89,10 +46,11 @@ impl<'t, 'a> Visit<'t, 'a> {
     pub async fn begin(traffic: &'t mut Traffic<'a>, open: Option<Browser>) -> Result<Self, Unmet> {
         let browser = match open {
             Some(browser) => browser,
-            None => Self::start(traffic).await?,
+            None => Browser::start(traffic).await?,
         };
         let (wants_file, last_send, has_arrived, notes, blocked) = Default::default();
-        let mut visit = Self { traffic, browser, cause: Cause::Page, wants_file, last_send, has_arrived, notes, blocked };
+        let mut visit =
+            Self { traffic, browser, cause: Cause::Page, wants_file, last_send, has_arrived, notes, blocked };
         // What the page has asked for since the last call is not this one's doing.
         for _ in 0..visit.browser.chromium.messages.len() {
             visit.next(Instant::now() + QUIET).await?;
@@ -105,40 +63,6 @@ impl<'t, 'a> Visit<'t, 'a> {
             visit.next(Instant::now() + QUIET).await?;
         }
         Ok(visit)
-    }
-
-    async fn start(traffic: &Traffic<'_>) -> Result<Browser, Unmet> {
-        let home = &traffic.session.runtime.home;
-        let program = chromium::find(home, Some(traffic.grant))?;
-        let profile = Profile::take(home, traffic.plugin).await?;
-        let _ = std::fs::remove_dir_all(profile.downloads());
-        let mut chromium = Chromium::start(&program, &profile.folder, false)?;
-        profile.restore_cookies(&mut chromium).await?;
-        let folder = profile.downloads().display().to_string();
-        let downloads = json!({"behavior": "allowAndName", "downloadPath": folder, "eventsEnabled": true});
-        let tabs = json!({"autoAttach": true, "waitForDebuggerOnStart": true, "flatten": true, "filter": [{"type": "page"}]});
-        // Asked of the browser itself, it pauses the requests of every tab, frame and worker.
-        chromium.pipe.send(None, "Fetch.enable", json!({}));
-        chromium.pipe.send(None, "Browser.setDownloadBehavior", downloads);
-        chromium.pipe.send(None, "Target.setAutoAttach", tabs);
-        let (tabs, loading, fetches, forms, downloads, typed, passwords, secrets) = Default::default();
-        Ok(Browser {
-            chromium,
-            trail: profile.trail(),
-            profile,
-            is_live: false,
-            tabs,
-            loading,
-            fetches,
-            connections: Arc::new(Semaphore::new(12)),
-            navigations: 0,
-            went_by_send: false,
-            forms,
-            downloads,
-            typed,
-            passwords,
-            secrets,
-        })
     }
 
     pub async fn end(mut self, keeps_trail: bool) -> Result<Browser, Unmet> {
@@ -162,7 +86,12 @@ impl<'t, 'a> Visit<'t, 'a> {
         self.browser.tabs.iter().any(|tab| tab.target == *frame)
     }
 
-    pub async fn command(&mut self, session: Option<&str>, method: &str, params: Value) -> Result<Value, Unmet> {
+    pub async fn command(
+        &mut self,
+        session: Option<&str>,
+        method: &str,
+        params: Value,
+    ) -> Result<Value, Unmet> {
         let id = self.browser.chromium.pipe.send(session, method, params);
         let why = loop {
             match self.next(Instant::now() + QUIET).await? {
@@ -238,9 +167,23 @@ impl<'t, 'a> Visit<'t, 'a> {
             }
             "Page.frameStoppedLoading" => drop(self.browser.loading.remove(text(&event["frameId"]))),
             "Page.frameRequestedNavigation" if event["reason"] == "formSubmissionGet" => {
-                self.browser.forms.extend(belay_policy::net::normalise(text(&event["url"])).map(String::from));
+                self.browser
+                    .forms
+                    .extend(belay_policy::net::normalise(text(&event["url"])).map(String::from));
             }
-            "Page.frameNavigated" if self.is_tab(&event["frame"]["id"]) && event["frame"]["url"] != "about:blank" => {
+            // Of a new tab, Chromium does not say whether a form or a link opens it.
+            "Page.windowOpen" => {
+                let url = text(&event["url"]);
+                if url
+                    .split_once('?')
+                    .is_some_and(|(path, _)| self.browser.actions.iter().any(|it| it == path))
+                {
+                    self.browser.forms.extend(belay_policy::net::normalise(url).map(String::from));
+                }
+            }
+            "Page.frameNavigated"
+                if self.is_tab(&event["frame"]["id"]) && event["frame"]["url"] != "about:blank" =>
+            {
                 self.browser.trail.steps.clear();
                 (self.browser.trail.is_answer, self.has_arrived) = (self.browser.went_by_send, true);
                 if self.cause == Cause::Action {
@@ -249,10 +192,14 @@ impl<'t, 'a> Visit<'t, 'a> {
             }
             "Page.javascriptDialogOpening" => {
                 // To agree is safe after an action, since whatever it then sends is asked about.
-                let accept = event["type"] != "prompt" && (self.cause == Cause::Action || event["type"] != "confirm");
+                let accept =
+                    event["type"] != "prompt" && (self.cause == Cause::Action || event["type"] != "confirm");
                 pipe.send(session, "Page.handleJavaScriptDialog", json!({"accept": accept}));
                 let said: String = self.blank(text(&event["message"])).chars().take(300).collect();
-                self.note(format!("A dialog said {said:?}, and got {}.", if accept { "OK" } else { "Cancel" }));
+                self.note(format!(
+                    "A dialog said {said:?}, and got {}.",
+                    if accept { "OK" } else { "Cancel" }
+                ));
             }
             _ => {}
         }

@@ -24,7 +24,8 @@ Promise.allSettled([
 
 const WORKER: &str = r#"Promise.allSettled([fetch("/from-worker"), fetch("OTHER/worker")]).then(() => self.postMessage?.(1));"#;
 
-const DESK: &str = r#"<form action=/search><input name=q placeholder=Search><select name=year><option>2026<option>2027</select></form>
+const DESK: &str = r#"<form action=/search><input name=q placeholder=Search><select name=year><option>2026<option>2027</select>
+<button>Find</button><button formtarget=_blank>In a new tab</button></form>
 <button onclick="if (confirm('Sure?')) fetch('/remove', {method: 'DELETE'}).then(() => this.after('Removed'))">Remove</button>
 <button onclick="Object.assign(document.createElement('a'), {href: window.URL.createObjectURL(new Blob(['a,b'])), download: 'made.csv'}).click()">Export</button>
 <a href=/odd target=_blank>Odd name</a> <a href=/long target=_blank>Terms</a><p hidden>Unseen<script>alert("Welcome")</script>"#;
@@ -55,11 +56,14 @@ fn assert_told(told: &[String], wanted: &[(usize, &str)]) {
 #[ignore = "needs chromium"]
 fn a_page_reaches_only_what_is_granted_and_sends_nothing_by_itself() {
     let (other, stun) = (TcpListener::bind("127.0.0.1:0").unwrap(), UdpSocket::bind("127.0.0.1:0").unwrap());
-    let (away, udp) = (format!("http://{}", other.local_addr().unwrap()), stun.local_addr().unwrap().to_string());
+    let (away, udp) =
+        (format!("http://{}", other.local_addr().unwrap()), stun.local_addr().unwrap().to_string());
     let elsewhere = away.clone();
     let news = Server::start(move |asked| match &*asked.path {
         "/" => html(&REACHES_OUT.replace("OTHER", &elsewhere).replace("STUN", &udp)),
-        "/worker.js" => response(200, &[("content-type", "text/javascript")], WORKER.replace("OTHER", &elsewhere)),
+        "/worker.js" => {
+            response(200, &[("content-type", "text/javascript")], WORKER.replace("OTHER", &elsewhere))
+        }
         "/away" => response(302, &[("location", &elsewhere)], ""),
         _ => response(404, &[], ""),
     });
@@ -108,19 +112,26 @@ fn dialogs_tabs_scripted_files_long_pages_and_sends_without_a_post() {
         ("download", json!({"element": "Odd name", "path": "/Invoices"})),
         ("screenshot", json!({"path": "/Invoices/desk.png"})),
         ("click", json!({"element": "Terms"})),
-        ("read_page", json!({"part": 2})),
+        ("read_page", json!({"part": 4})),
         ("open_page", json!({"url": format!("{}/#again", desk.url)})),
         ("type_text", json!({"element": "year", "text": "2027"})),
     ];
     let told = run(&mut world, "--yes=all", &steps);
-    assert_told(&told, &[(0, "Welcome"), (1, "Removed"), (2, "made.csv"), (6, "Part 1 of 2"), (7, "number 400")]);
+    assert_told(
+        &told,
+        &[(0, "Welcome"), (1, "Removed"), (2, "made.csv"), (6, "Part 1 of 4"), (7, "number 400")],
+    );
     assert!(!told[0].contains("Unseen") && !told[6].contains("number 400"));
     let files = world.tree("Invoices");
     let has = |start: &[u8]| files.values().any(|(bytes, ..)| bytes.starts_with(start));
     assert!(files.len() == 3 && has(b"a,b") && has(b"odd") && has(b"\x89PNG"), "{told:#?}");
     assert!(world.ok("belay log").contains("DELETE") && log(&desk, "DELETE").len() == 1);
 
-    world.run("belay call browser.type-text element=Search text=rope submit=true").ends(3, "│ q: rope\n  │ year: 2027");
+    world.run("belay call browser.click 'element=In a new tab'").ends(3, "/search");
+    world.ok("belay reject");
+    world
+        .run("belay call browser.type-text element=Search text=rope submit=true")
+        .ends(3, "│ q: rope\n  │ year: 2027");
     assert!(log(&desk, "GET /search").is_empty());
     assert!(world.ok("belay approve").contains("Found"));
     world.run("belay call browser.read-page").ends(1, "the answer to a form");

@@ -13,7 +13,11 @@ pub const INVOICES: [(u32, &str); 4] =
 const COOKIE: &str = "session=k7f3q9";
 
 pub fn html(body: &str) -> Vec<u8> {
-    response(200, &[("content-type", "text/html; charset=utf-8")], format!("<!doctype html><title>Shop</title>{body}"))
+    response(
+        200,
+        &[("content-type", "text/html; charset=utf-8")],
+        format!("<!doctype html><title>Shop</title>{body}"),
+    )
 }
 
 /// The bytes of `invoice-NUMBER.pdf`.
@@ -47,10 +51,15 @@ fn answer(asked: &Asked, tokens: &AtomicU32) -> Vec<u8> {
         _ if !is_in => response(302, &[("location", "/login")], ""),
         (_, _, Some(number)) => {
             let name = format!("inline; filename=\"invoice-{number}.pdf\"");
-            response(200, &[("content-type", "application/pdf"), ("content-disposition", &name)], invoice(number))
+            response(
+                200,
+                &[("content-type", "application/pdf"), ("content-disposition", &name)],
+                invoice(number),
+            )
         }
         _ => {
-            let row = |(number, date)| format!("<tr><td>{date}<td><a href=/invoices/{number}>Invoice {number}</a>");
+            let row =
+                |(number, date)| format!("<tr><td>{date}<td><a href=/invoices/{number}>Invoice {number}</a>");
             html(&format!("<h1>Your invoices</h1><table>{}</table>", INVOICES.map(row).concat()))
         }
     }
@@ -65,7 +74,9 @@ pub fn shop() -> Server {
 pub fn grant(world: &World, shop: &Server) {
     let url = &shop.url;
     world.ok(&format!("mkdir -p Invoices && echo '{PASSWORD}' | belay secret set shop"));
-    world.ok(&format!("belay grant browser --browser --net {url} --secret 'shop@{url} [password]' --write Invoices"));
+    world.ok(&format!(
+        "belay grant browser --browser --net {url} --secret 'shop@{url} [password]' --write Invoices"
+    ));
 }
 
 /// Such as `POST /login`, for each request that starts so.

@@ -66,7 +66,8 @@ impl Traffic<'_> {
         }
         let is_personal = self.is_personal(&Request::new(request.body().clone()), url);
         let preview = |_: &Self| SendPreview { body: form.shown, is_personal, ..SendPreview::default() };
-        let approves = self.confirm_send((&what, &fingerprint), (Deed::Request(method, url), party), preview)?;
+        let approves =
+            self.confirm_send((&what, &fingerprint), (Deed::Request(method, url), party), preview)?;
         self.wait_for_turn().await;
         self.trace.contacted.extend(self.session.options.trace.then(|| what.clone()));
         let (head, body) = request.into_parts();

@@ -1,0 +1,89 @@
+//! A plugin's browser, and what is known of it from one call to the next.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use belay_policy::SecretRule;
+use serde_json::json;
+use tokio::sync::Semaphore;
+use tokio::task::JoinSet;
+
+use super::chromium::{self, Chromium};
+use super::files::Download;
+use super::profile::{Profile, Trail};
+use super::requests::Fetched;
+use crate::net::{Traffic, Unmet};
+
+pub(super) struct Tab {
+    /// Also the id of its top frame.
+    pub target: String,
+    pub session: String,
+}
+
+pub(super) struct Browser {
+    /// First, so that it has ended before the profile is let go.
+    pub chromium: Chromium,
+    pub profile: Profile,
+    pub trail: Trail,
+    /// Whether the window shows the trail's page.
+    pub is_live: bool,
+    /// The last is the one in front.
+    pub tabs: Vec<Tab>,
+    /// The tabs whose page has not finished loading.
+    pub loading: HashSet<String>,
+    pub fetches: JoinSet<Fetched>,
+    pub connections: Arc<Semaphore>,
+    /// How many of the fetches are for a whole window.
+    pub navigations: usize,
+    /// Whether the latest of those was a send.
+    pub went_by_send: bool,
+    /// Where forms are about to go by GET.
+    pub forms: Vec<String>,
+    /// Where the page's forms lead, without a query.
+    pub actions: Vec<String>,
+    pub downloads: Vec<Download>,
+    pub typed: Vec<String>,
+    pub passwords: Vec<String>,
+    pub secrets: Vec<SecretRule>,
+}
+
+impl Browser {
+    pub async fn start(traffic: &Traffic<'_>) -> Result<Self, Unmet> {
+        let home = &traffic.session.runtime.home;
+        let program = chromium::find(home, Some(traffic.grant))?;
+        let profile = Profile::take(home, traffic.plugin).await?;
+        let _ = std::fs::remove_dir_all(profile.downloads());
+        let mut chromium = Chromium::start(&program, &profile.folder, false)?;
+        profile.restore_cookies(&mut chromium).await?;
+        let folder = profile.downloads().display().to_string();
+        let downloads = json!({"behavior": "allowAndName", "downloadPath": folder, "eventsEnabled": true});
+        let tabs = json!({"autoAttach": true, "waitForDebuggerOnStart": true, "flatten": true, "filter": [{"type": "page"}]});
+        // Asked of the browser itself, it pauses the requests of every tab, frame and worker.
+        chromium.pipe.send(None, "Fetch.enable", json!({}));
+        chromium.pipe.send(None, "Browser.setDownloadBehavior", downloads);
+        chromium.pipe.send(None, "Target.setAutoAttach", tabs);
+        let (tabs, loading, fetches, forms, downloads, typed, passwords, secrets) = Default::default();
+        Ok(Self {
+            chromium,
+            trail: profile.trail(),
+            profile,
+            is_live: false,
+            tabs,
+            loading,
+            fetches,
+            connections: Arc::new(Semaphore::new(12)),
+            navigations: 0,
+            went_by_send: false,
+            forms,
+            actions: Vec::new(),
+            downloads,
+            typed,
+            passwords,
+            secrets,
+        })
+    }
+
+    pub fn is_running(&self) -> bool {
+        !self.chromium.messages.is_closed()
+    }
+}
