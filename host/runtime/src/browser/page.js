@@ -1,4 +1,6 @@
 // All that Belay runs in a page. `see` gives its outline; the other verbs give why they failed, if they did.
+/* global document, location, getComputedStyle, Event, MouseEvent, Node, PointerEvent */
+// eslint-disable-next-line no-unused-vars -- the host calls it
 function belay(verb, wanted) {
   const LONGEST = 500_000;
   const MARK = "\u0001";
