@@ -81,7 +81,7 @@ impl Request {
             if split(&self.url).0 != split(&response.url).0 {
                 self.headers.retain(|(name, _)| name != "authorization" && name != "cookie");
             }
-            if response.status < 307 && self.method != "HEAD" {
+            if response.status < 307 && !matches!(&*self.method, "HEAD" | "PROPFIND" | "REPORT") {
                 (self.method, self.body) = ("GET".into(), Vec::new());
                 self.headers.retain(|(name, _)| name != "content-type");
             }
@@ -147,6 +147,11 @@ impl Response {
     /// `name` is in lower case.
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers.iter().find(|(own, _)| own == name).map(|(_, value)| value.as_str())
+    }
+
+    /// Where a link in this response leads.
+    pub fn resolve(&self, link: &str) -> String {
+        join(&self.url, link)
     }
 
     /// The body, read as UTF-8.
