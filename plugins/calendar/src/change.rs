@@ -1,0 +1,169 @@
+//! `move-event` and `cancel-event`.
+
+use belay_sdk::{Error, Result};
+
+use crate::create::length_until;
+use crate::edit::around;
+use crate::event::Event;
+use crate::find::Found;
+use crate::ics::{Component, Line};
+use crate::rooms::Rooms;
+use crate::save::{Write, keep, save};
+use crate::series::{Series, some};
+use crate::time::{DAY, Form, Time, Window};
+use crate::zones::Zone;
+use crate::{ListedEvent, Outcome, Scope};
+
+pub fn occurrences(count: Option<u32>) -> String {
+    match count {
+        Some(1) => "1 occurrence".into(),
+        Some(count) => format!("{count} occurrences"),
+        None => "endless occurrences".into(),
+    }
+}
+
+impl Found {
+    fn count(&self, scope: Scope) -> Result<Option<u32>> {
+        match scope {
+            Scope::This => Ok(Some(1)),
+            Scope::Following => self.series.count_from(self.one.key.at()),
+            Scope::All => self.series.count_from(i64::MIN),
+        }
+    }
+
+    /// Checks that the event can be changed, and settles for which occurrences.
+    fn prepare(&mut self, scope: Option<Scope>, removes: bool) -> Result<Scope> {
+        self.calendar.check_writable()?;
+        let (series, title) = (&self.series, self.series.events[self.one.index].title());
+        let removes_all = removes && scope == Some(Scope::All);
+        let scope = match scope {
+            _ if series.masters().len() > 1 => {
+                return Err(Error::new(format!(
+                    "`{title}` shares its UID with another event, so it is not changed"
+                )));
+            }
+            _ if !series.repeats() => Scope::This,
+            None => {
+                let [following, all] =
+                    [Scope::Following, Scope::All].map(|scope| self.count(scope).map(occurrences));
+                let choices = format!(
+                    "give `scope`: this (1 occurrence), following ({}) or all ({})",
+                    following?, all?
+                );
+                return Err(
+                    Error::new(format!("`{title}` repeats, and nothing was changed")).suggest(choices)
+                );
+            }
+            _ if !removes_all && !self.is_exact => {
+                return Err(Error::new(format!("`{title}` repeats: which occurrence?"))
+                    .suggest("give its id, or its date as `on`"));
+            }
+            _ if !removes_all && series.events.iter().any(Event::is_onward) => {
+                return Err(Error::new(format!(
+                    "`{title}` has a RANGE=THISANDFUTURE exception, so it can only be cancelled whole"
+                )));
+            }
+            Some(scope) => scope,
+        };
+        // Without one, its exceptions would not belong to it.
+        for event in self.series.events.iter_mut().filter(|event| event.component.text("UID").is_empty()) {
+            *event = event.edited(|component| component.set(Line::new("UID", &self.series.uid)))?;
+        }
+        Ok(scope)
+    }
+
+    /// Writes the bookings, then any `sequel`, then `series`.
+    fn finish(
+        self,
+        (series, sequel): (Series, Option<Series>),
+        rooms: &Rooms,
+        start: Option<i64>,
+        window: Window,
+        outcome: Outcome,
+    ) -> Result<Outcome> {
+        let new: Vec<_> = sequel.iter().chain([&series]).collect();
+        let (mut writes, notes) = rooms.plan(&self.series, &new, start, window)?;
+        if let Some(series) = sequel {
+            let document = self.calendar.home_of(&series.uid, Some(&self.document.place))?;
+            writes.push(Write {
+                deed: "the later occurrences are at their new times too".into(),
+                document,
+                series,
+            });
+        }
+        let earlier = Some(keep(&self.document)?);
+        writes.push(Write { deed: "the event is changed".into(), document: self.document, series });
+        save(writes.iter().collect(), window)?;
+        Ok(Outcome { rooms: some(notes), earlier, ..outcome })
+    }
+}
+
+fn outcome(done: String, event: ListedEvent, count: Option<u32>) -> Outcome {
+    Outcome { done, event, count, rooms: None, earlier: None }
+}
+
+pub fn cancel(mut found: Found, scope: Option<Scope>) -> Result<Outcome> {
+    let scope = found.prepare(scope, true)?;
+    let Found { series, one, .. } = &found;
+    let rest = match scope {
+        Scope::This if series.repeats() => series.without(&one.key)?,
+        Scope::Following => series.split(&one.key)?.0,
+        _ => series.emptied(),
+    };
+    let count = found.count(scope)?;
+    let left = rest.count_from(i64::MIN)?.map_or("the rest".into(), |left| left.to_string());
+    let done = match series.repeats() {
+        true => format!("Cancelled {}, which leaves {left}.", occurrences(count)),
+        false => "Cancelled.".into(),
+    };
+    let outcome = outcome(done, series.listed(one, &found.calendar.owner()), count);
+    let window = around(one.key.at(), one.start.at());
+    found.finish((rest, None), &Rooms::new(None)?, None, window, outcome)
+}
+
+pub fn reschedule(
+    mut found: Found,
+    start: &Time,
+    end: Option<Time>,
+    room: Option<&str>,
+    scope: Option<Scope>,
+) -> Result<Outcome> {
+    let (scope, rooms) = (found.prepare(scope, false)?, Rooms::new(room)?);
+    let Found { series, one, .. } = &found;
+    let start = match (one.start.is_date(), start.is_date()) {
+        // A bare date keeps the time of day.
+        (false, true) if end.as_ref().is_none_or(|end| !end.is_date()) => {
+            let zone = Zone::users();
+            one.start.at_instant(zone.instant(start.local + zone.local(one.start.at()).rem_euclid(DAY)))
+        }
+        (false, false) => one.start.at_instant(start.at()),
+        (true, false) if end.is_none() => {
+            return Err(Error::new("it lasts all day").suggest("give a date as `start`, or an `end` too"));
+        }
+        (true, false) => Time::utc(start.at()),
+        (_, true) => Time { form: Form::Date, ..start.clone() },
+    };
+    let length = end.map(|end| length_until(&start, &end)).transpose()?;
+    let relocate = |component: &mut Component| rooms.relocate(component);
+    let shifted = |series: &Series| series.with_all_moved(&one.key, &start, length, relocate);
+    let (changed, sequel) = match scope {
+        Scope::This => (series.with_one_moved(one, &start, length.unwrap_or(one.length), relocate)?, None),
+        Scope::All => (shifted(series)?, None),
+        Scope::Following => match series.split(&one.key)? {
+            (head, whole) if head.events.is_empty() => (shifted(&whole)?, None),
+            (head, tail) => (head, Some(shifted(&tail)?)),
+        },
+    };
+    let (holder, at) = (sequel.as_ref().unwrap_or(&changed), start.at());
+    let key = if scope == Scope::This && series.repeats() { one.key.at() } else { at };
+    let moved = holder.occurrences((at, at + 1))?.into_iter().find(|one| one.key.at() == key);
+    let moved = moved.ok_or_else(|| Error::new("the series cannot have an occurrence at that time"))?;
+    let count = found.count(scope)?;
+    let done = match series.repeats() {
+        true => format!("Moved {}, this one from {}.", occurrences(count), one.start.show()),
+        false => format!("Moved from {}.", one.start.show()),
+    };
+    let outcome = outcome(done, holder.listed(&moved, &found.calendar.owner()), count);
+    let window = around(one.start.at(), at);
+    found.finish((changed, sequel), &rooms, Some(at), window, outcome)
+}

@@ -1,0 +1,152 @@
+//! Writes series to their calendars, and reads each back.
+//!
+//! A call whose send awaits approval is later made again from the start. So a write that is already in
+//! place is skipped, and the event itself is written last: until then, each call comes to the same plan.
+
+use std::fs;
+
+use belay_sdk::http::Request;
+use belay_sdk::{Context, Error, Result};
+
+use crate::dav;
+use crate::document::{Document, Place};
+use crate::event::digest;
+use crate::series::Series;
+use crate::time::Window;
+
+/// Half of the state folder's default limit.
+const KEPT_BYTES: u64 = 8 << 20;
+
+pub struct Write {
+    /// What it does, such as "booked blue".
+    pub deed: String,
+    pub document: Document,
+    /// With no events, it is removed.
+    pub series: Series,
+}
+
+fn holds(document: &Document, series: &Series, window: Window) -> Result<bool> {
+    Ok(match document.series.get(&series.uid) {
+        Some(held) => !series.events.is_empty() && held.appearance(window)? == series.appearance(window)?,
+        None => series.events.is_empty(),
+    })
+}
+
+impl Write {
+    pub fn is_in_place(&self, window: Window) -> Result<bool> {
+        holds(&self.document, &self.series, window)
+    }
+
+    /// The request that it takes, if it is for a server.
+    fn request(&self) -> Result<Option<Request>> {
+        let Place::Server { url, etag } = &self.document.place else { return Ok(None) };
+        let body = self.document.replacing(&self.series)?;
+        let request = if self.series.events.is_empty() && self.document.series.len() == 1 {
+            Request::new("DELETE", url)
+        } else if String::from_utf8_lossy(&body).replace("\r\n ", "").contains("[secret:") {
+            return Err(Error::new(
+                "the event's text holds one of the user's secrets, which writing it would erase",
+            ));
+        } else {
+            Request::new("PUT", url).header("content-type", "text/calendar; charset=utf-8").body(body)
+        };
+        match etag.as_deref() {
+            None => Ok(Some(request.header("if-none-match", "*"))),
+            Some("") => {
+                Err(Error::new("the server gives no ETag, so a write could erase someone else's change"))
+            }
+            Some(etag) => Ok(Some(request.header("if-match", etag))),
+        }
+    }
+
+    fn make(&self, window: Window) -> Result<()> {
+        match (&self.document.place, self.request()?) {
+            (Place::File(path), _) => {
+                // An earlier write of this call may have changed the file.
+                let now = path
+                    .metadata()
+                    .is_ok_and(|file| file.len() > 0)
+                    .then(|| Document::open(path))
+                    .transpose()?;
+                let text =
+                    now.as_ref().unwrap_or(&self.document).replacing(&self.series).context(path.display())?;
+                fs::write(path, text).context(path.display())?;
+                let differs = || {
+                    Error::new(format!(
+                        "{} would not read back as intended, so it is unchanged",
+                        path.display()
+                    ))
+                };
+                holds(&Document::open(path)?, &self.series, window)?.then_some(()).ok_or_else(differs)
+            }
+            (Place::Server { url, etag }, Some(request)) => {
+                dav::check(request.send()?)?;
+                self.read_back(url, window).map_err(|error| {
+                    // A call that fails keeps no state.
+                    let earlier = etag.as_ref().map(|_| {
+                        format!(". Before, it was:\n{}", String::from_utf8_lossy(&self.document.to_bytes()))
+                    });
+                    let message = format!(
+                        "the server accepted the change, but {}{}",
+                        error.message,
+                        earlier.unwrap_or_default()
+                    );
+                    Error::new(message).suggest("list the events to see what it holds")
+                })
+            }
+            _ => Err(Error::new("a published calendar is read-only")),
+        }
+    }
+
+    fn read_back(&self, url: &str, window: Window) -> Result<()> {
+        let read = || match Request::new("GET", url).header("cache-control", "no-cache").send()? {
+            response if matches!(response.status, 404 | 410) => Ok(Document::empty(Place::Published)),
+            response => Document::parse(Place::Published, &dav::check(response)?.body),
+        };
+        let is_right = holds(&read().context("it cannot be read back")?, &self.series, window)?;
+        is_right.then_some(()).ok_or_else(|| Error::new("what it now holds differs from what was sent"))
+    }
+}
+
+pub fn save(mut writes: Vec<&Write>, window: Window) -> Result<()> {
+    // Files are staged, so whatever can fail without a trace is tried before the first send.
+    writes.iter().try_for_each(|write| write.request().map(drop))?;
+    writes.sort_by_key(|write| !matches!(write.document.place, Place::File(_)));
+    let mut sent: Vec<&str> = Vec::new();
+    for write in writes {
+        if !write.is_in_place(window)? {
+            write.make(window).map_err(|error| match sent.is_empty() {
+                true => error,
+                false => Error {
+                    message: format!("only part is done ({}): {}", sent.join(", "), error.message),
+                    ..error
+                },
+            })?;
+        }
+        sent.extend(matches!(write.document.place, Place::Server { .. }).then_some(&*write.deed));
+    }
+    Ok(())
+}
+
+/// Keeps a server's object as it is before a change, and says where.
+pub fn keep(document: &Document) -> Result<String> {
+    if matches!(document.place, Place::File(_)) {
+        return Ok("`belay undo` brings it back".into());
+    }
+    let (folder, text) = (belay_sdk::state()?, document.to_bytes());
+    let name = format!("{:.12}.ics", digest(&[&String::from_utf8_lossy(&text)]));
+    let describe = |entry: fs::DirEntry| {
+        Some((entry.metadata().ok()?.modified().ok()?, entry.metadata().ok()?.len(), entry.path()))
+    };
+    let mut kept: Vec<_> = fs::read_dir(&folder)?.flatten().filter_map(describe).collect();
+    kept.sort();
+    let mut total = text.len() as u64;
+    for (_, size, path) in kept.into_iter().rev() {
+        total += size + 256;
+        if total > KEPT_BYTES {
+            fs::remove_file(path)?;
+        }
+    }
+    fs::write(folder.join(&name), text)?;
+    Ok(format!("kept as state/calendar-*/{name} in Belay's home"))
+}
