@@ -5,7 +5,7 @@ use std::fmt;
 use belay_sdk::{Error, Result};
 use jiff::civil::Date;
 
-use crate::time::{DAY, Time, Window, clock, seconds};
+use crate::time::{DAY, Form, Time, Window, clock, seconds};
 use crate::zones::Zones;
 
 pub const WEEKDAYS: [&str; 7] = ["MO", "TU", "WE", "TH", "FR", "SA", "SU"];
@@ -93,6 +93,8 @@ impl Rule {
         match name {
             "FREQ" => self.frequency = FREQUENCIES.iter().position(|(own, _)| *own == value)?,
             "INTERVAL" => self.interval = numbers(1, 1_000_000)?[0],
+            // Some programs write this for "no count".
+            "COUNT" if value == "-1" => {}
             "COUNT" => self.count = Some(numbers(1, i32::MAX.into())?[0] as usize),
             "UNTIL" => self.until = Some(Time::parse(value, None, &Zones::default()).ok()?),
             "WKST" => self.week_start = weekday(value)?,
@@ -131,12 +133,13 @@ impl Rule {
 
     /// The last instant at which an occurrence may start.
     pub fn last(&self, start: &Time) -> Option<i64> {
-        self.until.as_ref().map(|until| match until.is_date() {
-            true => start.with(until.local + DAY).at() - 1,
-            false if start.is_date() => {
-                start.with(until.local).at().max(start.align(until).at().min(until.at()))
+        self.until.as_ref().map(|until| match until.form {
+            Form::Date => start.with(until.local + DAY).at() - 1,
+            // The last second of the last day, in a zone that is not named.
+            Form::Utc if start.is_date() && until.local % 60 == 59 => {
+                start.align(&until.with(until.local + 1)).at() - 1
             }
-            false => start.align(until).at(),
+            _ => start.align(until).at(),
         })
     }
 
