@@ -2,6 +2,7 @@
 
 pub mod approve;
 pub mod browser;
+pub mod calendar;
 pub mod call;
 mod chat;
 mod consent;
@@ -80,6 +81,7 @@ pub async fn dispatch(cli: Cli, out: Printer) -> Outcome {
         Some(Command::Search(args)) => search::search(runtime, args, (options, profile), out).await,
         Some(Command::Memory(command)) => memory::memory(runtime, command, profile, out).await,
         Some(Command::Mail(command)) => mail::mail(runtime, command, out).await,
+        Some(Command::Calendar(command)) => calendar::calendar(runtime, command, out),
         Some(Command::Browser(command)) => browser::browser(runtime, command, out).await,
         Some(Command::Schedule(command)) => {
             schedule::schedule(runtime, command, (options, profile), out).await
