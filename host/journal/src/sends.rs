@@ -63,6 +63,11 @@ impl Journal {
             .map(drop)?)
     }
 
+    /// For a send that has been waiting, and is now about to leave.
+    pub fn doubt_send(&self, id: u64) -> Result<(), Error> {
+        Ok(self.db()?.execute("UPDATE sends SET outcome = NULL WHERE entry = ?", [id as i64]).map(drop)?)
+    }
+
     /// Notes that `change` is what the call that made this send did to files.
     pub fn tie_send(&self, id: u64, change: u64) -> Result<(), Error> {
         let ids = [change as i64, id as i64];

@@ -14,7 +14,7 @@ mod given;
 mod home;
 mod installed;
 mod machine;
-mod mail;
+pub mod mail;
 mod memory;
 mod models;
 pub mod net;

@@ -12,6 +12,7 @@ use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use crate::given::Given;
+use crate::mail::Approved;
 use crate::net::Sent;
 use crate::outside::SavedCall;
 use crate::plugins::Origin;
@@ -33,6 +34,9 @@ struct Saved {
     fingerprint: String,
     /// Their answers are replayed.
     earlier: Vec<Sent>,
+    /// As in the ledger.
+    #[serde(default)]
+    approved_mail: Vec<String>,
     /// As in its session.
     #[serde(default)]
     remote: bool,
@@ -50,7 +54,7 @@ impl Session<'_> {
         (tool, arguments): (&str, &Value),
         preview: SendPreview,
         fingerprint: String,
-        sent: &[Sent],
+        (sent, mails): (&[Sent], &[Approved]),
     ) -> Result<Receipt, Failure> {
         if self.runtime.secrets.blank_json(arguments.clone()) != *arguments {
             let message = format!(
@@ -75,6 +79,7 @@ impl Session<'_> {
             preview: preview.clone(),
             fingerprint,
             earlier: [sent, &self.ledger.unsettled].concat(),
+            approved_mail: mails.iter().map(Approved::fingerprint).collect(),
             remote: self.options.remote,
             restored: self.restored.clone(),
             parts: self.options.parts.iter().map(|part| part.iter().map(store).collect()).collect(),
@@ -140,9 +145,11 @@ impl Runtime {
         let mut session = Session::new(self, user, options)?;
         (session.run, session.restored) = (self.journal.change(id)?.author.run, saved.restored);
         (session.ledger.unsettled, session.ledger.approved) = (saved.earlier, Some((id, saved.fingerprint)));
+        session.ledger.approved_mail = saved.approved_mail;
         let receipt = session.call(&plugin, &saved.tool, &saved.arguments, cancel).await;
         // This time the call wanted something else, and whatever that was takes the request's place.
-        if session.ledger.approved.is_some() && (receipt.error.is_none() || !receipt.sends.is_empty()) {
+        let is_pending = self.journal.pending(Some(Id::Change(id))).is_ok();
+        if is_pending && (receipt.error.is_none() || !receipt.sends.is_empty()) {
             self.journal.reject(Some(Id::Change(id)))?;
         }
         Ok(session.keep_for_run(receipt))

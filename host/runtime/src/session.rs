@@ -311,6 +311,7 @@ impl<'a> Session<'a> {
             ledger,
             sent,
             receipts,
+            mails,
             denial,
             trouble,
             mut trace,
@@ -329,7 +330,7 @@ impl<'a> Session<'a> {
             Err(Stop::Failed(failure)) => Err(failure),
             Err(Stop::Limit(limit)) => Err(context.stopped(CallError::Limit(limit))),
             Err(Stop::Pending(preview, fingerprint)) => {
-                self.save_request(plugin, (&tool.name, arguments), *preview, fingerprint, &sent)
+                self.save_request(plugin, (&tool.name, arguments), *preview, fingerprint, (&sent, &mails))
             }
             Ok(finished) => {
                 if !tool.is_command() || finished.result.is_err() {
@@ -344,7 +345,7 @@ impl<'a> Session<'a> {
                 }
                 hidden.extend(finished.seen.hidden.into_iter().filter(|path| !grant.is_private(path)));
                 match finished.result {
-                    Ok((data, stage)) => self.finish(data, stage, author, &context),
+                    Ok((data, stage)) => self.finish(data, stage, author.clone(), &context),
                     Err(error) => {
                         Err(context.explain(error, &finished.stderr, &finished.denials, denial, trouble))
                     }
@@ -362,6 +363,7 @@ impl<'a> Session<'a> {
             trace,
             ..receipt.unwrap_or_else(Receipt::from)
         };
+        self.post_mail(mails, (&author, &grant), &mut receipt, cancel).await;
         recorded.into_iter().for_each(|recorded| receipt.add_recorded(recorded));
         self.note_call(plugin, &tool.name, &receipt, read);
         self.remember(&receipt, sent)?;

@@ -9,6 +9,7 @@ use reqwest::{Certificate, NoProxy, Proxy};
 
 use crate::folders::expand_tilde;
 use crate::home::{read_or_empty, variable};
+use crate::mail::Account;
 use crate::models::Models;
 use crate::{Failure, Home};
 
@@ -19,6 +20,8 @@ pub(crate) struct Config {
     proxy: Option<Proxy>,
     pub servers: BTreeMap<String, Server>,
     pub browser: crate::browser::Settings,
+    /// In the order of the file.
+    pub mail: Vec<Account>,
 }
 
 /// An outside MCP server: a program with its arguments, or else a URL.
@@ -84,6 +87,7 @@ impl Config {
             match setting.name() {
                 "ca_file" => config.ca_file = Some(setting.text()?.into()),
                 "browser" => config.browser = crate::browser::Settings::parse(&setting)?,
+                "mail" => config.mail = setting.table()?.iter().map(Account::parse).collect::<Result<_, _>>()?,
                 "mcp" => {
                     for table in setting.table()? {
                         config.servers.insert(table.name().into(), Server::parse(&table)?);
@@ -99,22 +103,27 @@ impl Config {
                     config.proxy =
                         Some(Proxy::all(setting.text()?).map_err(bad)?.no_proxy(NoProxy::from_env()));
                 }
-                _ => config.models.set(&setting, &["ca_file", "proxy", "mcp", "browser"])?,
+                _ => config.models.set(&setting, &["ca_file", "proxy", "mcp", "mail", "browser"])?,
             }
         }
         Ok(config)
     }
 
-    pub fn net(self) -> Result<NetSettings, Failure> {
-        let mut certificates = Vec::new();
-        if let Some(path) = variable("BELAY_CA_FILE").map(PathBuf::from).or(self.ca_file) {
-            let pem = std::fs::read(&path).map_err(|error| Failure::io(&path, &error))?;
-            certificates = Certificate::from_pem_bundle(&pem).unwrap_or_default();
-            if certificates.is_empty() {
-                let hint = "give a PEM file, which has a line -----BEGIN CERTIFICATE-----";
-                return Err(Failure::usage(format!("{} holds no certificate", path.display()), hint));
-            }
+    /// The user's own certificate authorities, as PEM.
+    pub fn authorities(&self) -> Result<Option<Vec<u8>>, Failure> {
+        let Some(path) = variable("BELAY_CA_FILE").map(PathBuf::from).or(self.ca_file.clone()) else {
+            return Ok(None);
+        };
+        let pem = std::fs::read(&path).map_err(|error| Failure::io(&path, &error))?;
+        if Certificate::from_pem_bundle(&pem).unwrap_or_default().is_empty() {
+            let hint = "give a PEM file, which has a line -----BEGIN CERTIFICATE-----";
+            return Err(Failure::usage(format!("{} holds no certificate", path.display()), hint));
         }
-        Ok(NetSettings { certificates, proxy: self.proxy })
+        Ok(Some(pem))
+    }
+
+    pub fn net(self) -> Result<NetSettings, Failure> {
+        let certificates = self.authorities()?.and_then(|pem| Certificate::from_pem_bundle(&pem).ok());
+        Ok(NetSettings { certificates: certificates.unwrap_or_default(), proxy: self.proxy })
     }
 }

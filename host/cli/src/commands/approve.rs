@@ -82,7 +82,8 @@ pub async fn approve(runtime: &Runtime, args: Args, options: Options, out: Print
     } else {
         "`belay undo` takes it back."
     });
-    Ok(Exit::DONE)
+    // The mail of a call waits for that call's change.
+    super::mail::flush(runtime, out).await
 }
 
 pub fn reject(runtime: &Runtime, args: RejectArgs, out: Printer) -> Outcome {

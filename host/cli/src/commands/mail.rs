@@ -1,13 +1,135 @@
-//! `belay mail`.
+//! `belay mail`: accounts, and the outbox.
 
 use belay_runtime::Runtime;
+use belay_runtime::mail::{Entry, State};
+use serde_json::json;
 
 use super::Outcome;
-use crate::show::Printer;
+use crate::Exit;
+use crate::show::{Printer, inline, local_time};
 
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Add an account to config.toml, or change one
+    Add(Box<Account>),
+    /// Sign in to an account's servers
+    Check {
+        /// [default: every account]
+        name: Option<String>,
+    },
+    /// List the mail that is waiting, has failed, or may not have arrived
+    Outbox {
+        /// First send what is waiting
+        #[arg(long)]
+        send: bool,
+        /// Drop it all. A mail whose outcome is unknown can then be sent anew
+        #[arg(long, conflicts_with = "send")]
+        clear: bool,
+    },
+}
 
-pub async fn mail(_runtime: &Runtime, command: Command, _out: Printer) -> Outcome {
-    match command {}
+#[derive(clap::Args)]
+pub struct Account {
+    /// A word of your choice, such as home
+    #[arg(value_name = "NAME")]
+    account: String,
+    /// Your mail address
+    #[arg(long)]
+    address: String,
+    /// Your name, as recipients see it
+    #[arg(long, value_name = "TEXT")]
+    name: Option<String>,
+    /// For sending: smtps://HOST, or smtp://HOST for STARTTLS
+    #[arg(long, value_name = "URL")]
+    smtp: Option<String>,
+    /// For reading and drafts: imaps://HOST, or imap://HOST for STARTTLS
+    #[arg(long, value_name = "URL")]
+    imap: Option<String>,
+    /// Who signs in [default: the address]
+    #[arg(long)]
+    user: Option<String>,
+    /// The name of the secret that holds the password [default: mail-NAME]
+    #[arg(long)]
+    secret: Option<String>,
+    /// For a relay that needs no password
+    #[arg(long, conflicts_with_all = ["secret", "user", "imap"])]
+    no_login: bool,
+}
+
+fn add(runtime: &Runtime, account: Account, out: Printer) -> Outcome {
+    let Account { account, address, name, smtp, imap, user, secret, no_login } = account;
+    let reading = imap.as_ref().map(|_| format!(" --mail {account}")).unwrap_or_default();
+    let sending = smtp.as_ref().map(|_| format!(" --mail-to {address}")).unwrap_or_default();
+    let keys = [("address", Some(address)), ("name", name), ("smtp", smtp), ("imap", imap), ("user", user), ("secret", secret)];
+    let keys: Vec<_> = keys.into_iter().filter_map(|(key, text)| Some((key, text?))).collect();
+    let secret = runtime.save_mail_account(&account, &keys, !no_login)?;
+    out.line(&format!("Saved the mail account {account}. Next:"));
+    if let Some(secret) = secret.filter(|secret| !runtime.secrets.sources.contains_key(secret)) {
+        out.line(&format!("  belay secret set {secret}"));
+    }
+    out.line(&format!("  belay mail check {account}"));
+    if !(reading.is_empty() && sending.is_empty()) {
+        out.line(&format!("  belay grant mail{reading}{sending}"));
+    }
+    out.value(&json!({"status": "ok", "name": account}));
+    Ok(Exit::DONE)
+}
+
+async fn check(runtime: &Runtime, name: Option<&str>, out: Printer) -> Outcome {
+    let (mut checks, mut is_well) = (Vec::new(), true);
+    for (account, finding) in runtime.check_mail(name).await? {
+        checks.push(match finding {
+            Ok(found) => {
+                out.line(&inline(&format!("{account}: {found}")));
+                json!({"account": account, "status": "ok", "message": found})
+            }
+            Err(failure) => {
+                is_well = false;
+                out.failure(&failure);
+                json!({"account": account, "status": "error", "message": failure.message, "suggestion": failure.suggestion})
+            }
+        });
+    }
+    out.value(&json!({"status": if is_well { "ok" } else { "error" }, "checks": checks}));
+    Ok(if is_well { Exit::DONE } else { Exit::FAILED })
+}
+
+fn describe(entry: &Entry) -> String {
+    let Entry { id, what, message_id, .. } = entry;
+    let advice = match (entry.state, entry.change) {
+        (State::Waiting, Some(change)) => Some(format!("it leaves once change {change} is approved")),
+        (State::Waiting, None) => Some("`belay mail outbox --send` sends it".into()),
+        (State::Unknown, _) => Some(format!("it may have arrived, as {message_id}, and is not sent again")),
+        _ => entry.draft.as_ref().map(|place| format!("a draft is left in {place}")),
+    };
+    let head = format!("{id}  {}  {}  {}", local_time(entry.time, "%F %R"), entry.state.word(), inline(what));
+    entry.note.iter().chain(&advice).fold(head, |text, line| format!("{text}\n    {}", inline(line)))
+}
+
+/// Sends what is waiting in the outbox, and says how each mail ended.
+pub async fn flush(runtime: &Runtime, out: Printer) -> Outcome {
+    let ended = runtime.flush_outbox().await?;
+    ended.iter().for_each(|entry| out.note(&describe(entry)));
+    Ok(if ended.iter().all(|entry| entry.state == State::Sent) { Exit::DONE } else { Exit::FAILED })
+}
+
+pub async fn mail(runtime: &Runtime, command: Command, out: Printer) -> Outcome {
+    match command {
+        Command::Add(account) => add(runtime, *account, out),
+        Command::Check { name } => check(runtime, name.as_deref(), out).await,
+        Command::Outbox { clear: true, .. } => {
+            let dropped = runtime.clear_outbox()?;
+            out.line(&format!("Dropped {}.", belay_policy::units::count(dropped.len(), "mail")));
+            out.value(&dropped);
+            Ok(Exit::DONE)
+        }
+        Command::Outbox { send, .. } => {
+            let exit = if send { flush(runtime, out).await? } else { Exit::DONE };
+            let entries = runtime.outbox()?;
+            entries.iter().for_each(|entry| out.line(&describe(entry)));
+            out.line(if entries.is_empty() { "The outbox is empty." } else { "" });
+            out.value(&entries);
+            Ok(exit)
+        }
+    }
 }

@@ -27,6 +27,8 @@ pub(crate) struct Ledger {
     pub unanswered: Vec<String>,
     /// The pending request that the user is approving, with its fingerprint.
     pub approved: Option<(u64, String)>,
+    /// The fingerprints of that call's earlier mails, which were approved but cannot leave before its end.
+    pub approved_mail: Vec<String>,
     /// Where the text came from that the model has read, and that is not the user's or Belay's.
     pub read_from: BTreeSet<String>,
 }
@@ -158,6 +160,10 @@ pub(super) fn texts(headers: &http::HeaderMap) -> Vec<(String, String)> {
 impl SendPreview {
     pub fn is_program(&self) -> bool {
         self.what.starts_with(crate::RUN)
+    }
+
+    pub fn is_mail(&self) -> bool {
+        self.what.starts_with(crate::mail::MAIL)
     }
 }
 

@@ -1,13 +1,89 @@
 //! `belay:host/mail`. The sandbox hands each request to whoever made the call.
 
-use wasmtime::component::Linker;
+use wasmtime::component::{ComponentType, Lift, Linker, Lower};
 
+use super::ask::{Reply, ask};
+use crate::Event;
 use crate::host::Host;
 
 pub(crate) const INTERFACE: &str = "belay:host/mail@0.1.0";
 
-pub enum Request {}
+#[derive(ComponentType, Lift)]
+#[component(record)]
+pub struct Query {
+    pub account: Option<String>,
+    pub folder: Option<String>,
+    pub text: Option<String>,
+    pub sender: Option<String>,
+    pub subject: Option<String>,
+    pub since: Option<String>,
+    pub unread: bool,
+    pub limit: u32,
+}
 
-pub(crate) fn link(_linker: &mut Linker<Host>) -> wasmtime::Result<()> {
-    Ok(())
+#[derive(ComponentType, Lower)]
+#[component(record)]
+pub struct Heading {
+    pub id: String,
+    pub unread: bool,
+    pub header: Vec<u8>,
+}
+
+#[derive(ComponentType, Lower)]
+#[component(record)]
+pub struct Found {
+    pub total: u32,
+    pub newest: Vec<Heading>,
+}
+
+#[derive(ComponentType, Lower)]
+#[component(record)]
+pub struct Message {
+    pub account: String,
+    pub address: String,
+    pub raw: Vec<u8>,
+}
+
+#[derive(ComponentType, Lift)]
+#[component(record)]
+pub struct Attachment {
+    pub name: String,
+    #[component(name = "media-type")]
+    pub media_type: String,
+    pub bytes: Vec<u8>,
+}
+
+#[derive(ComponentType, Lift)]
+#[component(record)]
+pub struct Letter {
+    pub account: Option<String>,
+    pub to: Vec<String>,
+    pub cc: Vec<String>,
+    pub subject: String,
+    pub body: String,
+    pub thread: Vec<String>,
+    pub attachments: Vec<Attachment>,
+}
+
+pub enum Request {
+    Search(Query, Reply<Found>),
+    Fetch(String, Reply<Message>),
+    Draft(Letter, Reply<String>),
+    Send(Letter, Reply<bool>),
+}
+
+pub(crate) fn link(linker: &mut Linker<Host>) -> wasmtime::Result<()> {
+    let mut instance = linker.instance(INTERFACE)?;
+    instance.func_wrap_async("search", |host, (query,): (Query,)| {
+        Box::new(ask(host.data().events.clone(), |reply| Event::Mail(Request::Search(query, reply).into())))
+    })?;
+    instance.func_wrap_async("fetch", |host, (id,): (String,)| {
+        Box::new(ask(host.data().events.clone(), |reply| Event::Mail(Request::Fetch(id, reply).into())))
+    })?;
+    instance.func_wrap_async("draft", |host, (letter,): (Letter,)| {
+        Box::new(ask(host.data().events.clone(), |reply| Event::Mail(Request::Draft(letter, reply).into())))
+    })?;
+    instance.func_wrap_async("send", |host, (letter,): (Letter,)| {
+        Box::new(ask(host.data().events.clone(), |reply| Event::Mail(Request::Send(letter, reply).into())))
+    })
 }

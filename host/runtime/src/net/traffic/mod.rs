@@ -64,6 +64,8 @@ pub(crate) struct Traffic<'a> {
     /// This call's sends, made or replayed.
     pub sent: Vec<Sent>,
     pub receipts: Vec<SendReceipt>,
+    /// What goes into the outbox if the call succeeds.
+    pub mails: Vec<crate::mail::Approved>,
     pub trace: Trace,
     /// Where its responses came from.
     pub sources: BTreeSet<String>,
@@ -100,6 +102,7 @@ impl<'a> Traffic<'a> {
             ledger,
             sent,
             receipts,
+            mails: Vec::new(),
             trace,
             sources: BTreeSet::new(),
             has_blanked: false,

@@ -1,0 +1,130 @@
+//! Attachments, to and from granted folders.
+
+use std::fs;
+use std::path::Path;
+
+use belay_sdk::mail::Attachment;
+use belay_sdk::{Context, Error, Result};
+use mail_parser::decoders::base64::base64_decode;
+use mail_parser::decoders::quoted_printable::quoted_printable_decode;
+use mail_parser::{Encoding, Message, MessagePart, MimeHeaders};
+
+/// The host's limit, known here so that a huge file is not read first.
+const LARGEST: u64 = 25 << 20;
+
+const TYPES: [(&str, &str); 12] = [
+    ("txt", "text/plain"),
+    ("md", "text/markdown"),
+    ("csv", "text/csv"),
+    ("html", "text/html"),
+    ("ics", "text/calendar"),
+    ("json", "application/json"),
+    ("pdf", "application/pdf"),
+    ("zip", "application/zip"),
+    ("gif", "image/gif"),
+    ("jpg", "image/jpeg"),
+    ("jpeg", "image/jpeg"),
+    ("png", "image/png"),
+];
+
+pub fn load(paths: Vec<String>) -> Result<Vec<Attachment>> {
+    let mut total = 0;
+    let load = |typed: &String| {
+        let path = belay_sdk::path(typed);
+        let about = path.metadata().context(path.display())?;
+        total += about.len();
+        if about.is_dir() {
+            return Err(
+                Error::new(format!("{} is a folder", path.display())).suggest("attach its files one by one")
+            );
+        } else if total > LARGEST {
+            let message = format!("with {}, the attachments pass their limit of 25 MiB", path.display());
+            return Err(Error::new(message).suggest("attach fewer or smaller files"));
+        }
+        let known =
+            TYPES.iter().find(|(end, _)| path.extension().is_some_and(|own| own.eq_ignore_ascii_case(end)));
+        Ok(Attachment {
+            name: path.file_name().unwrap_or_default().to_string_lossy().into(),
+            media_type: known.map_or("application/octet-stream", |(_, kind)| kind).into(),
+            bytes: fs::read(&path).context(path.display())?,
+        })
+    };
+    paths.iter().filter(|typed| !typed.trim().is_empty()).map(load).collect()
+}
+
+/// The sender's name for it chooses no folder and no hidden file, and cannot disguise its ending.
+fn name(part: &MessagePart) -> String {
+    let is_unseen = |letter: char| {
+        letter.is_control()
+            || matches!(letter, '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
+    let last = part.attachment_name().unwrap_or_default().rsplit(['/', '\\']).next().unwrap_or_default();
+    let name = last.replace(is_unseen, "");
+    let name = name.trim_start_matches(['.', '-', ' ']).trim_end_matches(['.', ' ']);
+    let is_its_type =
+        |kind: &str| kind.split_once('/').is_some_and(|(kind, sub)| part.is_content_type(kind, sub));
+    match name.len() {
+        0 if part.is_message() => "attachment.eml".into(),
+        0 => format!(
+            "attachment.{}",
+            TYPES.iter().find(|(_, kind)| is_its_type(kind)).map_or("bin", |(end, _)| end)
+        ),
+        1..=200 => name.into(),
+        length => format!(
+            "{}{}",
+            &name[..name.floor_char_boundary(180)],
+            &name[name.ceil_char_boundary(length - 20)..]
+        ),
+    }
+}
+
+/// The parser turns text into UTF-8, but a saved file must have the sender's bytes.
+fn bytes(message: &Message, part: &MessagePart) -> Vec<u8> {
+    let raw = message
+        .raw_message
+        .get(part.offset_body as usize..part.offset_end as usize)
+        .filter(|_| part.is_text());
+    let own = raw.and_then(|raw| match part.encoding {
+        Encoding::None => Some(raw.into()),
+        Encoding::Base64 => base64_decode(raw),
+        Encoding::QuotedPrintable => quoted_printable_decode(raw),
+    });
+    own.unwrap_or_else(|| part.contents().into())
+}
+
+pub fn of<'a>(message: &'a Message) -> impl Iterator<Item = (String, Vec<u8>)> + 'a {
+    message.attachments().map(|part| (name(part), bytes(message, part)))
+}
+
+pub fn save(message: &Message, folder: &Path, only: Option<String>) -> Result<Vec<String>> {
+    let (wanted, others): (Vec<_>, Vec<_>) =
+        of(message).partition(|(name, _)| only.as_ref().is_none_or(|only| only == name));
+    if wanted.is_empty() {
+        let names: Vec<_> = others.into_iter().map(|(name, _)| name).collect();
+        return Err(match only.filter(|_| !names.is_empty()) {
+            Some(only) => Error::new(format!("this mail has no attachment {only}"))
+                .suggest(format!("it has: {}", names.join(", "))),
+            None => Error::new("this mail has no attachments"),
+        });
+    }
+    if !folder.is_dir() {
+        fs::create_dir_all(folder).context(folder.display())?;
+    }
+    let save = |(name, bytes): (String, Vec<u8>)| {
+        let (stem, end) = name.split_at(name.rfind('.').unwrap_or(name.len()));
+        let (mut path, mut number) = (folder.join(&name), 1);
+        while let Ok(about) = path.symlink_metadata() {
+            if about.is_file()
+                && about.len() == bytes.len() as u64
+                && fs::read(&path).is_ok_and(|old| old == bytes)
+            {
+                return Ok(format!("{} (there already)", path.display()));
+            }
+            number += 1;
+            path = folder.join(format!("{stem} ({number}){end}"));
+        }
+        fs::write(&path, bytes).context(path.display())?;
+        Ok(path.display().to_string())
+    };
+    wanted.into_iter().map(save).collect()
+}
