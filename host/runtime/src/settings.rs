@@ -87,7 +87,9 @@ impl Config {
             match setting.name() {
                 "ca_file" => config.ca_file = Some(setting.text()?.into()),
                 "browser" => config.browser = crate::browser::Settings::parse(&setting)?,
-                "mail" => config.mail = setting.table()?.iter().map(Account::parse).collect::<Result<_, _>>()?,
+                "mail" => {
+                    config.mail = setting.table()?.iter().map(Account::parse).collect::<Result<_, _>>()?
+                }
                 "mcp" => {
                     for table in setting.table()? {
                         config.servers.insert(table.name().into(), Server::parse(&table)?);

@@ -1,6 +1,7 @@
 //! Mail, by way of the host, which keeps the passwords and writes the headers.
 
 mod attachments;
+mod html;
 mod read;
 mod reply;
 

@@ -2,8 +2,6 @@
 
 use belay_sdk::mail::Heading;
 use belay_sdk::{Error, Result};
-use htmd::HtmlToMarkdown;
-use htmd::element_handler::{Element, Handlers};
 use mail_parser::{Addr, Address, Message, MessageParser, PartType};
 
 use crate::{Item, Opened, attachments};
@@ -50,29 +48,10 @@ pub fn item(Heading { id, unread, header }: Heading) -> Item {
     Item { id, date: date(&message), from, subject, unread }
 }
 
-fn from_html(html: &str) -> String {
-    // In mail, a table is nearly always layout.
-    let walk = |after: &'static str| {
-        move |handlers: &dyn Handlers, element: &Element| {
-            Some(
-                format!("{}{after}", handlers.walk_children_content(element.node, element.context).trim())
-                    .into(),
-            )
-        }
-    };
-    HtmlToMarkdown::builder()
-        .skip_tags(vec!["head", "script", "style", "template", "svg", "img"])
-        .add_handler(vec!["table", "thead", "tbody", "tfoot", "tr"], walk("\n"))
-        .add_handler(vec!["td", "th"], walk(" "))
-        .build()
-        .convert(html)
-        .unwrap_or_else(|_| mail_parser::decoders::html::html_to_text(html))
-}
-
 fn text(message: &Message) -> String {
     let of = |part: &mail_parser::MessagePart| match &part.body {
         PartType::Text(text) => Some(text.replace("\r\n", "\n").trim().to_owned()),
-        PartType::Html(html) => Some(from_html(html).trim().to_owned()),
+        PartType::Html(html) => Some(crate::html::text(html).trim().to_owned()),
         _ => None,
     };
     let plain = message.text_bodies().filter_map(of).collect::<Vec<_>>().join("\n\n");

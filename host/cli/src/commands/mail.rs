@@ -60,7 +60,14 @@ fn add(runtime: &Runtime, account: Account, out: Printer) -> Outcome {
     let Account { account, address, name, smtp, imap, user, secret, no_login } = account;
     let reading = imap.as_ref().map(|_| format!(" --mail {account}")).unwrap_or_default();
     let sending = smtp.as_ref().map(|_| format!(" --mail-to {address}")).unwrap_or_default();
-    let keys = [("address", Some(address)), ("name", name), ("smtp", smtp), ("imap", imap), ("user", user), ("secret", secret)];
+    let keys = [
+        ("address", Some(address)),
+        ("name", name),
+        ("smtp", smtp),
+        ("imap", imap),
+        ("user", user),
+        ("secret", secret),
+    ];
     let keys: Vec<_> = keys.into_iter().filter_map(|(key, text)| Some((key, text?))).collect();
     let secret = runtime.save_mail_account(&account, &keys, !no_login)?;
     out.line(&format!("Saved the mail account {account}. Next:"));

@@ -15,7 +15,8 @@ pub fn send(send: &SendPreview, in_full: bool) -> String {
             .iter()
             .map(|(name, value)| format!("  {}\n", paint(DIM, &inline(&format!("{name}: {value}"))))),
     );
-    let shown = if in_full || send.is_mail() { send.body.len() } else { send.body.floor_char_boundary(SHOWN) };
+    let shown =
+        if in_full || send.is_mail() { send.body.len() } else { send.body.floor_char_boundary(SHOWN) };
     text.extend(send.body[..shown].lines().map(|line| format!("  │ {}\n", inline(line))));
     if shown < send.body.len() {
         text.push_str(&paint(

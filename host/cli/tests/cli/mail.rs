@@ -1,1 +1,33 @@
-//! The mail plugin.
+//! Mail: against a scripted SMTP server, and against Mailpit and Dovecot.
+
+mod accounts;
+mod outbox;
+mod reading;
+mod relay;
+mod sending;
+mod servers;
+
+use serde_json::Value;
+pub use servers::{Dovecot, Mailpit};
+
+use crate::world::World;
+
+/// The address of the account `home`, which the fixtures set up.
+pub const ME: &str = "me@example.org";
+pub const PASSWORD: &str = "correct\"horse\"42";
+
+/// The line that calls a tool of the plugin with these arguments, which no shell reads.
+fn call(world: &World, tool: &str, arguments: Value) -> String {
+    world.write("arguments.json", arguments.to_string());
+    format!("belay call mail.{tool} \"$(cat arguments.json)\"")
+}
+
+/// Gives the account `home` these servers, and its password.
+fn add_account(world: &World, servers: &str) {
+    world.ok(&format!("belay mail add home --address {ME} --secret mail-home {servers}"));
+    set_password(world, PASSWORD);
+}
+
+fn set_password(world: &World, password: &str) {
+    world.ok(&format!("printf %s '{password}' | belay secret set mail-home"));
+}

@@ -40,6 +40,10 @@ impl Account {
     pub fn parse(table: &Setting) -> Result<Self, SettingsError> {
         let (mut address, mut person, mut user, mut secret, mut smtp, mut imap) = Default::default();
         let name = table.name();
+        if !is_word(name) {
+            return Err(table
+                .error(format!("`{name}` cannot be an account's name"), "use a plain word, such as home"));
+        }
         for setting in table.table()? {
             let line = || match setting.text()? {
                 text if text.contains(char::is_control) => Err(setting.expected("one line", "\"text\"")),
@@ -48,7 +52,8 @@ impl Account {
             match setting.name() {
                 "address" => {
                     let parsed = letter::address(setting.text()?);
-                    address = Some(parsed.ok_or_else(|| setting.expected("a mail address", "\"me@example.org\""))?)
+                    address =
+                        Some(parsed.ok_or_else(|| setting.expected("a mail address", "\"me@example.org\""))?)
                 }
                 "name" => person = Some(line()?),
                 "user" => user = Some(line()?),
@@ -63,13 +68,13 @@ impl Account {
                 _ => return Err(setting.unknown(&["address", "name", "user", "secret", "smtp", "imap"])),
             }
         }
-        let lacks = |what, example| Err(table.error(format!("[mail.{name}] needs {what}"), format!("for example: {example}")));
+        let lacks = |what, example| {
+            Err(table.error(format!("[mail.{name}] needs {what}"), format!("for example: {example}")))
+        };
         let Some(address): Option<lettre::Address> = address else {
             return lacks("an `address`", "address = \"me@example.org\"");
         };
-        if !is_word(name) {
-            return lacks("a plain word as its name", "[mail.home]");
-        } else if smtp.is_none() && imap.is_none() {
+        if smtp.is_none() && imap.is_none() {
             return lacks("`smtp` or `imap`", "smtp = \"smtps://mail.example.org\"");
         } else if imap.is_some() && secret.is_none() {
             return lacks("a `secret` to sign in to IMAP", "secret = \"mail-password\"");
@@ -97,14 +102,21 @@ impl Runtime {
 
     /// Sets these keys of `[mail.NAME]`, and keeps the rest of the file as it is. An account that
     /// `signs_in` has a secret, whose name this gives.
-    pub fn save_mail_account(&self, name: &str, keys: &[(&str, String)], signs_in: bool) -> Result<Option<String>, Failure> {
+    pub fn save_mail_account(
+        &self,
+        name: &str,
+        keys: &[(&str, String)],
+        signs_in: bool,
+    ) -> Result<Option<String>, Failure> {
         let (_lock, path) = (self.home.lock()?, self.home.join("config.toml"));
         let (old, invalid) = (read_or_empty(&path)?, |error| Failure::settings(&path, error));
         let mut document = Document::parse(&old).map_err(invalid)?.into_editable();
         let mut empty = Table::new();
         empty.set_implicit(true);
         let all = document.entry("mail").or_insert(Item::Table(empty)).as_table_like_mut();
-        if let Some(table) = all.and_then(|all| all.entry(name).or_insert(toml_edit::table()).as_table_like_mut()) {
+        if let Some(table) =
+            all.and_then(|all| all.entry(name).or_insert(toml_edit::table()).as_table_like_mut())
+        {
             let is_new = table.is_empty();
             for (key, text) in keys {
                 let item = table.entry(key).or_insert(value(text));
@@ -136,7 +148,11 @@ impl Runtime {
         }
         for account in accounts {
             let mut add = |finding| findings.push((account.name.clone(), finding));
-            let office = match Office::new(self, account.clone(), self.policy.policy.defaults.limits.request_timeout) {
+            let office = match Office::new(
+                self,
+                account.clone(),
+                self.policy.policy.defaults.limits.request_timeout,
+            ) {
                 Ok(office) => office,
                 Err(failure) => {
                     add(Err(failure));

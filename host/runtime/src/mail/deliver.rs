@@ -48,7 +48,9 @@ impl Outbox<'_> {
         let (office, message) = (self.office(entry, patience)?, self.message(entry)?);
         for pause in PAUSES {
             match self.try_once(&office, entry, &message).await {
-                Err(failure) if failure.retryable && entry.state == State::Waiting => tokio::time::sleep(pause).await,
+                Err(failure) if failure.retryable && entry.state == State::Waiting => {
+                    tokio::time::sleep(pause).await
+                }
                 ended => return ended,
             }
         }
@@ -80,13 +82,20 @@ impl Outbox<'_> {
         };
         entry.draft = left.clone().ok();
         self.advance(entry, State::Failed)?;
-        let left = left.map_or("No draft could be saved either".into(), |place| format!("A draft is left in {place}"));
-        let message = format!("the {} was not sent: {}. {left}", entry.what, cause.message.trim_end_matches('.'));
+        let left = left
+            .map_or("No draft could be saved either".into(), |place| format!("A draft is left in {place}"));
+        let message =
+            format!("the {} was not sent: {}. {left}", entry.what, cause.message.trim_end_matches('.'));
         Err(Failure { message, retryable: false, ..cause })
     }
 
     /// Takes a waiting entry to its end, which `entry` then shows. Fails unless that is [`State::Sent`].
-    pub async fn deliver(&self, entry: &mut Entry, patience: Duration, cancel: &CancellationToken) -> Result<(), Failure> {
+    pub async fn deliver(
+        &self,
+        entry: &mut Entry,
+        patience: Duration,
+        cancel: &CancellationToken,
+    ) -> Result<(), Failure> {
         let stopped = || Failure::new(FailureKind::Cancelled, "it was stopped");
         let tried = cancel.run_until_cancelled(self.keep_trying(entry, patience)).await;
         match (tried.unwrap_or_else(|| Err(stopped())), entry.state) {
@@ -122,11 +131,15 @@ impl Runtime {
                 Some(Status::Pending) => continue,
                 Some(Status::Rejected) => Some("the user rejected the change that came with it"),
                 _ if policy.confirm.send == Rule::Deny => Some("the policy denies all sends"),
-                None if jiff::Timestamp::now().as_second() - entry.time > STALE => Some("it had waited for over a day"),
+                None if jiff::Timestamp::now().as_second() - entry.time > STALE => {
+                    Some("it had waited for over a day")
+                }
                 _ => None,
             };
             let result = match objection {
-                Some(why) => outbox.give_up(&mut entry, Failure::new(FailureKind::Declined, why), patience).await,
+                Some(why) => {
+                    outbox.give_up(&mut entry, Failure::new(FailureKind::Declined, why), patience).await
+                }
                 None => outbox.deliver(&mut entry, patience, &CancellationToken::new()).await,
             };
             match result {

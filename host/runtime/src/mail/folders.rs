@@ -70,7 +70,10 @@ impl Imap<'_> {
             .or_else(|| all.iter().find(|folder| folder.role == Some(&*wanted)));
         let Some(Folder { name, coded, .. }) = folder else {
             let names: Vec<_> = all.iter().take(40).map(|folder| &*folder.name).collect();
-            return Err(invalid(format!("there is no mail folder `{typed}`"), format!("use one of: {}", names.join(", "))));
+            return Err(invalid(
+                format!("there is no mail folder `{typed}`"),
+                format!("use one of: {}", names.join(", ")),
+            ));
         };
         let opened = self.office.wait(&self.server, 0, self.session.examine(coded)).await?;
         Ok((name.clone(), opened.map_err(|error| self.explain(&error))?.uid_validity.unwrap_or_default()))
@@ -79,7 +82,9 @@ impl Imap<'_> {
     /// Gives the name of the folder.
     pub async fn save_draft(&mut self, message: &[u8]) -> Result<String, Failure> {
         let all = self.folders().await?;
-        let is_named = |folder: &&Folder| ["drafts", "inbox.drafts", "inbox/drafts"].contains(&&*folder.name.to_lowercase());
+        let is_named = |folder: &&Folder| {
+            ["drafts", "inbox.drafts", "inbox/drafts"].contains(&&*folder.name.to_lowercase())
+        };
         let known = all.iter().find(|folder| folder.role == Some("drafts")).or(all.iter().find(is_named));
         if known.is_none() {
             self.command(&["CREATE Drafts".into()], 0, |_| {}).await?;

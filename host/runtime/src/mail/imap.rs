@@ -25,7 +25,11 @@ pub(super) struct Imap<'a> {
     pub session: Session<Box<dyn Stream>>,
 }
 
-async fn secure(office: &Office<'_>, server: &Server, stream: Box<dyn Stream>) -> Result<Box<dyn Stream>, Failure> {
+async fn secure(
+    office: &Office<'_>,
+    server: &Server,
+    stream: Box<dyn Stream>,
+) -> Result<Box<dyn Stream>, Failure> {
     let broken = |error: rustls::Error| office.broken(server, &error);
     let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
     let own = CertificateDer::pem_slice_iter(office.authorities.as_deref().unwrap_or_default()).flatten();
@@ -87,16 +91,26 @@ impl<'a> Imap<'a> {
     /// which the next begins.
     ///
     /// async-imap's own commands take a refusal or a lost connection for an empty result.
-    pub async fn command(&mut self, lines: &[String], size: usize, mut take: impl FnMut(&Response)) -> Result<(), Failure> {
+    pub async fn command(
+        &mut self,
+        lines: &[String],
+        size: usize,
+        mut take: impl FnMut(&Response),
+    ) -> Result<(), Failure> {
         let (session, mut lines) = (&mut self.session, lines.iter().map(String::as_str));
         let exchange = async {
             let own = session.run_command(lines.next().unwrap_or_default()).await?;
             loop {
                 match session.read_response().await?.ok_or(Error::ConnectionLost)?.parsed() {
-                    Response::Continue(_) => session.run_command_untagged(lines.next().unwrap_or_default()).await?,
+                    Response::Continue(_) => {
+                        session.run_command_untagged(lines.next().unwrap_or_default()).await?
+                    }
                     Response::Done { tag, status: Status::Ok, .. } if *tag == own => return Ok(()),
                     Response::Done { outcome, .. } => {
-                        return Err(Error::No(format!("\"{}\"", outcome.information.as_deref().unwrap_or_default())));
+                        return Err(Error::No(format!(
+                            "\"{}\"",
+                            outcome.information.as_deref().unwrap_or_default()
+                        )));
                     }
                     response => take(response),
                 }

@@ -40,7 +40,9 @@ fn recipients(texts: &[String], own: &Address) -> Result<Vec<Address>, Failure> 
         text if text.contains(char::is_control) => None,
         text if text.eq_ignore_ascii_case("me") => Some(own.clone()),
         text => match text.strip_suffix('>').and_then(|rest| rest.split_once('<')) {
-            Some((name, bare)) if !name.contains('@') || name.trim_matches([' ', '"']) == bare => address(bare),
+            Some((name, bare)) if !name.contains('@') || name.trim_matches([' ', '"']) == bare => {
+                address(bare)
+            }
             _ => address(text),
         },
     };
@@ -50,7 +52,10 @@ fn recipients(texts: &[String], own: &Address) -> Result<Vec<Address>, Failure> 
         let found: Option<Vec<_>> = one(text).map(|address| vec![address]).or_else(several);
         all.extend(found.ok_or_else(|| {
             let shown = text[..text.floor_char_boundary(100)].escape_debug();
-            invalid(format!("`{shown}` is not a mail address"), "write one such as ann@example.org, or \"me\" for the user's own")
+            invalid(
+                format!("`{shown}` is not a mail address"),
+                "write one such as ann@example.org, or \"me\" for the user's own",
+            )
         })?);
         if all.len() > MOST_RECIPIENTS {
             break;
@@ -61,10 +66,16 @@ fn recipients(texts: &[String], own: &Address) -> Result<Vec<Address>, Failure> 
 
 fn check(attachment: &Attachment, secrets: &Secrets) -> Result<(), Failure> {
     let Attachment { name, bytes, .. } = attachment;
-    if name.is_empty() || name.len() > 255 || name.contains(|letter: char| letter.is_control() || "/\\".contains(letter)) {
+    if name.is_empty()
+        || name.len() > 255
+        || name.contains(|letter: char| letter.is_control() || "/\\".contains(letter))
+    {
         return Err(invalid("an attachment's name must be a file's name, on one line", "rename the file"));
     } else if secrets.blank_bytes(bytes.clone()) != *bytes || secrets.blank(name) != *name {
-        return Err(invalid(format!("the attachment {name} holds one of the user's secrets"), "leave it out"));
+        return Err(invalid(
+            format!("the attachment {name} holds one of the user's secrets"),
+            "leave it out",
+        ));
     }
     Ok(())
 }
@@ -77,7 +88,8 @@ fn part(Attachment { name, media_type, bytes }: &Attachment) -> SinglePart {
     let is_utf8 = media_type.starts_with("text/") && str::from_utf8(bytes).is_ok();
     let kind = ContentType::parse(&format!("{media_type}{}", if is_utf8 { "; charset=utf-8" } else { "" }));
     let kind = kind.ok().filter(|_| is_plain).or(ContentType::parse("application/octet-stream").ok());
-    let body = Body::new_with_encoding(bytes.clone(), ContentTransferEncoding::Base64).unwrap_or_else(Body::new);
+    let body =
+        Body::new_with_encoding(bytes.clone(), ContentTransferEncoding::Base64).unwrap_or_else(Body::new);
     lettre::message::Attachment::new(name.clone()).body(body, kind.unwrap_or(ContentType::TEXT_PLAIN))
 }
 
@@ -89,11 +101,15 @@ impl Checked {
     pub fn new(letter: Letter, account: &Account, secrets: &Secrets) -> Result<Self, Failure> {
         let Letter { subject, body, attachments, .. } = letter;
         let own = &account.from.email;
-        let (mut to, mut cc, mut seen) = (recipients(&letter.to, own)?, recipients(&letter.cc, own)?, Vec::new());
+        let (mut to, mut cc, mut seen) =
+            (recipients(&letter.to, own)?, recipients(&letter.cc, own)?, Vec::new());
         let attached: usize = attachments.iter().map(|attachment| attachment.bytes.len()).sum();
         let most = |what: String| Err(invalid(format!("a mail may have at most {what}"), "send less"));
         if to.is_empty() {
-            return Err(invalid("the mail has no recipient", "give an address, or \"me\" for the user's own"));
+            return Err(invalid(
+                "the mail has no recipient",
+                "give an address, or \"me\" for the user's own",
+            ));
         } else if subject.trim().contains(char::is_control) {
             return Err(invalid("the subject must be one line", "put the rest in the body"));
         } else if to.len() + cc.len() > MOST_RECIPIENTS {
@@ -103,7 +119,10 @@ impl Checked {
         } else if body.len() > LARGEST_BODY {
             return most(format!("{} of text", size(LARGEST_BODY as u64)));
         } else if attachments.len() > MOST_ATTACHMENTS || attached > LARGEST_ATTACHMENTS {
-            return most(format!("{MOST_ATTACHMENTS} attachments, of {} in all", size(LARGEST_ATTACHMENTS as u64)));
+            return most(format!(
+                "{MOST_ATTACHMENTS} attachments, of {} in all",
+                size(LARGEST_ATTACHMENTS as u64)
+            ));
         }
         attachments.iter().try_for_each(|attachment| check(attachment, secrets))?;
         let mut is_new = |address: &Address| {
@@ -135,7 +154,9 @@ impl Checked {
     }
 
     pub fn preview(&self) -> SendPreview {
-        let attached = |Attachment { name, bytes, .. }: &Attachment| ("Attached", format!("{name} ({})", size(bytes.len() as u64)));
+        let attached = |Attachment { name, bytes, .. }: &Attachment| {
+            ("Attached", format!("{name} ({})", size(bytes.len() as u64)))
+        };
         let own = [
             ("From", self.from.email.to_string()),
             ("To", list(&self.to)),
@@ -143,14 +164,19 @@ impl Checked {
             ("Subject", self.subject.clone()),
             ("In-Reply-To", self.thread.last().cloned().unwrap_or_default()),
         ];
-        let headers = own.into_iter().filter(|(_, text)| !text.is_empty()).chain(self.attachments.iter().map(attached));
+        let headers =
+            own.into_iter().filter(|(_, text)| !text.is_empty()).chain(self.attachments.iter().map(attached));
         let headers = headers.map(|(name, text)| (name.into(), text)).collect();
         SendPreview { headers, body: self.body.clone(), ..SendPreview::default() }
     }
 
     /// The same for the same mail, whenever it is written.
     pub fn fingerprint(&self) -> String {
-        let files: Vec<_> = self.attachments.iter().map(|file| (&file.name, &file.media_type, blake3::hash(&file.bytes).to_string())).collect();
+        let files: Vec<_> = self
+            .attachments
+            .iter()
+            .map(|file| (&file.name, &file.media_type, blake3::hash(&file.bytes).to_string()))
+            .collect();
         let people = (self.from.email.to_string(), list(&self.to), list(&self.cc));
         let all = serde_json::json!((people, &self.subject, &self.body, &self.thread, files));
         blake3::hash(all.to_string().as_bytes()).to_string()
@@ -159,7 +185,10 @@ impl Checked {
     /// A new Message-ID, and the message that has it.
     pub fn write(&self) -> Result<(String, Vec<u8>), Failure> {
         let id = format!("<{}@{}>", &crate::random_token()[..32], self.from.email.domain());
-        let mut head = lettre::Message::builder().from(self.from.clone()).subject(&self.subject).message_id(Some(id.clone()));
+        let mut head = lettre::Message::builder()
+            .from(self.from.clone())
+            .subject(&self.subject)
+            .message_id(Some(id.clone()));
         head = self.to.iter().fold(head, |head, to| head.to(to.clone().into()));
         head = self.cc.iter().fold(head, |head, cc| head.cc(cc.clone().into()));
         if let Some(answered) = self.thread.last() {
@@ -168,9 +197,16 @@ impl Checked {
         let text = SinglePart::plain(self.body.clone());
         let message = match self.attachments.is_empty() {
             true => head.singlepart(text),
-            false => head.multipart(self.attachments.iter().map(part).fold(MultiPart::mixed().singlepart(text), MultiPart::singlepart)),
+            false => head.multipart(
+                self.attachments
+                    .iter()
+                    .map(part)
+                    .fold(MultiPart::mixed().singlepart(text), MultiPart::singlepart),
+            ),
         };
-        let message = message.map_err(|error| invalid(format!("the mail cannot be written: {error}"), "check its addresses"))?;
+        let message = message.map_err(|error| {
+            invalid(format!("the mail cannot be written: {error}"), "check its addresses")
+        })?;
         Ok((id, message.formatted()))
     }
 }

@@ -75,7 +75,8 @@ impl<'a> Traffic<'a> {
             None if granted.iter().any(|granted| granted == name) => Err(account::missing(name)),
             None => {
                 let names: Vec<_> = all.iter().filter(is_granted).map(|account| &*account.name).collect();
-                let or = if names.is_empty() { String::new() } else { format!(", or use {}", names.join(", ")) };
+                let or =
+                    if names.is_empty() { String::new() } else { format!(", or use {}", names.join(", ")) };
                 Err(invalid(account::missing(name).message, format!("leave out `account`{or}")))
             }
         }

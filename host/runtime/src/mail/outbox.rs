@@ -93,7 +93,10 @@ fn entry(row: &Row) -> rusqlite::Result<Entry> {
         what: row.get("what")?,
         fingerprint: row.get("fingerprint")?,
         message_id: row.get("message_id")?,
-        state: [State::Waiting, State::Sent, State::Failed].into_iter().find(|known| known.word() == state).unwrap_or(State::Unknown),
+        state: [State::Waiting, State::Sent, State::Failed]
+            .into_iter()
+            .find(|known| known.word() == state)
+            .unwrap_or(State::Unknown),
         note: row.get("note")?,
         draft: row.get("draft")?,
     })
@@ -112,7 +115,11 @@ pub(super) struct Outbox<'a> {
 
 impl<'a> Outbox<'a> {
     pub fn open(runtime: &'a Runtime) -> Result<Self, Failure> {
-        let db = database::open(&runtime.home.join("outbox.db"), "PRAGMA synchronous = FULL; PRAGMA secure_delete = ON", &[SCHEMA])?;
+        let db = database::open(
+            &runtime.home.join("outbox.db"),
+            "PRAGMA synchronous = FULL; PRAGMA secure_delete = ON",
+            &[SCHEMA],
+        )?;
         let path = runtime.home.join("outbox.lock");
         let lock = File::create(&path).and_then(|file| file.lock_shared().map(|()| file));
         Ok(Self { runtime, db, lock: lock.map_err(|error| Failure::io(&path, &error))? })
@@ -145,7 +152,9 @@ impl<'a> Outbox<'a> {
         let Entry { time, account, what, fingerprint, message_id, draft, .. } = entry;
         let [id, run, change] = [Some(entry.id), entry.run, entry.change].map(|id| id.map(|id| id as i64));
         let to = entry.recipients.join(" ");
-        self.db.execute(sql, (id, time, run, change, account, to, what, fingerprint, message_id, draft, message)).map_err(failed)?;
+        self.db
+            .execute(sql, (id, time, run, change, account, to, what, fingerprint, message_id, draft, message))
+            .map_err(failed)?;
         Ok(self.runtime.journal.end_send(entry.id, State::Waiting.outcome())?)
     }
 
@@ -158,18 +167,22 @@ impl<'a> Outbox<'a> {
     pub fn advance(&self, entry: &mut Entry, state: State) -> Result<(), Failure> {
         let sql = "UPDATE outbox SET state = ?1, note = ?2, draft = ?3, \
                    message = iif(?1 = 'sent' OR ?1 = 'failed' AND ?3 IS NOT NULL, NULL, message) WHERE id = ?4 AND state = ?5";
-        let (journal, transaction) = (&self.runtime.journal, self.db.unchecked_transaction().map_err(failed)?);
+        let (journal, transaction) =
+            (&self.runtime.journal, self.db.unchecked_transaction().map_err(failed)?);
         let values = (state.word(), &entry.note, &entry.draft, entry.id as i64, entry.state.word());
         if transaction.execute(sql, values).map_err(failed)? == 0 {
             let message = format!("another Belay has taken over the {}", entry.what);
-            return Err(Failure::new(crate::FailureKind::Io, message).hint("`belay log` says what became of it"));
+            return Err(
+                Failure::new(crate::FailureKind::Io, message).hint("`belay log` says what became of it")
+            );
         }
         match state {
             State::Unknown => journal.doubt_send(entry.id)?,
             state => journal.end_send(entry.id, state.outcome())?,
         }
+        transaction.commit().map_err(failed)?;
         entry.state = state;
-        transaction.commit().map_err(failed)
+        Ok(())
     }
 }
 

@@ -33,7 +33,9 @@ impl FromStr for Id {
             let (uid, validity) = (parts.next()?.parse().ok()?, parts.next()?.parse().ok()?);
             Some(Self { account: account.into(), folder: parts.next()?.into(), validity, uid })
         };
-        parse().ok_or_else(|| invalid("that is not a mail's id", "search for the mail, and copy the whole of its id"))
+        parse().ok_or_else(|| {
+            invalid("that is not a mail's id", "search for the mail, and copy the whole of its id")
+        })
     }
 }
 
@@ -52,7 +54,10 @@ pub(super) fn command(query: &Query) -> Result<Vec<String>, Failure> {
     for (key, text) in texts {
         let text = text.as_deref().unwrap_or_default();
         if text.len() > LONGEST {
-            return Err(invalid(format!("a search text may have at most {LONGEST} bytes"), "search for a few words"));
+            return Err(invalid(
+                format!("a search text may have at most {LONGEST} bytes"),
+                "search for a few words",
+            ));
         }
         let words = text.split(|letter: char| letter.is_whitespace() || letter.is_control());
         for word in words.map(|word| word.trim_matches('"')).filter(|word| !word.is_empty()) {
@@ -80,7 +85,9 @@ impl Imap<'_> {
             for attribute in attributes {
                 match attribute {
                     AttributeValue::Uid(uid) => one.uid = *uid,
-                    AttributeValue::Flags(flags) => one.is_seen = flags.iter().any(|flag| flag.eq_ignore_ascii_case(r"\Seen")),
+                    AttributeValue::Flags(flags) => {
+                        one.is_seen = flags.iter().any(|flag| flag.eq_ignore_ascii_case(r"\Seen"))
+                    }
                     AttributeValue::Rfc822Size(size) => one.size = *size,
                     AttributeValue::BodySection { data, .. } => one.bytes = data.as_deref().map(Vec::from),
                     _ => {}
@@ -96,7 +103,8 @@ impl Imap<'_> {
     }
 
     pub async fn search(&mut self, query: &Query, command: &[String]) -> Result<Found, Failure> {
-        let ((folder, validity), mut uids) = (self.examine(query.folder.as_deref().unwrap_or("INBOX")).await?, Vec::new());
+        let ((folder, validity), mut uids) =
+            (self.examine(query.folder.as_deref().unwrap_or("INBOX")).await?, Vec::new());
         let take = |response: &Response| {
             if let Response::MailboxData(MailboxDatum::Search(found)) = response {
                 uids.extend_from_slice(found);
@@ -105,7 +113,9 @@ impl Imap<'_> {
         self.command(command, 0, take).await?;
         uids.sort_unstable();
         let newest = &uids[uids.len().saturating_sub(query.limit.min(MOST_FOUND) as usize)..];
-        let mut newest = self.fetch_all(newest, "FLAGS BODY.PEEK[HEADER.FIELDS (DATE FROM TO SUBJECT)]<0.32768>", 0).await?;
+        let mut newest = self
+            .fetch_all(newest, "FLAGS BODY.PEEK[HEADER.FIELDS (DATE FROM TO SUBJECT)]<0.32768>", 0)
+            .await?;
         newest.sort_by_key(|mail| std::cmp::Reverse(mail.uid));
         let heading = |mail: Fetched| Heading {
             id: format!("{}/{folder}/{validity}/{}", self.office.account.name, mail.uid),
@@ -128,6 +138,10 @@ impl Imap<'_> {
             let message = format!("that mail has {}, and the limit is {}", size(length.into()), size(limit));
             return Err(Failure::new(FailureKind::Limit, message).hint("open it in your mail program"));
         }
-        self.fetch_all(&[id.uid], "BODY.PEEK[]", length as usize).await?.pop().and_then(|mail| mail.bytes).ok_or_else(gone)
+        self.fetch_all(&[id.uid], "BODY.PEEK[]", length as usize)
+            .await?
+            .pop()
+            .and_then(|mail| mail.bytes)
+            .ok_or_else(gone)
     }
 }

@@ -36,7 +36,8 @@ impl Traffic<'_> {
         let runtime = self.session.runtime;
         let account = self.account(letter.account.as_deref(), false).map_err(refusal)?;
         let letter = Checked::new(letter, &account, &runtime.secrets).map_err(refusal)?;
-        let (what, fingerprint) = (format!("draft to {}", letter.heading()), format!("draft-{}", letter.fingerprint()));
+        let (what, fingerprint) =
+            (format!("draft to {}", letter.heading()), format!("draft-{}", letter.fingerprint()));
         if self.session.options.dry_run {
             let message = format!("the {what} was not saved, because this is a dry run");
             return Err(Failure::new(FailureKind::Declined, message).into());
@@ -67,19 +68,26 @@ impl Traffic<'_> {
         let (recipients, fingerprint) = (letter.recipients(), letter.fingerprint());
         let is_allowed = |to: &&String| self.grant.extras.mail_to.iter().any(|rule| rule.allow(to));
         if let Some(to) = recipients.iter().find(|to| !is_allowed(to)) {
-            let failure = Failure::new(FailureKind::Denied, format!("{} may not send mail to {to}", self.plugin.name));
+            let failure =
+                Failure::new(FailureKind::Denied, format!("{} may not send mail to {to}", self.plugin.name));
             return Err(refusal(failure.hint(self.plugin.allow("mail-to", to))));
         } else if account.smtp.is_none() {
             return Err(refusal(account.lacks("smtp")));
         } else if self.mails.len() == MOST_IN_A_CALL {
-            return Err(refusal(invalid(format!("one call may send at most {MOST_IN_A_CALL} mails"), "send fewer")));
+            return Err(refusal(invalid(
+                format!("one call may send at most {MOST_IN_A_CALL} mails"),
+                "send fewer",
+            )));
         }
 
         let earlier = Outbox::open(runtime)?.like(&fingerprint, run)?;
         match earlier.iter().find(|entry| entry.state != State::Failed) {
             None if self.mails.iter().all(|mail| mail.entry.fingerprint != fingerprint) => {}
             Some(entry) if entry.state == State::Unknown => {
-                return Err(refusal(in_doubt(entry, "an earlier try got no answer, so it is not sent again")));
+                return Err(refusal(in_doubt(
+                    entry,
+                    "an earlier try got no answer, so it is not sent again",
+                )));
             }
             Some(entry) if entry.state == State::Waiting => {
                 let message = format!("the {} is waiting in the outbox already", entry.what);
@@ -138,13 +146,18 @@ impl Session<'_> {
         let awaited = change.filter(|_| receipt.status == Status::Pending);
         let posting = async {
             if self.options.dry_run {
-                return Err(Failure::new(FailureKind::Declined, "no mail was sent, because this is a dry run"));
+                return Err(Failure::new(
+                    FailureKind::Declined,
+                    "no mail was sent, because this is a dry run",
+                ));
             }
             let (outbox, mut ended) = (Outbox::open(self.runtime)?, Ok(()));
             for Approved { entry, message, request } in mails {
                 let id = journal.begin_send(author.clone(), (&entry.what, &entry.fingerprint), request)?;
                 let entry = Entry { id, change: awaited, ..entry };
-                outbox.add(&entry, &message).inspect_err(|_| drop(journal.end_send(id, State::Failed.outcome())))?;
+                outbox
+                    .add(&entry, &message)
+                    .inspect_err(|_| drop(journal.end_send(id, State::Failed.outcome())))?;
                 entries.push(entry);
                 change.iter().try_for_each(|change| journal.tie_send(id, *change))?;
             }
@@ -154,9 +167,14 @@ impl Session<'_> {
             ended
         };
         if let Err(failure) = posting.await {
-            (receipt.status, receipt.data, receipt.error) = (Status::Error, serde_json::Value::Null, Some(failure));
+            (receipt.status, receipt.data, receipt.error) =
+                (Status::Error, serde_json::Value::Null, Some(failure));
         }
-        let told = |entry: Entry| SendReceipt { id: entry.id, request: entry.what, outcome: entry.state.outcome().into() };
+        let told = |entry: Entry| SendReceipt {
+            id: entry.id,
+            request: entry.what,
+            outcome: entry.state.outcome().into(),
+        };
         receipt.sends.extend(entries.into_iter().map(told));
     }
 }

@@ -37,12 +37,14 @@ impl Server {
     pub fn parse(setting: &Setting) -> Result<Self, SettingsError> {
         let key = setting.name();
         let bad = |why: &str| {
-            let hint = format!("write {key}s://HOST for TLS, or {key}://HOST for STARTTLS, with :PORT if need be");
+            let hint =
+                format!("write {key}s://HOST for TLS, or {key}://HOST for STARTTLS, with :PORT if need be");
             setting.error(format!("`{key}` {why}"), hint)
         };
-        let url = Url::parse(setting.text()?).ok().filter(|url| [key, &format!("{key}s")].contains(&url.scheme()));
+        let url =
+            Url::parse(setting.text()?).ok().filter(|url| [key, &format!("{key}s")].contains(&url.scheme()));
         let url = url.filter(|url| url.host_str().is_some_and(|host| !host.is_empty()));
-        let url = url.ok_or_else(|| bad("is not such a server's URL"))?;
+        let url = url.ok_or_else(|| bad(&format!("is not an {} server's URL", key.to_uppercase())))?;
         if !url.username().is_empty() || url.password().is_some() {
             return Err(bad("holds a login, which belongs under `user` and `secret`"));
         } else if url.path().len() > 1 || url.query().is_some_and(|query| query != "tls=required") {
@@ -86,11 +88,22 @@ pub(super) struct Office<'a> {
 impl<'a> Office<'a> {
     pub fn new(runtime: &'a Runtime, account: Account, patience: Duration) -> Result<Self, Failure> {
         let password = account.secret.as_ref().map(|name| runtime.secrets.value(name)).transpose()?;
-        Ok(Self { runtime, account, password, authorities: Config::load(&runtime.home)?.authorities()?, patience })
+        Ok(Self {
+            runtime,
+            account,
+            password,
+            authorities: Config::load(&runtime.home)?.authorities()?,
+            patience,
+        })
     }
 
     /// Waits for a step that moves about `size` bytes.
-    pub async fn wait<T>(&self, server: &Server, size: usize, step: impl Future<Output = T>) -> Result<T, Failure> {
+    pub async fn wait<T>(
+        &self,
+        server: &Server,
+        size: usize,
+        step: impl Future<Output = T>,
+    ) -> Result<T, Failure> {
         let time = self.patience + Duration::from_secs(size as u64 / SLOWEST);
         let silent = |_| self.passing(format!("{server} gave no answer within {time:?}"));
         tokio::time::timeout(time, step).await.map_err(silent)
@@ -121,8 +134,12 @@ impl<'a> Office<'a> {
             cause if cause.contains("corrupt message") => self
                 .lasting(format!("{server} does not speak TLS on that port"))
                 .hint("for STARTTLS, write the URL with smtp:// or imap://"),
-            cause if cause.contains("lookup") => self.passing(format!("{server} cannot be reached: its name was not found")),
-            cause if cause.contains("refused") => self.passing(format!("{server} is down, or is not at that port: {cause}")),
+            cause if cause.contains("lookup") => {
+                self.passing(format!("{server} cannot be reached: its name was not found"))
+            }
+            cause if cause.contains("refused") => {
+                self.passing(format!("{server} is down, or is not at that port: {cause}"))
+            }
             cause => self.passing(format!("the connection to {server} failed: {cause}")),
         }
     }
@@ -134,7 +151,8 @@ impl<'a> Office<'a> {
 
     pub fn wrong_login(&self, server: &Server, said: &str) -> Failure {
         let (user, secret) = (&self.account.user, self.account.secret.as_deref().unwrap_or_default());
-        self.lasting(format!("{server} refused the password of {user}: {said}"))
-            .hint(format!("some providers want an app password; to set another, run: belay secret set {secret}"))
+        self.lasting(format!("{server} refused the password of {user}: {said}")).hint(format!(
+            "some providers want an app password; to set another, run: belay secret set {secret}"
+        ))
     }
 }

@@ -28,16 +28,18 @@ fn explain(office: &Office, server: &Server, what: &str, error: &Error) -> Failu
     let message = format!("{server} refused {what}: {code} {}", root_cause(error));
     match u16::from(code) {
         ..500 => office.passing(message),
-        530 if office.password.is_none() => {
-            office.lasting(message).hint(format!("it may want a login: set `secret` under [mail.{}]", office.account.name))
-        }
+        530 if office.password.is_none() => office
+            .lasting(message)
+            .hint(format!("it may want a login: set `secret` under [mail.{}]", office.account.name)),
         _ => office.lasting(message),
     }
 }
 
 fn tls(office: &Office, server: &Server) -> Result<TlsParameters, Error> {
     let own = office.authorities.as_deref().map(Certificate::from_pem).transpose()?;
-    own.into_iter().fold(TlsParameters::builder(server.host.clone()), |tls, own| tls.add_root_certificate(own)).build()
+    own.into_iter()
+        .fold(TlsParameters::builder(server.host.clone()), |tls, own| tls.add_root_certificate(own))
+        .build()
 }
 
 pub(super) async fn check(office: &Office<'_>) -> Result<(), Failure> {
@@ -48,9 +50,12 @@ pub(super) async fn check(office: &Office<'_>) -> Result<(), Failure> {
 impl<'a> Smtp<'a> {
     pub async fn open(office: &'a Office<'a>) -> Result<Self, Failure> {
         let server = office.account.smtp.as_ref().ok_or_else(|| office.account.lacks("smtp"))?;
-        let (hello, failed) = (ClientId::default(), |error| explain(office, server, "the connection", &error));
-        let at_once = (server.security == Security::Tls).then(|| tls(office, server)).transpose().map_err(failed)?;
-        let connecting = AsyncSmtpConnection::connect_tokio1((&*server.host, server.port), None, &hello, at_once, None);
+        let (hello, failed) =
+            (ClientId::default(), |error| explain(office, server, "the connection", &error));
+        let at_once =
+            (server.security == Security::Tls).then(|| tls(office, server)).transpose().map_err(failed)?;
+        let connecting =
+            AsyncSmtpConnection::connect_tokio1((&*server.host, server.port), None, &hello, at_once, None);
         let mut connection = office.wait(server, 0, connecting).await?.map_err(failed)?;
         if server.security == Security::StartTls {
             if !connection.can_starttls() {
@@ -61,11 +66,17 @@ impl<'a> Smtp<'a> {
         }
         if let Some(password) = &office.password {
             let login = Credentials::new(office.account.user.clone(), password.clone());
-            match office.wait(server, 0, connection.auth(&[Mechanism::Plain, Mechanism::Login], &login)).await? {
+            match office
+                .wait(server, 0, connection.auth(&[Mechanism::Plain, Mechanism::Login], &login))
+                .await?
+            {
                 Ok(_) => {}
-                Err(error) if error.is_permanent() => return Err(office.wrong_login(server, &root_cause(&error))),
+                Err(error) if error.is_permanent() => {
+                    return Err(office.wrong_login(server, &root_cause(&error)));
+                }
                 Err(error) if error.is_client() => {
-                    let hint = format!("if it needs no login, take `secret` out of [mail.{}]", office.account.name);
+                    let hint =
+                        format!("if it needs no login, take `secret` out of [mail.{}]", office.account.name);
                     return Err(office.lasting(format!("{server} offers no login by password")).hint(hint));
                 }
                 Err(error) => return Err(explain(office, server, "the login", &error)),
@@ -93,8 +104,12 @@ impl<'a> Smtp<'a> {
         let handing = self.connection.message(message.strip_suffix(b"\r\n").unwrap_or(message));
         match self.office.wait(self.server, message.len(), handing).await.map_err(Doubt::Unknown)? {
             Ok(_) => Ok(()),
-            Err(error) if error.status().is_some() => Err(Doubt::Refused(explain(self.office, self.server, "the mail", &error))),
-            Err(_) => Err(Doubt::Unknown(self.office.lasting(format!("{} broke off before it confirmed it", self.server)))),
+            Err(error) if error.status().is_some() => {
+                Err(Doubt::Refused(explain(self.office, self.server, "the mail", &error)))
+            }
+            Err(_) => Err(Doubt::Unknown(
+                self.office.lasting(format!("{} broke off before it confirmed it", self.server)),
+            )),
         }
     }
 
