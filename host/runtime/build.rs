@@ -6,12 +6,11 @@ use std::{env, fs};
 
 fn main() -> Result<(), Box<dyn Error>> {
     let mut table = String::from("&[");
-    println!("cargo::rerun-if-changed=../../plugins");
     for name in ["files", "documents", "http", "git", "shell", "mail", "calendar", "browser", "notify"] {
         let path = format!("../../plugins/{name}/{name}.wasm");
-        let Ok(wasm) = fs::read(&path) else { continue };
+        println!("cargo::rerun-if-changed={path}");
         let bytes = format!(r#"include_bytes!(concat!(env!("CARGO_MANIFEST_DIR"), "/{path}"))"#);
-        table += &format!(r#"("{name}", "{}", {bytes}),"#, blake3::hash(&wasm));
+        table += &format!(r#"("{name}", "{}", {bytes}),"#, blake3::hash(&fs::read(&path)?));
     }
     Ok(fs::write(Path::new(&env::var("OUT_DIR")?).join("bundled.rs"), table + "]")?)
 }

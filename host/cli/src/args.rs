@@ -10,8 +10,8 @@ use belay_runtime::{Folder, Options};
 use clap::{ArgMatches, Args, FromArgMatches, Parser, Subcommand, ValueEnum};
 
 use crate::commands::{
-    approve, browser, call, diff, doctor, eval, exec, grant, log, mail, mcp, memory, plugin, resume, run,
-    schedule, search, secret, skills, store, tools, undo,
+    approve, browser, calendar, call, diff, doctor, eval, exec, grant, log, mail, mcp, memory, plugin,
+    resume, run, schedule, search, secret, skills, store, tools, undo,
 };
 
 /// A personal agent whose tools run in a sandbox, and whose changes can be undone.
@@ -84,6 +84,9 @@ pub enum Command {
     /// Set up mail accounts, and see the outbox
     #[command(subcommand)]
     Mail(mail::Command),
+    /// Connect calendars
+    #[command(subcommand)]
+    Calendar(calendar::Command),
     /// Sign in to sites, for a plugin that drives a browser
     #[command(subcommand)]
     Browser(browser::Command),

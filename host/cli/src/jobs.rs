@@ -2,7 +2,7 @@
 
 use std::process::{Command, Stdio};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use belay_agent::Goal;
 use belay_policy::{Extras, Standing};
@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use crate::Exit;
-use crate::commands::call;
+use crate::commands::{call, mail};
 use crate::runner::Runner;
 use crate::show::{self, Printer};
 use crate::terminal::Terminal;
@@ -194,6 +194,8 @@ fn on_desktop(text: &str) {
 pub async fn keep_time(runtime: &Runtime, stop: &CancellationToken, out: Printer) -> Result<(), Failure> {
     let (schedules, mut threads) = (Schedules::open(&runtime.home)?, tokio::task::JoinSet::new());
     let (mut last_trouble, _serving) = (String::new(), schedules.serve()?);
+    // For mail that a crash has left in the outbox.
+    let mut next_flush = Instant::now();
     while !stop.is_cancelled() {
         let found = schedules.sweep().and_then(|cut_short| Ok((cut_short, schedules.due(Timestamp::now())?)));
         let (cut_short, due) = found.unwrap_or_else(|failure| {
@@ -219,6 +221,15 @@ pub async fn keep_time(runtime: &Runtime, stop: &CancellationToken, out: Printer
                     .block_on(run(&home, &machine, due, stop, out))
                     .map_or_else(|failure| out.failure(&failure), drop),
                 None => tasks.block_on(notify(&home, &machine, &saved, &news, out)),
+            });
+        }
+        if next_flush <= Instant::now() {
+            next_flush = Instant::now() + Duration::from_secs(60);
+            let (home, policy, tasks) =
+                (runtime.home.clone(), runtime.policy.path.clone(), tokio::runtime::Handle::current());
+            threads.spawn_blocking(move || {
+                let flush = async { mail::flush(&Runtime::open(home, PolicyFile::read(policy))?, out).await };
+                tasks.block_on(flush).map_or_else(|failure| out.failure(&failure), drop);
             });
         }
         while threads.try_join_next().is_some() {}

@@ -9,11 +9,12 @@ use belay_policy::{Mount, PluginPolicy};
 
 use crate::{Failure, Runtime, real_path};
 
-const OWN_FILES: [&str; 18] = [
+const OWN_FILES: [&str; 19] = [
     "browser",
     "cache",
     "config.toml",
     "documents.db",
+    "drafts",
     "journal",
     "memory.db",
     "outbox.db",

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use belay_journal::os_bytes::StoredPath;
 use belay_journal::{Author, Id};
@@ -16,7 +17,7 @@ use crate::mail::Approved;
 use crate::net::Sent;
 use crate::outside::SavedCall;
 use crate::plugins::Origin;
-use crate::{Failure, FailureKind, Options, Plugin, Receipt, Runtime, SendPreview, Session, User};
+use crate::{Failure, FailureKind, Held, Options, Plugin, Receipt, Runtime, SendPreview, Session, User};
 
 /// The journal stores this as JSON.
 #[derive(Serialize, Deserialize)]
@@ -45,6 +46,9 @@ struct Saved {
     /// With whether each path is writable.
     #[serde(default)]
     parts: Vec<Vec<(StoredPath, bool)>>,
+    /// For a job's call: what it holds, and of which policy.
+    #[serde(default)]
+    job: Option<(Arc<Held>, StoredPath)>,
 }
 
 impl Session<'_> {
@@ -76,6 +80,7 @@ impl Session<'_> {
             arguments: arguments.clone(),
             given: Given::new(mounts, extras),
             yes: self.options.yes,
+            job: self.options.held.clone().map(|held| (held, StoredPath(self.runtime.policy.path.clone()))),
             preview: preview.clone(),
             fingerprint,
             earlier: [sent, &self.ledger.unsettled].concat(),
@@ -133,6 +138,11 @@ impl Runtime {
             return Err(Failure::new(FailureKind::Conflict, message)
                 .hint(format!("`belay reject {id}`, and make the call again")));
         }
+        let (held, policy) = saved.job.unzip();
+        if let Some(StoredPath(policy)) = policy.filter(|policy| policy.0 != self.policy.path) {
+            let message = format!("{id} is from a job that has another policy");
+            return Err(Failure::usage(message, format!("add --policy {}", policy.display())));
+        }
         let load =
             |(StoredPath(path), is_writable)| (path, if is_writable { Mode::Write } else { Mode::Read });
         let parts = saved.parts.into_iter().map(|part| part.into_iter().map(load).collect()).collect();
@@ -140,6 +150,7 @@ impl Runtime {
             yes: options.yes || saved.yes,
             remote: saved.remote,
             parts,
+            held,
             ..options
         });
         let mut session = Session::new(self, user, options)?;

@@ -367,6 +367,9 @@ impl<'a> Session<'a> {
         recorded.into_iter().for_each(|recorded| receipt.add_recorded(recorded));
         self.note_call(plugin, &tool.name, &receipt, read);
         self.remember(&receipt, sent)?;
+        if let (Some(held), Some(failure)) = (&self.options.held, &mut receipt.error) {
+            held.mend_hint(failure, plugin);
+        }
         Ok(runtime.blanked(receipt))
     }
 

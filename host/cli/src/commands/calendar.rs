@@ -6,7 +6,6 @@ use belay_runtime::{Amendment, Failure, Folder, Runtime};
 use serde_json::json;
 
 use super::Outcome;
-use super::grant::extra_lines;
 use crate::Exit;
 use crate::show::{Printer, inline};
 
@@ -143,7 +142,7 @@ pub fn calendar(runtime: &Runtime, Command::Add(add): Command, out: Printer) -> 
     runtime.policy.grant(PLUGIN, &amendment)?;
 
     out.line(&format!("Added {name}. The calendar plugin now has:"));
-    extra_lines(&amendment.extras).iter().for_each(|line| out.line(&format!("  {}", inline(line))));
+    amendment.extras.lines().iter().for_each(|line| out.line(&format!("  {}", inline(line))));
     if login.is_some() && place.starts_with("http://") {
         out.warning("over http:// the password travels unencrypted");
     }

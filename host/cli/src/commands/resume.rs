@@ -55,6 +55,8 @@ pub async fn resume(
         ));
     }
     let (claim, setup) = (runtime.claim(record.id)?, Setup::of(&record, runtime)?);
+    // The run may have been killed with a mail approved and not yet on its way.
+    super::mail::flush(runtime, out).await?;
     let (budget, profile) = (args.limits.over(setup.budget), profile.or(setup.profile.clone()));
     let (terminal, server) = (Terminal::new(out), setup.server.clone());
     let mut session = Runner::session(runtime, &terminal, setup.options(options), out).await?;

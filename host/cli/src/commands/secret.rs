@@ -65,9 +65,15 @@ pub fn secret(runtime: &Runtime, command: Command, out: Printer) -> Outcome {
             .plugins
             .iter()
             .flat_map(|(plugin, own)| own.extras.secrets.iter().map(move |rule| (plugin, rule)));
+        let posters =
+            policy.policy.plugins.iter().filter(|(_, own)| own.extras.webhooks.iter().any(|it| it == name));
+        let accounts = runtime.mail_accounts().unwrap_or_default().into_iter();
+        let accounts = accounts.filter(|account| account.secret.as_deref() == Some(name));
         rules
             .filter(|(_, rule)| rule.name == name)
             .map(|(plugin, rule)| format!("{plugin} at {}", rule.host))
+            .chain(posters.map(|(plugin, _)| format!("{plugin}, as a webhook")))
+            .chain(accounts.map(|account| format!("the mail account {}", account.name)))
             .collect::<Vec<_>>()
     };
     match command {

@@ -11,6 +11,7 @@ mod clock;
 mod context;
 mod documents;
 mod embeddings;
+mod errands;
 mod evals;
 mod exec;
 mod files;

@@ -14,7 +14,7 @@ use crate::settings::Config;
 use crate::{Failure, FailureKind, Runtime};
 
 #[derive(Clone)]
-pub(crate) struct Account {
+pub struct Account {
     pub name: String,
     pub from: Mailbox,
     pub user: String,
@@ -91,7 +91,7 @@ impl Account {
 }
 
 impl Runtime {
-    pub(super) fn mail_accounts(&self) -> Result<Vec<Account>, Failure> {
+    pub fn mail_accounts(&self) -> Result<Vec<Account>, Failure> {
         Ok(Config::load(&self.home)?.mail)
     }
 

@@ -134,7 +134,7 @@ pub struct SendPreview {
     pub is_personal: bool,
 }
 
-pub(crate) fn fingerprint(plugin: &str, url: &Url, request: &Request<bytes::Bytes>) -> String {
+pub(super) fn fingerprint(plugin: &str, url: &Url, request: &Request<bytes::Bytes>) -> String {
     let mut headers = texts(request.headers());
     headers.sort();
     let head = format!("{:?}", (plugin, request.method(), url.as_str()));

@@ -6,8 +6,6 @@ mod traffic;
 
 pub(crate) use client::root_cause;
 pub use client::{Client, Refused, Resolver, Route, Trouble};
-pub(crate) use ledger::{
-    Ledger, Recorded, Sent, are_all_from, fingerprint, plugin_source, server_source, web_source,
-};
+pub(crate) use ledger::{Ledger, Recorded, Sent, are_all_from, plugin_source, server_source, web_source};
 pub use ledger::{SendPreview, Unanswered};
 pub(crate) use traffic::{Stop, Traffic, Unmet};

@@ -23,7 +23,7 @@ use tokio_util::sync::CancellationToken;
 use crate::{BUNDLED_SOURCE, Failure, FailureKind, Plugin, Receipt, Session, Status};
 
 /// The bundled tools that only read, whatever their plugin is granted. A stranger's word for that is not taken.
-const READ_ONLY: [&str; 14] = [
+const READ_ONLY: [&str; 19] = [
     "files_list_files",
     "files_read_file",
     "files_search_files",
@@ -38,6 +38,11 @@ const READ_ONLY: [&str; 14] = [
     "git_branches",
     "git_log",
     "git_diff",
+    "mail_search_mail",
+    "mail_read_mail",
+    "calendar_list_calendars",
+    "calendar_list_events",
+    "calendar_find_free_time",
 ];
 
 impl Session<'_> {

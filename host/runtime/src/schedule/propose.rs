@@ -152,8 +152,3 @@ impl Session<'_> {
         })
     }
 }
-impl crate::Runtime {
-    pub fn mail_addresses(&self) -> Result<Vec<String>, Failure> {
-        Ok(vec![])
-    }
-} //TEMP

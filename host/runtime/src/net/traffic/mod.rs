@@ -201,7 +201,8 @@ impl<'a> Traffic<'a> {
     }
 
     fn secrets_for(&self, method: &Method, url: &Url) -> impl Iterator<Item = &SecretRule> {
-        self.grant.extras.secrets.iter().filter(move |rule| rule.host.allows(method.as_str(), url))
+        let headers = self.grant.extras.secrets.iter().filter(|rule| rule.header != SecretRule::PASSWORD);
+        headers.filter(move |rule| rule.host.allows(method.as_str(), url))
     }
 
     fn with_secrets(&self, request: &Request<Bytes>, url: &Url) -> Result<HeaderMap, Failure> {
