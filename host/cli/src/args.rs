@@ -10,8 +10,8 @@ use belay_runtime::{Folder, Options};
 use clap::{ArgMatches, Args, FromArgMatches, Parser, Subcommand, ValueEnum};
 
 use crate::commands::{
-    approve, browser, calendar, call, diff, doctor, eval, exec, grant, log, mail, mcp, memory, plugin,
-    resume, run, schedule, search, secret, skills, store, tools, undo,
+    acp, approve, browser, calendar, call, diff, doctor, eval, exec, grant, log, mail, manual, mcp, memory,
+    plugin, resume, run, schedule, search, secret, serve, skills, store, tools, undo,
 };
 
 /// A personal agent whose tools run in a sandbox, and whose changes can be undone.
@@ -79,8 +79,10 @@ pub enum Command {
     /// Have work done at set times
     #[command(subcommand)]
     Schedule(schedule::Command),
-    /// Run the scheduled jobs
-    Serve,
+    /// Run the scheduled jobs, and serve the page for reviewing in a browser
+    Serve(serve::Args),
+    /// Be the agent of an editor that speaks the Agent Client Protocol
+    Acp(acp::Args),
     /// Set up mail accounts, and see the outbox
     #[command(subcommand)]
     Mail(mail::Command),
@@ -126,6 +128,8 @@ pub enum Command {
     Doctor(doctor::Args),
     /// See Belay work, on a sample folder of its own
     Demo,
+    /// Print shell completions, the man page or the command reference
+    Manual(manual::Args),
 }
 
 #[derive(Args)]

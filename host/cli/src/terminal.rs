@@ -60,7 +60,7 @@ pub fn forget_typing() {
     let _ = rustix::termios::tcflush(std::io::stdin(), rustix::termios::QueueSelector::IFlush);
 }
 
-fn reason(ask: &Ask) -> &'static str {
+pub fn reason(ask: &Ask) -> &'static str {
     match ask {
         Ask::Effect(Effect::Create) => "creating files",
         Ask::Effect(Effect::Modify) => "modifying files",

@@ -1,5 +1,6 @@
 //! One module for each command.
 
+pub mod acp;
 pub mod approve;
 pub mod browser;
 pub mod calendar;
@@ -17,6 +18,7 @@ mod install;
 pub mod log;
 pub mod mail;
 mod manage;
+pub mod manual;
 pub mod mcp;
 pub mod memory;
 pub mod plugin;
@@ -26,7 +28,7 @@ mod runs;
 pub mod schedule;
 pub mod search;
 pub mod secret;
-mod serve;
+pub mod serve;
 pub mod skills;
 pub mod store;
 pub mod tools;
@@ -45,6 +47,9 @@ pub async fn dispatch(cli: Cli, out: Printer) -> Outcome {
     if let Some(Command::Doctor(args)) = cli.command {
         return doctor::doctor(cli.global.policy.as_deref(), args, out).await;
     }
+    if let Some(Command::Manual(args)) = cli.command {
+        return manual::manual(args, out);
+    }
     let home = Home::locate()?;
     let policy = PolicyFile::load(&home, cli.global.policy.as_deref());
     let runtime = &Runtime::open(home, policy)?;
@@ -59,6 +64,8 @@ pub async fn dispatch(cli: Cli, out: Printer) -> Outcome {
                 | Command::Exec(_)
                 | Command::Mcp(_)
                 | Command::Search(_)
+                | Command::Serve(_)
+                | Command::Acp(_)
                 | Command::Schedule(schedule::Command::Add(_) | schedule::Command::Edit { .. })
         )
     );
@@ -86,7 +93,8 @@ pub async fn dispatch(cli: Cli, out: Printer) -> Outcome {
         Some(Command::Schedule(command)) => {
             schedule::schedule(runtime, command, (options, profile), out).await
         }
-        Some(Command::Serve) => serve::serve(runtime, out).await,
+        Some(Command::Serve(args)) => serve::serve(runtime, args, (options, profile), out).await,
+        Some(Command::Acp(args)) => acp::acp(runtime, args, (options, profile), out).await,
         Some(Command::Skills(args)) => skills::skills(runtime, args, out),
         Some(Command::Call(args)) => call::call(runtime, args, options, out).await,
         Some(Command::Exec(args)) => exec::exec(runtime, args, options, out).await,
@@ -108,7 +116,7 @@ pub async fn dispatch(cli: Cli, out: Printer) -> Outcome {
         Some(Command::Gc(args)) => store::gc(runtime, args, out),
         Some(Command::Verify) => store::verify(runtime, out),
         Some(Command::Init) => init::init(runtime, out).await,
-        Some(Command::Doctor(_)) => unreachable!("it has returned above"),
+        Some(Command::Doctor(_) | Command::Manual(_)) => unreachable!("it has returned above"),
         Some(Command::Demo) => demo::demo(runtime, profile, out).await,
     };
     show_notices(runtime, out);

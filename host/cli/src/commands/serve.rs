@@ -8,7 +8,15 @@ use crate::interrupt::Interrupt;
 use crate::show::Printer;
 use crate::{Exit, jobs};
 
-pub async fn serve(runtime: &Runtime, out: Printer) -> Outcome {
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub async fn serve(
+    runtime: &Runtime,
+    _args: Args,
+    _given: (belay_runtime::Options, Option<String>),
+    out: Printer,
+) -> Outcome {
     let stop = Interrupt::watch().next();
     // This is how a service manager asks.
     if let Ok(mut asked) = signal(SignalKind::terminate()) {

@@ -18,7 +18,7 @@ pub use change::{change_json, overview, preview};
 pub use run::{decision, first_line, progress, spent, usage};
 pub use send::send;
 pub use text::{Filtered, arguments, block, inline, local_time, path};
-pub use unified::full_diff;
+pub use unified::{full_diff, text_of};
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();

@@ -13,7 +13,7 @@ use super::{BOLD, CYAN, DIM, GREEN, RED, inline, local_time, paint, path};
 const MAX_TEXT: u64 = 4 << 20;
 
 /// The side's text, or why there is none to show.
-fn text_of(side: &Option<Side>, journal: &Journal) -> Result<String, &'static str> {
+pub fn text_of(side: &Option<Side>, journal: &Journal) -> Result<String, &'static str> {
     let Some((state, content)) =
         side.as_ref().and_then(|side| Some((&side.state, side.state.content.as_ref()?)))
     else {

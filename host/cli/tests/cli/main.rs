@@ -1,5 +1,6 @@
 //! The `belay` program as people use it, with real components.
 
+mod acp;
 mod authoring;
 mod bad_input;
 mod browser;
@@ -20,11 +21,13 @@ mod grants;
 mod install;
 mod limits;
 mod mail;
+mod manual;
 mod mcp;
 mod memory;
 mod net;
 mod notify;
 mod outside;
+mod page;
 mod patches;
 mod plans;
 mod privacy;
