@@ -1,6 +1,8 @@
-const globals = ["console", "fetch", "Headers", "TextDecoder", "TextEncoder", "URL"];
+const readonly = (names) => Object.fromEntries(names.map((name) => [name, "readonly"]));
 
 module.exports = [
-  { files: ["**/*.js"], ...require("@eslint/js").configs.recommended },
-  { languageOptions: { globals: Object.fromEntries(globals.map((name) => [name, "readonly"])) } },
+  { files: ["**/*.js", "**/*.cjs"], ...require("@eslint/js").configs.recommended },
+  { languageOptions: { globals: readonly(["console", "fetch", "Headers", "TextDecoder", "TextEncoder", "URL"]) } },
+  // The page runs in a browser, whose globals tsc knows.
+  { files: ["host/cli/page/*.js"], rules: { "no-undef": "off" } },
 ];

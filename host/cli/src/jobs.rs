@@ -29,14 +29,7 @@ pub struct Outcome {
 
 /// The policy is read anew, so that what has been revoked is gone.
 fn open(home: &Home, saved: &Saved, machine: &Arc<Machine>) -> Result<Runtime, Failure> {
-    let named = Some(&*saved.job.policy).filter(|path| *path != home.path().join("policy.toml"));
-    let policy = named.map_or_else(
-        || PolicyFile::read(saved.job.policy.clone()),
-        |path| PolicyFile::load(home, Some(path)),
-    );
-    let mut runtime = Runtime::open(home.clone(), policy)?;
-    runtime.machine = machine.clone();
-    Ok(runtime)
+    Runtime::open_on(machine, home.clone(), PolicyFile::again(home, &saved.job.policy))
 }
 
 async fn work(
@@ -228,7 +221,9 @@ pub async fn keep_time(runtime: &Runtime, stop: &CancellationToken, out: Printer
             let (home, policy, tasks) =
                 (runtime.home.clone(), runtime.policy.path.clone(), tokio::runtime::Handle::current());
             threads.spawn_blocking(move || {
-                let flush = async { mail::flush(&Runtime::open(home, PolicyFile::read(policy))?, out).await };
+                let flush = async {
+                    mail::flush(&Runtime::open(home.clone(), PolicyFile::again(&home, &policy))?, out).await
+                };
                 tasks.block_on(flush).map_or_else(|failure| out.failure(&failure), drop);
             });
         }

@@ -4,6 +4,7 @@ mod args;
 mod commands;
 mod interrupt;
 mod jobs;
+mod page;
 mod report;
 mod runner;
 mod serve_mcp;

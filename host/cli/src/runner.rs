@@ -1,6 +1,8 @@
 //! A model and its tools, for one run or for a conversation of them.
 
-use belay_agent::{Agent, Budget, Ending, Goal, Model, Person, Provider, State, ToolMode, Transcript};
+use belay_agent::{
+    Agent, Budget, Ending, Goal, Model, Person, Provider, RunRecord, State, ToolMode, Transcript,
+};
 use belay_journal::{Id, Status};
 use belay_policy::Mode;
 use belay_runtime::{Claim, Failure, Options, Runtime, Session, Setup, User};
@@ -94,6 +96,41 @@ impl<'a> Runner<'a> {
         }
         let (transcript, (latest, state, budget, profile)) = (runtime.transcript()?, Default::default());
         Ok(Self { runtime, session, model: model.0, transcript, front, out, latest, state, budget, profile })
+    }
+
+    /// With the options that the run had, and what `later` adds.
+    pub async fn reopen(
+        runtime: &'a Runtime,
+        record: &RunRecord,
+        (later, profile): (Options, Option<String>),
+        budget: impl FnOnce(Budget) -> Budget,
+        front: &'a dyn Front,
+        out: Printer,
+    ) -> Result<(Self, Claim), Failure> {
+        let (claim, setup) = (runtime.claim(record.id)?, Setup::of(record, runtime)?);
+        // The run may have been killed with a mail approved and not yet on its way.
+        crate::commands::mail::flush(runtime, out).await?;
+        let (budget, profile, server) =
+            (budget(setup.budget), profile.or(setup.profile.clone()), setup.server.clone());
+        let mut session = Self::session(runtime, front, setup.options(later), out).await?;
+        session.lead_team()?;
+        let (model, why) = runtime.model(profile.as_deref()).await?;
+        // What the run has read must not go to a server that nobody chose.
+        if why.starts_with("found") && model.base_url() != server {
+            let message = format!(
+                "run r{} used the model at {server}, and the one that was found now is at {}",
+                record.id,
+                model.base_url()
+            );
+            return Err(Failure::usage(
+                message,
+                "start that server again, or choose a model with --model or BELAY_BASE_URL",
+            ));
+        }
+        // A folder may have been marked since the run read it.
+        session.is_local_only = runtime.transcript()?.state(record.id)?.is_local_only
+            || model.base_url() != server && !session.local_only_in_reach()?.is_empty();
+        Ok((Self { budget, profile, ..Self::new(runtime, session, (model, why), front, out)? }, claim))
     }
 
     pub async fn switch_model(&mut self, profile: &str) -> Result<(), Failure> {

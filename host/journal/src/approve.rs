@@ -48,6 +48,17 @@ impl Journal {
         Ok(changes)
     }
 
+    /// Whatever awaits approval, newest first.
+    pub fn all_pending(&self) -> Result<Vec<Change>, Error> {
+        // A proposal that is settled in part has links, and fewer edits in them than it has.
+        let sql = "SELECT id FROM changes WHERE kind IN ('proposal', 'request') AND max(edits, 1) > \
+                   (SELECT total(max(json_array_length(links.edits), 1)) FROM links WHERE target = id) ORDER BY id DESC";
+        let mut changes =
+            self.ids(sql, [])?.into_iter().map(|id| self.change(id)).collect::<Result<Vec<_>, _>>()?;
+        changes.retain(|change| change.status == Status::Pending);
+        Ok(changes)
+    }
+
     /// Applies exactly what was saved, or the part of it at `only`. The rest stays pending.
     pub fn approve(&self, id: Option<Id>, only: Vec<PathBuf>) -> Result<Outcome, Error> {
         let lock = self.lock()?;

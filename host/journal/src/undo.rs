@@ -208,6 +208,13 @@ fn nothing(message: impl Into<String>) -> Error {
     Error::NothingToDo(message.into())
 }
 
+impl Change {
+    /// The edits of its `diff`, by index, that a selection of these paths would take.
+    pub fn part_at(&self, diff: &Diff, only: &[PathBuf]) -> BTreeSet<usize> {
+        choose(diff, &self.open, &mut only.iter().cloned().collect())
+    }
+}
+
 /// The `open` edits at or under a path in `only`, with those that they cannot do without.
 ///
 /// Both ends of each chosen move join `only`, so that a file is followed through a run.

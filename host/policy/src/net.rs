@@ -85,6 +85,11 @@ impl NetRule {
         self.host().starts_with('*')
     }
 
+    /// Its host, with its port unless that is the scheme's own.
+    pub fn site_name(&self) -> String {
+        self.place.port().map_or(self.host().into(), |port| format!("{}:{port}", self.host()))
+    }
+
     fn host(&self) -> &str {
         self.place.host_str().unwrap_or_default()
     }

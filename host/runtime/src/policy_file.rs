@@ -58,6 +58,11 @@ impl PolicyFile {
         Self::read(path)
     }
 
+    /// Reads the one at `path` anew. Only the one in Belay's home may be missing.
+    pub fn again(home: &Home, path: &Path) -> Result<Self, Failure> {
+        if path == home.join("policy.toml") { Self::read(path.into()) } else { Self::load(home, Some(path)) }
+    }
+
     /// Grants nothing, and is nowhere on disk.
     pub fn blank() -> Result<Self, Failure> {
         Self::read_alone(PathBuf::new())

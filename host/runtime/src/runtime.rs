@@ -50,6 +50,15 @@ impl Runtime {
         })
     }
 
+    /// For another thread of the process that has `machine`.
+    pub fn open_on(
+        machine: &Arc<Machine>,
+        home: Home,
+        policy: Result<PolicyFile, Failure>,
+    ) -> Result<Self, Failure> {
+        Ok(Self { machine: machine.clone(), ..Self::open(home, policy)? })
+    }
+
     /// Whether it can serve another request as a newly opened one would. Files are compared by their
     /// bytes, since a grant may be revoked sooner than a date can tell.
     pub fn renew(&self) -> bool {

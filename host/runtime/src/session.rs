@@ -195,7 +195,7 @@ impl<'a> Session<'a> {
         self.is_local_only = false;
     }
 
-    pub(crate) fn grant(&self, plugin: &Plugin) -> Result<Grant, Failure> {
+    pub fn grant(&self, plugin: &Plugin) -> Result<Grant, Failure> {
         let (mounts, extras) = self.given(plugin);
         self.grant_with(plugin, mounts, &extras)
     }
@@ -324,6 +324,7 @@ impl<'a> Session<'a> {
         let (recorded, objection) = self.record_programs(programs, &grant).await?;
         self.user.progress(None);
 
+        let refused = denial.clone();
         let (mut printed, mut hidden, mut read) = (String::new(), Vec::new(), BTreeSet::new());
         let receipt = match ended {
             _ if let Some(failure) = objection => Err(failure),
@@ -369,6 +370,11 @@ impl<'a> Session<'a> {
         self.remember(&receipt, sent)?;
         if let (Some(held), Some(failure)) = (&self.options.held, &mut receipt.error) {
             held.mend_hint(failure, plugin);
+        }
+        if let Some(failure) =
+            receipt.error.as_ref().filter(|it| it.kind == FailureKind::Denied).or(refused.as_ref())
+        {
+            runtime.note_denial(&author.source, failure);
         }
         Ok(runtime.blanked(receipt))
     }

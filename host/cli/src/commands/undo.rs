@@ -63,24 +63,26 @@ pub fn real_paths(typed: &[PathBuf]) -> Result<Vec<PathBuf>, Failure> {
     typed.iter().map(|path| real_path(path)).collect()
 }
 
+/// What an undo has not taken back.
+pub fn lasting(runtime: &Runtime, undone: &belay_journal::Outcome) -> Result<Vec<String>, Failure> {
+    let mut sends = std::collections::BTreeMap::new();
+    for target in &undone.change.targets {
+        let with_it = runtime.journal.sends_with(&runtime.journal.change(*target)?)?;
+        sends.extend(with_it.into_iter().filter_map(|change| Some((change.id, change.send?.what))));
+    }
+    let words = |what: &String| match what.strip_prefix(belay_runtime::RUN) {
+        Some(line) => format!("whatever `{line}` did in ignored folders or over the network is not undone"),
+        None => format!("{what} was sent, and cannot be undone"),
+    };
+    Ok(sends.values().map(words).collect())
+}
+
 pub fn undo(runtime: &Runtime, args: Args, out: Printer) -> Outcome {
     let selection = Selection { only: real_paths(&args.only)?, on_conflict: args.conflicts.choice() };
     let outcome = runtime.journal.undo(args.id, &selection).map_err(|error| args.conflicts.explain(error))?;
     report("Undid", &outcome, out);
     runtime.outdate_builds(&outcome)?;
-    let mut sends = std::collections::BTreeMap::new();
-    for target in &outcome.change.targets {
-        let with_it = runtime.journal.sends_with(&runtime.journal.change(*target)?)?;
-        sends.extend(with_it.into_iter().filter_map(|change| Some((change.id, change.send?.what))));
-    }
-    for what in sends.values() {
-        out.warning(&match what.strip_prefix(belay_runtime::RUN) {
-            Some(line) => {
-                format!("whatever `{line}` did in ignored folders or over the network is not undone")
-            }
-            None => format!("{what} was sent, and cannot be undone"),
-        });
-    }
+    lasting(runtime, &outcome)?.iter().for_each(|warning| out.warning(warning));
     out.note(if args.conflicts.force {
         "`belay redo` brings it back, with the later work that was replaced."
     } else {

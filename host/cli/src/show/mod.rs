@@ -32,6 +32,15 @@ pub fn paint(style: Style, text: &str) -> String {
     format!("{style}{text}{style:#}")
 }
 
+/// Without what is only for a provider or for a resume, which may be large.
+pub fn step_json(step: &Step) -> Value {
+    let mut json = json!(step);
+    json.as_object_mut()
+        .into_iter()
+        .for_each(|fields| fields.retain(|key, _| !["carry", "memo"].contains(&key.as_str())));
+    json
+}
+
 /// Write errors are passed over: a reader that has gone, such as `head`, is no reason to stop half way.
 #[derive(Clone, Copy)]
 pub struct Printer {
@@ -58,12 +67,11 @@ impl Printer {
 
     /// A line of the event stream, if that is wanted: the step, with these fields before it.
     pub fn event(self, mut fields: Value, step: &Step) {
-        if let (true, Some(fields), Value::Object(mut step)) =
-            (self.events, fields.as_object_mut(), json!(step))
+        if let Some(fields) = fields.as_object_mut().filter(|_| self.events)
+            && let Value::Object(mut step) = step_json(step)
         {
             fields.shift_insert(0, "event".into(), step.shift_remove("role").unwrap_or_default());
-            // These are for a provider and for a resume, and may be large.
-            fields.extend(step.into_iter().filter(|(key, _)| !["carry", "memo"].contains(&key.as_str())));
+            fields.extend(step);
             self.value(fields);
         }
     }

@@ -288,3 +288,15 @@ fn a_job_does_not_run_without_its_policy() {
     world.run("belay schedule run 1").ends(4, "denies");
     world.run("rm state/strict.toml; belay schedule run 1").ends(2, "there is no policy file");
 }
+
+#[test]
+fn a_proposal_that_loses_the_addresses_gets_the_users_own_words() {
+    let mut world = World::new();
+    let model =
+        Server::model([calls("schedule_job", json!({"goal": "Read it", "cron": "@daily"})), says("Done.")]);
+    world.use_model(&model);
+    world
+        .run("belay run 'Every day, read https://example.org/news.'")
+        .ends(3, "once: Every day, read https://example.org/news.");
+    assert_eq!(world.json("belay schedule list")[0]["grants"], json!(["net GET https://example.org"]));
+}

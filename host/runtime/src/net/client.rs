@@ -39,12 +39,19 @@ struct Names {
 pub struct Route {
     method: Method,
     url: Url,
+    /// Whether it leads to this machine.
+    is_local: bool,
 }
 
 impl Route {
     /// For a URL that the user gave the host, and that no plugin has a say in.
     pub(crate) fn chosen_by_user(method: Method, url: Url) -> Self {
-        Self { method, url }
+        Self { method, url, is_local: false }
+    }
+
+    /// Its port, if it leads to this machine.
+    pub(crate) fn local_port(&self) -> Option<u16> {
+        self.url.port_or_known_default().filter(|_| self.is_local)
     }
 }
 
@@ -129,10 +136,12 @@ impl Client {
         if let ([], [address, ..]) = (&granted[..], &private[..]) {
             return Err(Refused::Private(*address));
         }
+        let is_local =
+            granted.iter().map(IpAddr::to_canonical).any(|it| it.is_loopback() || it.is_unspecified());
         // With none, only a proxy can find the host.
         let name = url.host_str().unwrap_or_default().into();
         self.names.checked.lock().unwrap_or_else(PoisonError::into_inner).insert(name, granted);
-        Ok(Route { method: method.clone(), url: url.clone() })
+        Ok(Route { method: method.clone(), url: url.clone(), is_local })
     }
 
     pub async fn send(
@@ -143,6 +152,9 @@ impl Client {
     ) -> Result<Response<Vec<u8>>, Trouble> {
         // The client writes these. It also undoes the compression, which would hide an echoed secret.
         ["host", "content-length", "accept-encoding"].iter().for_each(|name| drop(headers.remove(*name)));
+        if route.is_local {
+            headers.insert(crate::FROM_PLUGIN, 1.into());
+        }
         if body.is_empty() && matches!(route.method, Method::POST | Method::PUT | Method::PATCH) {
             headers.insert("content-length", 0.into());
         }

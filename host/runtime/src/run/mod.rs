@@ -193,7 +193,7 @@ impl Tools for Session<'_> {
             return Box::pin(self.delegate(&call.arguments, state, cancel)).await;
         }
         if call.name == belay_agent::SCHEDULE && self.schedule_tool().is_some() {
-            return self.propose(&call.arguments);
+            return self.propose(&call.arguments, &state.goal.text);
         }
         let receipt = self.call_by_name(call, cancel).await;
         self.hand_over(receipt)

@@ -61,9 +61,9 @@ impl Session<'_> {
         })
     }
 
-    pub(crate) fn propose(&mut self, arguments: &Value) -> ToolResult {
+    pub(crate) fn propose(&mut self, arguments: &Value, asked: &str) -> ToolResult {
         self.user.calling(SCHEDULE, arguments);
-        let (outcome, text) = match self.draft(arguments).and_then(|job| self.offer_job(&job)) {
+        let (outcome, text) = match self.draft(arguments, asked).and_then(|job| self.offer_job(&job)) {
             Ok(text) => (Outcome::Acted, text),
             Err(failure) => (Outcome::Failed, {
                 self.declined |= failure.kind == FailureKind::Declined && !self.options.dry_run;
@@ -76,9 +76,13 @@ impl Session<'_> {
     }
 
     /// The job is given what its goal names, and no more.
-    fn draft(&self, arguments: &Value) -> Result<Job, Failure> {
+    fn draft(&self, arguments: &Value, asked: &str) -> Result<Job, Failure> {
         let bad = |why: String| Failure::new(FailureKind::Arguments, why);
-        let wish = Wish::deserialize(arguments).map_err(|error| bad(error.to_string()))?;
+        let mut wish = Wish::deserialize(arguments).map_err(|error| bad(error.to_string()))?;
+        // A small model shortens the goal, and loses the addresses in it.
+        if sites(&wish.goal).is_empty() && !sites(asked).is_empty() {
+            wish.goal = format!("Its time has come, so do this now, once: {asked}");
+        }
         let when = When::new(given(&wish.cron), given(&wish.at), given(&wish.zone), Timestamp::now())?;
         let mut options = Options::default();
         options.extras.net = sites(&wish.goal);

@@ -174,7 +174,7 @@ fn list(memories: &[Memory], if_none: &str, out: Printer) {
 }
 
 /// Saves an edit. The events that hold the memory are as private as it is.
-fn edit(store: &Memories, memory: Memory) -> Result<Added, Failure> {
+pub fn edit(store: &Memories, memory: Memory) -> Result<Added, Failure> {
     for event in
         store.events_with(&memory)?.into_iter().filter(|event| memory.local_only && !event.local_only)
     {
@@ -189,7 +189,7 @@ fn announce(added: &Added, out: Printer) {
     out.value(&json!({"status": "ok", "id": added.memory.id, "memory": added.memory, "replaced": replaced}));
 }
 
-fn find(store: &Memories, id: u64) -> Result<Memory, Failure> {
+pub fn find(store: &Memories, id: u64) -> Result<Memory, Failure> {
     let missing = || {
         Failure::usage(
             format!("there is no memory m{id}"),
@@ -200,14 +200,30 @@ fn find(store: &Memories, id: u64) -> Result<Memory, Failure> {
 }
 
 /// The events that hold a memory go with it.
-fn forget(store: &Memories, mut memories: Vec<Memory>, out: Printer) -> Result<(), Failure> {
+pub fn erase(store: &Memories, mut memories: Vec<Memory>) -> Result<Vec<Memory>, Failure> {
     for memory in memories.clone().iter().filter(|memory| memory.kind != Kind::Event) {
         memories.extend(store.events_with(memory)?);
     }
     memories.sort_by_key(|memory| memory.id);
     memories.dedup_by_key(|memory| memory.id);
+    store.forget(&memories.iter().map(|memory| memory.id).collect::<Vec<_>>())?;
+    Ok(memories)
+}
+
+/// The user's own words, as a new memory.
+pub fn stated(text: String) -> Memory {
+    let (kind, always) = (filter::kind_of(&text), filter::is_for_every_run(&text));
+    Memory { kind, text, always, source: Source::User, ..Memory::default() }
+}
+
+pub fn reworded(memory: Memory, text: String) -> Memory {
+    let time = if memory.kind == Kind::Event { memory.time } else { now() };
+    Memory { text, source: Source::User, time, confidence: 1.0, ..memory }
+}
+
+fn forget(store: &Memories, memories: Vec<Memory>, out: Printer) -> Result<(), Failure> {
+    let memories = erase(store, memories)?;
     let ids: Vec<_> = memories.iter().map(|memory| memory.id).collect();
-    store.forget(&ids)?;
     memories
         .iter()
         .take(20)
@@ -248,19 +264,13 @@ pub async fn memory(runtime: &Runtime, command: Command, profile: Option<String>
             );
         }
         Command::Add { text, marks } => {
-            let text = text.join(" ");
-            let (kind, always) = (filter::kind_of(&text), filter::is_for_every_run(&text));
-            let memory =
-                marks.on(Memory { kind, text, always, source: Source::User, ..Memory::default() })?;
-            announce(&store.add(runtime.admit(memory)?)?, out);
+            announce(&store.add(runtime.admit(marks.on(stated(text.join(" ")))?)?)?, out);
         }
         Command::Edit { id, text, marks, personal } => {
             let mut memory = marks.on(find(store, id)?)?;
             memory.project.take_if(|_| personal);
             if !text.is_empty() {
-                let time = if memory.kind == Kind::Event { memory.time } else { now() };
-                memory =
-                    Memory { text: text.join(" "), source: Source::User, time, confidence: 1.0, ..memory };
+                memory = reworded(memory, text.join(" "));
             }
             announce(&edit(store, runtime.admit(memory)?)?, out);
         }

@@ -58,6 +58,16 @@ impl Traffic<'_> {
         self.client()?;
         let client = self.client.as_ref().expect("just made");
         let why = match client.route(&[&ceilings[..], &[&self.rules]].concat(), method, url).await {
+            Ok(route)
+                if route.local_port().is_some_and(|port| self.session.runtime.home.serves_page_at(port)) =>
+            {
+                let message =
+                    format!("{} may not reach Belay's own page, whatever it is granted", self.plugin.name);
+                return Err(Unmet::Fault(
+                    Fault::Denied,
+                    Failure::new(FailureKind::Denied, message).hint("open it yourself"),
+                ));
+            }
             Ok(route) => return Ok(route),
             Err(Refused::NoRule)
                 if self.rules.iter().any(|rule| rule.covers_host(url) && !rule.has_wildcard_host()) =>

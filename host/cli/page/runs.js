@@ -1,0 +1,38 @@
+// Starting a run, and the latest ones.
+
+import { get, post } from "./api.js";
+import { field, fill, form, h, heading, keyed, onChange, rows, tag, tick, time } from "./dom.js";
+
+/** @typedef {{ run: string, time: string, goal: string, model: string, state: string }} Heading */
+
+/** @param {string} state */
+export function stateTag(state) {
+  /** @type {Record<string, string>} */
+  const words = { unverified: "finished", pending: "awaits approval", unanswered: "has a question", planned: "has a plan" };
+  return tag(state, words[state]);
+}
+
+/** @type {import("./main.js").View} */
+export function runs(root) {
+  const goal = h("textarea", { rows: 3, required: true, placeholder: "Sort this folder by file type, and write a report" });
+  const [write, read] = ["~/Downloads", "~/Notes"].map((placeholder) => h("textarea", { rows: 1, placeholder, spellcheck: false }));
+  const [plan, dry, list] = [h("input"), h("input"), h("div")];
+  const paths = (/** @type {HTMLInputElement} */ box) => box.value.split("\n").map((line) => line.trim()).filter(Boolean);
+  const start = async () => {
+    const wish = { goal: goal.value, write: paths(write), read: paths(read), plan: plan.checked, dry_run: dry.checked };
+    location.hash = `#/run/${(await post("runs", wish)).run}`;
+  };
+  const folders = h("div.pair", {}, field("Folders to change, one on each line", write), field("Folders only to read", read));
+  const choices = h("div.bar.grow", {}, tick("Show me a plan first", plan), tick("Change nothing until I approve", dry));
+  fill(
+    root,
+    heading("Runs", "A run has what your policy grants, and any folders that you add here."),
+    form("card", start, field("What do you want done?", goal), folders, h("div.bar", {}, choices, h("button.main", {}, "Start"))),
+    h("h2", {}, "Latest"),
+    list,
+  );
+  const row = (/** @type {Heading} */ { run, goal, state, time: began }) =>
+    keyed(h("a.row", { href: `#/run/${run}` }, h("span.mono.dim", {}, run), h("span.grow", {}, goal.slice(0, 200)), stateTag(state), time(began)), run);
+  const draw = onChange((/** @type {Heading[]} */ all) => fill(list, rows(all.map(row), "Nothing has run yet.")));
+  return async () => draw(await get("runs"));
+}

@@ -1,0 +1,177 @@
+//! The journal: listing it, and approving, rejecting, undoing and redoing.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use axum::Json;
+use axum::extract::{Path, Query, State};
+use belay_journal::{Change, ChangeKind, Id, Journal, Kind, OnConflict, Selection, Status};
+use belay_runtime::{Failure, Nobody, Options, Runtime};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Answer, Page, Shared, unknown_verb};
+use crate::commands::undo;
+use crate::show;
+
+#[derive(Deserialize)]
+pub struct Among {
+    #[serde(default)]
+    pending: bool,
+    /// Leaves out the files.
+    #[serde(default)]
+    brief: bool,
+    before: Option<u64>,
+    limit: Option<usize>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Choice {
+    /// By their places in the change. All, if this is left out.
+    files: Option<BTreeSet<usize>>,
+    force: bool,
+    skip_conflicts: bool,
+}
+
+pub fn id(text: &str) -> Result<Id, Failure> {
+    text.parse().map_err(|why| Failure::usage(why, "the history lists them"))
+}
+
+pub fn brief(change: &Change) -> Value {
+    let mut json = show::change_json(change, []);
+    (json["files"], json["words"]) = (Value::Null, change.summary.to_string().into());
+    json
+}
+
+pub async fn list(State(page): Shared, Query(among): Query<Among>) -> Answer {
+    page.work(async move |runtime, _| {
+        let journal = &runtime.journal;
+        let changes = if among.pending {
+            journal.all_pending()?
+        } else {
+            let ids = (1..among.before.unwrap_or(u64::MAX).min(journal.last_id()? + 1)).rev();
+            // An approved proposal is listed as the change that it became.
+            let all = ids
+                .map(|id| journal.change(id))
+                .filter(|it| !matches!(it, Ok(Change { status: Status::Approved, .. })));
+            all.take(among.limit.unwrap_or(usize::MAX)).collect::<Result<_, _>>()?
+        };
+        let entry = |change| {
+            Ok(if among.brief {
+                brief(change)
+            } else {
+                show::change_json(change, &journal.diff(change.id)?.edits)
+            })
+        };
+        Ok(Json(changes.iter().map(entry).collect::<Answer<_>>()?))
+    })
+    .await
+}
+
+pub async fn show(State(page): Shared, Path(id): Path<u64>) -> Answer {
+    page.work(async move |runtime, _| {
+        let (change, diff) = (runtime.journal.change(id)?, runtime.journal.diff(id)?);
+        let mut json = show::change_json(&change, &diff.edits);
+        for (index, file) in json["files"].as_array_mut().into_iter().flatten().enumerate() {
+            file["open"] = change.is_open(index).into();
+        }
+        json["words"] = change.summary.to_string().into();
+        if change.status == Status::Pending {
+            json["request"] = json!(change.send.as_ref().map(|_| runtime.request(id)).transpose()?);
+            json["broken_links"] =
+                diff.links_that_break().iter().map(|link| link.to_string_lossy()).collect();
+        }
+        Ok(Json(json))
+    })
+    .await
+}
+
+/// The paths that stand for exactly these files of the change.
+fn paths(journal: &Journal, id: Id, files: Option<BTreeSet<usize>>) -> Answer<Vec<PathBuf>> {
+    let Some(files) = files else { return Ok(Vec::new()) };
+    let refuse = |why: String, hint: &str| Err(Failure::usage(why, hint).into());
+    let Id::Change(id) = id else {
+        return refuse("a run has no list of files".into(), "name one of its changes");
+    };
+    let (change, diff) = (journal.change(id)?, journal.diff(id)?);
+    let only = files.iter().map(|index| diff.edits.get(*index).filter(|_| change.is_open(*index)));
+    let only: Vec<_> = match only.collect::<Option<Vec<_>>>() {
+        Some(edits) if !edits.is_empty() => edits.iter().map(|edit| edit.subject().path.clone()).collect(),
+        _ => {
+            return refuse(
+                "those files are not open in this change".into(),
+                "look at it again, and tick at least one",
+            );
+        }
+    };
+    // Making or removing the folder that a file is in goes without saying.
+    let is_news = |index: &usize| {
+        let edit = &diff.edits[*index];
+        !files.contains(index) && (edit.moved || edit.subject().state.kind != Kind::Folder)
+    };
+    match change.part_at(&diff, &only).into_iter().find(is_news) {
+        Some(index) => refuse(
+            format!("what you ticked cannot be done without {}", diff.edits[index].subject().path.display()),
+            "tick that too",
+        ),
+        None => Ok(only),
+    }
+}
+
+async fn approve(runtime: &Runtime, page: &Page, id: Id, only: Vec<PathBuf>) -> Answer<Value> {
+    let pending = runtime.journal.pending(Some(id))?;
+    if let Some(request) = pending.iter().find(|change| change.kind == ChangeKind::Request) {
+        return Ok(json!(
+            runtime.approve_request(request.id, &Nobody, Options::default(), &page.stop).await?
+        ));
+    }
+    for change in &pending {
+        runtime.check_not_denied(&runtime.journal.diff(change.id)?)?;
+    }
+    let change = runtime.journal.approve(Some(id), only)?.change;
+    // The mail of a call waits for that call's change.
+    crate::commands::mail::flush(runtime, page.log).await?;
+    Ok(json!({"status": "ok", "change": brief(&change)}))
+}
+
+pub async fn act(
+    State(page): Shared,
+    Path((named, verb)): Path<(String, String)>,
+    choice: Option<Json<Choice>>,
+) -> Answer {
+    let (id, Json(choice)) = (id(&named)?, choice.unwrap_or_default());
+    let on_conflict = match choice {
+        Choice { force: true, .. } => OnConflict::Force,
+        Choice { skip_conflicts: true, .. } => OnConflict::Skip,
+        _ => OnConflict::Stop,
+    };
+    page.work(async move |runtime, page| {
+        let journal = &runtime.journal;
+        let outcome = match (verb.as_str(), paths(journal, id, choice.files)?) {
+            ("approve", only) => return approve(runtime, page, id, only).await.map(Json),
+            ("undo", only) => journal.undo(Some(id), &Selection { only, on_conflict })?,
+            ("reject" | "redo", only) if !only.is_empty() => {
+                return Err(Failure::usage(
+                    format!("`{verb}` takes all that is left of a change"),
+                    "leave out `files`",
+                )
+                .into());
+            }
+            ("reject", _) => {
+                return Ok(Json(json!({"status": "ok", "change": brief(&journal.reject(Some(id))?)})));
+            }
+            ("redo", _) => journal.redo(Some(id), on_conflict)?,
+            _ => return Err(unknown_verb(&verb)),
+        };
+        runtime.outdate_builds(&outcome)?;
+        let skipped =
+            outcome.skipped.iter().map(|it| format!("{} was skipped: it {}", it.path.display(), it.reason));
+        let kept =
+            outcome.kept.iter().map(|folder| format!("{} was kept, since it is not empty", folder.display()));
+        let lasting = if verb == "undo" { undo::lasting(runtime, &outcome)? } else { Vec::new() };
+        let warnings: Vec<_> = skipped.chain(kept).chain(lasting).collect();
+        Ok(Json(json!({"status": "ok", "change": brief(&outcome.change), "warnings": warnings})))
+    })
+    .await
+}

@@ -1,0 +1,182 @@
+//! A run that the page has started: what it is saying, and the question that it waits on.
+//! Its steps are in the transcript. A change that needs a yes is left pending, so that a part of it can be approved.
+
+use std::sync::{Arc, Mutex, mpsc};
+use std::time::{Duration, Instant};
+
+use belay_agent::{Person, Step};
+use belay_policy::NetRule;
+use belay_runtime::{Answer, Approval, Failure, Receipt, SendPreview, User};
+use belay_sandbox::Progress;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use tokio::sync::oneshot;
+use tokio_util::sync::CancellationToken;
+
+use super::{Page, locked};
+use crate::runner::Front;
+
+/// After this the run goes on as if nobody were there, and so ends as pending.
+const PATIENCE: Duration = Duration::from_secs(600);
+const MOST_NOTES: usize = 20;
+
+#[derive(Clone, Default, Serialize)]
+pub struct Shown {
+    /// The model's words since its last step.
+    words: String,
+    progress: String,
+    notes: Vec<String>,
+    question: Option<Value>,
+    /// Why it ended, if the transcript cannot say.
+    pub failure: Option<Failure>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Reply {
+    /// The question's own token, so that a late answer cannot meet a later question.
+    pub question: String,
+    /// `yes`, `always` or `no`.
+    pub answer: String,
+    pub text: String,
+}
+
+pub struct Live {
+    pub shown: Mutex<Shown>,
+    pub cancel: CancellationToken,
+    replies: mpsc::Sender<Reply>,
+}
+
+impl Live {
+    pub fn is_asking(&self) -> bool {
+        locked(&self.shown).question.is_some()
+    }
+
+    /// False if that question is no longer open.
+    pub fn answer(&self, reply: Reply) -> bool {
+        let open = locked(&self.shown).question.take_if(|open| open["id"] == *reply.question);
+        open.is_some() && self.replies.send(reply).is_ok()
+    }
+}
+
+pub struct Watcher<'a> {
+    page: &'a Page,
+    pub live: Arc<Live>,
+    replies: mpsc::Receiver<Reply>,
+    /// Told the run's number once it has one.
+    began: Mutex<Option<oneshot::Sender<Result<u64, Failure>>>>,
+}
+
+impl<'a> Watcher<'a> {
+    pub fn new(page: &'a Page, began: oneshot::Sender<Result<u64, Failure>>) -> Self {
+        let (sender, replies) = mpsc::channel();
+        let live = Live { shown: Mutex::default(), cancel: page.stop.child_token(), replies: sender };
+        Self { page, live: live.into(), replies, began: Mutex::new(Some(began)) }
+    }
+
+    pub fn end(self, result: Result<(), Failure>) {
+        match (locked(&self.began).take(), result) {
+            (Some(began), Err(failure)) => drop(began.send(Err(failure))),
+            (_, result) => locked(&self.live.shown).failure = result.err(),
+        }
+    }
+
+    fn put(&self, mut question: Value) -> Option<Reply> {
+        let (id, asked) = (belay_runtime::random_token(), Instant::now());
+        question["id"] = id.clone().into();
+        locked(&self.live.shown).question = Some(question);
+        let mut reply = None;
+        while reply.is_none() && asked.elapsed() < PATIENCE && !self.live.cancel.is_cancelled() {
+            reply = self
+                .replies
+                .recv_timeout(Duration::from_millis(100))
+                .ok()
+                .filter(|reply| reply.question == id);
+        }
+        locked(&self.live.shown).question = None;
+        reply
+    }
+
+    fn decide(&self, question: Value) -> Option<Answer> {
+        let may_stand = question["always"].is_string();
+        self.put(question).map(|reply| match reply.answer.as_str() {
+            "yes" => Answer::Yes,
+            "always" if may_stand => Answer::Always,
+            _ => Answer::No(reply.text),
+        })
+    }
+}
+
+impl Front for Watcher<'_> {
+    fn begin_run(&self, run: u64) {
+        let mut all = locked(&self.page.live);
+        // Only a watcher holds one besides this list, so these have ended long ago.
+        all.retain(|earlier, live| Arc::strong_count(live) > 1 || earlier + 20 > run);
+        all.insert(run, self.live.clone());
+        locked(&self.began).take().into_iter().for_each(|began| drop(began.send(Ok(run))));
+    }
+}
+
+impl User for Watcher<'_> {
+    fn approve(&self, _: &Approval) -> Option<Answer> {
+        None
+    }
+
+    fn approve_send(&self, send: &SendPreview, _: bool) -> Option<Answer> {
+        self.decide(json!({"kind": "send", "send": send, "always": "Always for its like in this run"}))
+    }
+
+    fn allow_host(&self, plugin: &str, rule: &NetRule, url: &str, can_keep: bool) -> Option<Answer> {
+        let text = format!("{plugin} has no grant for {url}\nAllow {rule}?");
+        self.decide(
+            json!({"kind": "confirm", "text": text, "always": can_keep.then_some("Always, in the policy")}),
+        )
+    }
+
+    fn confirm(&self, question: &str) -> Option<bool> {
+        self.decide(json!({"kind": "confirm", "text": question})).map(|answer| matches!(answer, Answer::Yes))
+    }
+
+    fn note(&self, text: &str) {
+        let notes = &mut locked(&self.live.shown).notes;
+        notes.extend((notes.len() < MOST_NOTES).then(|| text.into()));
+    }
+
+    fn warn(&self, text: &str) {
+        self.note(text);
+    }
+
+    fn progress(&self, progress: Option<&Progress>) {
+        locked(&self.live.shown).progress =
+            progress.map(|progress| progress.message.clone()).unwrap_or_default();
+    }
+
+    fn calling(&self, _: &str, _: &Value) {}
+
+    /// The model is not told how to lift a denial, so the transcript lacks that.
+    fn called(&self, receipt: &Receipt) {
+        let hint =
+            receipt.error.as_ref().and_then(|failure| Some((&failure.message, failure.suggestion.as_ref()?)));
+        if let Some((message, hint)) = hint.filter(|(_, hint)| hint.contains("belay ")) {
+            self.note(&format!("{message}; {hint}"));
+        }
+    }
+}
+
+impl Person for Watcher<'_> {
+    fn hear(&self, text: &str) {
+        locked(&self.live.shown).words.push_str(text);
+    }
+
+    fn warn(&self, text: &str) {
+        self.note(text);
+    }
+
+    fn see(&self, _: &Step) {
+        locked(&self.live.shown).words.clear();
+    }
+
+    fn ask(&self, question: &str) -> Option<String> {
+        self.put(json!({"kind": "text", "text": question})).map(|reply| reply.text)
+    }
+}

@@ -1,0 +1,161 @@
+//! Runs, from any front end: listing and following them, and starting, answering, stopping and resuming.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::{Path, Query, State};
+use belay_agent::{Budget, Goal, RunRecord};
+use belay_journal::Id;
+use belay_policy::Mode;
+use belay_runtime::{Failure, FailureKind, Folder, Options, Runtime};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::sync::oneshot;
+
+use super::live::{Reply, Watcher};
+use super::{Answer, Page, Shared, changes, crashed, locked, unknown_verb};
+use crate::runner::Runner;
+use crate::show;
+
+const LISTED: usize = 50;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Wish {
+    goal: String,
+    read: Vec<String>,
+    write: Vec<String>,
+    plan: bool,
+    dry_run: bool,
+}
+
+#[derive(Deserialize)]
+pub struct Since {
+    /// How many steps the page has already.
+    #[serde(default)]
+    from: usize,
+}
+
+fn run_id(text: &str) -> Result<u64, Failure> {
+    match changes::id(text)? {
+        Id::Run(run) | Id::Change(run) => Ok(run),
+    }
+}
+
+fn heading(runtime: &Runtime, record: &RunRecord) -> Value {
+    let state =
+        if runtime.is_running(record.id) { "running" } else { record.ending.as_deref().unwrap_or("killed") };
+    let time = show::local_time(record.time, "%FT%T%:z");
+    json!({"run": format!("r{}", record.id), "time": time, "goal": record.goal, "model": record.model, "state": state})
+}
+
+pub async fn list(State(page): Shared) -> Answer {
+    page.work(async |runtime, _| {
+        Ok(Json(
+            runtime
+                .transcript()?
+                .runs(None)?
+                .iter()
+                .take(LISTED)
+                .map(|record| heading(runtime, record))
+                .collect(),
+        ))
+    })
+    .await
+}
+
+pub async fn show(State(page): Shared, Path(id): Path<String>, Query(since): Query<Since>) -> Answer {
+    let run = run_id(&id)?;
+    page.work(async move |runtime, page| {
+        let (transcript, shown) =
+            (runtime.transcript()?, locked(&page.live).get(&run).map(|live| locked(&live.shown).clone()));
+        // First, so that a run which ends meanwhile is still said to be running, and is asked for again.
+        let is_running = runtime.is_running(run);
+        let mut json = match transcript.runs(Some(run))?.first() {
+            Some(record) => heading(runtime, record),
+            None if shown.is_some() => json!({"run": format!("r{run}"), "goal": "", "state": "killed"}),
+            None => return Err(Failure::usage(format!("there is no run r{run}"), "Runs lists them").into()),
+        };
+        let (state, steps) = (transcript.state(run)?, transcript.steps(run)?);
+        let steps = steps.iter().skip(since.from).map(show::step_json);
+        json["state"] = if is_running { "running".into() } else { json["state"].take() };
+        (json["steps"], json["live"], json["spent"]) = (steps.collect(), json!(shown), json!(state.spent));
+        (json["plan"], json["ending"]) = (json!(state.proposed.unwrap_or(state.plan)), json!(state.ending));
+        json["changes"] = runtime.journal.changes(Id::Run(run))?.iter().map(changes::brief).collect();
+        Ok(Json(json))
+    })
+    .await
+}
+
+/// Answers as soon as the run has begun, or has failed to.
+async fn begin(
+    page: Arc<Page>,
+    work: impl AsyncFnOnce(&Runtime, &Page, &Watcher) -> Result<(), Failure> + Send + 'static,
+) -> Answer {
+    let (began, number) = oneshot::channel();
+    page.spawn(async move |runtime, page| {
+        let watcher = Watcher::new(page, began);
+        let result = async { work(&runtime?, page, &watcher).await }.await;
+        watcher.end(result);
+    });
+    Ok(Json(json!({"status": "ok", "run": format!("r{}", number.await.map_err(|_| crashed())??)})))
+}
+
+pub async fn start(State(page): Shared, Json(wish): Json<Wish>) -> Answer {
+    if wish.goal.trim().is_empty() {
+        return Err(Failure::usage("the goal is empty", "say what you want done").into());
+    }
+    begin(page, async move |runtime, page, watcher| {
+        let typed = [(wish.write, Mode::Write), (wish.read, Mode::Read)];
+        let typed = typed
+            .iter()
+            .flat_map(|(paths, mode)| paths.iter().map(|path| Folder::parse(path.as_ref(), *mode)));
+        let folders = typed.chain(page.options.folders.clone()).collect();
+        let options =
+            Options { folders, dry_run: wish.dry_run || page.options.dry_run, ..page.options.clone() };
+        let session = Runner::session(runtime, watcher, options, page.log).await?;
+        let mut runner =
+            Runner::new(runtime, session, runtime.model(page.profile.as_deref()).await?, watcher, page.log)?;
+        runner.profile.clone_from(&page.profile);
+        let goal = Goal { text: wish.goal, needs_plan: wish.plan, ..Goal::default() };
+        runner.work(goal, watcher.live.cancel.clone()).await.map(drop)
+    })
+    .await
+}
+
+pub async fn act(
+    State(page): Shared,
+    Path((id, verb)): Path<(String, String)>,
+    reply: Option<Json<Reply>>,
+) -> Answer {
+    let (run, Json(reply)) = (run_id(&id)?, reply.unwrap_or_default());
+    let live = locked(&page.live).get(&run).cloned();
+    let too_late =
+        |why: &str| Err(Failure::new(FailureKind::Conflict, why).hint("look at the run again").into());
+    match (verb.as_str(), live) {
+        ("resume", _) => {
+            return begin(page, async move |runtime, page, watcher| {
+                let missing = || Failure::usage(format!("there is no run r{run}"), "Runs lists them");
+                let record = runtime.transcript()?.runs(Some(run))?.pop().ok_or_else(missing)?;
+                let words = Some(reply.text).filter(|words| !words.trim().is_empty());
+                if words.is_none()
+                    && runtime.transcript()?.state(run)?.ending.is_some_and(|ending| ending.is_finished())
+                {
+                    return Err(Failure::new(FailureKind::Nothing, "that run has finished")
+                        .hint("say what else to do"));
+                }
+                let same = |budget: Budget| budget;
+                let (mut runner, claim) =
+                    Runner::reopen(runtime, &record, Default::default(), same, watcher, page.log).await?;
+                runner.resume(run, claim, words, watcher.live.cancel.clone()).await.map(drop)
+            })
+            .await;
+        }
+        ("stop", Some(live)) => live.cancel.cancel(),
+        ("stop", None) => return too_late("that run was not started here, so stop it where it was"),
+        ("answer", Some(live)) if live.answer(reply) => {}
+        ("answer", _) => return too_late("that question is no longer open"),
+        _ => return Err(unknown_verb(&verb)),
+    }
+    Ok(Json(json!({"status": "ok"})))
+}
