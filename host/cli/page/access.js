@@ -12,7 +12,7 @@ import { fill, h, heading, onChange, problem, rows, tag, time, withCode } from "
 /** @param {Holder[]} holders */
 function matrix(holders) {
   const names = (/** @type {"folders" | "hosts"} */ key) => [...new Set(holders.flatMap((holder) => Object.keys(holder[key])))].sort();
-  const [folders, hosts, hasMore] = [names("folders"), names("hosts"), holders.some((holder) => holder.more.length)];
+  const [folders, hosts] = [names("folders"), names("hosts")];
   const lastName = (/** @type {string} */ path) => path.split("/").at(-1) || "/";
   const folder = (/** @type {string} */ path) => {
     const isUnique = folders.filter((other) => lastName(other) === lastName(path)).length === 1;
@@ -32,16 +32,21 @@ function matrix(holders) {
   const row = (/** @type {Holder} */ holder) => h(
     "tr", {}, h("th", { scope: "row", title: holder.about }, holder.name),
     folders.map((path) => inFolder(holder, path)), hosts.map((host) => atHost(holder, host)),
-    hasMore && h("td.also.dim", {}, holder.more.map((line) => h("div", {}, line))),
   );
   const group = (/** @type {string} */ label, /** @type {number} */ colSpan) => colSpan > 0 && h("th.dim", { scope: "colgroup", colSpan }, label);
   const head = h(
     "thead", {},
-    h("tr", {}, h("th.corner", { rowSpan: 2 }, "Who"), group("Folders", folders.length), group("Domains", hosts.length), hasMore && h("th.also", { rowSpan: 2 }, "Also")),
-    h("tr", {}, folders.map(folder), hosts.map((host) => h("th", { scope: "col" }, host === "*" ? "any public" : host))),
+    h("tr", {}, h("th.corner", { rowSpan: 2 }, "Who"), group("Folders", folders.length), group("Domains", hosts.length)),
+    h("tr", {}, folders.map(folder), hosts.map((host) => h("th", { scope: "col" }, host === "*" ? "any public" : host.split(/(?<=[a-z]\.)(?=.{4})|(?=:)/).flatMap((part) => [part, h("wbr")])))),
   );
-  const paths = h("dl.small", {}, folders.flatMap((path) => [h("dt", {}, lastName(path)), h("dd.mono.dim", {}, path)]));
-  return [h("div.scroll.matrix", { tabIndex: 0 }, h("table", {}, head, h("tbody", {}, holders.map(row)))), paths];
+  const placed = holders.filter((holder) => Object.keys({ ...holder.folders, ...holder.hosts }).length);
+  const listed = (/** @type {string} */ title, /** @type {string[][]} */ pairs) =>
+    pairs.length > 0 && h("div.card", {}, h("h3", {}, title), h("dl", {}, pairs.flatMap(([name, text]) => [h("dt", {}, name), h("dd.words", {}, text)])));
+  const others = holders.filter((holder) => holder.more.length).map((holder) => [holder.name, holder.more.join("\n")]);
+  return [
+    placed.length > 0 && h("div.scroll.matrix", { tabIndex: 0 }, h("table", {}, head, h("tbody", {}, placed.map(row)))),
+    h("div.pair", {}, listed("Where the folders are", folders.map((path) => [lastName(path), path])), listed("Accounts, programs and secrets", others)),
+  ];
 }
 
 /** @param {Denial} denial */

@@ -1,7 +1,7 @@
 // The files of a change: a list that draws only the rows in sight, and the two sides of the one in hand.
 
 import { ask, get } from "./api.js";
-import { count, fill, h, problem, sentence, size, tag, tick } from "./dom.js";
+import { count, fill, h, problem, size, tag, tick } from "./dom.js";
 import { trees } from "./tree.js";
 
 /** @typedef {import("./api.js").Edit & { index: number }} Row */
@@ -18,7 +18,7 @@ const isFolder = (/** @type {Row} */ row) => (row.after ?? row.before)?.type ===
 /** The line, with the part marked that differs from `other`. @param {string} line @param {string?} other */
 function marked(line, other) {
   if (other === null) return [line];
-  const [own, its] = [[...line], [...other]];
+  const [own, its] = [line, other].map((text) => text.match(/[\p{L}\p{N}]+|[^]/gu) ?? []);
   let [start, end] = [0, 0];
   while (start < own.length && own[start] === its[start]) start++;
   while (end < Math.min(own.length, its.length) - start && own.at(-1 - end) === its.at(-1 - end)) end++;
@@ -47,18 +47,19 @@ async function image(path, side, caption) {
   return h("figure", {}, h("figcaption", {}, caption), h("img", { src, alt: caption, onload: () => URL.revokeObjectURL(src) }));
 }
 
-/** @param {number} id @param {Row} row */
-async function compare(id, row) {
+/** @param {number} id @param {Row} row @param {string} name */
+async function compare(id, row, name) {
   const path = `changes/${id}/files/${row.index}`;
   const { rows, images, note } = await get(path);
   const sides = [images[0] && ["before", row.to ? "The file" : "Before"], images[1] && !(row.to && !note) && ["after", "After"]].filter(Boolean);
   const pictures = await Promise.all(sides.map(([side, caption]) => image(path, side, caption)));
   const sizes = [row.before, row.after].flatMap((side) => (side && !isFolder(row) ? [size(side.size)] : []));
-  const about = [!pictures.length && note, !pictures.length && !rows.length && [...new Set(sizes)].join(" → ")].filter(Boolean);
+  const about = [!pictures.length && note, !rows.length && [...new Set(sizes)].join(" → ")].filter(Boolean);
   return [
+    // The list may have cut the name short.
+    h("p.mono", {}, name, about.length > 0 && h("span.dim", {}, ` (${about.join(", ")})`)),
     pictures.length > 0 && h("div.pair", {}, pictures),
     rows.length > 0 && sideBySide(rows),
-    about.length > 0 && h("p.dim.small", {}, sentence(about.join(", "))),
   ];
 }
 
@@ -69,6 +70,8 @@ export function files(change, canTick, ticksChanged) {
   let base = parent(paths[0]);
   for (const path of paths) while (!path.startsWith(`${base}/`)) base = parent(base);
   const short = (/** @type {string} */ path) => path.slice(base.length + 1).replaceAll("\n", "\\n");
+  const ends = (/** @type {Row} */ row) => [row.path, row.to].flatMap((path) => (path ? [short(path) + (isFolder(row) ? "/" : "")] : []));
+  const nameOf = (/** @type {Row} */ row) => ends(row).join(" → ");
   // A folder that is only made or removed around other files goes with those.
   const holders = new Set(paths.map(parent));
   const listed = all.filter((row) => !(isFolder(row) && !(row.before && row.after) && holders.has(row.path)));
@@ -93,11 +96,10 @@ export function files(change, canTick, ticksChanged) {
   /** @param {Row} row @param {number} place */
   function line(row, place) {
     const box = canTick && h("input", { type: "checkbox", tabIndex: -1, ariaHidden: "true", checked: ticks.has(row), disabled: !row.open, onchange: () => set([row], !ticks.has(row)) });
-    const name = [row.path, row.to].flatMap((path) => (path ? [short(path) + (isFolder(row) ? "/" : "")] : [])).join(" → ");
     const aside = stands(row) ? (change.status === "pending" ? "applied" : "undone") : !isFolder(row) && size((row.after ?? row.before)?.size ?? 0);
     const onclick = (/** @type {Event} */ event) => (event.target === box ? list.focus() : go(place));
     const traits = { id: `file-${change.id}-${row.index}`, role: "option", ariaSelected: `${ticks.has(row)}`, ariaSetSize: rows.length, ariaPosInSet: place + 1, onclick };
-    const element = h(`div.file.${place === at ? "current" : ""}`, traits, box, tag(row.kind), h("span.grow.mono", {}, name), h("span.dim.small.size", {}, aside));
+    const element = h(`div.file.${place === at ? "current" : ""}`, traits, box, tag(row.kind), h("span.grow.mono", {}, nameOf(row)), h("span.dim.small.size", {}, aside));
     element.style.top = `${place * ROW}px`;
     return element;
   }
@@ -119,10 +121,8 @@ export function files(change, canTick, ticksChanged) {
     draw();
     clearTimeout(loading);
     if (!row) return fill(pane, h("p.dim", {}, "No file has that in its name."));
-    // The list may have cut the name short.
-    const name = h("p.mono", {}, short(row.path), row.to && ` → ${short(row.to)}`);
-    const shown = (/** @type {import("./dom.js").Child[]} */ parts) => rows[at] === row && fill(pane, name, parts);
-    loading = setTimeout(() => compare(change.id, row).then(shown, (error) => shown([problem(error)])), 60);
+    const shown = (/** @type {import("./dom.js").Child[]} */ parts) => rows[at] === row && fill(pane, parts);
+    loading = setTimeout(() => compare(change.id, row, nameOf(row)).then(shown, (error) => shown([problem(error)])), 60);
   }
 
   list.onkeydown = (event) => {
@@ -135,14 +135,14 @@ export function files(change, canTick, ticksChanged) {
   };
   every.onchange = () => set(rows, every.checked);
   filter.oninput = () => {
-    rows = listed.filter(({ path, to }) => `${short(path)} ${short(to ?? "")}`.toLowerCase().includes(filter.value.toLowerCase()));
+    rows = listed.filter((row) => nameOf(row).toLowerCase().includes(filter.value.toLowerCase()));
     go(0);
   };
   go(0);
 
   const where = h("span.grow.dim.small", {}, `${count(listed.length, "file")} in `, h("code", {}, base || "/"));
   const top = h("div.bar", {}, where, canTick && listed.length > 1 && tick("All", every), listed.length > IN_SIGHT && h("div", {}, filter));
-  const moves = all.filter((row) => row.to).map((row) => [row.path, row.to ?? ""].map((path) => short(path) + (isFolder(row) ? "/" : "")));
+  const moves = all.filter((row) => row.to).map(ends);
   return {
     element: h("div.stack", {}, moves.length > 0 && trees(moves), top, list, pane),
     ticked: () => [...ticks].map((row) => row.index),

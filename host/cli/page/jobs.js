@@ -30,7 +30,7 @@ function editor(job, close) {
 /** @param {Attempt} attempt */
 function past({ slot, time: began, outcome, detail, run }) {
   const link = run && h("a", { href: `#/run/${run}` }, `run ${run}`);
-  return h("div.bar.small", {}, time(slot ?? began), tag(outcome), h("span.grow.dim", {}, withCode(detail.slice(0, 300))), link);
+  return h("div.bar.small", {}, time(slot ?? began), tag(outcome), h("span.grow.dim", {}, withCode(detail.length > 160 ? `${detail.slice(0, 160)}…` : detail)), link);
 }
 
 /** @param {number} id */

@@ -15,7 +15,7 @@ export function entry(one) {
   const place = h("div.stack");
   place.style.flexBasis = "100%";
   const by = [`#${one.id}`, one.tool, one.run && h("a", { href: `#/run/${one.run}` }, `run ${one.run}`)].filter(Boolean);
-  const about = h("div.grow", {}, h("a", { href: `#/change/${one.id}` }, title(one)), h("div.dim.small", {}, by.flatMap((part, at) => [at > 0 && " · ", part])));
+  const about = h("div.grow", {}, h("a", { href: `#/change/${one.id}` }, title(one)), h("span.dim", {}, one.names && ` ${one.names}`), h("div.dim.small", {}, by.flatMap((part, at) => [at > 0 && " · ", part])));
   return keyed(h("div.row", {}, time(one.time, { hour: "2-digit", minute: "2-digit" }), about, standing(one), reverser(one, place, "quiet"), place), one.id);
 }
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use axum::Json;
 use axum::extract::{Path, Query, State};
-use belay_journal::{Change, ChangeKind, Id, Journal, Kind, OnConflict, Selection, Status};
+use belay_journal::{Change, ChangeKind, Id, Journal, Kind, OnConflict, Selection, Status, Summary};
 use belay_runtime::{Failure, Nobody, Options, Runtime};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -38,10 +38,23 @@ pub fn id(text: &str) -> Result<Id, Failure> {
     text.parse().map_err(|why| Failure::usage(why, "the history lists them"))
 }
 
-pub fn brief(change: &Change) -> Value {
+fn brief(change: &Change) -> Value {
     let mut json = show::change_json(change, []);
     (json["files"], json["words"]) = (Value::Null, change.summary.to_string().into());
     json
+}
+
+/// With the names of its first files, unless reading them would be slow.
+pub fn named(journal: &Journal, change: &Change) -> Answer<Value> {
+    let (mut json, Summary { created, modified, moved, deleted, .. }) = (brief(change), change.summary);
+    if (1..=1000).contains(&(created + modified + moved + deleted)) {
+        let diff = journal.diff(change.id)?;
+        let files = diff.edits.iter().filter(|edit| edit.moved || edit.subject().state.kind != Kind::Folder);
+        let mut names = files.filter_map(|edit| Some(edit.subject().path.file_name()?.to_string_lossy()));
+        let first = names.by_ref().take(2).collect::<Vec<_>>().join(", ");
+        json["names"] = format!("({first}{})", if names.next().is_some() { ", …" } else { "" }).into();
+    }
+    Ok(json)
 }
 
 pub async fn list(State(page): Shared, Query(among): Query<Among>) -> Answer {
@@ -59,7 +72,7 @@ pub async fn list(State(page): Shared, Query(among): Query<Among>) -> Answer {
         };
         let entry = |change| {
             Ok(if among.brief {
-                brief(change)
+                named(journal, change)?
             } else {
                 show::change_json(change, &journal.diff(change.id)?.edits)
             })

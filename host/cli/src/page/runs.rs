@@ -81,7 +81,12 @@ pub async fn show(State(page): Shared, Path(id): Path<String>, Query(since): Que
         json["state"] = if is_running { "running".into() } else { json["state"].take() };
         (json["steps"], json["live"], json["spent"]) = (steps.collect(), json!(shown), json!(state.spent));
         (json["plan"], json["ending"]) = (json!(state.proposed.unwrap_or(state.plan)), json!(state.ending));
-        json["changes"] = runtime.journal.changes(Id::Run(run))?.iter().map(changes::brief).collect();
+        json["changes"] = runtime
+            .journal
+            .changes(Id::Run(run))?
+            .iter()
+            .map(|change| changes::named(&runtime.journal, change))
+            .collect::<Answer<_>>()?;
         Ok(Json(json))
     })
     .await

@@ -50,7 +50,7 @@ fn a_run_is_started_answered_approved_in_part_and_undone() {
         (&hostile, "<script>alert(2)</script>"),
     ]);
     let model = Server::model([
-        calls("plan", json!({"steps": [{"action": "Clear <b>it</b> out", "reason": ""}]})),
+        calls("plan", json!({"steps": [{"do": "Clear <b>it</b> out", "why": ""}]})),
         calls("ask_user", json!({"question": "Is <i>all</i> of it old?"})),
         calls("files_delete_files", json!({"paths": ["keep.txt", "old.txt", HOSTILE]})),
         says("Cleared <u>two</u>."),
