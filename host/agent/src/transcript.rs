@@ -94,6 +94,14 @@ impl Transcript {
 
     /// Newest first: all but the workers', or the one that is named.
     pub fn runs(&self, only: Option<u64>) -> Result<Vec<RunRecord>, DatabaseError> {
+        self.records(only, u32::MAX)
+    }
+
+    pub fn latest(&self, most: u32) -> Result<Vec<RunRecord>, DatabaseError> {
+        self.records(None, most)
+    }
+
+    fn records(&self, only: Option<u64>, most: u32) -> Result<Vec<RunRecord>, DatabaseError> {
         let sql = "SELECT id, time, goal, model, ending, setup, spent FROM runs WHERE id BETWEEN ?1 AND ?2 AND (lead IS NULL OR ?1 = ?2) ORDER BY id DESC";
         let (mut query, range) =
             (self.0.prepare(sql)?, only.map_or((0, i64::MAX), |run| (run as i64, run as i64)));
@@ -102,7 +110,7 @@ impl Transcript {
             let spent = spent.map(|json| serde_json::from_str(&json)).transpose()?.unwrap_or_default();
             Ok(RunRecord { id: id as u64, time, goal, model, ending, setup, spent })
         };
-        query.query_map(range, |row| row.try_into())?.map(record).collect()
+        query.query_map(range, |row| row.try_into())?.take(most as usize).map(record).collect()
     }
 
     /// The result that a model knows by `id`.

@@ -8,7 +8,7 @@
  * @typedef {{ id: number, time: string, kind: string, status: string, run: string?, tool: string, words: string, names?: string,
  *   targets: number[], send: { what: string, outcome: string? }?, files: Edit[], request?: Send, broken_links?: string[] }} Change
  * @typedef {{ message: string, suggestion: string? }} Failure
- * @typedef {{ last: number, pending: number[], asking: string[], proposed: number[] }} State
+ * @typedef {{ last: number, pending: number[], asking: string[], ready: string[], proposed: number[] }} State
  */
 
 const token = new URLSearchParams(location.search).get("token");

@@ -1,7 +1,7 @@
 // One entry of the journal, with what can be done about it.
 
 import { Refusal, get, post } from "./api.js";
-import { button, count, fill, h, onChange, problem, sentence, tag, tell, time } from "./dom.js";
+import { button, count, fill, h, onChange, problem, sentence, settle, tag, tell, time } from "./dom.js";
 import { files } from "./files.js";
 
 /** @typedef {import("./api.js").Change} Change */
@@ -48,7 +48,7 @@ function conflict(error, lead, ...ways) {
 }
 
 /** @param {string} path @param {HTMLElement} place @param {object} choice */
-async function reverse(path, place, choice) {
+export async function reverse(path, place, choice) {
   try {
     const { change, warnings } = await post(path, choice);
     fill(place);
@@ -70,11 +70,11 @@ export function reverser({ id, kind, status }, place, look, choice = () => ({}))
   return isUndone ? button("Redo", look, place, () => reverse(`changes/${id}/redo`, place, {})) : null;
 }
 
-/** @param {Change} one @param {() => unknown} changed @param {() => unknown} decided */
-function parts(one, changed, decided) {
+/** @param {Change} one @param {Set<number>} unticked @param {() => unknown} changed @param {() => unknown} approved */
+function parts(one, unticked, changed, approved) {
   const [isPending, place, actions] = [one.status === "pending", h("div.stack"), h("div.bar")];
   const canTick = isPending || (one.kind === "change" && one.status !== "undone");
-  const list = one.files.length ? files(one, canTick, () => drawActions()) : null;
+  const list = one.files.length ? files(one, canTick, unticked, () => (fill(place), drawActions())) : null;
   const choice = () => (list?.isAll() === false ? { files: list.ticked() } : {});
   const decide = (/** @type {string} */ verb) => async () => {
     const chosen = verb === "approve" ? choice() : {};
@@ -84,7 +84,7 @@ function parts(one, changed, decided) {
       const waits = result.status === "pending";
       const news = verb === "reject" ? "Rejected." : waits ? "Its call needs another yes." : result.change?.words ? `Applied: ${result.change.words}.` : "Done.";
       tell([...sends, news, "files" in chosen && "The rest is still pending."].filter(Boolean).join("\n"));
-      if (!waits && !("files" in chosen)) await decided();
+      if (verb === "approve" && !waits && !("files" in chosen)) await approved();
       await changed();
     } catch (error) {
       // The card may be about to go, with its request settled.
@@ -94,7 +94,7 @@ function parts(one, changed, decided) {
   };
   const drawActions = () => {
     const ticked = list?.ticked().length ?? 1;
-    const which = one.send ? "" : list?.isAll() ? " all" : ` ${count(ticked, "file")}`;
+    const which = one.send ? "" : list?.hidden() ? ` ${count(ticked, "file")} (${list.hidden()} not shown)` : list?.isAll() ? " all" : ` ${count(ticked, "file")}`;
     const main = isPending ? button(`Approve${which}`, "main", place, decide("approve")) : reverser(one, place, "", choice);
     if (main && canTick) Object.assign(main, { disabled: !ticked }, !isPending && { textContent: `Undo${which}` });
     const reject = isPending && button(one.files.some((file) => !file.open) ? "Reject the rest" : one.send ? "Reject" : "Reject all", "bad", place, decide("reject"));
@@ -114,10 +114,11 @@ function parts(one, changed, decided) {
   ];
 }
 
-/** @param {number} id @param {() => unknown} decided Called once nothing of it is pending any more. */
-export function change(id, decided = () => {}) {
+/** @param {number} id @param {() => unknown} approved Called once all of it is approved here. */
+export function change(id, approved = () => {}) {
   const element = h("section.card", { ariaLabel: `Change ${id}` }, h("p.dim", {}, "Loading…"));
-  const draw = onChange((/** @type {Change} */ one) => fill(element, parts(one, reload, decided)));
+  const unticked = new Set();
+  const draw = onChange((/** @type {Change} */ one) => (settle(), fill(element, parts(one, unticked, reload, approved))));
   /** @returns {Promise<void>} */
   function reload() {
     return get(`changes/${id}`).then(draw, (error) => fill(element, problem(error)));

@@ -7,7 +7,7 @@ import { Refusal } from "./api.js";
 /** Spells out what could hide or reorder the text around it. @param {string} text */
 function plain(text) {
   const spelled = (/** @type {string} */ letter) => `\\u{${letter.charCodeAt(0).toString(16)}}`;
-  return text.replace(/(?![\n\t])[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu, spelled);
+  return text.replace(/(?![\n\t])[\p{Cc}\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff]/gu, spelled);
 }
 
 /** @param {(Child | Child[])[]} children */
@@ -46,7 +46,14 @@ export function keyed(element, key) {
   return element;
 }
 
-let fading = 0;
+let [fading, settling] = [0, 0];
+
+/** Buttons have just moved, so for a moment none takes a click that was meant for another. */
+export function settle() {
+  document.body.classList.add("settling");
+  clearTimeout(settling);
+  settling = setTimeout(() => document.body.classList.remove("settling"), 600);
+}
 
 /** @param {string} text */
 export function tell(text) {
@@ -82,6 +89,7 @@ async function attempt(control, place, work) {
   control.ariaBusy = "true";
   try {
     await work();
+    settle();
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
     if (!place.isConnected) return tell(error.message);
@@ -95,7 +103,9 @@ async function attempt(control, place, work) {
 /** @param {string} label @param {string} look @param {HTMLElement} place @param {() => unknown} work */
 export function button(label, look, place, work) {
   const element = h(`button.${look}`, { type: "button" }, label);
-  element.onclick = () => attempt(element, place, work);
+  // The second half of a double click would land on whatever has taken this button's place.
+  element.onclick = (event) => event.detail < 2 && attempt(element, place, work);
+  element.onkeydown = (event) => !event.repeat || event.key === "Tab";
   return element;
 }
 
@@ -136,7 +146,7 @@ export function tick(label, box) {
 const TONES = {
   good: ["create", "succeeded", "applied", "ok", "active", "approved", "passes"],
   bad: ["delete", "failed", "killed", "interrupted", "fails", "denied"],
-  warn: ["modify", "pending", "partly_undone", "out_of_budget", "unanswered", "planned", "proposed", "missed", "write", "send"],
+  warn: ["modify", "pending", "partly_undone", "out_of_budget", "unanswered", "planned", "ready", "proposed", "missed", "write", "send"],
   cool: ["move", "running", "read"],
 };
 

@@ -57,19 +57,23 @@ async function compare(id, row, name) {
   const about = [!pictures.length && note, !rows.length && [...new Set(sizes)].join(" → ")].filter(Boolean);
   return [
     // The list may have cut the name short.
-    h("p.mono", {}, name, about.length > 0 && h("span.dim", {}, ` (${about.join(", ")})`)),
+    h("p.mono.words", {}, name, about.length > 0 && h("span.dim", {}, ` (${about.join(", ")})`)),
     pictures.length > 0 && h("div.pair", {}, pictures),
     rows.length > 0 && sideBySide(rows),
   ];
 }
 
-/** @param {import("./api.js").Change} change @param {boolean} canTick @param {() => void} ticksChanged */
-export function files(change, canTick, ticksChanged) {
+/**
+ * @param {import("./api.js").Change} change @param {boolean} canTick
+ * @param {Set<number>} unticked It outlives the list, so that drawing that anew ticks nothing again.
+ * @param {() => void} ticksChanged
+ */
+export function files(change, canTick, unticked, ticksChanged) {
   const all = change.files.map((edit, index) => ({ ...edit, index }));
   const paths = all.flatMap(({ path, to }) => (to ? [path, to] : [path]));
   let base = parent(paths[0]);
   for (const path of paths) while (!path.startsWith(`${base}/`)) base = parent(base);
-  const short = (/** @type {string} */ path) => path.slice(base.length + 1).replaceAll("\n", "\\n");
+  const short = (/** @type {string} */ path) => path.slice(base.length + 1).replaceAll("\\", "\\\\").replaceAll("\n", "\\n");
   const ends = (/** @type {Row} */ row) => [row.path, row.to].flatMap((path) => (path ? [short(path) + (isFolder(row) ? "/" : "")] : []));
   const nameOf = (/** @type {Row} */ row) => ends(row).join(" → ");
   // A folder that is only made or removed around other files goes with those.
@@ -78,7 +82,7 @@ export function files(change, canTick, ticksChanged) {
   const stands = (/** @type {Row} */ row) => (canTick && !row.open ? 1 : 0);
   listed.sort((one, other) => stands(one) - stands(other) || ORDER.indexOf(one.kind) - ORDER.indexOf(other.kind));
   const open = listed.filter((row) => row.open);
-  const ticks = new Set(open);
+  const isTicked = (/** @type {Row} */ row) => row.open && !unticked.has(row.index);
   let [rows, at] = [listed, 0];
 
   const [sheet, pane, every, filter] = [h("div"), h("div.stack"), h("input"), h("input", { type: "search", placeholder: "Filter", ariaLabel: "Filter the files" })];
@@ -88,17 +92,17 @@ export function files(change, canTick, ticksChanged) {
 
   /** @param {Row[]} some @param {boolean} isOn */
   function set(some, isOn) {
-    for (const row of some) if (canTick && row.open) ticks[isOn ? "add" : "delete"](row);
+    for (const row of some) if (canTick && row.open) unticked[isOn ? "delete" : "add"](row.index);
     draw();
     ticksChanged();
   }
 
   /** @param {Row} row @param {number} place */
   function line(row, place) {
-    const box = canTick && h("input", { type: "checkbox", tabIndex: -1, ariaHidden: "true", checked: ticks.has(row), disabled: !row.open, onchange: () => set([row], !ticks.has(row)) });
+    const box = canTick && h("input", { type: "checkbox", tabIndex: -1, ariaHidden: "true", checked: isTicked(row), disabled: !row.open, onchange: () => set([row], !isTicked(row)) });
     const aside = stands(row) ? (change.status === "pending" ? "applied" : "undone") : !isFolder(row) && size((row.after ?? row.before)?.size ?? 0);
     const onclick = (/** @type {Event} */ event) => (event.target === box ? list.focus() : go(place));
-    const traits = { id: `file-${change.id}-${row.index}`, role: "option", ariaSelected: `${ticks.has(row)}`, ariaSetSize: rows.length, ariaPosInSet: place + 1, onclick };
+    const traits = { id: `file-${change.id}-${row.index}`, role: "option", ariaSelected: `${isTicked(row)}`, ariaSetSize: rows.length, ariaPosInSet: place + 1, onclick };
     const element = h(`div.file.${place === at ? "current" : ""}`, traits, box, tag(row.kind), h("span.grow.mono", {}, nameOf(row)), h("span.dim.small.size", {}, aside));
     element.style.top = `${place * ROW}px`;
     return element;
@@ -108,7 +112,7 @@ export function files(change, canTick, ticksChanged) {
     const first = Math.max(0, Math.floor(list.scrollTop / ROW) - IN_SIGHT);
     sheet.style.height = `${rows.length * ROW}px`;
     sheet.replaceChildren(...rows.slice(first, first + IN_SIGHT * 3).map((row, offset) => line(row, first + offset)));
-    const ticked = rows.filter((row) => ticks.has(row)).length;
+    const ticked = rows.filter(isTicked).length;
     Object.assign(every, { checked: ticked > 0, indeterminate: ticked > 0 && ticked < rows.filter((row) => row.open).length });
   }
 
@@ -128,7 +132,7 @@ export function files(change, canTick, ticksChanged) {
   list.onkeydown = (event) => {
     /** @type {Record<string, number>} */
     const moves = { ArrowDown: 1, ArrowUp: -1, PageDown: IN_SIGHT, PageUp: -IN_SIGHT, End: rows.length, Home: -rows.length };
-    if (event.key === " ") set(rows.slice(at, at + 1), !ticks.has(rows[at]));
+    if (event.key === " ") set(rows.slice(at, at + 1), !isTicked(rows[at]));
     else if (event.key in moves) go(at + moves[event.key]);
     else return;
     event.preventDefault();
@@ -137,6 +141,7 @@ export function files(change, canTick, ticksChanged) {
   filter.oninput = () => {
     rows = listed.filter((row) => nameOf(row).toLowerCase().includes(filter.value.toLowerCase()));
     go(0);
+    ticksChanged();
   };
   go(0);
 
@@ -145,7 +150,9 @@ export function files(change, canTick, ticksChanged) {
   const moves = all.filter((row) => row.to).map(ends);
   return {
     element: h("div.stack", {}, moves.length > 0 && trees(moves), top, list, pane),
-    ticked: () => [...ticks].map((row) => row.index),
-    isAll: () => ticks.size === open.length,
+    ticked: () => open.filter(isTicked).map((row) => row.index),
+    isAll: () => open.every(isTicked),
+    /** How many are ticked, and hidden by the filter. */
+    hidden: () => open.filter(isTicked).length - rows.filter(isTicked).length,
   };
 }

@@ -2,7 +2,7 @@
 
 import { get } from "./api.js";
 import { change, reverser, standing, title } from "./change.js";
-import { button, fill, h, heading, keyed, onChange, rows, tag, time } from "./dom.js";
+import { button, fill, h, heading, keyed, onChange, rows, settle, tag, time } from "./dom.js";
 
 /** @typedef {import("./api.js").Change} Change */
 
@@ -32,6 +32,7 @@ export function history(root) {
     const all = await get(`changes?brief=true&limit=${limit}`);
     const days = Map.groupBy(all, (one) => new Date(one.time).toLocaleDateString(undefined, { dateStyle: "full" }));
     fill(list, all.length ? [...days].flatMap(([day, entries]) => [h("h3", {}, day), rows(entries.map(entry), "")]) : rows([], "No changes yet."));
+    settle();
     more.hidden = all.length < limit;
     shown = `${last} ${limit}`;
   };
@@ -52,8 +53,13 @@ export function inbox(root) {
   /** @type {Map<number, ReturnType<typeof change>>} Kept, so that a new arrival neither moves them nor clears a tick. */
   const shown = new Map();
   const link = (/** @type {string} */ href, /** @type {string} */ text) => h("a.row", { href }, h("span.grow", {}, text), tag("pending", "open"));
-  const draw = onChange((/** @type {import("./api.js").State} */ { pending, asking, proposed }) => {
-    const all = [...asking.map((run) => link(`#/run/${run}`, `Run ${run} has a question`)), ...proposed.map((job) => link("#/jobs", `Job ${job} is proposed`))];
+  const draw = onChange((/** @type {import("./api.js").State} */ { pending, asking, ready, proposed }) => {
+    const all = [
+      ...asking.map((run) => link(`#/run/${run}`, `Run ${run} has a question`)),
+      ...ready.map((run) => link(`#/run/${run}`, `Run ${run} is ready to go on`)),
+      ...proposed.map((job) => link("#/jobs", `Job ${job} is proposed`)),
+    ];
+    settle();
     fill(links, (all.length > 0 || !pending.length) && rows(all, "Nothing waits for you."));
     for (const [id, card] of shown) {
       if (pending.includes(id)) card.reload();

@@ -1,8 +1,8 @@
 // One run as it goes: its plan, steps, cost and questions.
 
 import { get, post } from "./api.js";
-import { change, send } from "./change.js";
-import { button, count, field, fill, form, h, onChange, problem, tag, withCode } from "./dom.js";
+import { change, reverse, send } from "./change.js";
+import { button, count, field, fill, form, h, onChange, problem, settle, tag, withCode } from "./dom.js";
 import { entry } from "./journal.js";
 import { stateTag } from "./runs.js";
 
@@ -11,7 +11,7 @@ import { stateTag } from "./runs.js";
  * @typedef {{ role: string, text?: string, calls?: Call[], outcome?: string | object, verdicts?: [string, string?][],
  *   memories?: { line: string }[] }} Step
  * @typedef {{ id: string, kind: string, text: string, send: import("./api.js").Send, always?: string }} Question
- * @typedef {{ steps: { action: string, progress: string, finding: string }[] }} Plan
+ * @typedef {{ steps: { action: string, reason: string, progress: string, finding: string }[] }} Plan
  * @typedef {{ ending: string, summary?: string, message?: string, hint?: string, question?: string, limit?: string }} Ending
  */
 
@@ -36,10 +36,11 @@ function steps(list) {
     if (role === "checked") list.append(...verdicts.map(([check, why]) => h("p", {}, tag(why ? "fails" : "passes"), ` ${check} `, why)));
     const element = role === "result" && open.shift();
     if (!element) return;
-    const word = typeof outcome === "object" ? "pending" : ["looked", "acted"].includes(`${outcome}`) ? "ok" : "failed";
-    element.querySelector(".tag")?.replaceWith(tag(word, word === "pending" ? "asked" : word));
+    const word = typeof outcome === "object" ? "pending" : ["looked", "acted"].includes(`${outcome}`) ? "ok" : outcome === "not_made" ? "not_made" : "failed";
+    element.querySelector(".tag")?.replaceWith(tag(word, word === "pending" ? "asked" : undefined));
     element.append(h("pre", {}, text || "(no output)"));
-    element.hidden &&= word === "ok";
+    element.hidden &&= word !== "failed";
+    if (word === "failed") element.after(h("p.dim.small.why", {}, text?.replace(/^error: /, "").split("\n")[0].slice(0, 300)));
   };
 }
 
@@ -69,14 +70,16 @@ function ending(id, state, how) {
     succeeded: ["Its checks pass.", "Anything else?", "Send"],
     unverified: ["There was no check of the result.", "Anything else?", "Send"],
     unanswered: ["The model asks:", "Your answer", "Answer"],
-    planned: ["It waits for you to approve its plan.", "What to change, if anything", "Go on"],
-    out_of_budget: [`It ran out of ${how?.limit}.`],
-    pending: ["What it waited for is decided."],
+    planned: ["It waits for you to approve its plan.", "Or say what to change", "Approve the plan"],
+    out_of_budget: [`It ran out of ${how?.limit}. It can go on with the same budget again.`],
+    ready: ["What it waited for is decided.", "Anything to tell the model, such as why not"],
     stopped: ["It was stopped."],
     killed: ["Belay ended in the middle of it."],
   };
   const [news, label = "Anything to tell the model", press = "Go on"] = ways[state] ?? [];
-  text.required = press !== "Go on";
+  const submit = h("button.main", {}, press);
+  text.required = press === "Send" || press === "Answer";
+  if (state === "planned") text.oninput = () => (submit.textContent = text.value ? "Ask for that change" : press);
   return form(
     "card", () => post(`runs/${id}/resume`, { text: text.value }),
     how?.summary && h("p.words", {}, how.summary),
@@ -84,7 +87,7 @@ function ending(id, state, how) {
     news && h("p.dim.small", {}, news),
     how?.question && h("p.words", {}, how.question),
     field(label, text),
-    h("div.bar", {}, h("button.main", {}, press)),
+    h("div.bar", {}, submit),
   );
 }
 
@@ -96,21 +99,26 @@ export function run(root, id) {
   fill(root, h("div", {}, top, cost), place, plan, work, notes, next, made);
   next.ariaLive = "polite";
   const add = steps(list);
-  const drawTop = onChange((/** @type {string[]} */ [goal, state]) =>
-    fill(top, h("h1.grow", {}, goal.slice(0, 500)), stateTag(state), state === "running" && button("Stop", "bad", place, () => post(`runs/${id}/stop`))));
+  const drawTop = onChange((/** @type {[string, string, boolean]} */ [goal, state, canStop]) =>
+    fill(top, h("h1.grow", {}, goal.slice(0, 500)), stateTag(state), canStop && button("Stop", "bad", place, () => post(`runs/${id}/stop`))));
   const drawPlan = onChange((/** @type {Plan} */ { steps }) => {
-    const items = steps.map(({ action, progress, finding }) => h(`li.${progress}`, { title: progress }, action, finding && h("span.dim", {}, `: ${finding}`)));
+    const items = steps.map(({ action, reason, progress, finding }) => h(`li.${progress}`, { title: progress }, action, (finding || reason) && h("span.dim", {}, `: ${finding || reason}`)));
     fill(plan, items.length > 0 && h("div.card", {}, h("h2", {}, "Plan"), h("ol.plan", {}, items)));
   });
   const drawNotes = onChange((/** @type {[string[], object?]} */ [all, failure]) =>
     fill(notes, all.map((note) => h("div.notice", {}, h("p.words.small", {}, withCode(note)))), failure && problem(failure)));
-  const drawMade = onChange((/** @type {import("./api.js").Change[]} */ all) =>
-    fill(made, all.length > 0 && [h("h2", {}, "What it did"), h("div.card.rows", {}, all.map(entry))]));
+  const drawMade = onChange((/** @type {import("./api.js").Change[]} */ all) => {
+    const [inWay, applied] = [h("div.stack"), all.filter((one) => one.kind === "change" && one.status !== "undone")];
+    const undo = applied.length > 1 && button("Undo it all", "", inWay, () => reverse(`changes/${id}/undo`, inWay, {}));
+    fill(made, all.length > 0 && [h("div.bar", {}, h("h2.grow", {}, "What it did"), undo), inWay, h("div.card.rows", {}, all.map(entry))]);
+  });
   const drawNext = onChange((/** @type {[string, Question?, Ending?, number[]?]} */ [state, asked, how, pending = []]) => {
-    // Once all that it waited for is decided here, the run goes on by itself.
+    // Once all that it waited for is approved here, the run goes on by itself.
     const goOn = () => state === "pending" && pending.length === 1 && post(`runs/${id}/resume`);
     const waits = pending.map((one) => change(one, goOn).element);
-    fill(next, asked ? question(id, asked) : waits.length ? waits : state !== "running" && ending(id, state, how ?? null));
+    const summary = how?.summary && h("div.card", {}, h("p.words", {}, how.summary));
+    settle();
+    fill(next, asked ? question(id, asked) : waits.length ? [summary, ...waits] : state !== "running" && ending(id, state, how ?? null));
     if (asked) next.scrollIntoView({ block: "nearest" });
   });
   let [seen, restedAt] = [0, ""];
@@ -130,7 +138,7 @@ export function run(root, id) {
     said.hidden = !said.textContent;
     work.hidden = said.hidden && !list.querySelector(":scope > :not([hidden])");
     const isPending = (/** @type {{ status: string }} */ { status }) => status === "pending";
-    drawTop([goal, state]);
+    drawTop([goal, state, rest.can_stop]);
     drawPlan(rest.plan);
     drawNotes([live?.notes ?? [], live?.failure]);
     drawMade(changes.filter((/** @type {{ status: string }} */ one) => !isPending(one)));

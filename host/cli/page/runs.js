@@ -8,7 +8,7 @@ import { field, fill, form, h, heading, keyed, onChange, rows, tag, tick, time }
 /** @param {string} state */
 export function stateTag(state) {
   /** @type {Record<string, string>} */
-  const words = { unverified: "finished", pending: "awaits approval", unanswered: "has a question", planned: "has a plan" };
+  const words = { unverified: "finished", pending: "awaits approval", ready: "ready to go on", unanswered: "has a question", planned: "has a plan" };
   return tag(state, words[state]);
 }
 
@@ -17,17 +17,20 @@ export function runs(root) {
   const goal = h("textarea", { rows: 3, required: true, placeholder: "Sort this folder by file type, and write a report" });
   const [write, read] = ["~/Downloads", "~/Notes"].map((placeholder) => h("textarea", { rows: 1, placeholder, spellcheck: false }));
   const [plan, dry, list] = [h("input"), h("input"), h("div")];
+  const [steps, dollars] = [h("input", { type: "number", min: 1, max: 10000, placeholder: "12" }), h("input", { type: "number", min: 0.01, step: "any" })];
+  const budget = h("details", {}, h("summary.dim.small", {}, "Budget"), h("div.pair", {}, field("Steps", steps), field("Dollars", dollars)));
   const paths = (/** @type {HTMLInputElement} */ box) => box.value.split("\n").map((line) => line.trim()).filter(Boolean);
   const start = async () => {
     const wish = { goal: goal.value, write: paths(write), read: paths(read), plan: plan.checked, dry_run: dry.checked };
-    location.hash = `#/run/${(await post("runs", wish)).run}`;
+    const limits = { max_steps: steps.valueAsNumber || null, max_cost: dollars.valueAsNumber || null };
+    location.hash = `#/run/${(await post("runs", { ...wish, ...limits })).run}`;
   };
   const folders = h("div.pair", {}, field("Folders to change, one on each line", write), field("Folders only to read", read));
-  const choices = h("div.bar.grow", {}, tick("Show me a plan first", plan), tick("Change nothing until I approve", dry));
+  const choices = h("div.bar.grow", {}, tick("Show me a plan first", plan), tick("Dry run: keep changes for approval, and send nothing", dry));
   fill(
     root,
     heading("Runs", "A run has what your policy grants, and any folders that you add here."),
-    form("card", start, field("What do you want done?", goal), folders, h("div.bar", {}, choices, h("button.main", {}, "Start"))),
+    form("card", start, field("What do you want done?", goal), folders, budget, h("div.bar", {}, choices, h("button.main", {}, "Start"))),
     h("h2", {}, "Latest"),
     list,
   );

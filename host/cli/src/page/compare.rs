@@ -67,7 +67,7 @@ fn rows(old: &str, new: &str) -> Vec<Value> {
     let line = |lines: &[&str], at: Option<usize>, is_compared: bool| {
         at.map(|at| match lines[at].strip_suffix('\n') {
             Some(line) => line.strip_suffix('\r').filter(|_| !shows_returns).unwrap_or(line).to_owned(),
-            None => format!("{}{}", lines[at], if is_compared { " ∎" } else { "" }),
+            None => format!("{}{}", lines[at], if is_compared { " (no newline at the end)" } else { "" }),
         })
     };
     let mut rows = Vec::new();

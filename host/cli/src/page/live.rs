@@ -52,6 +52,11 @@ impl Live {
         locked(&self.shown).question.is_some()
     }
 
+    /// Only its watcher holds it besides the page's list.
+    pub fn is_going(self: &Arc<Self>) -> bool {
+        Arc::strong_count(self) > 1
+    }
+
     /// False if that question is no longer open.
     pub fn answer(&self, reply: Reply) -> bool {
         let open = locked(&self.shown).question.take_if(|open| open["id"] == *reply.question);
@@ -110,8 +115,8 @@ impl<'a> Watcher<'a> {
 impl Front for Watcher<'_> {
     fn begin_run(&self, run: u64) {
         let mut all = locked(&self.page.live);
-        // Only a watcher holds one besides this list, so these have ended long ago.
-        all.retain(|earlier, live| Arc::strong_count(live) > 1 || earlier + 20 > run);
+
+        all.retain(|earlier, live| live.is_going() || earlier + 20 > run);
         all.insert(run, self.live.clone());
         locked(&self.began).take().into_iter().for_each(|began| drop(began.send(Ok(run))));
     }
@@ -123,7 +128,12 @@ impl User for Watcher<'_> {
     }
 
     fn approve_send(&self, send: &SendPreview, _: bool) -> Option<Answer> {
-        self.decide(json!({"kind": "send", "send": send, "always": "Always for its like in this run"}))
+        let always = if send.is_program() {
+            "Always this command, in this run"
+        } else {
+            "Always to the same place, in this run"
+        };
+        self.decide(json!({"kind": "send", "send": send, "always": always}))
     }
 
     fn allow_host(&self, plugin: &str, rule: &NetRule, url: &str, can_keep: bool) -> Option<Answer> {

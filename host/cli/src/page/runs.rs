@@ -17,7 +17,9 @@ use super::{Answer, Page, Shared, changes, crashed, locked, unknown_verb};
 use crate::runner::Runner;
 use crate::show;
 
-const LISTED: usize = 50;
+const LISTED: u32 = 50;
+/// A run that waits is in the inbox until this many more have begun.
+const WATCHED: u32 = 10;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -27,6 +29,8 @@ pub struct Wish {
     write: Vec<String>,
     plan: bool,
     dry_run: bool,
+    max_steps: Option<std::num::NonZeroU32>,
+    max_cost: Option<f64>,
 }
 
 #[derive(Deserialize)]
@@ -42,9 +46,27 @@ fn run_id(text: &str) -> Result<u64, Failure> {
     }
 }
 
+/// How it ended, unless it is running, or what it waited for has been decided since.
+fn state<'a>(runtime: &Runtime, record: &'a RunRecord) -> &'a str {
+    match record.ending.as_deref() {
+        _ if runtime.is_running(record.id) => "running",
+        Some("pending") if runtime.journal.pending(Some(Id::Run(record.id))).is_err() => "ready",
+        ending => ending.unwrap_or("killed"),
+    }
+}
+
+/// Of the latest runs, those in this state.
+pub fn that_are(runtime: &Runtime, wanted: &[&str]) -> Result<Vec<String>, Failure> {
+    let latest = runtime.transcript()?.latest(WATCHED)?;
+    Ok(latest
+        .iter()
+        .filter(|record| wanted.contains(&state(runtime, record)))
+        .map(|record| format!("r{}", record.id))
+        .collect())
+}
+
 fn heading(runtime: &Runtime, record: &RunRecord) -> Value {
-    let state =
-        if runtime.is_running(record.id) { "running" } else { record.ending.as_deref().unwrap_or("killed") };
+    let state = state(runtime, record);
     let time = show::local_time(record.time, "%FT%T%:z");
     json!({"run": format!("r{}", record.id), "time": time, "goal": record.goal, "model": record.model, "state": state})
 }
@@ -52,13 +74,7 @@ fn heading(runtime: &Runtime, record: &RunRecord) -> Value {
 pub async fn list(State(page): Shared) -> Answer {
     page.work(async |runtime, _| {
         Ok(Json(
-            runtime
-                .transcript()?
-                .runs(None)?
-                .iter()
-                .take(LISTED)
-                .map(|record| heading(runtime, record))
-                .collect(),
+            runtime.transcript()?.latest(LISTED)?.iter().map(|record| heading(runtime, record)).collect(),
         ))
     })
     .await
@@ -70,7 +86,8 @@ pub async fn show(State(page): Shared, Path(id): Path<String>, Query(since): Que
         let (transcript, shown) =
             (runtime.transcript()?, locked(&page.live).get(&run).map(|live| locked(&live.shown).clone()));
         // First, so that a run which ends meanwhile is still said to be running, and is asked for again.
-        let is_running = runtime.is_running(run);
+        let (is_running, can_stop) =
+            (runtime.is_running(run), locked(&page.live).get(&run).is_some_and(|live| live.is_going()));
         let mut json = match transcript.runs(Some(run))?.first() {
             Some(record) => heading(runtime, record),
             None if shown.is_some() => json!({"run": format!("r{run}"), "goal": "", "state": "killed"}),
@@ -81,6 +98,7 @@ pub async fn show(State(page): Shared, Path(id): Path<String>, Query(since): Que
         json["state"] = if is_running { "running".into() } else { json["state"].take() };
         (json["steps"], json["live"], json["spent"]) = (steps.collect(), json!(shown), json!(state.spent));
         (json["plan"], json["ending"]) = (json!(state.proposed.unwrap_or(state.plan)), json!(state.ending));
+        json["can_stop"] = (can_stop && is_running).into();
         json["changes"] = runtime
             .journal
             .changes(Id::Run(run))?
@@ -122,6 +140,8 @@ pub async fn start(State(page): Shared, Json(wish): Json<Wish>) -> Answer {
         let mut runner =
             Runner::new(runtime, session, runtime.model(page.profile.as_deref()).await?, watcher, page.log)?;
         runner.profile.clone_from(&page.profile);
+        runner.budget.steps = wish.max_steps.map_or(runner.budget.steps, Into::into);
+        runner.budget.dollars = wish.max_cost;
         let goal = Goal { text: wish.goal, needs_plan: wish.plan, ..Goal::default() };
         runner.work(goal, watcher.live.cancel.clone()).await.map(drop)
     })
@@ -134,7 +154,7 @@ pub async fn act(
     reply: Option<Json<Reply>>,
 ) -> Answer {
     let (run, Json(reply)) = (run_id(&id)?, reply.unwrap_or_default());
-    let live = locked(&page.live).get(&run).cloned();
+    let live = locked(&page.live).get(&run).filter(|live| live.is_going()).cloned();
     let too_late =
         |why: &str| Err(Failure::new(FailureKind::Conflict, why).hint("look at the run again").into());
     match (verb.as_str(), live) {
@@ -157,7 +177,7 @@ pub async fn act(
             .await;
         }
         ("stop", Some(live)) => live.cancel.cancel(),
-        ("stop", None) => return too_late("that run was not started here, so stop it where it was"),
+        ("stop", None) => return too_late("that run has ended, or is running elsewhere"),
         ("answer", Some(live)) if live.answer(reply) => {}
         ("answer", _) => return too_late("that question is no longer open"),
         _ => return Err(unknown_verb(&verb)),

@@ -82,8 +82,12 @@ fn a_run_is_started_answered_approved_in_part_and_undone() {
          for (const key of ['ArrowDown', 'Space']) await page.keyboard.press(key);
          await page.getByRole('button', { name: 'Approve 2 files' }).press('Enter'); await see('Reject the rest')",
     );
+    assert_eq!(
+        browser.run("return page.getByRole('button', { name: 'Approve 0 files' }).isDisabled()"),
+        true
+    );
     assert_eq!(world.tree("work").into_keys().collect::<Vec<_>>(), [world.path("work/keep.txt")]);
-    browser.run("await press('Reject the rest'); await see('Cleared <u>two</u>.')");
+    browser.run("await press('Reject the rest'); await press('Go on'); await see('Cleared <u>two</u>.')");
 
     browser.run("await page.getByRole('link', { name: 'History' }).click(); await see('Rejection of'); await press('Undo'); await see('undone')");
     assert_eq!(world.tree("work"), before);
@@ -127,7 +131,7 @@ fn the_inbox_shows_diffs_images_moves_and_sends_from_the_terminal() {
     );
     browser.run(
         "for (const [id, name] of [[1, 'Reject all'], [2, 'Approve all'], [3, 'Approve']])
-           await page.getByLabel(`Change ${id}`).getByRole('button', { name }).click();
+           await page.getByLabel(`Change ${id}`).getByRole('button', { name }).dblclick({ delay: 150 });
          await see('Nothing waits for you')",
     );
     assert_eq!(
