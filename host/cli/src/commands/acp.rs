@@ -1,23 +1,136 @@
-//! `belay acp`.
+//! `belay acp`: the Agent Client Protocol on stdio. This thread only passes messages on.
 
-use belay_runtime::{Options, Runtime};
+mod calls;
+mod conversation;
+mod editor;
+mod permission;
+mod prompt;
+mod sessions;
+mod slash;
 
+use std::sync::Arc;
+
+use agent_client_protocol::schema::ProtocolVersion;
+use agent_client_protocol::v1::schema::{
+    AgentCapabilities, CancelNotification, CloseSessionRequest, CloseSessionResponse, Implementation,
+    InitializeRequest, InitializeResponse, NewSessionRequest, PromptCapabilities, PromptRequest,
+    SessionCapabilities, SessionCloseCapabilities,
+};
+use agent_client_protocol::{
+    Agent, ByteStreams, Error, ErrorCode, on_receive_notification, on_receive_request,
+};
+use belay_agent::Budget;
+use belay_runtime::{Failure, FailureKind, Home, Machine, Options, Runtime};
+use tokio_util::compat::{TokioAsyncReadCompatExt, TokioAsyncWriteCompatExt};
+
+use self::sessions::Sessions;
 use super::Outcome;
-use crate::args::Work;
+use crate::Exit;
+use crate::args::{Limits, Work};
 use crate::show::Printer;
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// For each prompt, change nothing until you have approved a plan
+    #[arg(long)]
+    plan: bool,
+    #[command(flatten)]
+    limits: Limits,
     #[command(flatten)]
     work: Work,
 }
 
+/// What the command line sets for a session.
+#[derive(Clone)]
+struct Terms {
+    home: Home,
+    /// Unless it is the home's own, which need not exist.
+    policy: Option<std::path::PathBuf>,
+    machine: Arc<Machine>,
+    options: Options,
+    profile: Option<String>,
+    budget: Budget,
+    needs_plan: bool,
+    out: Printer,
+}
+
+/// An editor may show only the message, so the next step goes there too.
+fn error(failure: Failure) -> Error {
+    let code = match failure.kind {
+        FailureKind::Usage => ErrorCode::INVALID_PARAMS,
+        _ => ErrorCode::INTERNAL_ERROR,
+    };
+    let hint = failure.suggestion.map(|hint| format!("\nhint: {hint}"));
+    Error::new(code, failure.message + &hint.unwrap_or_default())
+}
+
+fn introduction() -> InitializeResponse {
+    let capabilities = AgentCapabilities::new()
+        .prompt_capabilities(PromptCapabilities::new().embedded_context(true))
+        .session_capabilities(SessionCapabilities::new().close(SessionCloseCapabilities::new()));
+    InitializeResponse::new(ProtocolVersion::V1)
+        .agent_capabilities(capabilities)
+        .agent_info(Implementation::new("belay", env!("CARGO_PKG_VERSION")).title("Belay".to_owned()))
+}
+
 pub async fn acp(
-    _runtime: &Runtime,
+    runtime: &Runtime,
     args: Args,
-    (options, _profile): (Options, Option<String>),
-    _out: Printer,
+    (options, profile): (Options, Option<String>),
+    out: Printer,
 ) -> Outcome {
-    let _ = args.work.options(options);
-    Ok(crate::Exit::DONE)
+    let sessions = &Sessions::new(Terms {
+        home: runtime.home.clone(),
+        policy: Some(runtime.policy.path.clone())
+            .filter(|path| *path != runtime.home.path().join("policy.toml")),
+        machine: runtime.machine.clone(),
+        options: args.work.options(options),
+        profile,
+        budget: args.limits.over(Budget::default()),
+        needs_plan: args.plan,
+        // Stdout is the protocol's alone.
+        out: Printer { json: true, events: false, ..out },
+    });
+    if crate::terminal::is_attended() {
+        out.note("This waits for an editor on stdin. For a conversation here, press Ctrl-D and run `belay`.");
+    }
+    let served = Agent
+        .v1()
+        .name("belay")
+        .on_receive_request(
+            async |_: InitializeRequest, responder, _| responder.respond(introduction()),
+            on_receive_request!(),
+        )
+        .on_receive_request(
+            async move |request: NewSessionRequest, responder, client| {
+                sessions.open(request, responder, client)
+            },
+            on_receive_request!(),
+        )
+        .on_receive_request(
+            async move |request: PromptRequest, responder, _| sessions.prompt(request, responder),
+            on_receive_request!(),
+        )
+        .on_receive_request(
+            async move |request: CloseSessionRequest, responder, _| {
+                responder.respond_with_result(
+                    sessions.close(&request.session_id).map(|()| CloseSessionResponse::new()),
+                )
+            },
+            on_receive_request!(),
+        )
+        .on_receive_notification(
+            async move |notice: CancelNotification, _| {
+                sessions.cancel(&notice.session_id);
+                Ok(())
+            },
+            on_receive_notification!(),
+        )
+        .connect_to(ByteStreams::new(tokio::io::stdout().compat_write(), tokio::io::stdin().compat()))
+        .await;
+    sessions.end().await;
+    served.map(|()| Exit::DONE).map_err(|error| {
+        Failure::new(FailureKind::Io, format!("the connection to the editor broke: {error}"))
+            .hint("start Belay again from the editor; `belay log` shows what was done")
+    })
 }

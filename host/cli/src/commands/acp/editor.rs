@@ -1,0 +1,246 @@
+//! The person at the editor: what they see of the work, and what they are asked.
+
+use std::cell::{Cell, RefCell};
+
+use agent_client_protocol::Client;
+use agent_client_protocol::v1::ConnectionTo;
+use agent_client_protocol::v1::schema::{
+    self, ContentChunk, PlanEntry, PlanEntryPriority, PlanEntryStatus, SessionId, SessionNotification,
+    SessionUpdate, ToolCall, ToolCallContent, ToolCallId, ToolCallStatus, ToolCallUpdate,
+    ToolCallUpdateFields, ToolKind,
+};
+use belay_agent::{Outcome, Person, Plan, Progress, Step};
+use belay_journal::Diff;
+use belay_policy::{Mount, NetRule};
+use belay_runtime::{Answer, Approval, Receipt, Runtime, SendPreview, Status, User, random_token};
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+
+use super::calls::{self, fenced};
+use crate::runner::Front;
+use crate::show;
+
+/// How much of a call's result is shown.
+const SHOWN: usize = 4000;
+
+/// The connection, for one session.
+#[derive(Clone)]
+pub struct Line {
+    pub client: ConnectionTo<Client>,
+    pub id: SessionId,
+}
+
+impl Line {
+    /// If the editor has gone, the run is being stopped already.
+    pub fn update(&self, update: SessionUpdate) {
+        let _ = self.client.send_notification(SessionNotification::new(self.id.clone(), update));
+    }
+}
+
+pub struct Editor<'a> {
+    pub runtime: &'a Runtime,
+    pub line: Line,
+    pub mounts: RefCell<Vec<Mount>>,
+    /// The turn's run, once that has begun.
+    pub run: Cell<Option<u64>>,
+    pub cancel: RefCell<CancellationToken>,
+    /// The calls that have not ended. A worker's lie on top of its lead's.
+    pub open: RefCell<Vec<ToolCallId>>,
+    /// What must come before the next words, since an editor joins all that it is sent.
+    gap: Cell<&'static str>,
+    is_speaking: Cell<bool>,
+}
+
+fn result(text: &str) -> Option<ToolCallContent> {
+    let end = text.floor_char_boundary(SHOWN);
+    let more = if end < text.len() { "\n…" } else { "" };
+    (!text.is_empty()).then(|| fenced(&format!("{}{more}", &text[..end])).into())
+}
+
+impl<'a> Editor<'a> {
+    pub fn new(runtime: &'a Runtime, line: Line) -> Self {
+        let (mounts, run, cancel, open, gap, is_speaking) = Default::default();
+        Self { runtime, line, mounts, run, cancel, open, gap, is_speaking }
+    }
+
+    pub fn begin_turn(&self, cancel: CancellationToken) {
+        self.cancel.replace(cancel);
+        self.run.set(None);
+        self.end_line();
+        self.gap.set("");
+    }
+
+    pub fn end_turn(&self) {
+        self.end_open(ToolCallStatus::Failed, "");
+        self.runtime.journal.take_notices().iter().for_each(|notice| User::warn(self, notice));
+    }
+
+    /// A paragraph of Markdown.
+    pub fn say(&self, text: &str) {
+        self.end_line();
+        self.hear(text);
+        self.end_line();
+    }
+
+    pub fn begin_call(&self, call: impl FnOnce(String) -> ToolCall) -> ToolCallId {
+        let call = call(random_token());
+        let id = call.tool_call_id.clone();
+        self.line.update(SessionUpdate::ToolCall(call));
+        id
+    }
+
+    pub fn amend(&self, id: ToolCallId, fields: ToolCallUpdateFields) {
+        self.line.update(SessionUpdate::ToolCallUpdate(ToolCallUpdate::new(id, fields)));
+    }
+
+    fn end_open(&self, status: ToolCallStatus, text: &str) {
+        for id in self.open.take() {
+            self.amend(id, ToolCallUpdateFields::new().status(status).content(Vec::from_iter(result(text))));
+        }
+    }
+
+    pub fn show_change(&self, title: &str, kind: ToolKind, diffs: &[Diff]) {
+        let (content, places) = calls::change(diffs, self.runtime);
+        self.begin_call(|id| {
+            ToolCall::new(id, title)
+                .kind(kind)
+                .status(ToolCallStatus::Completed)
+                .content(content)
+                .locations(places)
+        });
+    }
+
+    fn show_plan(&self, plan: &Plan, is_approved: bool) {
+        let current =
+            plan.steps.iter().position(|step| step.progress == Progress::Open).filter(|_| is_approved);
+        let entries = plan.steps.iter().enumerate().map(|(at, step)| {
+            // The protocol has no status for a step that was given up.
+            let (mark, status) = match step.progress {
+                Progress::Done => ("", PlanEntryStatus::Completed),
+                Progress::Failed => ("[dropped] ", PlanEntryStatus::Completed),
+                Progress::Open if current == Some(at) => ("", PlanEntryStatus::InProgress),
+                Progress::Open => ("", PlanEntryStatus::Pending),
+            };
+            PlanEntry::new(format!("{mark}{}", show::inline(&step.action)), PlanEntryPriority::Medium, status)
+        });
+        self.line.update(SessionUpdate::Plan(schema::Plan::new(entries.collect())));
+    }
+}
+
+impl Front for Editor<'_> {
+    fn begin_run(&self, run: u64) {
+        self.run.set(Some(run));
+    }
+
+    fn end_line(&self) {
+        if self.is_speaking.replace(false) {
+            self.gap.set("\n\n");
+        }
+    }
+}
+
+impl User for Editor<'_> {
+    fn approve(&self, approval: &Approval) -> Option<Answer> {
+        self.ask_change(approval)
+    }
+
+    fn approve_send(&self, send: &SendPreview, _in_run: bool) -> Option<Answer> {
+        self.ask_send(send)
+    }
+
+    fn allow_host(&self, plugin: &str, rule: &NetRule, url: &str, can_keep: bool) -> Option<Answer> {
+        self.ask_host(plugin, rule, url, can_keep)
+    }
+
+    fn confirm(&self, question: &str) -> Option<bool> {
+        self.ask_whether("Belay has a question", question, ["Yes", "No"])
+    }
+
+    fn note(&self, text: &str) {
+        self.say(&fenced(text));
+    }
+
+    fn warn(&self, text: &str) {
+        self.note(&format!("warning: {text}"));
+    }
+
+    fn progress(&self, progress: Option<&belay_sandbox::Progress>) {
+        if let Some((progress, id)) = progress.zip(self.open.borrow().last()) {
+            let count = progress.total.map(|total| format!("{}/{total} ", progress.done));
+            let content = result(&(count.unwrap_or_default() + &progress.message));
+            self.amend(id.clone(), ToolCallUpdateFields::new().content(Vec::from_iter(content)));
+        }
+    }
+
+    fn calling(&self, tool: &str, arguments: &Value) {
+        let title = format!("{} {}", show::inline(tool), show::arguments(arguments));
+        let id = self.begin_call(|id| {
+            ToolCall::new(id, title.trim_end())
+                .kind(calls::kind(tool))
+                .status(ToolCallStatus::InProgress)
+                .locations(calls::named(arguments, &self.mounts.borrow()))
+                .raw_input(arguments.clone())
+        });
+        self.open.borrow_mut().push(id);
+    }
+
+    fn called(&self, receipt: &Receipt) {
+        let Some(id) = self.open.borrow_mut().pop() else { return };
+        let diffs = receipt.change.as_ref().map(|change| std::slice::from_ref(&change.diff));
+        let (mut content, places) = calls::change(diffs.unwrap_or_default(), self.runtime);
+        let (status, text) = match &receipt.error {
+            Some(failure) => (ToolCallStatus::Failed, super::error(failure.clone()).message),
+            None if receipt.status == Status::Pending => {
+                (ToolCallStatus::Failed, "Not done, since it awaits approval.".into())
+            }
+            None => (ToolCallStatus::Completed, belay_agent::render(&receipt.data)),
+        };
+        content.extend(result(&text));
+        // A copy that lacks them would otherwise look complete.
+        if let (Some(first), true) = (receipt.hidden.first(), receipt.acted()) {
+            let (first, all) = (show::path(first), receipt.hidden.len());
+            content
+                .extend(result(&format!("Hidden from the tool, and so left out: {first} ({all} in all).")));
+        }
+        let places = (!places.is_empty()).then_some(places);
+        self.amend(id, ToolCallUpdateFields::new().status(status).content(content).locations(places));
+    }
+}
+
+impl Person for Editor<'_> {
+    fn hear(&self, text: &str) {
+        if !text.is_empty() {
+            self.is_speaking.set(true);
+            let text = self.gap.take().to_owned() + &show::block(text);
+            self.line.update(SessionUpdate::AgentMessageChunk(ContentChunk::new(text.into())));
+        }
+    }
+
+    fn warn(&self, text: &str) {
+        User::warn(self, text);
+    }
+
+    fn see(&self, step: &Step) {
+        match step {
+            Step::Model { .. } => self.end_line(),
+            Step::Plan { plan, is_approved } => self.show_plan(plan, *is_approved),
+            // The memory's tools give no receipt.
+            Step::Result(answered) => {
+                let is_done = matches!(answered.result.outcome, Outcome::Looked | Outcome::Acted);
+                let status = if is_done { ToolCallStatus::Completed } else { ToolCallStatus::Failed };
+                self.end_open(status, &answered.result.text);
+            }
+            Step::Checked { .. } | Step::Recalled { .. } => {
+                show::decision(step).iter().for_each(|text| self.note(text))
+            }
+            _ => {}
+        }
+    }
+
+    /// A no has no reason with it, so the run waits for the next prompt to give one.
+    fn approve_plan(&self, plan: &Plan) -> Option<Result<(), String>> {
+        self.show_plan(plan, false);
+        self.ask_whether("Go ahead with this plan?", &plan.to_string(), ["Go ahead", "Change it"])?
+            .then_some(Ok(()))
+    }
+}

@@ -1,0 +1,108 @@
+//! Asks for a yes through the editor. Only the choice of an option that was offered as one is a yes.
+
+use agent_client_protocol::v1::schema::PermissionOptionKind::{self, AllowAlways, AllowOnce, RejectOnce};
+use agent_client_protocol::v1::schema::{
+    PermissionOption, RequestPermissionOutcome, RequestPermissionRequest, ToolCall, ToolCallContent,
+    ToolCallStatus, ToolCallUpdate, ToolCallUpdateFields,
+};
+use belay_policy::NetRule;
+use belay_runtime::{Answer, Approval, SendPreview};
+
+use super::calls::{self, fenced};
+use super::editor::Editor;
+use crate::show::{self, inline};
+use crate::terminal::reason;
+
+fn option(kind: PermissionOptionKind, name: &str) -> PermissionOption {
+    let id = match kind {
+        AllowOnce => "once",
+        AllowAlways => "always",
+        _ => "reject",
+    };
+    PermissionOption::new(id, name, kind)
+}
+
+impl Editor<'_> {
+    /// Blocks until the user has chosen. `None` if the turn is cancelled, or the editor gives no answer.
+    fn choose(
+        &self,
+        title: &str,
+        content: Vec<ToolCallContent>,
+        options: Vec<PermissionOption>,
+    ) -> Option<PermissionOptionKind> {
+        let cancel = Some(self.cancel.borrow().clone()).filter(|cancel| !cancel.is_cancelled())?;
+        // A request must be about a call, so a plan is given one.
+        let open = self.open.borrow().last().cloned();
+        let id = open.clone().unwrap_or_else(|| self.begin_call(|id| ToolCall::new(id, title)));
+        let fields = ToolCallUpdateFields::new()
+            .title(title.to_owned())
+            .status(ToolCallStatus::Pending)
+            .content(content);
+        let call = ToolCallUpdate::new(id.clone(), fields);
+        let request = RequestPermissionRequest::new(self.line.id.clone(), call, options.clone());
+        let (sent, (tell, told)) = (self.line.client.send_request(request), std::sync::mpsc::channel());
+        tokio::spawn(
+            cancel.clone().run_until_cancelled_owned(async move { tell.send(sent.block_task().await) }),
+        );
+
+        let chosen = match told.recv().ok().and_then(Result::ok).map(|response| response.outcome) {
+            _ if cancel.is_cancelled() => None,
+            Some(RequestPermissionOutcome::Selected(choice)) => {
+                options.iter().find(|option| option.option_id == choice.option_id).map(|option| option.kind)
+            }
+            // This may come just before the cancel itself.
+            Some(RequestPermissionOutcome::Cancelled) => {
+                cancel.cancel();
+                None
+            }
+            _ => None,
+        };
+        let status = match (open, chosen) {
+            (Some(_), _) => ToolCallStatus::InProgress,
+            (None, Some(AllowOnce)) => ToolCallStatus::Completed,
+            (None, _) => ToolCallStatus::Failed,
+        };
+        self.amend(id, ToolCallUpdateFields::new().status(status));
+        chosen
+    }
+
+    /// What is cancelled is dropped. What the editor failed to ask is left for `belay approve`.
+    fn decide(&self, title: &str, content: Vec<ToolCallContent>, always: Option<&str>) -> Option<Answer> {
+        let always = always.map(|name| option(AllowAlways, name));
+        let options = [Some(option(AllowOnce, "Allow once")), always, Some(option(RejectOnce, "Reject"))];
+        match self.choose(title, content, options.into_iter().flatten().collect()) {
+            Some(AllowOnce) => Some(Answer::Yes),
+            Some(AllowAlways) => Some(Answer::Always),
+            None if !self.cancel.borrow().is_cancelled() => None,
+            _ => Some(Answer::No(String::new())),
+        }
+    }
+
+    pub fn ask_change(&self, approval: &Approval) -> Option<Answer> {
+        let reasons = approval.reasons.iter().map(reason).collect::<Vec<_>>().join(" and ");
+        let (mut content, _) = calls::change(std::slice::from_ref(approval.diff), self.runtime);
+        let broken = approval.diff.links_that_break().into_iter();
+        let broken: String =
+            broken.map(|link| format!("warning: the link {} would break\n", show::path(&link))).collect();
+        content.extend((!broken.is_empty()).then(|| fenced(&broken).into()));
+        let always = format!("Allow {reasons} for the rest of this prompt");
+        self.decide(&format!("{}: {reasons}", inline(approval.tool)), content, Some(&always))
+    }
+
+    pub fn ask_send(&self, send: &SendPreview) -> Option<Answer> {
+        let act = if send.is_program() { "running a program" } else { "a send, which cannot be undone" };
+        let (title, content) = (format!("{}: {act}", inline(&send.tool)), fenced(&show::send(send, true)));
+        self.decide(&title, vec![content.into()], Some("Allow its like for the rest of this prompt"))
+    }
+
+    pub fn ask_host(&self, plugin: &str, rule: &NetRule, url: &str, can_keep: bool) -> Option<Answer> {
+        let content = fenced(&format!("It wants {}\nand needs the grant {rule}", inline(url)));
+        let always = can_keep.then_some("Allow always, in the policy");
+        self.decide(&format!("{}: reaching a new host", inline(plugin)), vec![content.into()], always)
+    }
+
+    pub fn ask_whether(&self, title: &str, text: &str, [yes, no]: [&str; 2]) -> Option<bool> {
+        let options = vec![option(AllowOnce, yes), option(RejectOnce, no)];
+        self.choose(title, vec![fenced(text).into()], options).map(|kind| kind == AllowOnce)
+    }
+}

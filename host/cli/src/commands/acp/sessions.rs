@@ -1,0 +1,125 @@
+//! The open sessions. Each has a thread, since a runtime cannot be shared and a question blocks.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use agent_client_protocol::v1::schema::{
+    NewSessionRequest, NewSessionResponse, PromptRequest, PromptResponse, SessionId,
+};
+use agent_client_protocol::v1::{ConnectionTo, Responder};
+use agent_client_protocol::{Client, Error};
+use belay_policy::Mode;
+use belay_policy::units::count;
+use belay_runtime::{Failure, Folder, random_token};
+use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+
+use super::conversation::{Conversation, Turn};
+use super::editor::Line;
+use super::{Terms, error};
+use crate::show;
+
+struct Open {
+    turns: UnboundedSender<Turn>,
+    /// For every prompt since the last cancel.
+    cancel: CancellationToken,
+}
+
+impl Drop for Open {
+    fn drop(&mut self) {
+        self.cancel.cancel();
+    }
+}
+
+pub struct Sessions {
+    terms: Terms,
+    open: Mutex<HashMap<SessionId, Open>>,
+    threads: Mutex<JoinSet<()>>,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn unknown(id: &SessionId) -> Error {
+    error(Failure::usage(format!("there is no session `{id}`"), "start a new one"))
+}
+
+impl Sessions {
+    pub(super) fn new(terms: Terms) -> Self {
+        Self { terms, open: Mutex::default(), threads: Mutex::default() }
+    }
+
+    /// `cwd` comes first, as the working directory. If the command line names it, that grant stands.
+    fn terms_in(&self, cwd: &Path) -> Result<Terms, Failure> {
+        if !cwd.is_absolute() || !cwd.is_dir() {
+            let message =
+                format!("the session's cwd, `{}`, is not the full path of a folder", show::path(cwd));
+            return Err(Failure::usage(message, "open a folder in the editor"));
+        }
+        let (mut terms, own) =
+            (self.terms.clone(), Folder { path: cwd.into(), guest: None, mode: Mode::Write });
+        let (real, folders) = (own.mount()?.real, &mut terms.options.folders);
+        let named = folders.iter().position(|folder| folder.mount().is_ok_and(|mount| mount.real == real));
+        let first = named.map_or(own, |at| folders.remove(at));
+        folders.insert(0, first);
+        Ok(terms)
+    }
+
+    pub fn open(
+        &self,
+        request: NewSessionRequest,
+        responder: Responder<NewSessionResponse>,
+        client: ConnectionTo<Client>,
+    ) -> Result<(), Error> {
+        let terms = match self.terms_in(&request.cwd) {
+            Ok(terms) => terms,
+            Err(failure) => return responder.respond_with_error(error(failure)),
+        };
+        let notice = (!request.mcp_servers.is_empty()).then(|| {
+            format!(
+                "Belay has not started the editor's {}, since no sandbox would hold it. To use one, name it under [mcp] in config.toml.",
+                count(request.mcp_servers.len(), "MCP server")
+            )
+        });
+        let (id, (turns, queue)) = (SessionId::new(random_token()), unbounded_channel());
+        lock(&self.open).retain(|_, open| !open.turns.is_closed());
+        lock(&self.open).insert(id.clone(), Open { turns, cancel: CancellationToken::new() });
+        let (line, tasks, mut threads) =
+            (Line { client, id }, tokio::runtime::Handle::current(), lock(&self.threads));
+        while threads.try_join_next().is_some() {}
+        threads.spawn_blocking(move || {
+            tasks.block_on(Conversation::new(terms, line, notice).hold(responder, queue))
+        });
+        Ok(())
+    }
+
+    pub fn prompt(&self, request: PromptRequest, responder: Responder<PromptResponse>) -> Result<(), Error> {
+        let open = lock(&self.open);
+        let Some(Open { turns, cancel }) = open.get(&request.session_id) else {
+            return responder.respond_with_error(unknown(&request.session_id));
+        };
+        turns
+            .send(Turn { blocks: request.prompt, responder, cancel: cancel.child_token() })
+            .or_else(|unsent| unsent.0.responder.respond_with_error(unknown(&request.session_id)))
+    }
+
+    pub fn cancel(&self, id: &SessionId) {
+        if let Some(open) = lock(&self.open).get_mut(id) {
+            std::mem::take(&mut open.cancel).cancel();
+        }
+    }
+
+    pub fn close(&self, id: &SessionId) -> Result<(), Error> {
+        lock(&self.open).remove(id).map(drop).ok_or_else(|| unknown(id))
+    }
+
+    /// Stops every run, and waits until each has saved where it stands.
+    pub async fn end(&self) {
+        lock(&self.open).clear();
+        let mut threads = std::mem::take(&mut *lock(&self.threads));
+        while threads.join_next().await.is_some() {}
+    }
+}
