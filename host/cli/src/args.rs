@@ -14,11 +14,21 @@ use crate::commands::{
     plugin, resume, run, schedule, search, secret, serve, skills, store, tools, undo,
 };
 
+// Set on each option, since a struct's heading would pass on to the options that follow it.
+const FOLDERS: &str = "Folders";
+const GRANTS: &str = "Other grants";
+const PREVIEW: &str = "Preview";
+const BUDGET: &str = "Budget";
+
 /// A personal agent whose tools run in a sandbox, and whose changes can be undone.
 ///
 /// With no command, starts a conversation.
 #[derive(Parser)]
-#[command(name = "belay", version)]
+#[command(
+    name = "belay",
+    version,
+    after_help = "Start with `belay demo`, which needs no model, and then `belay init`."
+)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Option<Command>,
@@ -135,10 +145,10 @@ pub enum Command {
 #[derive(Args)]
 struct FolderArgs {
     /// A folder or file to read, seen as /ITS-NAME unless you say otherwise
-    #[arg(long, value_name = "PATH[::/GUEST]")]
+    #[arg(help_heading = FOLDERS, long, value_name = "PATH[::/GUEST]")]
     read: Vec<OsString>,
     /// A folder or file to read and write
-    #[arg(long, value_name = "PATH[::/GUEST]")]
+    #[arg(help_heading = FOLDERS, long, value_name = "PATH[::/GUEST]")]
     write: Vec<OsString>,
 }
 
@@ -181,34 +191,34 @@ impl Args for Folders {
 #[derive(Args)]
 pub struct ExtraArgs {
     /// A host to reach, such as example.org or "GET https://api.github.com/repos/*"
-    #[arg(long, value_name = "RULE")]
+    #[arg(help_heading = GRANTS, long, value_name = "RULE")]
     net: Vec<NetRule>,
     /// A secret to add to requests for one host, as a bearer token unless you name a header
-    #[arg(long, value_name = "NAME@HOST[ HEADER: FORMAT]")]
+    #[arg(help_heading = GRANTS, long, value_name = "NAME@HOST[ HEADER: FORMAT]")]
     secret: Vec<SecretRule>,
     /// A plain setting, for wasi:config
-    #[arg(long, value_name = "K=V", value_parser = setting)]
+    #[arg(help_heading = GRANTS, long, value_name = "K=V", value_parser = setting)]
     config: Vec<(String, String)>,
     /// An environment variable. With no value, it has yours
-    #[arg(long, value_name = "K[=V]")]
+    #[arg(help_heading = GRANTS, long, value_name = "K[=V]")]
     env: Vec<String>,
     /// A command that may be run, such as "cargo test *"
-    #[arg(long, value_name = "COMMAND")]
+    #[arg(help_heading = GRANTS, long, value_name = "COMMAND")]
     run: Vec<RunRule>,
     /// Give programs the whole network
-    #[arg(long)]
+    #[arg(help_heading = GRANTS, long)]
     run_net: bool,
     /// A mail account to read, and to save drafts in
-    #[arg(long, value_name = "ACCOUNT")]
+    #[arg(help_heading = GRANTS, long, value_name = "ACCOUNT")]
     mail: Vec<String>,
     /// Who may be sent mail: an address, or *@DOMAIN
-    #[arg(long, value_name = "ADDRESS")]
+    #[arg(help_heading = GRANTS, long, value_name = "ADDRESS")]
     mail_to: Vec<Recipients>,
     /// A chat to post to, by the name of the secret that holds its webhook's URL
-    #[arg(long, value_name = "NAME")]
+    #[arg(help_heading = GRANTS, long, value_name = "NAME")]
     webhook: Vec<String>,
     /// A browser, which reaches only what --net grants
-    #[arg(long)]
+    #[arg(help_heading = GRANTS, long)]
     browser: bool,
 }
 
@@ -242,10 +252,10 @@ pub struct Work {
     #[command(flatten)]
     extras: ExtraArgs,
     /// Show the change, apply nothing, and keep it for `belay approve`
-    #[arg(long)]
+    #[arg(help_heading = PREVIEW, long)]
     pub dry_run: bool,
     /// Also list what each call read, contacted and was denied
-    #[arg(long)]
+    #[arg(help_heading = PREVIEW, long)]
     trace: bool,
 }
 
@@ -262,16 +272,16 @@ impl Work {
 #[derive(Args)]
 pub struct Limits {
     /// How many steps the model may take [default: 12]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(help_heading = BUDGET, long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     max_steps: Option<u32>,
     /// Stop once this many tokens have been read and written
-    #[arg(long, value_name = "N", value_parser = tokens)]
+    #[arg(help_heading = BUDGET, long, value_name = "N", value_parser = tokens)]
     max_tokens: Option<u64>,
     /// Stop once this many dollars are spent
-    #[arg(long, value_name = "DOLLARS", value_parser = dollars)]
+    #[arg(help_heading = BUDGET, long, value_name = "DOLLARS", value_parser = dollars)]
     max_cost: Option<f64>,
     /// Stop after this long, such as "10 min"
-    #[arg(long, value_name = "TIME", value_parser = time)]
+    #[arg(help_heading = BUDGET, long, value_name = "TIME", value_parser = time)]
     max_time: Option<Duration>,
 }
 

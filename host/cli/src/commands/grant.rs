@@ -11,6 +11,7 @@ use crate::show::{self, Printer, inline};
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// With no option, shows what it has
     plugin: String,
     #[command(flatten)]
     files: Files,
@@ -24,24 +25,34 @@ pub struct RevokeArgs {
     plugin: String,
     #[command(flatten)]
     files: Files,
+    /// A rule for a host, as it was granted
     #[arg(long, value_name = "RULE")]
     net: Vec<NetRule>,
+    /// A secret, by its name
     #[arg(long, value_name = "NAME")]
     secret: Vec<String>,
+    /// A plain setting
     #[arg(long, value_name = "KEY")]
     config: Vec<String>,
+    /// An environment variable
     #[arg(long, value_name = "NAME")]
     env: Vec<String>,
+    /// A command, as it was granted
     #[arg(long, value_name = "COMMAND")]
     run: Vec<RunRule>,
+    /// The network, for its programs
     #[arg(long)]
     run_net: bool,
+    /// A mail account
     #[arg(long, value_name = "ACCOUNT")]
     mail: Vec<String>,
+    /// A recipient of mail, as granted
     #[arg(long, value_name = "ADDRESS")]
     mail_to: Vec<Recipients>,
+    /// A chat's webhook
     #[arg(long, value_name = "NAME")]
     webhook: Vec<String>,
+    /// The browser
     #[arg(long)]
     browser: bool,
 }

@@ -28,7 +28,7 @@ pub struct Args {
 
 #[derive(clap::Args)]
 pub struct UpdateArgs {
-    /// [default: every plugin that you installed]
+    /// An installed plugin [default: every one that you installed]
     name: Option<String>,
     /// Another tag of it [default: where it was installed from]
     source: Option<String>,

@@ -14,6 +14,7 @@ use crate::show::{Printer, inline};
 pub enum Command {
     /// Keep a secret. Its value comes from a hidden prompt, or from stdin
     Set {
+        /// A word of your choice, by which grants refer to it
         name: String,
         /// Keep no value, and read it from this environment variable each time
         #[arg(long, value_name = "VARIABLE")]
@@ -24,7 +25,9 @@ pub enum Command {
     },
     /// List the secrets' names, and who uses them
     List,
+    /// Delete a secret
     Remove {
+        /// As `belay secret list` shows it
         name: String,
     },
 }
