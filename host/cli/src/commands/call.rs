@@ -123,11 +123,34 @@ pub async fn call(runtime: &Runtime, mut args: Args, options: Options, out: Prin
     Ok(present(runtime, &receipt, is_command, dry_run, out))
 }
 
+/// Lines up the columns of each table, which tabs alone leave ragged.
+fn align(text: &str) -> String {
+    const WIDEST: usize = 40;
+    let lines: Vec<Vec<&str>> = text.lines().map(|line| line.split('\t').collect()).collect();
+    let mut aligned = String::new();
+    for table in lines.chunk_by(|above, below| above.len() > 1 && below.len() > 1) {
+        let mut widths = vec![0; table.iter().map(Vec::len).max().unwrap_or(0)];
+        for (column, cell) in table.iter().flat_map(|row| row.iter().enumerate()) {
+            widths[column] = cell.chars().count().clamp(widths[column], WIDEST);
+        }
+        for (last, cells) in table.iter().filter_map(|row| row.split_last()) {
+            aligned.extend(cells.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}  ")));
+            aligned.extend([*last, "\n"]);
+        }
+    }
+    aligned
+}
+
 /// Prints a lone call's result, and says how it ended.
 pub fn present(runtime: &Runtime, receipt: &Receipt, is_command: bool, dry_run: bool, out: Printer) -> Exit {
     if receipt.error.is_none() && !out.json {
         let text = belay_agent::render(if is_command { &receipt.data["stdout"] } else { &receipt.data });
-        let text = if std::io::stdout().is_terminal() { show::block(&text) } else { text };
+        let text = match std::io::stdout().is_terminal() {
+            // A tab of the tool's own, as in a file's text, must stay one.
+            true if receipt.data.to_string().contains("\\t") => show::block(&text),
+            true => show::block(&align(&text)),
+            false => text,
+        };
         out.words(&if text.is_empty() || text.ends_with('\n') { text } else { text + "\n" });
         receipt.data["stderr"]
             .as_str()

@@ -98,7 +98,9 @@ pub async fn demo(users: &Runtime, profile: Option<String>, out: Printer) -> Out
     };
 
     step(&format!("2. \"{GOAL}\""));
-    match users.model(profile.as_deref()).await {
+    let model = users.model(profile.as_deref()).await;
+    let first = if model.is_ok() { "Now try" } else { "Set up a model with `belay init`, then try" };
+    match model {
         Ok(model) => {
             let mut runner = Runner::new(
                 &runtime,
@@ -144,7 +146,7 @@ pub async fn demo(users: &Runtime, profile: Option<String>, out: Printer) -> Out
         ),
         false => "The folder is NOT as it was.".into(),
     });
-    out.line("\nNow try your own: belay run --write ~/Downloads \"Sort this folder by file type\"");
+    out.line(&format!("\n{first} your own: belay run --write ~/Downloads \"Sort this folder by file type\""));
     out.value(&json!({"status": if refused && restored { "ok" } else { "error" }, "by_model": by_model, "refused": refused, "restored": restored}));
     Ok(if refused && restored { Exit::DONE } else { Exit::FAILED })
 }

@@ -17,7 +17,7 @@ pub struct Args {
     /// The port for HTTP, which it implies; 0 takes any that is free [default: 7341]
     #[arg(long, value_name = "N")]
     port: Option<u16>,
-    /// Print this client's settings for starting Belay with these folders, and serve nothing
+    /// Print this client's settings for starting Belay with these grants, and serve nothing
     #[arg(long, value_name = "CLIENT", conflicts_with_all = ["http", "port"], ignore_case = true)]
     print_config: Option<Client>,
     #[command(flatten)]
@@ -60,10 +60,11 @@ fn print_config(runtime: &Runtime, client: Client, options: &Options, out: Print
         ]);
     }
     let extras = &options.extras;
-    words.extend(extras.net.iter().map(|rule| format!("--net={rule}")));
+    let option = |key: &str| format!("--{}", key.replace("webhooks", "webhook").replace('_', "-"));
+    words.extend(extras.items().into_iter().map(|(key, item)| format!("{}={item}", option(key))));
+    words.extend(extras.flags().map(option));
     words.extend(extras.secrets.iter().map(|rule| format!("--secret={rule}")));
     words.extend(extras.config.iter().map(|(key, value)| format!("--config={key}={value}")));
-    words.extend(extras.env.iter().map(|entry| format!("--env={entry}")));
     words.extend(options.yes.then(|| if options.yes_to_all { "--yes=all" } else { "--yes" }.into()));
     words.extend(options.dry_run.then(|| "--dry-run".into()));
     if runtime.policy.path != runtime.home.path().join("policy.toml") {
@@ -102,6 +103,11 @@ fn print_config(runtime: &Runtime, client: Client, options: &Options, out: Print
     };
     out.note(&format!("Add this to {place}:"));
     out.line(&snippet);
+    if options.folders.is_empty() && extras.is_empty() && runtime.policy.policy.plugins.is_empty() {
+        out.hint(
+            "its tools will reach nothing yet; add --write FOLDER, or run: belay grant files --write FOLDER",
+        );
+    }
     out.value(&json!({"status": "ok", "snippet": snippet, "file": place}));
     Ok(Exit::DONE)
 }

@@ -26,6 +26,7 @@ pub enum Command {
     },
     /// Build a plugin, and print the path of its .wasm file
     Build {
+        /// The project
         #[arg(default_value = ".")]
         folder: PathBuf,
     },
@@ -51,9 +52,15 @@ pub enum Command {
     /// Get a plugin's newer version. It gains no grant by that
     Update(install::UpdateArgs),
     /// Return to the version before the last update
-    Rollback { name: String },
+    Rollback {
+        /// An installed plugin
+        name: String,
+    },
     /// Remove a plugin, and its grants
-    Remove { name: String },
+    Remove {
+        /// An installed plugin
+        name: String,
+    },
     /// Install exactly what a lock file pins
     Sync {
         /// Another machine's plugins.lock [default: this one's, to mend what is missing]
@@ -91,8 +98,7 @@ pub async fn plugin(runtime: &Runtime, command: Command, mut options: Options, o
             Ok(Exit::DONE)
         }
         Command::Build { folder } => {
-            let built = author::build(&folder)?;
-            built.warnings.iter().for_each(|warning| out.warning(warning));
+            let built = build(&folder, out)?;
             out.line(&built.path.display().to_string());
             out.value(
                 &json!({"status": "ok", "path": built.path.to_string_lossy(), "warnings": built.warnings}),
@@ -120,12 +126,17 @@ pub async fn plugin(runtime: &Runtime, command: Command, mut options: Options, o
 
 /// The file at `path`, or for a project, the file that building it makes.
 pub fn built(path: &Path, out: Printer) -> Result<PathBuf, Failure> {
-    if !path.is_dir() {
-        return Ok(path.into());
+    Ok(if path.is_dir() { build(path, out)?.path } else { path.into() })
+}
+
+fn build(folder: &Path, out: Printer) -> Result<author::Built, Failure> {
+    // Some toolchains say nothing for a minute.
+    if folder.is_dir() {
+        out.note(&format!("Building the plugin in {}", show::path(folder)));
     }
-    let built = author::build(path)?;
+    let built = author::build(folder)?;
     built.warnings.iter().for_each(|warning| out.warning(warning));
-    Ok(built.path)
+    Ok(built)
 }
 
 async fn test(runtime: &Runtime, file: &Path, options: Options, out: Printer) -> Outcome {
