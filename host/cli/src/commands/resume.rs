@@ -2,7 +2,7 @@
 
 use belay_agent::RunRecord;
 use belay_journal::Id;
-use belay_runtime::{Failure, FailureKind, Options, Runtime, Setup};
+use belay_runtime::{Failure, FailureKind, Options, Runtime};
 
 use super::Outcome;
 use crate::args::{Limits, Work};
@@ -54,31 +54,9 @@ pub async fn resume(
             "leave out --dry-run; `belay undo` takes back what it does",
         ));
     }
-    let (claim, setup) = (runtime.claim(record.id)?, Setup::of(&record, runtime)?);
-    // The run may have been killed with a mail approved and not yet on its way.
-    super::mail::flush(runtime, out).await?;
-    let (budget, profile) = (args.limits.over(setup.budget), profile.or(setup.profile.clone()));
-    let (terminal, server) = (Terminal::new(out), setup.server.clone());
-    let mut session = Runner::session(runtime, &terminal, setup.options(options), out).await?;
-    session.lead_team()?;
-    let (model, why) = runtime.model(profile.as_deref()).await?;
-    // What the run has read must not go to a server that nobody chose.
-    if why.starts_with("found") && model.base_url() != server {
-        let message = format!(
-            "run r{} used the model at {server}, and the one that was found now is at {}",
-            record.id,
-            model.base_url()
-        );
-        return Err(Failure::usage(
-            message,
-            "start that server again, or choose a model with --model or BELAY_BASE_URL",
-        ));
-    }
-    // A folder may have been marked since the run read it.
-    session.is_local_only = runtime.transcript()?.state(record.id)?.is_local_only
-        || model.base_url() != server && !session.local_only_in_reach()?.is_empty();
-    let mut runner = Runner::new(runtime, session, (model, why), &terminal, out)?;
-    (runner.budget, runner.profile) = (budget, profile);
+    let (terminal, budget) = (Terminal::new(out), |usual| args.limits.over(usual));
+    let (mut runner, claim) =
+        Runner::reopen(runtime, &record, (options, profile), budget, &terminal, out).await?;
     out.note(&format!("Run r{}: {}", record.id, show::first_line(&record.goal)));
     runner.resume(record.id, claim, words, Interrupt::watch().next()).await.map(|report| report.print(out))
 }

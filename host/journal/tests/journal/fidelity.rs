@@ -1,4 +1,5 @@
 //! What a person would miss about a file survives an edit and an undo, in awkward folders too.
+#![cfg_attr(not(target_os = "linux"), allow(unused_imports))]
 
 use std::ffi::OsStr;
 use std::fs::{self, Permissions};

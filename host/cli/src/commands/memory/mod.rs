@@ -19,6 +19,7 @@ pub enum Command {
     List(Among),
     /// Find memories by their words
     Search {
+        /// The words to look for
         #[arg(required = true)]
         text: Vec<String>,
         /// How many to show
@@ -29,6 +30,7 @@ pub enum Command {
     },
     /// Remember a fact or a preference
     Add {
+        /// A sentence or two
         #[arg(required = true)]
         text: Vec<String>,
         #[command(flatten)]
@@ -39,6 +41,7 @@ pub enum Command {
         /// Such as m12
         #[arg(value_parser = id)]
         id: u64,
+        /// Its new text
         text: Vec<String>,
         #[command(flatten)]
         marks: Marks,
@@ -48,11 +51,13 @@ pub enum Command {
     },
     /// Say that a memory still holds. That also brings it back from the archive
     Confirm {
+        /// Such as m12
         #[arg(value_parser = id)]
         id: u64,
     },
     /// Delete memories for good, from the indexes too
     Forget {
+        /// Such as m12
         #[arg(value_parser = id, required_unless_present = "all")]
         ids: Vec<u64>,
         /// Every memory, with the archive
@@ -60,9 +65,15 @@ pub enum Command {
         all: bool,
     },
     /// Write all memories as JSON, to a file or to stdout
-    Export { file: Option<PathBuf> },
+    Export {
+        /// Where to write [default: stdout]
+        file: Option<PathBuf>,
+    },
     /// Add the memories of an exported file. With -, of stdin
-    Import { file: PathBuf },
+    Import {
+        /// A file that `export` wrote, or -
+        file: PathBuf,
+    },
 }
 
 #[derive(clap::Args)]

@@ -19,6 +19,7 @@ pub enum Command {
     Add(Box<add::Args>),
     /// Change a job's goal or times, or give it more
     Edit {
+        /// The job's number
         id: u64,
         /// First take away all of its grants and approvals
         #[arg(long)]
@@ -29,20 +30,38 @@ pub enum Command {
     /// List the jobs, each with its next time
     List,
     /// Show what a job does and may do
-    Show { id: u64 },
+    Show {
+        /// The job's number
+        id: u64,
+    },
     /// Agree to a job that the model proposed
-    Confirm { id: u64 },
+    Confirm {
+        /// The job's number
+        id: u64,
+    },
     /// Keep a job from running
-    Pause { id: u64 },
+    Pause {
+        /// The job's number
+        id: u64,
+    },
     /// Let a paused job run again
-    Resume { id: u64 },
+    Resume {
+        /// The job's number
+        id: u64,
+    },
     /// Delete a job and its history
-    Remove { id: u64 },
+    Remove {
+        /// The job's number
+        id: u64,
+    },
     /// Run a job now, with nobody to ask, as at its time
-    Run { id: u64 },
+    Run {
+        /// The job's number
+        id: u64,
+    },
     /// List what became of each time
     History {
-        /// [default: all jobs]
+        /// The job's number [default: all jobs]
         id: Option<u64>,
         /// How many to list
         #[arg(long, short = 'n', default_value_t = 20)]
@@ -50,7 +69,7 @@ pub enum Command {
     },
     /// Write the systemd or launchd user unit that keeps `belay serve` running
     Service {
-        /// [default: this system's]
+        /// The service manager [default: this system's]
         #[arg(long = "for", value_name = "MANAGER", value_parser = ["systemd", "launchd"])]
         manager: Option<String>,
         /// Print it, and write nothing
