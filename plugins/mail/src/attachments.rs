@@ -79,11 +79,8 @@ fn name(part: &MessagePart) -> String {
 }
 
 /// The parser turns text into UTF-8, but a saved file must have the sender's bytes.
-fn bytes(message: &Message, part: &MessagePart) -> Vec<u8> {
-    let raw = message
-        .raw_message
-        .get(part.offset_body as usize..part.offset_end as usize)
-        .filter(|_| part.is_text());
+pub fn bytes(mail: &[u8], part: &MessagePart) -> Vec<u8> {
+    let raw = mail.get(part.offset_body as usize..part.offset_end as usize).filter(|_| part.is_text());
     let own = raw.and_then(|raw| match part.encoding {
         Encoding::None => Some(raw.into()),
         Encoding::Base64 => base64_decode(raw),
@@ -92,8 +89,12 @@ fn bytes(message: &Message, part: &MessagePart) -> Vec<u8> {
     own.unwrap_or_else(|| part.contents().into())
 }
 
-pub fn of<'a>(message: &'a Message) -> impl Iterator<Item = (String, Vec<u8>)> + 'a {
-    message.attachments().map(|part| (name(part), bytes(message, part)))
+/// Its own, and then those of the mails that it has attached.
+pub fn of<'a>(message: &'a Message<'a>) -> impl Iterator<Item = (String, Vec<u8>)> + 'a {
+    let own = |mail: &'a Message<'a>| {
+        mail.attachments().map(move |part| (name(part), bytes(&mail.raw_message, part)))
+    };
+    crate::read::with_attached(message).into_iter().flat_map(own)
 }
 
 pub fn save(message: &Message, folder: &Path, only: Option<String>) -> Result<Vec<String>> {

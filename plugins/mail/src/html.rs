@@ -27,7 +27,10 @@ pub fn text(html: &str) -> String {
         }
     };
     let converter = HtmlToMarkdown::builder()
-        .skip_tags(vec!["head", "script", "style", "template", "svg", "img"])
+        .skip_tags(vec!["head", "script", "style", "template", "svg"])
+        .add_handler(vec!["img"], |_: &dyn Handlers, element: &Element| {
+            element.node.attr("alt").map(|alt| crate::read::line(&alt).into())
+        })
         .add_handler(vec!["table", "thead", "tbody", "tfoot", "tr"], walk("\n"))
         .add_handler(vec!["td", "th"], walk(CELL_END))
         .build();

@@ -1,7 +1,9 @@
 //! Mail, by way of the host, which keeps the passwords and writes the headers.
 
 mod attachments;
+mod charset;
 mod html;
+mod invitation;
 mod read;
 mod reply;
 

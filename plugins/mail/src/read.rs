@@ -2,17 +2,37 @@
 
 use belay_sdk::mail::Heading;
 use belay_sdk::{Error, Result};
-use mail_parser::{Addr, Address, Message, MessageParser, PartType};
+use mail_parser::{Addr, Address, Message, MessageParser, MimeHeaders, PartType};
 
-use crate::{Item, Opened, attachments};
+use crate::{Item, Opened, attachments, charset, invitation};
 
 /// In bytes.
 const PAGE: usize = 8000;
+/// In bytes. A plain alternative that is shorter may only point to the HTML.
+const STUB: usize = 500;
+/// For mails that are attached to each other.
+const DEEPEST: usize = 5;
 
 pub fn parse(raw: &[u8]) -> Result<Message<'_>> {
-    MessageParser::default()
+    let mut message = MessageParser::default()
         .parse(raw)
-        .ok_or_else(|| Error::new("this mail is empty, or too damaged to read"))
+        .ok_or_else(|| Error::new("this mail is empty, or too damaged to read"))?;
+    charset::mend(&mut message, DEEPEST);
+    Ok(message)
+}
+
+/// The mail, then those attached to it, then theirs.
+pub fn with_attached<'a>(message: &'a Message<'a>) -> Vec<&'a Message<'a>> {
+    let (mut all, mut start) = (vec![message], 0);
+    for _ in 0..DEEPEST {
+        let level = start..all.len();
+        start = level.end;
+        for index in level {
+            let mail = all[index];
+            all.extend(mail.attachments().filter_map(|part| part.message()));
+        }
+    }
+    all
 }
 
 /// A sender chooses these words, and must not pass them off as further fields.
@@ -22,14 +42,17 @@ pub fn line(text: &str) -> String {
 }
 
 fn people(list: Option<&Address>) -> Option<String> {
+    Some(first_people(list?, 20))
+}
+
+fn first_people(list: &Address, most: usize) -> String {
     let person = |person: &Addr| match (person.name(), person.address()) {
         (Some(name), Some(address)) => format!("{} <{}>", line(name), line(address)),
         (name, address) => line(address.or(name).unwrap_or_default()),
     };
-    let (list, most) = (list?, 20);
     let more =
         list.iter().count().checked_sub(most).filter(|more| *more > 0).map(|more| format!("and {more} more"));
-    Some(list.iter().take(most).map(person).chain(more).collect::<Vec<_>>().join(", "))
+    list.iter().take(most).map(person).chain(more).collect::<Vec<_>>().join(", ")
 }
 
 fn date(message: &Message) -> Option<String> {
@@ -39,13 +62,22 @@ fn date(message: &Message) -> Option<String> {
 }
 
 pub fn item(Heading { id, unread, header }: Heading) -> Item {
+    let header = charset::decode(&header);
     let message = MessageParser::default().parse_headers(&header).unwrap_or_default();
     if message.parts.is_empty() {
-        return Item { id, date: None, from: String::new(), subject: String::new(), unread };
+        return Item {
+            id,
+            date: None,
+            from: String::new(),
+            to: String::new(),
+            subject: String::new(),
+            unread,
+        };
     }
     let (from, subject) =
         (people(message.from()).unwrap_or_default(), line(message.subject().unwrap_or_default()));
-    Item { id, date: date(&message), from, subject, unread }
+    let to = message.to().map(|to| first_people(to, 3)).unwrap_or_default();
+    Item { id, date: date(&message), from, to, subject, unread }
 }
 
 fn text(message: &Message) -> String {
@@ -55,17 +87,23 @@ fn text(message: &Message) -> String {
         _ => None,
     };
     let plain = message.text_bodies().filter_map(of).collect::<Vec<_>>().join("\n\n");
-    // Some senders leave the plain alternative empty.
-    if plain.is_empty() {
-        message.html_bodies().filter_map(of).collect::<Vec<_>>().join("\n\n")
-    } else {
-        plain
+    if plain.len() >= STUB {
+        return plain;
     }
+    let rich = message.html_bodies().filter_map(of).collect::<Vec<_>>().join("\n\n");
+    if rich.len() > 2 * plain.len() || !rich.is_empty() && plain.to_lowercase().contains("html") {
+        return rich;
+    }
+    let calendar = message.attachments().find(|part| part.is_content_type("text", "calendar"));
+    calendar
+        .filter(|_| plain.is_empty())
+        .and_then(|part| part.text_contents())
+        .map_or(plain, invitation::text)
 }
 
 pub fn open(message: &Message, offset: usize) -> Result<Opened> {
     let mut all = text(message);
-    for inner in message.attachments().filter_map(|part| part.message()) {
+    for inner in with_attached(message).into_iter().skip(1) {
         let (from, subject) =
             (people(inner.from()).unwrap_or_default(), line(inner.subject().unwrap_or_default()));
         all += &format!("\n\n[An attached mail from {from}: {subject}]\n{}", text(inner));

@@ -18,8 +18,10 @@ fn ids(header: &HeaderValue) -> Option<Vec<String>> {
 pub fn to(Message { account, address: own, raw }: &Message, is_to_all: bool) -> Result<Letter> {
     let mail = read::parse(raw)?;
     let is_own = |address: &String| address.eq_ignore_ascii_case(own);
-    // An answer to one's own mail goes to whom that went.
-    let to = match addresses(mail.from()).iter().any(is_own) {
+    // An answer to one's own mail goes to whom that went. But a contact form writes as oneself too, and
+    // names the visitor in Reply-To.
+    let is_redirected = !addresses(mail.reply_to()).iter().all(is_own);
+    let to = match addresses(mail.from()).iter().any(is_own) && !is_redirected {
         true => addresses(mail.to()),
         false => addresses(mail.reply_to().or(mail.from())),
     };
