@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use belay_journal::os_bytes::StoredPath;
-use belay_journal::{Author, Id};
+use belay_journal::{Author, ChangeKind, Id, Status};
 use belay_policy::Mode;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -89,6 +89,9 @@ impl Session<'_> {
             restored: self.restored.clone(),
             parts: self.options.parts.iter().map(|part| part.iter().map(store).collect()).collect(),
         };
+        if let Some((id, twin)) = self.pending_twin(plugin, &saved)? {
+            return Ok(Receipt::waiting(id, twin.preview));
+        }
         let json = serde_json::to_string(&saved).map_err(belay_journal::Error::from)?;
         let id = self.runtime.journal.request(
             Author { run: self.run, source: preview.tool.clone() },
@@ -96,6 +99,31 @@ impl Session<'_> {
             &json,
         )?;
         Ok(Receipt::waiting(id, preview))
+    }
+
+    /// The request that already waits to send this mail, since approving both would send it twice.
+    /// A run waits for a request of its own, and so shares none.
+    fn pending_twin(&self, plugin: &Plugin, new: &Saved) -> Result<Option<(u64, Saved)>, Failure> {
+        if self.run.is_some() || !new.preview.is_mail() {
+            return Ok(None);
+        }
+        // Another plugin's call may have more to do than this mail.
+        let is_twin = |old: &Saved| {
+            (&old.fingerprint, &old.plugin, &old.hash) == (&new.fingerprint, &new.plugin, &new.hash)
+                && (plugin.is_bundled("mail") || (&old.tool, &old.arguments) == (&new.tool, &new.arguments))
+        };
+        for change in self.runtime.journal.log()? {
+            let change = change?;
+            if change.kind == ChangeKind::Request
+                && change.status == Status::Pending
+                && change.author.run.is_none()
+                && let Ok(old) = self.runtime.saved::<Saved>(change.id)
+                && is_twin(&old)
+            {
+                return Ok(Some((change.id, old)));
+            }
+        }
+        Ok(None)
     }
 }
 

@@ -1,20 +1,22 @@
 //! `belay mail`: accounts, and the outbox.
 
-use belay_runtime::Runtime;
 use belay_runtime::mail::{Entry, State};
+use belay_runtime::{Failure, Runtime};
 use serde_json::json;
 
 use super::Outcome;
 use crate::Exit;
-use crate::show::{Printer, inline, local_time};
+use crate::show::{self, Printer, inline, local_time};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Add an account to config.toml, or change one
     Add(Box<Account>),
+    /// List the accounts
+    List,
     /// Sign in to an account's servers
     Check {
-        /// [default: every account]
+        /// The account to check [default: every account]
         name: Option<String>,
     },
     /// List the mail that is waiting, has failed, or may not have arrived
@@ -22,9 +24,13 @@ pub enum Command {
         /// First send what is waiting
         #[arg(long)]
         send: bool,
-        /// Drop it all. A mail whose outcome is unknown can then be sent anew
-        #[arg(long, conflicts_with = "send")]
-        clear: bool,
+        /// Show the whole of this mail
+        #[arg(long, value_name = "ID", conflicts_with_all = ["send", "clear"])]
+        show: Option<u64>,
+        /// Take out this mail, or all that are not waiting, and keep each as a draft. One whose outcome is
+        /// unknown can then be sent anew
+        #[arg(long, value_name = "ID", conflicts_with = "send")]
+        clear: Option<Option<u64>>,
     },
 }
 
@@ -33,9 +39,9 @@ pub struct Account {
     /// A word of your choice, such as home
     #[arg(value_name = "NAME")]
     account: String,
-    /// Your mail address
+    /// Your mail address. A new account needs it
     #[arg(long)]
-    address: String,
+    address: Option<String>,
     /// Your name, as recipients see it
     #[arg(long, value_name = "TEXT")]
     name: Option<String>,
@@ -58,10 +64,23 @@ pub struct Account {
 
 fn add(runtime: &Runtime, account: Account, out: Printer) -> Outcome {
     let Account { account, address, name, smtp, imap, user, secret, no_login } = account;
+    let own = match &address {
+        Some(address) => address.clone(),
+        None => {
+            let known = runtime.mail_accounts()?.into_iter().find(|known| known.name == account);
+            let is_new = || {
+                Failure::usage(
+                    format!("there is no mail account `{account}` yet"),
+                    "to make it, add --address ADDRESS",
+                )
+            };
+            known.ok_or_else(is_new)?.from.email.to_string()
+        }
+    };
     let reading = imap.as_ref().map(|_| format!(" --mail {account}")).unwrap_or_default();
-    let sending = smtp.as_ref().map(|_| format!(" --mail-to {address}")).unwrap_or_default();
+    let sending = smtp.as_ref().map(|_| format!(" --mail-to {own}")).unwrap_or_default();
     let keys = [
-        ("address", Some(address)),
+        ("address", address),
         ("name", name),
         ("smtp", smtp),
         ("imap", imap),
@@ -79,6 +98,25 @@ fn add(runtime: &Runtime, account: Account, out: Printer) -> Outcome {
         out.line(&format!("  belay grant mail{reading}{sending}"));
     }
     out.value(&json!({"status": "ok", "name": account}));
+    Ok(Exit::DONE)
+}
+
+fn list(runtime: &Runtime, out: Printer) -> Outcome {
+    let mut all = Vec::new();
+    for account in runtime.mail_accounts()? {
+        let ([smtp, imap], address) = (account.servers(), account.from.email.to_string());
+        let sender = account.from.name.as_ref().map_or(address.clone(), |name| format!("{name} <{address}>"));
+        let servers: Vec<_> = smtp.iter().chain(&imap).map(String::as_str).collect();
+        out.line(&inline(&format!("{}  {sender}  {}", account.name, servers.join("  "))));
+        all.push(json!({
+            "account": account.name, "address": address, "name": account.from.name,
+            "user": account.user, "secret": account.secret, "smtp": smtp, "imap": imap,
+        }));
+    }
+    if all.is_empty() {
+        out.line("No mail account is set up. `belay mail add` makes one.");
+    }
+    out.value(&all);
     Ok(Exit::DONE)
 }
 
@@ -106,7 +144,9 @@ fn describe(entry: &Entry) -> String {
     let advice = match (entry.state, entry.change) {
         (State::Waiting, Some(change)) => Some(format!("it leaves once change {change} is approved")),
         (State::Waiting, None) => Some("`belay mail outbox --send` sends it".into()),
-        (State::Unknown, _) => Some(format!("it may have arrived, as {message_id}, and is not sent again")),
+        (State::Unknown, _) => Some(format!(
+            "it may have arrived, as {message_id}, and is not sent again. If it did not: belay mail outbox --clear {id}"
+        )),
         _ => entry.draft.as_ref().map(|place| format!("a draft is left in {place}")),
     };
     let head = format!("{id}  {}  {}  {}", local_time(entry.time, "%F %R"), entry.state.word(), inline(what));
@@ -123,11 +163,26 @@ pub async fn flush(runtime: &Runtime, out: Printer) -> Outcome {
 pub async fn mail(runtime: &Runtime, command: Command, out: Printer) -> Outcome {
     match command {
         Command::Add(account) => add(runtime, *account, out),
+        Command::List => list(runtime, out),
         Command::Check { name } => check(runtime, name.as_deref(), out).await,
-        Command::Outbox { clear: true, .. } => {
-            let dropped = runtime.clear_outbox()?;
-            out.line(&format!("Dropped {}.", belay_policy::units::count(dropped.len(), "mail")));
-            out.value(&dropped);
+        Command::Outbox { show: Some(id), .. } => {
+            let (entry, mail) = runtime.outbox_mail(id)?;
+            out.line(&describe(&entry));
+            mail.iter().for_each(|mail| out.line(&show::send(mail, true)));
+            out.value(&json!({"entry": entry, "mail": mail}));
+            Ok(Exit::DONE)
+        }
+        Command::Outbox { clear: Some(id), .. } => {
+            let cleared = runtime.clear_outbox(id)?;
+            out.line(&format!("Cleared {}.", belay_policy::units::count(cleared.len(), "mail")));
+            for Entry { id, what, draft, .. } in &cleared {
+                let place = draft.as_deref().unwrap_or_default();
+                out.line(&inline(&format!("{id}  {what}: a draft is left in {place}")));
+            }
+            if id.is_none() && !runtime.outbox()?.is_empty() {
+                out.note("What is waiting stays. `--clear ID` takes one out.");
+            }
+            out.value(&cleared);
             Ok(Exit::DONE)
         }
         Command::Outbox { send, .. } => {

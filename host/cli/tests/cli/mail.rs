@@ -1,11 +1,13 @@
 //! Mail: against a scripted SMTP server, and against Mailpit and Dovecot.
 
 mod accounts;
+mod mime;
 mod outbox;
 mod reading;
 mod relay;
 mod sending;
 mod servers;
+mod twins;
 
 use serde_json::Value;
 pub use servers::{Dovecot, Mailpit};

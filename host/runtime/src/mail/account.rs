@@ -83,10 +83,15 @@ impl Account {
         Ok(Self { name: name.into(), from: Mailbox::new(person, address), user, secret, smtp, imap })
     }
 
+    /// The URLs of its SMTP and IMAP servers.
+    pub fn servers(&self) -> [Option<String>; 2] {
+        [&self.smtp, &self.imap].map(|server| server.as_ref().map(Server::to_string))
+    }
+
     pub(super) fn lacks(&self, key: &str) -> Failure {
-        let (name, address) = (&self.name, &self.from.email);
+        let name = &self.name;
         Failure::new(FailureKind::Policy, format!("the mail account `{name}` has no `{key}` server"))
-            .hint(format!("run: belay mail add {name} --address {address} --{key} {key}s://HOST"))
+            .hint(format!("run: belay mail add {name} --{key} {key}s://HOST"))
     }
 }
 

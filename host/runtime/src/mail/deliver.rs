@@ -67,8 +67,12 @@ impl Outbox<'_> {
         if let Ok(folder) = on_server.await {
             return Ok(format!("the folder {folder} of the account {}", entry.account));
         }
+        self.file_draft(entry)
+    }
+
+    pub fn file_draft(&self, entry: &Entry) -> Result<String, Failure> {
         let file = format!("drafts/{}.eml", entry.id);
-        replace(&self.runtime.home.join(&file), &message)?;
+        replace(&self.runtime.home.join(&file), &self.message(entry)?)?;
         Ok(format!("the file {file} in Belay's home"))
     }
 
@@ -127,6 +131,7 @@ impl Runtime {
         let patience = policy.defaults.limits.request_timeout;
         for mut entry in outbox.left_behind()? {
             let change = entry.change.map(|id| self.journal.change(id)).transpose()?;
+            let lapse = outbox.terms(&entry)?.and_then(|terms| terms.lapse());
             let objection = match change.map(|change| change.status) {
                 Some(Status::Pending) => continue,
                 Some(Status::Rejected) => Some("the user rejected the change that came with it"),
@@ -134,7 +139,7 @@ impl Runtime {
                 None if jiff::Timestamp::now().as_second() - entry.time > STALE => {
                     Some("it had waited for over a day")
                 }
-                _ => None,
+                _ => lapse.as_deref(),
             };
             let result = match objection {
                 Some(why) => {

@@ -1,12 +1,14 @@
 //! Checks what a guest wants to send, and writes every header of it.
 
+use std::collections::BTreeSet;
+
 use belay_policy::units::size;
 use belay_sandbox::mail::{Attachment, Letter};
 use lettre::Address;
 use lettre::message::header::{ContentTransferEncoding, ContentType};
 use lettre::message::{Body, Mailbox, MultiPart, SinglePart};
 
-use super::{Account, invalid};
+use super::{Account, Entry, invalid};
 use crate::{Failure, Secrets, SendPreview};
 
 const MOST_RECIPIENTS: usize = 50;
@@ -97,6 +99,15 @@ fn list(addresses: &[Address]) -> String {
     addresses.iter().map(Address::to_string).collect::<Vec<_>>().join(", ")
 }
 
+/// Neither the order nor the case of addresses makes them other people.
+fn people(addresses: &[impl ToString]) -> BTreeSet<String> {
+    addresses.iter().map(|address| address.to_string().to_lowercase()).collect()
+}
+
+fn words(text: &str) -> Vec<String> {
+    text.split_whitespace().map(str::to_lowercase).collect()
+}
+
 impl Checked {
     pub fn new(letter: Letter, account: &Account, secrets: &Secrets) -> Result<Self, Failure> {
         let Letter { subject, body, attachments, .. } = letter;
@@ -153,12 +164,22 @@ impl Checked {
         format!("{}: \"{}\"", self.recipients().join(", "), self.subject)
     }
 
+    /// Whether that mail has the same recipients and subject, so that this may be it in other words.
+    pub fn resembles(&self, entry: &Entry) -> bool {
+        // No address has a colon or a quote.
+        let subject = entry.what.split_once(": \"").and_then(|(_, rest)| rest.strip_suffix('"'));
+        people(&entry.recipients) == people(&self.recipients())
+            && subject.is_some_and(|subject| words(subject) == words(&self.subject))
+    }
+
     pub fn preview(&self) -> SendPreview {
         let attached = |Attachment { name, bytes, .. }: &Attachment| {
             ("Attached", format!("{name} ({})", size(bytes.len() as u64)))
         };
+        let Mailbox { name, email } = &self.from;
+        let from = name.as_ref().map_or_else(|| email.to_string(), |name| format!("{name} <{email}>"));
         let own = [
-            ("From", self.from.email.to_string()),
+            ("From", from),
             ("To", list(&self.to)),
             ("Cc", list(&self.cc)),
             ("Subject", self.subject.clone()),
@@ -170,15 +191,17 @@ impl Checked {
         SendPreview { headers, body: self.body.clone(), ..SendPreview::default() }
     }
 
-    /// The same for the same mail, whenever it is written.
+    /// The same for the same mail, whenever it is written. An approval rests on it too, so it overlooks
+    /// only what changes nothing for a reader.
     pub fn fingerprint(&self) -> String {
         let files: Vec<_> = self
             .attachments
             .iter()
             .map(|file| (&file.name, &file.media_type, blake3::hash(&file.bytes).to_string()))
             .collect();
-        let people = (self.from.email.to_string(), list(&self.to), list(&self.cc));
-        let all = serde_json::json!((people, &self.subject, &self.body, &self.thread, files));
+        let parties = (self.from.email.to_string(), people(&self.to), people(&self.cc));
+        let lines: Vec<_> = self.body.trim().lines().map(str::trim_end).collect();
+        let all = serde_json::json!((parties, &self.subject, lines, &self.thread, files));
         blake3::hash(all.to_string().as_bytes()).to_string()
     }
 

@@ -6,10 +6,12 @@ mod folders;
 mod imap;
 mod letter;
 mod outbox;
+mod review;
 mod search;
 mod sending;
 mod server;
 mod smtp;
+mod terms;
 
 pub(crate) use account::Account;
 use belay_sandbox::Fault;

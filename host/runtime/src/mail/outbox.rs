@@ -6,6 +6,7 @@ use belay_agent::{DatabaseError, database};
 use rusqlite::{Connection, Params, Row};
 use serde::Serialize;
 
+use super::terms::Terms;
 use crate::{Failure, Runtime};
 
 const SCHEMA: &str = "CREATE TABLE outbox (
@@ -24,6 +25,8 @@ const SCHEMA: &str = "CREATE TABLE outbox (
     message     BLOB                 -- dropped once it is sent, or is a draft
 );
 CREATE INDEX outbox_by_fingerprint ON outbox (fingerprint)";
+/// As JSON, and dropped with the message.
+const TERMS: &str = "ALTER TABLE outbox ADD COLUMN terms TEXT";
 
 /// In seconds. For so long, a mail that may have arrived is not sent by another run or call either.
 /// It is well under a day, so that a daily job's next mail is a new one.
@@ -118,14 +121,14 @@ impl<'a> Outbox<'a> {
         let db = database::open(
             &runtime.home.join("outbox.db"),
             "PRAGMA synchronous = FULL; PRAGMA secure_delete = ON",
-            &[SCHEMA],
+            &[SCHEMA, TERMS],
         )?;
         let path = runtime.home.join("outbox.lock");
         let lock = File::create(&path).and_then(|file| file.lock_shared().map(|()| file));
         Ok(Self { runtime, db, lock: lock.map_err(|error| Failure::io(&path, &error))? })
     }
 
-    fn select(&self, condition: &str, values: impl Params) -> Result<Vec<Entry>, Failure> {
+    pub fn select(&self, condition: &str, values: impl Params) -> Result<Vec<Entry>, Failure> {
         let sql = format!(
             "SELECT id, time, run, change, account, recipients, what, fingerprint, message_id, state, note, draft \
              FROM outbox WHERE {condition} ORDER BY id"
@@ -147,13 +150,23 @@ impl<'a> Outbox<'a> {
         self.select(condition, (fingerprint, run.map(|run| run as i64), DOUBT))
     }
 
-    pub fn add(&self, entry: &Entry, message: &[u8]) -> Result<(), Failure> {
-        let sql = "INSERT INTO outbox VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 'waiting', NULL, ?, ?)";
+    /// The mails that may have arrived, and that hold back their like.
+    pub fn doubted(&self, run: Option<u64>) -> Result<Vec<Entry>, Failure> {
+        let condition = "state = 'unknown' AND (run = ? OR time > unixepoch() - ?)";
+        self.select(condition, (run.map(|run| run as i64), DOUBT))
+    }
+
+    pub fn add(&self, entry: &Entry, message: &[u8], terms: &Terms) -> Result<(), Failure> {
+        let sql = "INSERT INTO outbox VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 'waiting', NULL, ?, ?, ?)";
+        let terms = serde_json::to_string(terms).map_err(belay_journal::Error::from)?;
         let Entry { time, account, what, fingerprint, message_id, draft, .. } = entry;
         let [id, run, change] = [Some(entry.id), entry.run, entry.change].map(|id| id.map(|id| id as i64));
         let to = entry.recipients.join(" ");
         self.db
-            .execute(sql, (id, time, run, change, account, to, what, fingerprint, message_id, draft, message))
+            .execute(
+                sql,
+                (id, time, run, change, account, to, what, fingerprint, message_id, draft, message, terms),
+            )
             .map_err(failed)?;
         Ok(self.runtime.journal.end_send(entry.id, State::Waiting.outcome())?)
     }
@@ -163,13 +176,27 @@ impl<'a> Outbox<'a> {
         self.db.query_row(sql, [entry.id as i64], |row| row.get(0)).map_err(failed)
     }
 
+    pub fn terms(&self, entry: &Entry) -> Result<Option<Terms>, Failure> {
+        let sql = "SELECT coalesce(terms, 'null') FROM outbox WHERE id = ?";
+        let json: String = self.db.query_row(sql, [entry.id as i64], |row| row.get(0)).map_err(failed)?;
+        Ok(serde_json::from_str(&json).map_err(belay_journal::Error::from)?)
+    }
+
+    /// Leaves it if another process has moved it on.
+    pub fn remove(&self, entry: &Entry) -> Result<(), Failure> {
+        let sql = "DELETE FROM outbox WHERE id = ? AND state = ?";
+        self.db.execute(sql, (entry.id as i64, entry.state.word())).map(drop).map_err(failed)
+    }
+
     /// Saves the entry in its next state. Fails if another process has moved it on, so only one can send it.
     pub fn advance(&self, entry: &mut Entry, state: State) -> Result<(), Failure> {
         let sql = "UPDATE outbox SET state = ?1, note = ?2, draft = ?3, \
-                   message = iif(?1 = 'sent' OR ?1 = 'failed' AND ?3 IS NOT NULL, NULL, message) WHERE id = ?4 AND state = ?5";
+                   message = iif(?6, NULL, message), terms = iif(?6, NULL, terms) WHERE id = ?4 AND state = ?5";
+        let is_elsewhere = state == State::Sent || state == State::Failed && entry.draft.is_some();
         let (journal, transaction) =
             (&self.runtime.journal, self.db.unchecked_transaction().map_err(failed)?);
-        let values = (state.word(), &entry.note, &entry.draft, entry.id as i64, entry.state.word());
+        let values =
+            (state.word(), &entry.note, &entry.draft, entry.id as i64, entry.state.word(), is_elsewhere);
         if transaction.execute(sql, values).map_err(failed)? == 0 {
             let message = format!("another Belay has taken over the {}", entry.what);
             return Err(
@@ -183,25 +210,5 @@ impl<'a> Outbox<'a> {
         transaction.commit().map_err(failed)?;
         entry.state = state;
         Ok(())
-    }
-}
-
-impl Runtime {
-    /// The mail that is waiting, has failed, or may or may not have arrived.
-    pub fn outbox(&self) -> Result<Vec<Entry>, Failure> {
-        Outbox::open(self)?.select("state != 'sent'", [])
-    }
-
-    /// Drops all of that. What was waiting is never sent, and what was in doubt may be sent anew.
-    pub fn clear_outbox(&self) -> Result<Vec<Entry>, Failure> {
-        let outbox = Outbox::open(self)?;
-        for mut entry in outbox.left_behind()? {
-            outbox.advance(&mut entry, State::Failed)?;
-        }
-        let dropped = outbox.select("state IN ('failed', 'unknown')", [])?;
-        for entry in &dropped {
-            outbox.db.execute("DELETE FROM outbox WHERE id = ?", [entry.id as i64]).map_err(failed)?;
-        }
-        Ok(dropped)
     }
 }

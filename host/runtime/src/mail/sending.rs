@@ -8,6 +8,7 @@ use tokio_util::sync::CancellationToken;
 use super::deliver::in_doubt;
 use super::letter::Checked;
 use super::outbox::Outbox;
+use super::terms::Terms;
 use super::{Entry, MAIL, State, invalid, refusal};
 use crate::net::{Recorded, Sent, Traffic, Unmet};
 use crate::{Failure, FailureKind, Receipt, SendPreview, SendReceipt, Session, Status};
@@ -20,6 +21,7 @@ pub(crate) struct Approved {
     /// It has no id yet.
     entry: Entry,
     message: Vec<u8>,
+    terms: Terms,
     /// The pending request that it fulfils.
     request: Option<u64>,
 }
@@ -80,7 +82,10 @@ impl Traffic<'_> {
             )));
         }
 
-        let earlier = Outbox::open(runtime)?.like(&fingerprint, run)?;
+        let (earlier, doubted) = {
+            let outbox = Outbox::open(runtime)?;
+            (outbox.like(&fingerprint, run)?, outbox.doubted(run)?)
+        };
         match earlier.iter().find(|entry| entry.state != State::Failed) {
             None if self.mails.iter().all(|mail| mail.entry.fingerprint != fingerprint) => {}
             Some(entry) if entry.state == State::Unknown => {
@@ -96,6 +101,13 @@ impl Traffic<'_> {
             }
             _ => return Ok(false),
         }
+        if let Some(entry) = doubted.iter().find(|entry| letter.resembles(entry)) {
+            let cause = format!(
+                "that is {} in the outbox, and this one has the same recipients and subject, so it is not sent",
+                entry.id
+            );
+            return Err(refusal(in_doubt(entry, &cause)));
+        }
 
         let what = format!("{MAIL}{}", letter.heading());
         let preview = |traffic: &Self| {
@@ -109,6 +121,7 @@ impl Traffic<'_> {
             false => self.confirm_send((&what, &fingerprint), party, preview)?,
         };
         let (message_id, message) = letter.write()?;
+        let terms = Terms::new(self, SendPreview { what: what.clone(), ..letter.preview() }, &recipients);
         let entry = Entry {
             id: 0,
             time: jiff::Timestamp::now().as_second(),
@@ -124,7 +137,7 @@ impl Traffic<'_> {
             // One draft is enough, however often the run tries.
             draft: earlier.into_iter().find_map(|entry| entry.draft),
         };
-        self.mails.push(Approved { entry, message, request });
+        self.mails.push(Approved { entry, message, terms, request });
         Ok(true)
     }
 }
@@ -152,11 +165,11 @@ impl Session<'_> {
                 ));
             }
             let (outbox, mut ended) = (Outbox::open(self.runtime)?, Ok(()));
-            for Approved { entry, message, request } in mails {
+            for Approved { entry, message, terms, request } in mails {
                 let id = journal.begin_send(author.clone(), (&entry.what, &entry.fingerprint), request)?;
                 let entry = Entry { id, change: awaited, ..entry };
                 outbox
-                    .add(&entry, &message)
+                    .add(&entry, &message, &terms)
                     .inspect_err(|_| drop(journal.end_send(id, State::Failed.outcome())))?;
                 entries.push(entry);
                 change.iter().try_for_each(|change| journal.tie_send(id, *change))?;

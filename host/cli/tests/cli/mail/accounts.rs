@@ -119,3 +119,18 @@ fn both_kinds_of_tls_need_a_trusted_certificate() {
         );
     }
 }
+
+#[test]
+fn an_account_is_listed_and_changed_one_key_at_a_time() {
+    let relay = Relay::start(|_| None);
+    let world = relay.world();
+    world.run("belay mail add other --name Ann").ends(2, "--address");
+    world.ok("belay mail add home --name 'Ann Lee'");
+    assert_eq!(
+        world.ok("belay mail list"),
+        format!("home  Ann Lee <{ME}>  smtp://127.0.0.1:{}\n", relay.port)
+    );
+    assert_eq!(world.json("belay mail list")[0]["address"], ME);
+    world.run(SEND).ends(3, &format!("From: Ann Lee <{ME}>"));
+    assert!(World::new().ok("belay mail list").contains("belay mail add"));
+}

@@ -171,3 +171,42 @@ fn with_its_server_down_the_draft_is_among_the_accounts_own() {
     let [draft] = &dovecot.mails(Dovecot::DRAFTS)[..] else { panic!("not one draft") };
     assert!(draft.contains("\\Draft") && draft.contains("Subject: Hello") && !world.has("state/drafts"));
 }
+
+#[test]
+fn a_waiting_mail_does_not_go_to_a_recipient_that_was_revoked() {
+    for (given, code, words, mails) in
+        [("", 1, "has been revoked", 0), ("--mail-to me@example.org", 0, "sent", 1)]
+    {
+        let (relay, arrival) = holding(None, "RCPT");
+        let world = relay.world();
+        kill(spawn(&world, &format!("{SEND} {given} --yes=all"), arrival));
+        world.ok("belay revoke mail");
+        world.run("belay mail outbox --send").ends(code, words);
+        assert_eq!((relay.mails().len(), world.has("state/drafts/1.eml")), (mails, mails == 0));
+    }
+}
+
+#[test]
+fn the_outbox_shows_a_mail_and_clearing_loses_none() {
+    let ((relay, arrival), rude) =
+        (holding(None, "RCPT"), Relay::start(|command| (command == ".").then_some("")));
+    let world = relay.world();
+    kill(spawn(&world, &format!("{SEND} --yes=all"), arrival));
+    world.ok(&format!("belay mail add home --smtp smtp://127.0.0.1:{}", rude.port));
+    for subject in ["Two", "Three"] {
+        world
+            .run(&format!("belay call mail.send-mail to=me subject={subject} body=Grüße --yes=all"))
+            .ends(1, "broke off");
+    }
+    let shown = world.ok("belay mail outbox --show 2");
+    assert!(["--clear 2", "Subject: Two", "│ Grüße"].iter().all(|words| shown.contains(words)), "{shown}");
+    for (id, left, draft, subject) in [("2", 2, 2, "Two"), ("", 1, 3, "Three"), ("1", 0, 1, "Hello")] {
+        assert!(
+            world.ok(&format!("belay mail outbox --clear {id}")).contains(&format!("drafts/{draft}.eml"))
+        );
+        assert!(world.read(&format!("state/drafts/{draft}.eml")).contains(&format!("Subject: {subject}")));
+        assert_eq!(world.json("belay mail outbox").as_array().unwrap().len(), left);
+    }
+    world.run("belay mail outbox --clear 1").ends(2, "has no mail 1");
+    world.run("belay mail outbox --show 9").ends(2, "has no mail 9");
+}

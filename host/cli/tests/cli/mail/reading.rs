@@ -10,7 +10,7 @@ use crate::world::World;
 const LUNCH: &str = "From: Ann <ann@example.org>\nTo: me@example.org, bo@example.org\nSubject: Lunch\n\
     Date: Tue, 4 May 2027 09:30:00 +0200\nMessage-ID: <2@example.org>\nReferences: <1@example.org>\n\nIs noon good?\n";
 
-fn inbox(mails: &[&[u8]]) -> (World, Dovecot) {
+pub fn inbox(mails: &[&[u8]]) -> (World, Dovecot) {
     let (world, dovecot) = (World::new(), Dovecot::start());
     dovecot.configure(&world);
     world.ok("belay grant mail --mail home");
@@ -18,12 +18,12 @@ fn inbox(mails: &[&[u8]]) -> (World, Dovecot) {
     (world, dovecot)
 }
 
-fn data(world: &World, tool: &str, arguments: Value) -> Value {
+pub fn data(world: &World, tool: &str, arguments: Value) -> Value {
     world.json(&call(world, tool, arguments))["data"].take()
 }
 
 /// Newest first.
-fn found(world: &World, query: Value, field: &str) -> Vec<String> {
+pub fn found(world: &World, query: Value, field: &str) -> Vec<String> {
     let mails = data(world, "search-mail", query)["mails"].take();
     mails.as_array().unwrap().iter().map(|mail| mail[field].as_str().unwrap().into()).collect()
 }

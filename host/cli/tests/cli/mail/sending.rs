@@ -133,6 +133,21 @@ fn a_run_sends_the_same_mail_once_and_a_later_run_anew() {
 }
 
 #[test]
+fn a_jobs_standing_approval_must_cover_every_recipient() {
+    let relay = Relay::start(|_| None);
+    let world = relay.world();
+    let add = "belay schedule add --call mail.send-mail to=me subject=Hello body=Words";
+    for cc in ["", "cc=ann@example.org"] {
+        world.ok(&format!("{add} {cc} --cron '0 8 * * *' --allow 'mail {ME}'"));
+    }
+    world.ok("belay schedule run 1");
+    world.run("belay schedule run 2").ends(3, "is pending");
+    assert_eq!(relay.heard("RCPT"), [format!("RCPT TO:<{ME}>\r\n")]);
+    world.ok("belay approve");
+    assert!(relay.mails().len() == 2 && relay.mails()[1].contains("Cc: ann@example.org"));
+}
+
+#[test]
 #[ignore = "needs mailpit"]
 fn mailpit_reads_what_was_written() {
     let (world, mailpit) = (World::new(), Mailpit::start());
