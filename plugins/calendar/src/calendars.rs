@@ -7,6 +7,7 @@ use belay_sdk::{Context, Error, Result, http};
 
 use crate::dav::{self, Collection, Query};
 use crate::document::{Document, Place};
+use crate::event::Event;
 use crate::series::{Occurrence, Series};
 use crate::time::Window;
 
@@ -168,6 +169,17 @@ impl Calendar {
         for document in self.read(Query::Within(window))? {
             warnings.extend(document.warnings);
             for series in document.series.values() {
+                for event in series.displaced() {
+                    let alone = Series { events: vec![event.clone()], ..series.emptied() };
+                    if !alone.occurrences(window).is_ok_and(|all| all.is_empty()) {
+                        warnings.push(format!(
+                            "`{:.60}` ({}) is left out: it shares its UID with `{:.60}`, whose SEQUENCE is higher",
+                            event.title(),
+                            event.start.show(),
+                            series.master().map(Event::title).unwrap_or_default()
+                        ));
+                    }
+                }
                 match series.occurrences(window) {
                     Ok(all) => all.into_iter().for_each(|one| visit(series, one)),
                     Err(error) => warnings.push(format!(

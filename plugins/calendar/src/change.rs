@@ -6,10 +6,11 @@ use crate::create::length_until;
 use crate::edit::around;
 use crate::event::Event;
 use crate::find::Found;
+use crate::free::clashes;
 use crate::ics::{Component, Line};
 use crate::rooms::Rooms;
 use crate::save::{Write, keep, save};
-use crate::series::{Series, some};
+use crate::series::{Occurrence, Series, some};
 use crate::time::{DAY, Form, Time, Window};
 use crate::zones::Zone;
 use crate::{ListedEvent, Outcome, Scope};
@@ -31,16 +32,33 @@ impl Found {
         }
     }
 
+    /// What a change applies to, for the user who is asked to approve it.
+    fn subject(&self, scope: Scope, count: Option<u32>) -> String {
+        let (title, start) = (self.series.events[self.one.index].title(), self.one.start.brief());
+        let which = match scope {
+            _ if !self.series.repeats() => format!(" on {start}"),
+            Scope::This => format!(": 1 occurrence, on {start}"),
+            Scope::Following => format!(": {} from {start} on", occurrences(count)),
+            Scope::All if count.is_none() => ": the whole series, which has no end".into(),
+            Scope::All if count == self.count(scope).ok().flatten() => {
+                format!(": all {}", occurrences(count))
+            }
+            Scope::All => format!(": {}", occurrences(count)),
+        };
+        format!("`{title:.60}`{which}")
+    }
+
     /// Checks that the event can be changed, and settles for which occurrences.
     fn prepare(&mut self, scope: Option<Scope>, removes: bool) -> Result<Scope> {
         self.calendar.check_writable()?;
         let (series, title) = (&self.series, self.series.events[self.one.index].title());
         let removes_all = removes && scope == Some(Scope::All);
         let scope = match scope {
-            _ if series.masters().len() > 1 => {
+            _ if series.masters().len() > 1 || series.displaced().next().is_some() => {
                 return Err(Error::new(format!(
                     "`{title}` shares its UID with another event, so it is not changed"
-                )));
+                ))
+                .suggest("the user should give each event a UID of its own, or remove the stale one"));
             }
             _ if !series.repeats() => Scope::This,
             None => {
@@ -79,7 +97,7 @@ impl Found {
         rooms: &Rooms,
         start: Option<i64>,
         window: Window,
-        outcome: Outcome,
+        (mut caption, outcome): (String, Outcome),
     ) -> Result<Outcome> {
         let new: Vec<_> = sequel.iter().chain([&series]).collect();
         let (mut writes, notes) = rooms.plan(&self.series, &new, start, window)?;
@@ -87,19 +105,21 @@ impl Found {
             let document = self.calendar.home_of(&series.uid, Some(&self.document.place))?;
             writes.push(Write {
                 deed: "the later occurrences are at their new times too".into(),
+                caption: format!("{caption}. This adds them as a new series"),
                 document,
                 series,
             });
+            caption.push_str(". This ends the old series");
         }
         let earlier = Some(keep(&self.document)?);
-        writes.push(Write { deed: "the event is changed".into(), document: self.document, series });
+        writes.push(Write { deed: "the event is changed".into(), caption, document: self.document, series });
         save(writes.iter().collect(), window)?;
         Ok(Outcome { rooms: some(notes), earlier, ..outcome })
     }
 }
 
 fn outcome(done: String, event: ListedEvent, count: Option<u32>) -> Outcome {
-    Outcome { done, event, count, rooms: None, earlier: None }
+    Outcome { done, event, count, rooms: None, notes: None, earlier: None }
 }
 
 pub fn cancel(mut found: Found, scope: Option<Scope>) -> Result<Outcome> {
@@ -118,7 +138,8 @@ pub fn cancel(mut found: Found, scope: Option<Scope>) -> Result<Outcome> {
     };
     let outcome = outcome(done, series.listed(one, &found.calendar.owner()), count);
     let window = around(one.key.at(), one.start.at());
-    found.finish((rest, None), &Rooms::new(None)?, None, window, outcome)
+    let caption = format!("Cancel {}", found.subject(scope, count));
+    found.finish((rest, None), &Rooms::new(None)?, None, window, (caption, outcome))
 }
 
 pub fn reschedule(
@@ -145,7 +166,7 @@ pub fn reschedule(
     };
     let length = end.map(|end| length_until(&start, &end)).transpose()?;
     let relocate = |component: &mut Component| rooms.relocate(component);
-    let shifted = |series: &Series| series.with_all_moved(&one.key, &start, length, relocate);
+    let shifted = |series: &Series| series.with_all_moved(one, &start, length, relocate);
     let (changed, sequel) = match scope {
         Scope::This => (series.with_one_moved(one, &start, length.unwrap_or(one.length), relocate)?, None),
         Scope::All => (shifted(series)?, None),
@@ -155,15 +176,45 @@ pub fn reschedule(
         },
     };
     let (holder, at) = (sequel.as_ref().unwrap_or(&changed), start.at());
-    let key = if scope == Scope::This && series.repeats() { one.key.at() } else { at };
-    let moved = holder.occurrences((at, at + 1))?.into_iter().find(|one| one.key.at() == key);
+    let is_it = |new: &Occurrence| match scope == Scope::This && series.repeats() {
+        true => new.key.at() == one.key.at(),
+        false => new.start.at() == at,
+    };
+    let moved = holder.occurrences((at, at + 1))?.into_iter().find(is_it);
     let moved = moved.ok_or_else(|| Error::new("the series cannot have an occurrence at that time"))?;
-    let count = found.count(scope)?;
+    let staying = match scope {
+        Scope::This => 0,
+        Scope::Following => series.count_staying(one, one.key.at()),
+        Scope::All => series.count_staying(one, i64::MIN),
+    };
+    let count = found.count(scope)?.map(|count| count.saturating_sub(staying));
     let done = match series.repeats() {
         true => format!("Moved {}, this one from {}.", occurrences(count), one.start.show()),
         false => format!("Moved from {}.", one.start.show()),
     };
-    let outcome = outcome(done, holder.listed(&moved, &found.calendar.owner()), count);
+    let mut notes = clashes(&found.calendar, moved.span(), |other, its| {
+        [&series.uid, &holder.uid].contains(&&other.uid)
+            && (scope != Scope::This || its.key.at() == one.key.at())
+    });
+    notes.extend(
+        (staying > 0).then(|| format!("{} had been moved before, and stayed", occurrences(Some(staying)))),
+    );
+    let (listed, place) =
+        (holder.listed(&moved, &found.calendar.owner()), series.events[one.index].component.text("LOCATION"));
+    notes.extend(
+        (!place.is_empty() && listed.location.as_ref() != Some(&place))
+            .then(|| format!("its location was `{place}`")),
+    );
+    let caption = match scope {
+        Scope::This => format!("Move {} to {}", found.subject(scope, count), start.brief()),
+        _ => format!(
+            "Move {}, so that {} becomes {}",
+            found.subject(scope, count),
+            one.start.brief(),
+            start.brief()
+        ),
+    };
+    let outcome = Outcome { notes: some(notes), ..outcome(done, listed, count) };
     let window = around(one.start.at(), at);
-    found.finish((changed, sequel), &rooms, Some(at), window, outcome)
+    found.finish((changed, sequel), &rooms, Some(at), window, (caption, outcome))
 }

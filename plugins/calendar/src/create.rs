@@ -7,6 +7,7 @@ use crate::calendars::{Calendar, addresses, which};
 use crate::change::occurrences;
 use crate::edit::{around, ending};
 use crate::event::{Event, digest, set_times};
+use crate::free::clashes;
 use crate::ics::{Component, Line};
 use crate::rooms::Rooms;
 use crate::rule::Rule;
@@ -114,7 +115,7 @@ impl Draft {
 
 pub fn create(draft: &Draft, room: Option<&str>, calendar: Option<&str>) -> Result<Outcome> {
     let (mut component, rooms, at) = (draft.component()?, Rooms::new(room)?, draft.start.at());
-    rooms.relocate(&mut component);
+    rooms.name_room(&mut component, |_| true);
     let mut calendars = Calendar::chosen(calendar)?;
     let refusal = calendars[0].check_writable();
     calendars.retain(|calendar| !calendar.is_read_only);
@@ -128,7 +129,13 @@ pub fn create(draft: &Draft, room: Option<&str>, calendar: Option<&str>) -> Resu
         component.set(Line::new("UID", &uid));
         let events = vec![Event::read(component.clone().into(), Default::default(), None)?];
         let (document, series) = (calendar.home_of(&uid, None)?, Series { uid: uid.clone(), events });
-        let write = Write { deed: "the event is created".into(), document, series };
+        let times = if series.repeats() {
+            format!("with {} from", occurrences(series.count_from(i64::MIN)?))
+        } else {
+            "on".into()
+        };
+        let caption = format!("Create `{:.60}` {times} {}", draft.title.trim(), draft.start.brief());
+        let write = Write { deed: "the event is created".into(), caption, document, series };
         if !write.document.series.contains_key(&uid) || write.is_in_place(window)? {
             break write;
         }
@@ -141,6 +148,14 @@ pub fn create(draft: &Draft, room: Option<&str>, calendar: Option<&str>) -> Resu
         false if series.repeats() => format!("Created {} in {}.", occurrences(count), calendar.name),
         false => format!("Created in {}.", calendar.name),
     };
+    let clashes = some(clashes(calendar, first.span(), |other, _| other.uid == uid));
     save(bookings.iter().chain([&write]).collect(), window)?;
-    Ok(Outcome { done, event: series.listed(&first, &[]), count, rooms: some(notes), earlier: None })
+    Ok(Outcome {
+        done,
+        event: series.listed(&first, &[]),
+        count,
+        rooms: some(notes),
+        notes: clashes,
+        earlier: None,
+    })
 }

@@ -149,6 +149,8 @@ impl Document {
         let old = self.series.get(&series.uid).into_iter().flat_map(|old| &old.events);
         let mut present: BTreeSet<_> = old.flat_map(zones_of).collect();
         for event in series.events.iter().filter(|event| event.place.is_none()) {
+            let is_at_home = event.zones.floating == Zones::of(calendar).floating;
+            let event = &if is_at_home { event.clone() } else { event.with_zone_named()? };
             for name in zones_of(event) {
                 if !Zones::of(calendar).defines(&name) && present.insert(name.clone()) {
                     event

@@ -1,5 +1,7 @@
 //! What cancelling or moving occurrences does to a series. Nothing here reads or writes a calendar.
 
+use std::collections::BTreeSet;
+
 use belay_sdk::{Error, Result};
 
 use crate::event::{Event, RECURRENCE, digest, set_times};
@@ -37,7 +39,15 @@ fn shifted(rule: &Rule, old: &Time, new: &Time) -> Result<Rule> {
     };
     if let Some(names) = rule.part("BYDAY").filter(|_| days != 0) {
         let has_weeks = names.contains(',') && rule.part("INTERVAL").is_some_and(|interval| interval != "1");
-        rule = rule.with("BYDAY", names.split(',').map(turned).collect::<Vec<_>>().join(","))?;
+        let later = names.split(',').map(turned).collect::<Vec<_>>().join(",");
+        let has_weekend = |names: &str| names.contains("SA") || names.contains("SU");
+        if names.contains(',') && has_weekend(&later) && !has_weekend(names) {
+            return Err(Error::new(format!(
+                "that would move the series from {names} to {later}, into the weekend"
+            ))
+            .suggest("keep the day and change only the time, or use the scope `this`"));
+        }
+        rule = rule.with("BYDAY", later)?;
         if has_weeks {
             rule = rule.with("WKST", turned(rule.part("WKST").unwrap_or("MO")))?;
         }
@@ -104,7 +114,8 @@ impl Series {
     pub fn without(&self, key: &Time) -> Result<Self> {
         let mut rest = self.clone();
         if let Some(&index) = self.masters().first() {
-            rest.events[index] = self.events[index].revised(|component| component.add(key.line("EXDATE")))?;
+            let master = &self.events[index];
+            rest.events[index] = master.revised(|component| component.add(master.key_line("EXDATE", key)))?;
         }
         rest.events.retain(|event| self.key_of(event).is_none_or(|own| own.at() != key.at()));
         Ok(if rest.count_from(i64::MIN)? == Some(0) { self.emptied() } else { rest })
@@ -128,7 +139,7 @@ impl Series {
         } else {
             series.events.push(event.copied().revised(|component| {
                 component.remove(&RECURRENCE);
-                component.add(one.key.line("RECURRENCE-ID"));
+                component.add(event.key_line("RECURRENCE-ID", &one.key));
                 change(component);
             })?);
         }
@@ -182,19 +193,29 @@ impl Series {
         if parts == whole { Ok((head, tail)) } else { Err(too_intricate(self)) }
     }
 
-    /// Moves every occurrence as far as it takes to bring the one at `key` to `start`.
+    /// How many occurrences from the key `since` on stay where they were put when all move with `one`.
+    pub fn count_staying(&self, one: &Occurrence, since: i64) -> u32 {
+        let current = self.events.iter().filter(|event| !event.is_cancelled());
+        let keys = current.filter_map(|event| {
+            self.key_of(event).map(|key| key.at()).filter(|key| *key != event.start.at())
+        });
+        keys.filter(|key| *key >= since && *key != one.key.at()).collect::<BTreeSet<_>>().len() as u32
+    }
+
+    /// Moves every occurrence as far as it takes to bring `one` from where it is now to `start`.
     ///
     /// Another that was moved by itself stays where it was put. With no `length`, each keeps its own.
     pub fn with_all_moved(
         &self,
-        key: &Time,
+        one: &Occurrence,
         start: &Time,
         length: Option<Length>,
         edit: impl Fn(&mut Component),
     ) -> Result<Self> {
-        let master = self.master().filter(|master| master.start.is_date() == start.is_date());
+        let (key, is_alike) = (&one.key, |time: &Time| time.is_date() == start.is_date());
+        let master = self.master().filter(|master| is_alike(&master.start) && is_alike(&one.start));
         let master = master.ok_or_else(|| too_intricate(self))?;
-        let shift = master.start.align(start).local - key.local;
+        let shift = master.start.align(start).local - master.start.align(&one.start).local;
         let later = |time: &Time| time.with(time.local + shift);
         let (first, window) = (later(&master.start), (ALWAYS.0, key.local + 10 * YEAR));
         let mut rules = Vec::new();
@@ -217,7 +238,9 @@ impl Series {
                     }
                     Some(own) => {
                         component.set(later(&own).line("RECURRENCE-ID"));
-                        if own.at() == key.at() || own.at() == event.start.at() {
+                        if own.at() == key.at() {
+                            set_times(component, start, length);
+                        } else if own.at() == event.start.at() {
                             set_times(component, &later(&own), length);
                         }
                     }

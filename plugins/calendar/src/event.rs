@@ -6,11 +6,16 @@ use belay_sdk::{Context, Error, Result};
 
 use crate::ics::{Component, Line};
 use crate::rule::Rule;
-use crate::time::{DAY, Length, Time};
-use crate::zones::Zones;
+use crate::time::{DAY, Form, Length, Time};
+use crate::zones::{Zone, Zones};
 
 /// The properties that make an event repeat.
 pub const RECURRENCE: [&str; 4] = ["RRULE", "RDATE", "EXRULE", "EXDATE"];
+
+/// With this, Outlook writes an all-day event as running from midnight to midnight in its author's zone.
+const ALL_DAY: &str = "X-MICROSOFT-CDO-ALLDAYEVENT";
+/// How many characters of a description are shown.
+const DESCRIBED: usize = 200;
 
 #[derive(Clone)]
 pub struct Event {
@@ -61,7 +66,14 @@ impl Event {
         };
         let replaces = one("RECURRENCE-ID")?;
         let start = one("DTSTART")?.or(replaces.clone()).ok_or_else(|| Error::new("it has no DTSTART"))?;
-        let length = match (one("DTEND")?, component.get("DURATION")) {
+        let (written, end) = (start.clone(), one("DTEND")?);
+        let is_all_day = component.says(ALL_DAY, "TRUE")
+            && !start.is_date()
+            && end.iter().chain([&start]).all(|time| time.local.rem_euclid(DAY) == 0);
+        let date = |local: i64| Time { local, form: Form::Date, zone: Zone::users() };
+        let (start, end) =
+            if is_all_day { (date(start.local), end.map(|end| date(end.local))) } else { (start, end) };
+        let length = match (end, component.get("DURATION")) {
             (Some(end), _) => Length::between(&start, &end),
             (_, Some(duration)) => Length::parse(duration.value())?,
             _ => Length { days: 0, seconds: 0 },
@@ -81,7 +93,14 @@ impl Event {
             Ok((from, Some(length)))
         };
         let rules = component.all("RRULE").filter(|line| !line.value().is_empty());
-        let rules = rules.map(|line| Rule::parse(line.value())).collect::<Result<_>>()?;
+        let rule = |line: &Line| {
+            let rule = Rule::parse(line.value())?;
+            match rule.last(&written).filter(|_| is_all_day) {
+                Some(last) => rule.with("UNTIL", date(written.zone.local(last)).value()),
+                None => Ok(rule),
+            }
+        };
+        let rules = rules.map(rule).collect::<Result<_>>()?;
         let added = each("RDATE").map(period).collect::<Result<_>>().context("RDATE")?;
         let excluded =
             each("EXDATE").map(|(line, value)| time(line, value)).collect::<Result<_>>().context("EXDATE")?;
@@ -105,6 +124,54 @@ impl Event {
     /// A copy to add to a calendar.
     pub fn copied(&self) -> Self {
         Self { component: self.component.detached().into(), place: None, ..self.clone() }
+    }
+
+    /// For a calendar where a time that names no zone would mean another instant.
+    pub fn with_zone_named(&self) -> Result<Self> {
+        let users = Zone::users();
+        let Some(zone) = self.zones.floating.as_deref().or(users.name()) else { return Ok(self.clone()) };
+        let named = |line: &Line| {
+            let first = line.value().split([',', '/']).next().unwrap_or_default();
+            match Time::parse(first, line.parameter("TZID"), &self.zones) {
+                Ok(time) if time.form == Form::Floating => {
+                    let head = Time { form: Form::Zoned(zone.into()), ..time }.line(line.head());
+                    vec![Line::new(head.head(), line.value())]
+                }
+                _ => vec![line.clone()],
+            }
+        };
+        self.edited(|component| {
+            for name in ["DTSTART", "DTEND", "RECURRENCE-ID", "RDATE", "EXDATE"] {
+                component.rewrite(name, &named);
+            }
+        })
+    }
+
+    /// A line that names one of its occurrences, in the form that its DTSTART is written in.
+    pub fn key_line(&self, name: &str, key: &Time) -> Line {
+        let read = |line: &Line| Time::parse(line.value(), line.parameter("TZID"), &self.zones).ok();
+        let written = self.component.get("DTSTART").and_then(read).filter(|_| key.is_date());
+        written.map_or(key.clone(), |start| start.with(key.local)).line(name)
+    }
+
+    /// An invitation's text is long, and its link often comes last.
+    pub fn description(&self) -> Option<String> {
+        let text = self.component.text("DESCRIPTION").split_whitespace().collect::<Vec<_>>().join(" ");
+        let Some((limit, _)) = text.char_indices().nth(DESCRIBED) else {
+            return Some(text).filter(|text| !text.is_empty());
+        };
+        let cut = text[..limit].rfind(' ').unwrap_or(if text.starts_with("http") { 0 } else { limit });
+        let words = text[cut..].split([' ', '<', '>', '"']);
+        let links: Vec<_> = words.filter(|word| word.contains("://") && word.len() <= 1000).take(2).collect();
+        Some(format!("{} … {}", &text[..cut], links.join(" ")).trim().into())
+    }
+
+    /// Whether it is not settled, or the person with these addresses has said "maybe".
+    pub fn is_tentative(&self, owner: &[String]) -> bool {
+        let unsure = self.component.all("ATTENDEE").filter(|line| line.has("PARTSTAT", "TENTATIVE"));
+        self.component.says("STATUS", "TENTATIVE")
+            || self.component.says("X-MICROSOFT-CDO-BUSYSTATUS", "TENTATIVE")
+            || unsure.filter_map(address).any(|address| owner.contains(&address))
     }
 
     pub fn sequence(&self) -> u32 {
@@ -148,6 +215,9 @@ impl Event {
 /// Keeps a DURATION that is still right.
 pub fn set_times(component: &mut Component, start: &Time, length: Length) {
     component.set(start.line("DTSTART"));
+    if !start.is_date() && component.says(ALL_DAY, "TRUE") {
+        component.set(Line::new(ALL_DAY, "FALSE"));
+    }
     if Length::parse(&component.text("DURATION")).ok() != Some(length) || component.get("DTEND").is_some() {
         component.remove(&["DURATION", "DTEND"][..if length.roughly() == 0 { 2 } else { 1 }]);
         if length.roughly() > 0 {

@@ -1,17 +1,18 @@
 //! `find-free-time`. A calendar that cannot be read in full is unknown, and never free.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use belay_sdk::{Error, Result};
 
 use crate::calendars::{Calendar, Kind, addresses};
 use crate::find::Found;
-use crate::series::some;
+use crate::series::{Occurrence, Series, some};
 use crate::time::{self, DAY, Time, Window, YEAR, clock};
 use crate::zones::Zone;
 use crate::{FreeTime, Slot};
 
 const MAX_SLOTS: usize = 20;
+const MAX_CLASHES: usize = 5;
 
 /// What is left of the ordered `open` times without `busy`, in pieces of at least `least` seconds.
 fn subtract(open: &[Window], mut busy: Vec<Window>, least: i64) -> Vec<Window> {
@@ -65,6 +66,28 @@ fn busy(calendar: &Calendar, window: Window, moving: Option<&Found>) -> (Vec<Win
     (spans, doubt)
 }
 
+/// Notes on what else takes up `span` in the event's calendar, and in the user's others if it is theirs.
+pub fn clashes(
+    home: &Calendar,
+    span: Window,
+    is_itself: impl Fn(&Series, &Occurrence) -> bool,
+) -> Vec<String> {
+    let mut calendars = if home.kind == Kind::Own { Calendar::of_kind(Kind::Own) } else { Vec::new() };
+    calendars.retain(|calendar| calendar.name != home.name);
+    let mut notes = BTreeSet::new();
+    for calendar in calendars.iter().chain([home]) {
+        let owner = calendar.owner();
+        let scanned = calendar.scan(span, |series, one| {
+            let event = &series.events[one.index];
+            if event.blocks(&owner) && !is_itself(series, &one) {
+                notes.insert(format!("it overlaps `{:.60}` at {}", event.title(), one.start.show()));
+            }
+        });
+        notes.extend(scanned.err().map(|_| format!("{} could not be checked for overlaps", calendar.name)));
+    }
+    notes.into_iter().take(MAX_CLASHES).collect()
+}
+
 pub fn find(
     from: &Time,
     to: &Time,
@@ -105,7 +128,7 @@ pub fn find(
             None => unknown.push(format!("{name}: no calendar is set up for them")),
         }
     }
-    let (mut taken, mut seen) = (Vec::new(), std::collections::BTreeSet::new());
+    let (mut taken, mut seen) = (Vec::new(), BTreeSet::new());
     for calendar in calendars.iter().filter(|calendar| seen.insert(&calendar.name)) {
         let (spans, doubt) = busy(calendar, window, moving.as_ref());
         checked.extend((doubt.is_none() || !spans.is_empty()).then(|| calendar.name.clone()));

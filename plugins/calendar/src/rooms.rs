@@ -27,6 +27,12 @@ fn is_called(room: &Calendar, text: &str) -> bool {
         .contains(&Some(&name))
 }
 
+fn is_online(place: &str) -> bool {
+    let place = place.to_lowercase();
+    let is_service = |word: &str| ["online", "teams", "zoom", "webex", "skype", "meet"].contains(&word);
+    place.contains("://") || place.split(|letter: char| !letter.is_alphanumeric()).any(is_service)
+}
+
 fn is_in(event: &Event, room: &Calendar) -> bool {
     !event.is_cancelled() && places(&event.component).iter().any(|place| is_called(room, place))
 }
@@ -57,11 +63,23 @@ impl Rooms {
         Ok(Self { wanted: wanted.map(find).transpose()?, all })
     }
 
-    /// Names the wanted room in place of any other. What else the location says, such as a link, stays.
+    /// Moves an event to the wanted room. Of where it was, only a link or an online service stays.
     pub fn relocate(&self, component: &mut Component) {
+        let room = self.all.iter().find(|room| self.is_wanted(room));
+        let is_there = room.is_none_or(|room| places(component).iter().any(|place| is_called(room, place)));
+        self.name_room(component, |place| is_there || is_online(place));
+    }
+
+    fn is_wanted(&self, room: &Calendar) -> bool {
+        self.wanted.as_ref().is_some_and(|name| name.as_ref() == Some(&room.name))
+    }
+
+    /// Names the wanted room in place of any other, before the other places that `stays` accepts.
+    pub fn name_room(&self, component: &mut Component, stays: impl Fn(&str) -> bool) {
         let Some(wanted) = &self.wanted else { return };
-        let others =
-            places(component).into_iter().filter(|place| !self.all.iter().any(|room| is_called(room, place)));
+        let others = places(component)
+            .into_iter()
+            .filter(|place| stays(place) && !self.all.iter().any(|room| is_called(room, place)));
         match wanted.iter().cloned().chain(others).collect::<Vec<_>>().join("; ") {
             location if location.is_empty() => component.remove(&["LOCATION"]),
             location => component.set(Line::of_text("LOCATION", &location)),
@@ -80,19 +98,31 @@ impl Rooms {
     ) -> Result<(Vec<Write>, Vec<String>)> {
         let (mut writes, mut notes) = (Vec::new(), Vec::new());
         for room in &self.all {
-            let is_wanted = self.wanted.as_ref().is_some_and(|name| name.as_ref() == Some(&room.name));
-            if !is_wanted && !old.events.iter().any(|event| is_in(event, room)) {
+            let was_there = old.events.iter().any(|event| is_in(event, room));
+            let stays = new.iter().any(|series| series.events.iter().any(|event| is_in(event, room)));
+            // A new event's location asks for the room that it names.
+            let is_wanted = self.is_wanted(room) || stays && !was_there;
+            if !is_wanted && !was_there {
                 continue;
-            } else if room.is_read_only {
+            }
+            let before = spans(&booking(old, room, None)?, window)?;
+            let check_unbooked = || {
+                new.iter().try_for_each(|series| {
+                    let fresh = besides(&spans(&booking(series, room, None)?, window)?, &before);
+                    start.map_or(Ok(()), |start| check_free(room, &fresh, start, new))
+                })
+            };
+            if room.is_read_only {
+                check_unbooked()?;
                 notes.push(format!("{} is read-only, so no booking there was changed", room.name));
                 continue;
             }
             let homes =
                 new.iter().map(|series| room.home_of(&series.uid, None)).collect::<Result<Vec<_>>>()?;
-            let stays = new.iter().any(|series| series.events.iter().any(|event| is_in(event, room)));
             if !is_wanted
                 && homes.iter().zip(new).all(|(home, series)| !home.series.contains_key(&series.uid))
             {
+                check_unbooked()?;
                 notes.push(format!(
                     "{} {} booking for it",
                     room.name,
@@ -100,18 +130,18 @@ impl Rooms {
                 ));
                 continue;
             }
-            let (before, mut after) = (spans(&booking(old, room, None)?, window)?, Vec::new());
+            let mut after = Vec::new();
             for (document, series) in homes.into_iter().zip(new) {
                 let held = document.series.get(&series.uid);
                 let series = booking(series, room, held)?;
                 let had = held.map(|held| spans(held, window)).transpose()?.unwrap_or_default();
                 let times = spans(&series, window)?;
-                let fresh: Vec<_> =
-                    times.iter().filter(|span| had.binary_search(span).is_err()).copied().collect();
+                let (fresh, freed) = (besides(&times, &had), besides(&had, &times));
                 start.map(|start| check_free(room, &fresh, start, new)).transpose()?;
                 after.extend(times);
                 writes.push(Write {
                     deed: format!("the booking of {} is changed", room.name),
+                    caption: caption(room, &fresh, &freed),
                     document,
                     series,
                 });
@@ -125,6 +155,24 @@ impl Rooms {
         let name = self.wanted.clone().flatten().map(|name| format!("the booking of {name} is changed"));
         writes.sort_by_key(|write| Some(&write.deed) != name.as_ref());
         Ok((writes, notes))
+    }
+}
+
+/// Those of `spans` that are not among the ordered `others`.
+fn besides(spans: &[Window], others: &[Window]) -> Vec<Window> {
+    spans.iter().filter(|span| others.binary_search(span).is_err()).copied().collect()
+}
+
+fn caption(room: &Calendar, fresh: &[Window], freed: &[Window]) -> String {
+    let when = |spans: &[Window]| {
+        let more = if spans.len() > 1 { " and later dates" } else { "" };
+        spans.first().map(|first| format!("{}{more}", Time::utc(first.0).brief()))
+    };
+    match (when(fresh), when(freed)) {
+        (Some(fresh), Some(freed)) => format!("Book {} on {fresh}, in place of {freed}", room.name),
+        (Some(fresh), None) => format!("Book {} on {fresh}", room.name),
+        (None, Some(freed)) => format!("Release {} on {freed}", room.name),
+        (None, None) => format!("Update the booking of {}", room.name),
     }
 }
 

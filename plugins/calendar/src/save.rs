@@ -7,6 +7,7 @@ use std::fs;
 
 use belay_sdk::http::Request;
 use belay_sdk::{Context, Error, Result};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::dav;
 use crate::document::{Document, Place};
@@ -20,6 +21,8 @@ const KEPT_BYTES: u64 = 8 << 20;
 pub struct Write {
     /// What it does, such as "booked blue".
     pub deed: String,
+    /// What the user is asked to approve, such as "Book blue".
+    pub caption: String,
     pub document: Document,
     /// With no events, it is removed.
     pub series: Series,
@@ -59,7 +62,7 @@ impl Write {
         }
     }
 
-    fn make(&self, window: Window) -> Result<()> {
+    fn make(&self, window: Window, to_follow: usize) -> Result<()> {
         match (&self.document.place, self.request()?) {
             (Place::File(path), _) => {
                 // An earlier write of this call may have changed the file.
@@ -80,7 +83,13 @@ impl Write {
                 holds(&Document::open(path)?, &self.series, window)?.then_some(()).ok_or_else(differs)
             }
             (Place::Server { url, etag }, Some(request)) => {
-                dav::check(request.send()?)?;
+                let caption = match to_follow {
+                    0 => self.caption.clone(),
+                    1 => format!("{} (1 more write follows)", self.caption),
+                    _ => format!("{} ({to_follow} more writes follow)", self.caption),
+                };
+                let caption = utf8_percent_encode(&caption, NON_ALPHANUMERIC).to_string();
+                dav::check(request.header("belay-caption", &caption).send()?)?;
                 self.read_back(url, window).map_err(|error| {
                     // A call that fails keeps no state.
                     let earlier = etag.as_ref().map(|_| {
@@ -113,9 +122,11 @@ pub fn save(mut writes: Vec<&Write>, window: Window) -> Result<()> {
     writes.iter().try_for_each(|write| write.request().map(drop))?;
     writes.sort_by_key(|write| !matches!(write.document.place, Place::File(_)));
     let mut sent: Vec<&str> = Vec::new();
-    for write in writes {
-        if !write.is_in_place(window)? {
-            write.make(window).map_err(|error| match sent.is_empty() {
+    let in_place = writes.iter().map(|write| write.is_in_place(window)).collect::<Result<Vec<_>>>()?;
+    for (index, write) in writes.into_iter().enumerate() {
+        if !in_place[index] {
+            let to_follow = in_place[index + 1..].iter().filter(|is_done| !**is_done).count();
+            write.make(window, to_follow).map_err(|error| match sent.is_empty() {
                 true => error,
                 false => Error {
                     message: format!("only part is done ({}): {}", sent.join(", "), error.message),
@@ -148,5 +159,8 @@ pub fn keep(document: &Document) -> Result<String> {
         }
     }
     fs::write(folder.join(&name), text)?;
-    Ok(format!("kept as state/calendar-*/{name} in Belay's home"))
+    Ok(format!(
+        "kept as state/calendar-*/{name} in Belay's home; import that file to restore it. \
+        Do not run `belay undo`: it leaves the server as it is, and removes this copy"
+    ))
 }

@@ -56,6 +56,12 @@ impl Series {
         self.masters().first().map(|index| &self.events[*index])
     }
 
+    /// Events that pass for earlier versions of it, but have another title and so may be other events.
+    pub fn displaced(&self) -> impl Iterator<Item = &Event> {
+        let titles: Vec<_> = self.masters().iter().map(|index| self.events[*index].title()).collect();
+        self.events.iter().filter(move |event| event.replaces.is_none() && !titles.contains(&event.title()))
+    }
+
     pub fn repeats(&self) -> bool {
         self.events
             .iter()
@@ -112,12 +118,11 @@ impl Series {
                 });
             }
         }
-        found.extend(changed);
-        found.retain(|one| {
-            overlaps(one.span(), window)
-                && !excluded.contains(&one.key.at())
-                && !self.events[one.index].is_cancelled()
-        });
+        let is_kept = |one: &Occurrence| !excluded.contains(&one.key.at());
+        found.retain(is_kept);
+        // Some programs exclude the time that an occurrence has moved from.
+        found.extend(changed.into_iter().filter(|one| is_kept(one) || one.start.at() != one.key.at()));
+        found.retain(|one| overlaps(one.span(), window) && !self.events[one.index].is_cancelled());
         found.sort_by_cached_key(Occurrence::span);
         Ok(found)
     }
@@ -155,6 +160,8 @@ impl Series {
             end: one.start.plus(one.length).show(),
             day: one.start.weekday(),
             location: Some(event.component.text("LOCATION")).filter(|text| !text.is_empty()),
+            description: event.description(),
+            tentative: event.is_tentative(owner).then_some(true),
             organizer: event.organizer(),
             attendees: some(event.attendees(false)),
             declined: some(event.attendees(true)),

@@ -90,7 +90,9 @@ impl Time {
             _ if !text.contains(['T', ' ']) => (Form::Date, Zone::users()),
             _ if text.ends_with('Z') => return Ok(Self::utc(seconds(read))),
             Some(name) => (Form::Zoned(name.into()), zones.get(name)?),
-            None => (Form::Floating, Zone::users()),
+            None => {
+                (Form::Floating, zones.floating.as_ref().map_or(Ok(Zone::users()), |name| zones.get(name))?)
+            }
         };
         Ok(Self { local: seconds(read), form, zone })
     }
@@ -184,6 +186,11 @@ impl Time {
 
     pub fn weekday(&self) -> String {
         self.seen().strftime("%a").to_string()
+    }
+
+    /// For a person to read.
+    pub fn brief(&self) -> String {
+        self.seen().strftime(if self.is_date() { "%a %Y-%m-%d" } else { "%a %Y-%m-%d %H:%M" }).to_string()
     }
 
     pub fn show(&self) -> String {

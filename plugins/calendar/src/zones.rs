@@ -101,6 +101,8 @@ impl Zone {
 /// The zones that one VCALENDAR can name.
 #[derive(Default)]
 pub struct Zones {
+    /// The zone of the times that name none, if it is not the user's.
+    pub floating: Option<String>,
     definitions: BTreeMap<String, Rc<Component>>,
     found: RefCell<BTreeMap<String, Result<Zone>>>,
 }
@@ -108,7 +110,9 @@ pub struct Zones {
 impl Zones {
     pub fn of(calendar: &Component) -> Self {
         let zones = calendar.children().filter(|child| child.name == "VTIMEZONE");
-        Self { definitions: zones.map(|zone| (zone.text("TZID"), zone.clone())).collect(), ..Self::default() }
+        let definitions = zones.map(|zone| (zone.text("TZID"), zone.clone())).collect();
+        let floating = Some(calendar.text("X-WR-TIMEZONE")).filter(|name| !name.is_empty());
+        Self { floating, definitions, ..Self::default() }
     }
 
     pub fn defines(&self, name: &str) -> bool {

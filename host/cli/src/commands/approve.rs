@@ -87,8 +87,19 @@ pub async fn approve(runtime: &Runtime, args: Args, options: Options, out: Print
 }
 
 pub fn reject(runtime: &Runtime, args: RejectArgs, out: Printer) -> Outcome {
-    let rejection = runtime.journal.reject(args.id)?;
+    // Only a pending request can be read. One that cannot be read must still be rejected.
+    let pending = runtime.journal.pending(args.id)?;
+    let requests = pending.iter().filter(|change| change.kind == ChangeKind::Request);
+    let sent: Vec<_> =
+        requests.filter_map(|change| runtime.request(change.id).ok()).flat_map(|send| send.earlier).collect();
+    let rejection = runtime.journal.reject(Some(args.id.unwrap_or(pending[0].whole())))?;
     rejection.targets.iter().for_each(|id| out.line(&format!("Rejected change {id}.")));
-    out.value(&json!({"status": "ok", "change": show::change_json(&rejection, [])}));
+    let mut value = json!({"status": "ok", "change": show::change_json(&rejection, [])});
+    if !sent.is_empty() {
+        out.warning("its call is left partly done, since a rejection takes back nothing that has left");
+        sent.iter().for_each(|what| out.note(&format!("  already sent: {}", show::inline(what))));
+        value["already_sent"] = json!(sent);
+    }
+    out.value(&value);
     Ok(Exit::DONE)
 }

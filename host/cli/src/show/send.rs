@@ -10,6 +10,9 @@ const SHOWN: usize = 1500;
 
 pub fn send(send: &SendPreview, in_full: bool) -> String {
     let mut text = format!("  {}\n", paint(BOLD, &inline(&send.what)));
+    if !send.caption.is_empty() {
+        text.push_str(&format!("  {} says: {}\n", inline(&send.tool), inline(&send.caption)));
+    }
     text.extend(
         send.headers
             .iter()

@@ -1,10 +1,13 @@
 //! The calendar plugin.
 
+mod approving;
 mod caldav;
 mod editing;
+mod exports;
 mod free;
 mod listing;
 mod radicale;
+mod rooms;
 mod setup;
 
 use serde_json::Value;

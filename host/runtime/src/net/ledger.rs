@@ -119,6 +119,9 @@ pub struct SendPreview {
     pub tool: String,
     /// Its method and URL.
     pub what: String,
+    /// What its plugin says that it does. Nothing checks that.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub caption: String,
     pub headers: Vec<(String, String)>,
     pub body: String,
     /// What the same call has sent already.

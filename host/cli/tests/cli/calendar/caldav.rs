@@ -5,7 +5,7 @@ use serde_json::json;
 use super::{REVIEW, Radicale, call, event, ics, in_berlin, refused, starts};
 use crate::world::World;
 
-fn office() -> (Radicale, World) {
+pub fn office() -> (Radicale, World) {
     let (server, world) = (Radicale::start(), in_berlin());
     for (name, options) in [("work", ""), ("blue", "--room"), ("red", "--room")] {
         server.add(&world, name, options);

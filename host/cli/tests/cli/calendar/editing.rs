@@ -114,3 +114,32 @@ fn text_adds_no_property_and_a_repeated_call_adds_no_event() {
     refused(&world, "create-event title=a start=2027-05-04T10:00 end=2027-05-04T09:00", "is not after");
     assert_eq!(world.read("work/a.ics"), text);
 }
+
+#[test]
+fn a_series_moves_as_far_as_the_named_occurrence_does_and_counts_only_what_moved() {
+    let world = with_file(ics(&[event("a", REVIEW)]));
+    call(&world, "move-event event=Review on=2027-05-13 start=2027-05-14 scope=this");
+    assert_eq!(
+        call(&world, "move-event event=Review on=2027-05-14 start=2027-05-14T11:00 scope=all")["count"],
+        5
+    );
+    assert_eq!(starts(&world, "own"), "05-06T11:00 05-14T11:00 05-20T11:00 05-27T11:00 06-03T11:00");
+    let moved = call(&world, "move-event event=Review on=2027-05-06 start=2027-05-06T12:00 scope=all");
+    assert!(moved["done"].as_str().unwrap().starts_with("Moved 4 "), "{moved}");
+    assert_eq!(moved["notes"], json!(["1 occurrence had been moved before, and stayed"]));
+    assert_eq!(starts(&world, "own"), "05-06T12:00 05-14T11:00 05-20T12:00 05-27T12:00 06-03T12:00");
+}
+
+#[test]
+fn a_series_on_weekdays_is_not_moved_into_the_weekend() {
+    let world = with_file(ics(&[event("a", &REVIEW.replace("BYDAY=TH", "BYDAY=MO,TU,WE,TH,FR"))]));
+    for scope in ["all", "following"] {
+        refused(
+            &world,
+            &format!("move-event event=Review on=2027-05-10 start=2027-05-11 scope={scope}"),
+            "weekend",
+        );
+    }
+    call(&world, "move-event event=Review on=2027-05-10 start=2027-05-10T09:00 scope=all");
+    assert_eq!(starts(&world, "own"), "05-06T09:00 05-07T09:00 05-10T09:00 05-11T09:00 05-12T09:00");
+}

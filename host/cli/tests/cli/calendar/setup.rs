@@ -4,7 +4,7 @@ use super::{REVIEW, call, event, ics, in_berlin, refused, starts};
 use crate::server::{Server, response};
 
 /// One calendar whose event never changes, and that answers each write with `status`.
-fn stubborn(status: u16) -> Server {
+pub fn stubborn(status: u16) -> Server {
     let text = ics(&[event("a", REVIEW)]);
     Server::start(move |asked| {
         let entry = |href: &str, inside: &str| {

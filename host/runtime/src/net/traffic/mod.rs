@@ -173,6 +173,7 @@ impl<'a> Traffic<'a> {
 
     async fn exchange(&mut self, mut request: Request<Bytes>) -> Result<Response<Bytes>, Unmet> {
         request.headers_mut().remove("host");
+        let caption = self.take_caption(&mut request);
         let url = self.check_form(&request)?;
         let route = self.route(request.method(), &url).await?;
         let what = self.session.runtime.secrets.blank(&format!("{} {url}", request.method()));
@@ -186,7 +187,8 @@ impl<'a> Traffic<'a> {
         if let Some(replayed) = self.replay(&fingerprint, &what) {
             return replayed;
         }
-        let approves = if is_send { self.confirm(&request, &url, &what, &fingerprint)? } else { None };
+        let approves =
+            if is_send { self.confirm(&request, &url, (&what, &fingerprint), caption)? } else { None };
         let headers = self.with_secrets(&request, &url)?;
         self.wait_for_turn().await;
         self.trace.contacted.extend(self.session.options.trace.then(|| what.clone()));

@@ -5,6 +5,7 @@ use belay_policy::{Deed, NetRule, Rule};
 use belay_sandbox::Fault;
 use bytes::Bytes;
 use http::{HeaderMap, Request, Response};
+use percent_encoding::percent_decode;
 use url::Url;
 
 use super::{Stop, Traffic, Unmet};
@@ -13,7 +14,20 @@ use crate::net::ledger::{Recorded, are_all_from, plugin_source, texts, web_sourc
 use crate::net::{Route, SendPreview, Sent, Trouble};
 use crate::{Failure, FailureKind, SendReceipt};
 
+/// In characters. A longer caption could push the request itself out of sight.
+const MAX_CAPTION: usize = 300;
+
 impl Traffic<'_> {
+    /// The caption is for the user alone: it does not leave, and is no part of the fingerprint.
+    pub(super) fn take_caption(&self, request: &mut Request<Bytes>) -> String {
+        let Some(value) = request.headers_mut().remove("belay-caption") else { return String::new() };
+        let text = self.session.runtime.secrets.blank(&percent_decode(value.as_bytes()).decode_utf8_lossy());
+        match text.char_indices().nth(MAX_CAPTION) {
+            Some((end, _)) => format!("{}…", &text[..end]),
+            None => text,
+        }
+    }
+
     /// The answer that this very send got before, if its call is being made again.
     pub(crate) fn replay(&mut self, fingerprint: &str, what: &str) -> Option<Result<Response<Bytes>, Unmet>> {
         let is_same = |sent: &Sent| sent.is(fingerprint);
@@ -79,12 +93,15 @@ impl Traffic<'_> {
         &mut self,
         request: &Request<Bytes>,
         url: &Url,
-        what: &str,
-        fingerprint: &str,
+        (what, fingerprint): (&str, &str),
+        caption: String,
     ) -> Result<Option<u64>, Unmet> {
         let method = request.method().as_str();
         let party = (Deed::Request(method, url), web_source(&NetRule::site(method, url)));
-        self.confirm_send((what, fingerprint), party, |traffic| traffic.preview(request, url))
+        self.confirm_send((what, fingerprint), party, |traffic| SendPreview {
+            caption,
+            ..traffic.preview(request, url)
+        })
     }
 
     /// A stranger's plugin could disguise such a value, so all its requests count once it is given one.

@@ -1,0 +1,60 @@
+//! What the user is told of a write to a server, before and after.
+
+use serde_json::json;
+
+use super::caldav::office;
+use super::setup::stubborn;
+use super::{call, in_berlin, starts};
+
+#[test]
+fn a_write_is_captioned_with_its_true_count_and_the_server_gets_no_caption() {
+    let (server, world) = (stubborn(412), in_berlin());
+    world.ok(&format!("belay calendar add work {}/c/", server.url));
+    for (words, caption) in [
+        ("cancel-event scope=this", "Cancel `Review`: 1 occurrence, on Thu 2027-05-20 10:00"),
+        ("cancel-event scope=following", "Cancel `Review`: 3 occurrences from Thu 2027-05-20 10:00 on"),
+        (
+            "move-event scope=all start=2027-05-21",
+            "Move `Review`: all 5 occurrences, so that Thu 2027-05-20 10:00 becomes Fri 2027-05-21 10:00",
+        ),
+        ("cancel-event scope=all", "Cancel `Review`: all 5 occurrences"),
+    ] {
+        let line = format!("belay call calendar.{words} event=Review on=2027-05-20");
+        let ran = world.run(&line).ends(3, &format!("says: {caption}\n"));
+        assert!(!ran.stderr.contains("belay-caption"), "{ran:?}");
+    }
+    assert!(world.ok("belay diff").contains("all 5 occurrences"));
+    world.run("belay approve").ends(1, "412");
+    let asked = server.asked();
+    assert!(asked.iter().any(|asked| asked.method == "DELETE"));
+    assert!(asked.iter().all(|asked| !asked.headers.contains_key("belay-caption")));
+
+    world
+        .run("belay call calendar.create-event 'title=é\n100%' start=2027-05-04")
+        .ends(3, "says: Create `é\\n100%` on Tue 2027-05-04\n");
+    assert!(world.json("belay reject")["already_sent"].is_null());
+}
+
+#[test]
+#[ignore = "needs radicale"]
+fn rejecting_a_later_write_names_the_one_that_has_left() {
+    let (_server, world) = office();
+    world
+        .run("belay call calendar.move-event event=Review on=2027-05-06 start=2027-05-07T15:00 scope=this room=blue")
+        .ends(3, "says: Book blue on Fri 2027-05-07 15:00 (1 more write follows)");
+    world
+        .run("belay approve")
+        .ends(3, "says: Move `Review`: 1 occurrence, on Thu 2027-05-06 10:00 to Fri 2027-05-07 15:00\n");
+    let sent = world.run("belay reject --json").ends(0, "already sent: PUT").json()["already_sent"].take();
+    assert!(sent[0].as_str().unwrap().contains("/blue/") && sent[1] == json!(null), "{sent}");
+    assert_eq!(starts(&world, "blue"), "05-07T15:00");
+}
+
+#[test]
+#[ignore = "needs radicale"]
+fn a_change_on_a_server_says_how_to_restore_it() {
+    let (_server, world) = office();
+    let done = call(&world, "move-event event=Review on=2027-05-06 start=2027-05-07 scope=this");
+    let earlier = done["earlier"].as_str().unwrap();
+    assert!(earlier.contains("import that file") && earlier.contains("Do not run `belay undo`"), "{earlier}");
+}
