@@ -12,14 +12,15 @@ use crate::show::Printer;
 pub enum Command {
     /// Open a window in which you sign in by hand. The plugin's browser then stays signed in
     Login {
+        /// The address of the page to sign in on
         url: String,
-        /// Whose browser
+        /// The plugin whose browser it is
         #[arg(long, default_value = "browser")]
         plugin: String,
     },
     /// Delete a plugin's browser profile, with all its sign-ins
     Forget {
-        /// Whose browser
+        /// The plugin whose browser it is
         #[arg(long, default_value = "browser")]
         plugin: String,
     },

@@ -1,6 +1,7 @@
 //! The browser plugin: signing in and downloading, and what it says when it cannot.
 
 mod pages;
+mod pitfalls;
 pub mod site;
 
 use std::fs;

@@ -1,4 +1,4 @@
-//! Opening, clicking, typing and waiting, and doing them again to bring a page back.
+//! Opening, clicking, typing and waiting.
 
 use std::time::Duration;
 
@@ -22,7 +22,13 @@ const LONGEST_TEXT: usize = 100_000;
 
 /// Keeps the fragment, by which many sites choose what to show.
 pub(super) fn address(typed: &str) -> Result<Url, Failure> {
-    let mut url = belay_policy::net::normalise(typed).map_err(|why| {
+    // Or the host of `localhost:8443/home` would be taken for a scheme.
+    let authority = typed.split(['/', '?', '#']).next().unwrap_or_default();
+    let has_port = authority.rsplit_once(':').is_some_and(|(host, port)| {
+        (host == "localhost" || host.contains(['.', '['])) && port.parse::<u16>().is_ok()
+    });
+    let whole = if has_port { format!("https://{typed}") } else { typed.into() };
+    let mut url = belay_policy::net::normalise(&whole).map_err(|why| {
         Failure::new(FailureKind::Arguments, format!("that address cannot be opened: {why}"))
             .suggest("give a whole address, such as https://example.org/")
     })?;
@@ -89,39 +95,6 @@ impl Visit<'_, '_> {
         }
     }
 
-    /// In a browser that was just started, loads the last page and fills it in as it was. That sends nothing.
-    pub async fn come_back(&mut self) -> Result<(), Unmet> {
-        let trail = &self.browser.trail;
-        if self.browser.is_live {
-            return Ok(());
-        } else if !trail.url.starts_with("http") {
-            return Err(mistake("no page is open", "open one first"));
-        } else if trail.is_answer {
-            let message =
-                "the last page was the answer to a form, and cannot be loaded again without sending that";
-            return Err(mistake(message, "open a page by its address"));
-        }
-        let (url, steps) = (trail.url.clone(), trail.steps.clone());
-        self.go(&url).await?;
-        self.browser.is_live = true;
-        for step in steps {
-            let Some(element) =
-                self.see().await?.elements.into_iter().find(|element| element.key == step.key)
-            else {
-                let message = "the page has changed since it was filled in";
-                return Err(mistake(message, "read the page, and fill it in again"));
-            };
-            self.perform(&element, step.entry.as_ref()).await?;
-            if step.entry.is_none() {
-                self.settle().await?;
-            }
-            self.browser.trail.steps.push(step);
-        }
-        self.has_arrived = false;
-        self.notes.clear();
-        Ok(())
-    }
-
     pub async fn step(&mut self, element: &Element, entry: Option<Entry>, submit: bool) -> Result<(), Unmet> {
         let downloads = self.browser.downloads.len();
         self.cause = Cause::Action;
@@ -132,15 +105,17 @@ impl Visit<'_, '_> {
                 self.tell("Input.dispatchKeyEvent", key).await?;
             }
         }
-        self.settle().await?;
+        self.linger().await?;
+        self.browser.is_acting = self.cause == Cause::Action;
         let is_file = self.wants_file || self.browser.downloads.len() > downloads;
         if !self.has_arrived && self.last_send.is_none() && !is_file {
-            self.browser.trail.steps.push(Step { key: element.key.clone(), entry });
+            let answers = std::mem::take(&mut self.answers);
+            self.browser.trail.steps.push(Step { key: element.key.clone(), entry, answers });
         }
         Ok(())
     }
 
-    async fn perform(&mut self, element: &Element, entry: Option<&Entry>) -> Result<(), Unmet> {
+    pub async fn perform(&mut self, element: &Element, entry: Option<&Entry>) -> Result<(), Unmet> {
         let typed = match entry {
             None => None,
             Some(_) if !element.takes_text() => {
@@ -168,12 +143,12 @@ impl Visit<'_, '_> {
     fn password(&mut self, name: &str, field: &Element) -> Result<String, Unmet> {
         let traffic = &*self.traffic;
         let site = Url::parse(&field.origin).map(|url| belay_policy::NetRule::site("GET", &url));
-        let is_it = |rule: &&SecretRule| {
+        let is_it = |rule: &SecretRule| {
             rule.name == name
                 && rule.header == SecretRule::PASSWORD
                 && site.as_ref().is_ok_and(|site| rule.host.covers_site_of(site))
         };
-        let Some(rule) = traffic.grant.extras.secrets.iter().find(is_it) else {
+        if !traffic.grant.extras.secrets.iter().any(is_it) {
             let rules =
                 traffic.grant.extras.secrets.iter().filter(|rule| rule.header == SecretRule::PASSWORD);
             let granted: String =
@@ -184,11 +159,10 @@ impl Visit<'_, '_> {
             );
             let rule = format!("{name}@{} {}", field.origin, SecretRule::PASSWORD);
             return Err(denial(message, traffic.plugin.allow("secret", &rule)));
-        };
+        }
         if field.kind != "password" {
             return Err(mistake("a secret is typed only into a password field", "name that field"));
         }
-        self.browser.secrets.push(rule.clone());
         // A password manager may wait for the user.
         let _pause = traffic.deadline.pause();
         Ok(traffic.session.runtime.secrets.value(name)?)
@@ -196,7 +170,11 @@ impl Visit<'_, '_> {
 
     async fn wait(&mut self, wanted: Option<String>, seconds: u32) -> Result<(), Unmet> {
         let end = Instant::now() + Duration::from_secs(seconds.into());
+        if self.browser.is_acting {
+            self.cause = Cause::Action;
+        }
         loop {
+            self.loads = 0;
             // Blanked first, or waiting would be a way to guess a secret letter by letter.
             let shown = self.see().await?.text;
             let shown = self.blank(&shown).to_lowercase();

@@ -19,10 +19,13 @@ use crate::net::{Stop, Unmet};
 const PATIENCE: Duration = Duration::from_secs(5);
 /// A page could otherwise fill the disk with files that nobody asks for.
 const MOST_KEPT: usize = 8;
+const SIGN_IN: &str = "read the page; the site may want you to sign in";
 
 pub(super) struct Download {
     /// Its name in the profile's folder.
     id: String,
+    /// Where it came from, after any redirects.
+    url: String,
     pub name: String,
     pub is_done: bool,
 }
@@ -44,7 +47,8 @@ impl Visit<'_, '_> {
             browser.chromium.pipe.send(None, "Browser.cancelDownload", json!({"guid": id}));
             browser.downloads.retain(|download| download.id != id);
         } else if let Some(name) = name {
-            browser.downloads.push(Download { id: id.into(), name: name.into(), is_done: false });
+            let url = belay_policy::net::normalise(text(&event["url"])).map(String::from).unwrap_or_default();
+            browser.downloads.push(Download { id: id.into(), url, name: name.into(), is_done: false });
         } else if let Some(download) = browser.downloads.iter_mut().find(|download| download.id == id) {
             download.is_done = event["state"] == "completed";
         }
@@ -84,10 +88,15 @@ impl Visit<'_, '_> {
         while self.browser.downloads.iter().any(|download| !download.is_done) {
             self.next(Instant::now() + PATIENCE).await?;
         }
-        let Some(Download { id, name, .. }) = self.browser.downloads.pop() else {
+        let Some(Download { id, url, name, .. }) = self.browser.downloads.pop() else {
             let Page { title, url, notes, .. } = self.page().await?;
             let message = format!("no file came, and the page is {title:?} at {url}. {}", notes.join(" "));
-            return Err(mistake(message.trim_end(), "read the page; the site may want you to sign in"));
+            let next = match self.refusal {
+                None | Some(401 | 403) => SIGN_IN,
+                Some(429 | 500..) => "the trouble is the site's, so try again later",
+                Some(_) => "check the address, or read the page",
+            };
+            return Err(mistake(message.trim_end(), next));
         };
         if self.browser.is_live || self.has_arrived {
             self.page().await?;
@@ -95,6 +104,15 @@ impl Visit<'_, '_> {
         let path = self.browser.profile.downloads().join(id);
         let bytes = fs::read(&path).and_then(|bytes| fs::remove_file(&path).map(|()| bytes));
         let bytes = bytes.map_err(|error| Failure::io(&path, &error))?;
+        // A link may name its file, whatever the site then answers with.
+        let is_named = |end: &str| name.to_lowercase().ends_with(end);
+        let is_page = self.browser.pages.contains(&url) && !bytes.starts_with(b"%PDF")
+            || is_named(".pdf") && bytes.trim_ascii_start().starts_with(b"<");
+        if is_page && !is_named(".html") && !is_named(".htm") {
+            let message =
+                format!("the site gave a web page in place of {:?}, so nothing was saved", self.blank(&name));
+            return Err(mistake(message, SIGN_IN));
+        }
         let (length, bytes) = (bytes.len(), self.traffic.session.runtime.secrets.blank_bytes(bytes));
         self.traffic.has_blanked |= bytes.len() != length;
         Ok(File { name: self.blank(&name), bytes })

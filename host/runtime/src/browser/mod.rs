@@ -2,9 +2,11 @@
 //! plugin's own would be, and made by the host.
 
 mod actions;
+mod again;
 mod chromium;
 mod files;
 mod form;
+mod leaks;
 mod login;
 mod outline;
 mod profile;
@@ -20,7 +22,7 @@ use std::path::PathBuf;
 use belay_policy::SettingsError;
 use belay_policy::document::Setting;
 use belay_sandbox::Fault;
-use belay_sandbox::browser::Request;
+use belay_sandbox::browser::{Action, Request};
 pub(crate) use form::Form;
 use running::Browser;
 use visit::Visit;
@@ -64,18 +66,19 @@ impl<'a> Traffic<'a> {
     pub(crate) async fn serve_browser(&mut self, request: Request) -> Result<(), Stop> {
         match request {
             Request::Act(action, reply) => {
+                let waits = matches!(action, Action::Wait { .. });
                 let page = match actions::check(&action) {
-                    Ok(()) => self.visit(async |visit| visit.act(action).await).await,
+                    Ok(()) => self.visit(waits, async |visit| visit.act(action).await).await,
                     Err(unmet) => Err(unmet),
                 };
                 self.reply(page, reply)
             }
             Request::Screenshot(reply) => {
-                let file = self.visit(async |visit| visit.screenshot().await).await;
+                let file = self.visit(false, async |visit| visit.screenshot().await).await;
                 self.reply(file, reply)
             }
             Request::Download(source, reply) => {
-                let file = self.visit(async |visit| visit.download(source).await).await;
+                let file = self.visit(false, async |visit| visit.download(source).await).await;
                 self.reply(file, reply)
             }
         }
@@ -84,6 +87,7 @@ impl<'a> Traffic<'a> {
     /// The browser is out of the session meanwhile, so that a call which is cut short ends it.
     async fn visit<T>(
         &mut self,
+        waits: bool,
         work: impl AsyncFnOnce(&mut Visit<'_, 'a>) -> Result<T, Unmet>,
     ) -> Result<T, Unmet> {
         if !self.grant.extras.browser {
@@ -93,12 +97,22 @@ impl<'a> Traffic<'a> {
         }
         let (browsers, name) = (&self.session.browsers.0, self.plugin.folder_name());
         let open = browsers.borrow_mut().remove(&name).filter(Browser::is_running);
-        let mut visit = Visit::begin(self, open).await?;
-        let result = work(&mut visit).await;
+        let mut visit = Visit::begin(self, open, waits).await?;
+        let mut result = work(&mut visit).await;
+        // Or whoever mends the cause would send the form a second time.
+        if let Err(Unmet::Fault(_, failure) | Unmet::Stop(Stop::Failed(failure))) = &mut result
+            && !visit.sent.is_empty()
+        {
+            let sent = visit.sent.join("; ");
+            failure.message = format!(
+                "{}. Already sent, so do not repeat it: {sent}",
+                failure.message.trim_end_matches('.')
+            );
+        }
         // `belay approve` needs the profile, and the page as it was before this call.
         let is_pending = matches!(result, Err(Unmet::Stop(Stop::Pending(..))));
         let browser = visit.end(!is_pending).await?;
-        if !is_pending {
+        if !is_pending && !browser.is_stuck {
             browsers.borrow_mut().insert(name, browser);
         }
         result

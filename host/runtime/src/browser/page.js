@@ -1,5 +1,15 @@
 // All that Belay runs in a page. `see` gives its outline; the other verbs give why they failed, if they did.
 /* global document, location, getComputedStyle, Event, MouseEvent, Node, PointerEvent */
+/**
+ * An element of any kind. What only some kinds have is read after `kindOf`, or may be undefined.
+ * @typedef {HTMLInputElement & Pick<HTMLSelectElement, "options" | "selectedIndex">
+ *   & Pick<HTMLIFrameElement, "contentDocument"> & Pick<HTMLSlotElement, "assignedNodes">
+ *   & Pick<HTMLLabelElement, "control"> & Pick<HTMLDetailsElement, "open"> & Pick<Text, "data">} Part
+ */
+/**
+ * @param {"see" | "mask" | "click" | "fill"} verb
+ * @param {{key: string, origin: string, kind: string, text: string}} wanted Only for `click` and `fill`.
+ */
 // eslint-disable-next-line no-unused-vars -- the host calls it
 function belay(verb, wanted) {
   const LONGEST = 500_000;
@@ -7,12 +17,16 @@ function belay(verb, wanted) {
   const BUTTONS = ["submit", "button", "reset", "image"];
   const ROLES = ["button", "link", "checkbox", "radio", "switch", "tab", "menuitem", "option"];
   // A field stays a password field when the page's "show password" changes its type.
-  const passwords = (globalThis.passwords ??= new Set());
+  const world = /** @type {{passwords?: Set<Part>}} */ (globalThis);
+  const passwords = (world.passwords ??= new Set());
+  /** @param {string | null | undefined} text */
   const tidy = (text) => (text ?? "").replace(/[\s\p{Cc}]+/gu, " ").toWellFormed();
-  const hash = (text) => [...text].reduce((sum, letter) => (sum * 131 + letter.codePointAt(0)) % 2 ** 45, 0);
+  /** @param {string} text */
+  const hash = (text) => [...text].reduce((sum, letter) => (sum * 131 + (letter.codePointAt(0) ?? 0)) % 2 ** 45, 0);
 
+  /** @param {Part} node */
   function kindOf(node) {
-    const [tag, role] = [node.localName, node.getAttribute("role")];
+    const [tag, role] = [node.localName, node.getAttribute("role") ?? ""];
     if (tag === "input") {
       if (node.type === "password") passwords.add(node);
       if (passwords.has(node)) return "password";
@@ -27,6 +41,7 @@ function belay(verb, wanted) {
     return node.hasAttribute("onclick") && !node.querySelector("a, button, input") ? "button" : null;
   }
 
+  /** @param {Part} node @param {string} kind */
   function nameOf(node, kind) {
     const labels = [...(node.labels ?? [])].map((label) => label.innerText.replace(node.innerText, ""));
     const own = ["field", "password", "list"].includes(kind) ? "" : node.innerText;
@@ -36,6 +51,7 @@ function belay(verb, wanted) {
     return names.map((name) => tidy(name).trim()).find(Boolean) ?? "";
   }
 
+  /** @param {Part} node @param {string} kind */
   function stateOf(node, kind) {
     if (kind === "password") return node.value ? " (filled)" : "";
     if (kind === "field") return (node.value ?? node.innerText) ? ` = "${tidy(node.value ?? node.innerText)}"` : "";
@@ -45,9 +61,15 @@ function belay(verb, wanted) {
     return ` = "${options[node.selectedIndex] ?? ""}" of ${some}`;
   }
 
-  const [elements, nodes, counts] = [[], new Map(), new Map()];
+  /** @type {{key: string, kind: string, name: string, origin?: string}[]} */
+  const elements = [];
+  /** @type {Map<string, Part>} */
+  const nodes = new Map();
+  /** @type {Map<number, number>} */
+  const counts = new Map();
   let text = "";
 
+  /** @param {Part} node @param {string} kind */
   function add(node, kind) {
     const name = nameOf(node, kind);
     // With its row, so that one "Delete" among many does not come to mean another.
@@ -56,11 +78,13 @@ function belay(verb, wanted) {
     counts.set(likeness, (counts.get(likeness) ?? 0) + 1);
     const key = `${likeness}-${counts.get(likeness)}`;
     nodes.set(key, node);
-    elements.push({ key, kind, name, origin: node.ownerDocument.defaultView.origin });
+    elements.push({ key, kind, name, origin: node.ownerDocument.defaultView?.origin });
     text += ` [${MARK} ${kind} "${name}"${stateOf(node, kind)}${node.disabled ? " (disabled)" : ""}] `;
   }
 
-  function walk(node, isShown) {
+  /** @param {Node} child @param {boolean} [isShown] */
+  function walk(child, isShown) {
+    const node = /** @type {Part} */ (child);
     if (text.length > LONGEST) return;
     if (node.nodeType === Node.TEXT_NODE && isShown) text += tidy(node.data);
     if (node.nodeType !== Node.ELEMENT_NODE) return;
@@ -81,11 +105,12 @@ function belay(verb, wanted) {
       // A label's text is its field's name, and a closed <details> shows only its summary.
       const isSaid = node.control?.checkVisibility() || (tag === "details" && !node.open);
       const children = slotted.length ? slotted : (node.shadowRoot ?? node).childNodes;
-      for (const child of children) walk(child, visibility === "visible" && !isSaid);
+      for (const next of children) walk(next, visibility === "visible" && !isSaid);
     }
     text += edge;
   }
 
+  /** @param {Part} node */
   function click(node) {
     const how = { bubbles: true, cancelable: true, composed: true };
     for (const way of ["down", "up"]) {
@@ -95,9 +120,11 @@ function belay(verb, wanted) {
     node.dispatchEvent(new MouseEvent("click", how));
   }
 
+  /** @param {Part} node @param {string} typed */
   function fill(node, typed) {
     if (node.readOnly) return "that field cannot be changed";
     if (node.localName === "select") {
+      /** @param {string} label */
       const is = (label) => tidy(label).trim().toLowerCase() === typed.trim().toLowerCase();
       const option = [...node.options].find((one) => is(one.text) || is(one.value));
       if (!option) return "that list has no such option";
@@ -115,7 +142,8 @@ function belay(verb, wanted) {
   if (verb === "see") {
     const lines = text.split("\n").map((line) => line.replace(/ +/g, " ").trim());
     if (text.length > LONGEST) lines.push("(The rest of the page is left out.)");
-    const roots = new Set([document, ...[...nodes.values()].map((node) => node.getRootNode())]);
+    const owners = [...nodes.values()].map((node) => /** @type {Document | ShadowRoot} */ (node.getRootNode()));
+    const roots = new Set([document, ...owners]);
     const actions = [...roots].flatMap((root) => [...root.querySelectorAll("form, [formaction]")]).map((node) => {
       const given = node.getAttribute("formaction") ?? node.getAttribute("action");
       return URL.parse(given || node.ownerDocument.URL, node.baseURI)?.href.split(/[?#]/)[0] ?? "";
@@ -125,7 +153,8 @@ function belay(verb, wanted) {
   }
   if (verb === "mask") return passwords.forEach((field) => (field.type = "password"));
   const [node, found] = [nodes.get(wanted.key), elements.find(({ key }) => key === wanted.key)];
-  if (found?.origin !== wanted.origin || found.kind !== wanted.kind) return "that element has left the page";
+  const isThere = node && found?.origin === wanted.origin && found.kind === wanted.kind;
+  if (!isThere) return "that element has left the page";
   if (node.disabled) return `that ${found.kind} is disabled`;
   if (found.kind === "file") return "the browser cannot upload a file";
   node.scrollIntoView({ block: "center" });

@@ -11,9 +11,14 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::again::Answers;
 use super::chromium::Chromium;
 use crate::home::replace;
 use crate::{Failure, FailureKind, Home, Plugin};
+
+/// Where Chromium keeps what sites have stored. The rest, such as its history, may name any address.
+const STORES: [&str; 6] =
+    ["Local Storage", "IndexedDB", "WebStorage", "File System", "Service Worker", "Preferences"];
 
 pub(super) struct Profile {
     pub folder: PathBuf,
@@ -39,6 +44,8 @@ pub(super) struct Step {
     pub key: String,
     /// `None` for a click.
     pub entry: Option<Entry>,
+    #[serde(default)]
+    pub answers: Answers,
 }
 
 impl Profile {
@@ -96,5 +103,18 @@ impl Profile {
 
     pub fn downloads(&self) -> PathBuf {
         self.folder.join("downloads")
+    }
+}
+
+impl Drop for Profile {
+    /// A form that goes by GET puts its password into an address.
+    fn drop(&mut self) {
+        let data = self.folder.join("data");
+        let _ = fs::remove_dir_all(data.join("segmentation_platform"));
+        for entry in fs::read_dir(data.join("Default")).into_iter().flatten().flatten() {
+            if !STORES.iter().any(|name| entry.file_name() == *name) {
+                let _ = fs::remove_file(entry.path()).or_else(|_| fs::remove_dir_all(entry.path()));
+            }
+        }
     }
 }

@@ -6,15 +6,18 @@ use belay_sandbox::Fault;
 use bytes::Bytes;
 use http::{HeaderValue, Method, Request, Response};
 use serde_json::{Value, json};
+use url::Url;
 
+use super::again::{self, Answer, NOT_REPEATED};
 use super::chromium::Pipe;
 use super::visit::{Cause, Visit, text};
 use super::{Form, denial, mistake};
-use crate::blanks::blank_for;
 use crate::net::{Trouble, Unmet};
 
 /// Chromium reads no message over 100 MiB, and Base64 adds a third.
 const LARGEST: usize = 72 << 20;
+/// More than the 20 redirects that Chromium follows.
+const MOST_LOADS: usize = 25;
 
 /// A paused request, which can be answered from any task.
 #[derive(Clone)]
@@ -29,8 +32,24 @@ struct Paused {
 /// How a read ended.
 pub(super) struct Fetched {
     what: String,
+    url: Url,
     is_navigation: bool,
+    /// Whether it gave a web page that is not offered as a file.
+    is_page: bool,
+    /// Whether a step caused it, and may have changed something by it.
+    is_of_step: bool,
+    answer: Option<Answer>,
     status: Result<u16, Trouble>,
+}
+
+fn is_web_page(response: &Response<Bytes>) -> bool {
+    let starts = |name: &str, start: &[u8]| {
+        response
+            .headers()
+            .get(name)
+            .is_some_and(|value| value.as_bytes().to_ascii_lowercase().starts_with(start))
+    };
+    starts("content-type", b"text/html") && !starts("content-disposition", b"attachment")
 }
 
 impl Paused {
@@ -109,7 +128,7 @@ impl Visit<'_, '_> {
         paused.fail();
         match unmet {
             Unmet::Fault(fault, failure) if !is_navigation || self.cause == Cause::Page => {
-                match url::Url::parse(text(&event["request"]["url"])) {
+                match Url::parse(text(&event["request"]["url"])) {
                     Ok(url) if fault == Fault::Denied => {
                         self.blocked.insert(url.origin().ascii_serialization());
                     }
@@ -135,14 +154,12 @@ impl Visit<'_, '_> {
         let is_wanted = is_navigation && self.cause != Cause::Page;
         let (route, url) = self.traffic.route_for_page(&request, is_wanted).await?;
         let form = Form::of(&request, &url, &self.browser.typed, |text| self.blank(text));
-        let strays = |rule: &&belay_policy::SecretRule| {
-            !rule.host.covers_site_of(&belay_policy::NetRule::site("GET", &url))
-                && [&form.what, &form.shown].iter().any(|text| text.contains(&blank_for(&rule.name)))
-        };
-        if let Some(rule) = self.browser.secrets.iter().find(strays) {
+        if let Some(rule) = self.stray(&request, &url, &form) {
             let message =
                 format!("{} was not sent: the secret `{}` is only for {}", form.what, rule.name, rule.host);
-            return Err(denial(message, "sign in by hand, with `belay browser login`"));
+            let hint = "sign in by hand, with `belay browser login`";
+            // A denied part of a page would be noted as a host to grant.
+            return Err(if is_wanted { denial(message, hint) } else { mistake(message, hint) });
         }
         let what = form.what.clone();
         let as_form = self.browser.forms.iter().position(|form| form == url.as_str());
@@ -154,7 +171,16 @@ impl Visit<'_, '_> {
         }
         if is_send {
             if !is_wanted && (self.cause != Cause::Action || matches!(kind, "Ping" | "CSPViolationReport")) {
-                return Err(mistake(format!("{what}, which the page began by itself"), "do without it"));
+                let is_late = self.browser.is_acting && self.cause == Cause::Page && kind != "Ping";
+                let late = if is_late {
+                    ". If the last action was to cause it, do that again and then wait"
+                } else {
+                    ""
+                };
+                return Err(mistake(
+                    format!("{what}, which the page began by itself{late}"),
+                    "do without it",
+                ));
             }
             let response = self.traffic.send_for_page((route, &url), request, form).await;
             let response = response.map_err(|unmet| match unmet {
@@ -165,26 +191,60 @@ impl Visit<'_, '_> {
             let status =
                 paused.answer(response).map_err(|trouble| self.traffic.explain_for_page(&what, trouble))?;
             self.note(format!("Sent: {what}, which answered {status}."));
+            self.sent.push(format!("{what}, which answered {status}"));
+            self.refusal = Some(status).filter(|status| *status >= 400);
             self.browser.trail.steps.clear();
             self.last_send = Some(tokio::time::Instant::now());
             return Ok(());
         }
+        let is_asset = matches!(kind, "Script" | "Stylesheet" | "Font") || url.path() == "/favicon.ico";
+        if let Some(answers) = self.repeating.as_ref().filter(|_| !is_asset) {
+            let response = answers.get(&again::key(&url)).cloned().flatten().and_then(Answer::response);
+            if response.is_none_or(|response| paused.answer(response).is_err()) {
+                paused.fail();
+                self.note(format!("{NOT_REPEATED} in bringing the page back: {what}."));
+            }
+            return Ok(());
+        }
+        self.loads += usize::from(is_navigation);
+        if is_navigation && self.loads > MOST_LOADS {
+            paused.fail();
+            self.note(format!(
+                "The page keeps reloading or redirecting, and was stopped after {MOST_LOADS} loads."
+            ));
+            return Ok(());
+        }
+        let is_of_step = self.cause == Cause::Action && !is_asset;
         let fetch = self.traffic.read_for_page(route, request.into_parts().0.headers, (&what, &url)).await;
         let (paused, connections) = (paused.clone(), self.browser.connections.clone());
         self.browser.navigations += usize::from(is_navigation);
         self.browser.fetches.spawn(async move {
             let _turn = if is_navigation { None } else { connections.acquire().await.ok() };
-            let status =
-                fetch.await.and_then(|response| paused.answer(response)).inspect_err(|_| paused.fail());
-            Fetched { what, is_navigation, status }
+            let response = fetch.await;
+            let is_page = response.as_ref().is_ok_and(is_web_page);
+            let answer = response.as_ref().ok().filter(|_| is_of_step).and_then(Answer::of);
+            let status = response.and_then(|response| paused.answer(response)).inspect_err(|_| paused.fail());
+            Fetched { what, url, is_navigation, is_page, is_of_step, answer, status }
         });
         Ok(())
     }
 
-    pub fn fetched(&mut self, Fetched { what, is_navigation, status }: Fetched) -> Result<(), Unmet> {
+    pub fn fetched(&mut self, fetched: Fetched) -> Result<(), Unmet> {
+        let Fetched { what, url, is_navigation, is_page, is_of_step, answer, status } = fetched;
+        if is_of_step {
+            self.keep_answer(&url, answer);
+        }
+        if is_page {
+            self.browser.pages.insert(url.into());
+        } else {
+            self.browser.pages.remove(url.as_str());
+        }
         self.browser.navigations -= usize::from(is_navigation);
         match status {
-            Ok(status @ 400..) if is_navigation => self.note(format!("{what} answered {status}.")),
+            Ok(status @ 400..) if is_navigation || is_of_step && self.wants_file => {
+                self.refusal = Some(status);
+                self.note(format!("{what} answered {status}."));
+            }
             Ok(_) => {}
             Err(trouble) if is_navigation && self.cause != Cause::Page => {
                 return Err(self.traffic.explain_for_page(&what, trouble));

@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use belay_policy::SecretRule;
 use serde_json::json;
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
@@ -44,7 +43,12 @@ pub(super) struct Browser {
     pub downloads: Vec<Download>,
     pub typed: Vec<String>,
     pub passwords: Vec<String>,
-    pub secrets: Vec<SecretRule>,
+    /// The addresses that last answered with a web page, and not with a file.
+    pub pages: HashSet<String>,
+    /// Whether the page has been clicked or typed on, so that a late request may come of that.
+    pub is_acting: bool,
+    /// Whether a page has stopped answering, which only ending the browser mends.
+    pub is_stuck: bool,
 }
 
 impl Browser {
@@ -62,7 +66,7 @@ impl Browser {
         chromium.pipe.send(None, "Fetch.enable", json!({}));
         chromium.pipe.send(None, "Browser.setDownloadBehavior", downloads);
         chromium.pipe.send(None, "Target.setAutoAttach", tabs);
-        let (tabs, loading, fetches, forms, downloads, typed, passwords, secrets) = Default::default();
+        let (tabs, loading, fetches, forms, downloads, typed, passwords, pages) = Default::default();
         Ok(Self {
             chromium,
             trail: profile.trail(),
@@ -79,7 +83,9 @@ impl Browser {
             downloads,
             typed,
             passwords,
-            secrets,
+            pages,
+            is_acting: false,
+            is_stuck: false,
         })
     }
 

@@ -6,7 +6,9 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
+use super::again::Answers;
 use super::mistake;
+use super::profile::Trail;
 use super::running::{Browser, Tab};
 use crate::net::{Traffic, Unmet};
 
@@ -14,6 +16,10 @@ use crate::net::{Traffic, Unmet};
 const LOADING: Duration = Duration::from_secs(15);
 const CHATTER: Duration = Duration::from_secs(4);
 const QUIET: Duration = Duration::from_millis(400);
+/// How long a page gets to act on a click or on typing, as one does that saves after a pause.
+const LINGER: Duration = Duration::from_millis(1500);
+/// How long a page that is waiting for nothing may take over a command.
+const BUSY: Duration = Duration::from_secs(10);
 const MOST_NOTES: usize = 8;
 
 /// What the page's requests are put down to.
@@ -32,7 +38,17 @@ pub(super) struct Visit<'t, 'a> {
     pub cause: Cause,
     pub wants_file: bool,
     pub last_send: Option<Instant>,
+    /// Each send, with its answer's status.
+    pub sent: Vec<String>,
+    /// The error status that the window or a download last got.
+    pub refusal: Option<u16>,
     pub has_arrived: bool,
+    /// How often the window has loaded a page without coming to rest.
+    pub loads: usize,
+    /// What this call's action has read.
+    pub answers: Answers,
+    /// What a step read, while it is done again.
+    pub repeating: Option<Answers>,
     pub notes: Vec<String>,
     /// The sites of the page's parts that were not granted.
     pub blocked: BTreeSet<String>,
@@ -43,15 +59,35 @@ pub(super) fn text(value: &Value) -> &str {
 }
 
 impl<'t, 'a> Visit<'t, 'a> {
-    pub async fn begin(traffic: &'t mut Traffic<'a>, open: Option<Browser>) -> Result<Self, Unmet> {
+    /// A call that `waits` carries the last action on.
+    pub async fn begin(
+        traffic: &'t mut Traffic<'a>,
+        open: Option<Browser>,
+        waits: bool,
+    ) -> Result<Self, Unmet> {
         let browser = match open {
             Some(browser) => browser,
             None => Browser::start(traffic).await?,
         };
-        let (wants_file, last_send, has_arrived, notes, blocked) = Default::default();
-        let mut visit =
-            Self { traffic, browser, cause: Cause::Page, wants_file, last_send, has_arrived, notes, blocked };
-        // What the page has asked for since the last call is not this one's doing.
+        let cause = if waits && browser.is_acting { Cause::Action } else { Cause::Page };
+        let (wants_file, last_send, sent, refusal, has_arrived) = Default::default();
+        let (loads, answers, repeating, notes, blocked) = Default::default();
+        let mut visit = Self {
+            traffic,
+            browser,
+            cause,
+            wants_file,
+            last_send,
+            sent,
+            refusal,
+            has_arrived,
+            loads,
+            answers,
+            repeating,
+            notes,
+            blocked,
+        };
+        // What the page has asked for since the last call is not the doing of a new action.
         for _ in 0..visit.browser.chromium.messages.len() {
             visit.next(Instant::now() + QUIET).await?;
         }
@@ -70,8 +106,13 @@ impl<'t, 'a> Visit<'t, 'a> {
         if let Ok(cookies) = self.command(None, "Storage.getCookies", json!({})).await {
             self.browser.profile.keep_cookies(&cookies)?;
         }
-        if keeps_trail {
-            self.browser.profile.keep_trail(&self.browser.trail)?;
+        let Browser { profile, trail, .. } = &self.browser;
+        if keeps_trail && self.holds_password(&trail.url) {
+            let site = url::Url::parse(&trail.url).map(|url| url.origin().ascii_serialization());
+            let url = site.unwrap_or_default();
+            profile.keep_trail(&Trail { url, is_answer: true, last: trail.last, ..Trail::default() })?;
+        } else if keeps_trail {
+            profile.keep_trail(trail)?;
         }
         Ok(self.browser)
     }
@@ -93,7 +134,17 @@ impl<'t, 'a> Visit<'t, 'a> {
         params: Value,
     ) -> Result<Value, Unmet> {
         let id = self.browser.chromium.pipe.send(session, method, params);
+        let mut start = Instant::now();
         let why = loop {
+            start = start.max(self.last_send.unwrap_or(start));
+            if !self.browser.fetches.is_empty() {
+                start = Instant::now();
+            } else if session.is_some() && (self.browser.is_stuck || start.elapsed() > BUSY) {
+                self.browser.is_stuck = true;
+                let message =
+                    format!("a script kept the page busy for {} s, so it was closed", BUSY.as_secs());
+                return Err(mistake(message, "open another page"));
+            }
             match self.next(Instant::now() + QUIET).await? {
                 Some(mut reply) if reply["id"] == id => match reply["error"]["message"].as_str() {
                     Some(why) => break why.to_owned(),
@@ -128,8 +179,21 @@ impl<'t, 'a> Visit<'t, 'a> {
         }
     }
 
+    /// Settles after a step. If that seems to have led to nothing, it waits a little more.
+    pub async fn linger(&mut self) -> Result<(), Unmet> {
+        let end = Instant::now() + LINGER;
+        self.settle().await?;
+        while Instant::now() < end && !self.has_arrived && self.last_send.is_none() && !self.wants_file {
+            if self.next(end).await?.is_some() {
+                self.settle().await?;
+            }
+        }
+        Ok(())
+    }
+
     /// Returns when the page has done what it was going to.
     pub async fn settle(&mut self) -> Result<(), Unmet> {
+        self.loads = 0;
         let mut start = Instant::now();
         loop {
             let event = self.next(Instant::now() + QUIET).await?;
@@ -185,6 +249,7 @@ impl<'t, 'a> Visit<'t, 'a> {
                 if self.is_tab(&event["frame"]["id"]) && event["frame"]["url"] != "about:blank" =>
             {
                 self.browser.trail.steps.clear();
+                self.browser.is_acting = false;
                 (self.browser.trail.is_answer, self.has_arrived) = (self.browser.went_by_send, true);
                 if self.cause == Cause::Action {
                     self.cause = Cause::Arrival;

@@ -31,7 +31,7 @@ const DESK: &str = r#"<form action=/search><input name=q placeholder=Search><sel
 <a href=/odd target=_blank>Odd name</a> <a href=/long target=_blank>Terms</a><p hidden>Unseen<script>alert("Welcome")</script>"#;
 
 /// What the model was told of each step.
-fn run(world: &mut World, options: &str, steps: &[(&str, Value)]) -> Vec<String> {
+pub fn run(world: &mut World, options: &str, steps: &[(&str, Value)]) -> Vec<String> {
     let replies = steps.iter().map(|(tool, arguments)| calls(&format!("browser_{tool}"), arguments.clone()));
     let model = Server::model(replies.chain([says("Done.")]).collect::<Vec<_>>());
     world.use_model(&model);
@@ -46,7 +46,7 @@ fn run(world: &mut World, options: &str, steps: &[(&str, Value)]) -> Vec<String>
 }
 
 #[track_caller]
-fn assert_told(told: &[String], wanted: &[(usize, &str)]) {
+pub fn assert_told(told: &[String], wanted: &[(usize, &str)]) {
     for (step, words) in wanted {
         assert!(told[*step].contains(words), "step {step} lacks {words:?}: {told:#?}");
     }
