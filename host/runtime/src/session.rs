@@ -189,6 +189,11 @@ impl<'a> Session<'a> {
         self.ledger = Ledger { granted, read_from, unsettled, unanswered, ..Ledger::default() };
     }
 
+    /// The model is being given outside text by the front end.
+    pub fn has_read(&mut self, sources: &[String]) {
+        self.ledger.has_read(sources);
+    }
+
     /// The model no longer has what it read and tried in earlier runs.
     pub fn begin_conversation(&mut self) {
         self.ledger = Ledger { granted: std::mem::take(&mut self.ledger.granted), ..Ledger::default() };

@@ -22,11 +22,10 @@ const SCHEMA: &str = "CREATE TABLE outbox (
     state       TEXT NOT NULL DEFAULT 'waiting',
     note        TEXT,
     draft       TEXT,
-    message     BLOB                 -- dropped once it is sent, or is a draft
+    message     BLOB,                -- dropped once it is sent, or is a draft
+    terms       TEXT                 -- JSON, and dropped with the message
 );
 CREATE INDEX outbox_by_fingerprint ON outbox (fingerprint)";
-/// As JSON, and dropped with the message.
-const TERMS: &str = "ALTER TABLE outbox ADD COLUMN terms TEXT";
 
 /// In seconds. For so long, a mail that may have arrived is not sent by another run or call either.
 /// It is well under a day, so that a daily job's next mail is a new one.
@@ -121,7 +120,7 @@ impl<'a> Outbox<'a> {
         let db = database::open(
             &runtime.home.join("outbox.db"),
             "PRAGMA synchronous = FULL; PRAGMA secure_delete = ON",
-            &[SCHEMA, TERMS],
+            &[SCHEMA],
         )?;
         let path = runtime.home.join("outbox.lock");
         let lock = File::create(&path).and_then(|file| file.lock_shared().map(|()| file));

@@ -33,6 +33,8 @@ pub struct Conversation {
     server: Option<(String, bool)>,
     /// Whether the transcript can give back all that the model has been told, as a resume needs.
     is_saved: bool,
+    /// The attachments that are outside text.
+    sources: Vec<String>,
 }
 
 impl Conversation {
@@ -45,6 +47,7 @@ impl Conversation {
             state: State::default(),
             server: None,
             is_saved: true,
+            sources: Vec::new(),
         }
     }
 
@@ -58,8 +61,7 @@ impl Conversation {
                     None => PolicyFile::read(home.path().join("policy.toml")),
                     named => PolicyFile::load(home, named.as_deref()),
                 };
-                let mut runtime = Runtime::open(home.clone(), policy)?;
-                runtime.machine = machine.clone();
+                let runtime = Runtime::open_on(machine, home.clone(), policy)?;
                 let editor = Editor::new(&runtime, self.line.clone());
                 let mut runner = self.runner(&runtime, &editor).await?;
                 if let Some(responder) = opening.take() {
@@ -156,6 +158,8 @@ impl Conversation {
         }
         let is_remote = self.server.as_ref().is_some_and(|(_, is_remote)| *is_remote);
         self.is_saved &= !prompt.attach(runner, runtime, is_remote)?;
+        self.sources.extend(prompt.outside_sources(runner));
+        runner.session.has_read(&self.sources);
 
         let waits = matches!(runner.state.ending, Some(Ending::Unanswered { .. } | Ending::Planned));
         let report = match runner.unfinished().filter(|_| waits && self.is_saved) {

@@ -193,6 +193,9 @@ impl User for Editor<'_> {
             None if receipt.status == Status::Pending => {
                 (ToolCallStatus::Failed, "Not done, since it awaits approval.".into())
             }
+            None if receipt.change.as_ref().is_some_and(|change| change.id.is_none()) => {
+                (ToolCallStatus::Completed, "A preview: nothing is written yet.".into())
+            }
             None => (ToolCallStatus::Completed, belay_agent::render(&receipt.data)),
         };
         content.extend(result(&text));

@@ -5,6 +5,7 @@ use agent_client_protocol::v1::schema::{
     PermissionOption, RequestPermissionOutcome, RequestPermissionRequest, ToolCall, ToolCallContent,
     ToolCallStatus, ToolCallUpdate, ToolCallUpdateFields,
 };
+use belay_journal::Edit;
 use belay_policy::NetRule;
 use belay_runtime::{Answer, Approval, SendPreview};
 
@@ -12,6 +13,8 @@ use super::calls::{self, fenced};
 use super::editor::Editor;
 use crate::show::{self, inline};
 use crate::terminal::reason;
+
+const MOST_NAMED: usize = 10_000;
 
 fn option(kind: PermissionOptionKind, name: &str) -> PermissionOption {
     let id = match kind {
@@ -81,6 +84,19 @@ impl Editor<'_> {
     pub fn ask_change(&self, approval: &Approval) -> Option<Answer> {
         let reasons = approval.reasons.iter().map(reason).collect::<Vec<_>>().join(" and ");
         let (mut content, _) = calls::change(std::slice::from_ref(approval.diff), self.runtime);
+        // The overview names only the first few.
+        let name = |edit: &&Edit| {
+            let paths: Vec<_> = [Some(&*edit.subject().path), edit.destination()]
+                .into_iter()
+                .flatten()
+                .map(show::path)
+                .collect();
+            format!("{:?} {}\n", edit.kind(), paths.join(" → "))
+        };
+        let edits = self.runtime.users_edits(approval.diff);
+        let more = (edits.len() > MOST_NAMED).then(|| format!("and {} more", edits.len() - MOST_NAMED));
+        let all: String = edits.iter().take(MOST_NAMED).map(name).chain(more).collect();
+        content.extend((edits.len() > 12).then(|| fenced(&all).into()));
         let broken = approval.diff.links_that_break().into_iter();
         let broken: String =
             broken.map(|link| format!("warning: the link {} would break\n", show::path(&link))).collect();
@@ -91,8 +107,9 @@ impl Editor<'_> {
 
     pub fn ask_send(&self, send: &SendPreview) -> Option<Answer> {
         let act = if send.is_program() { "running a program" } else { "a send, which cannot be undone" };
+        let like = if send.is_program() { "this command" } else { "sends to the same place" };
         let (title, content) = (format!("{}: {act}", inline(&send.tool)), fenced(&show::send(send, true)));
-        self.decide(&title, vec![content.into()], Some("Allow its like for the rest of this prompt"))
+        self.decide(&title, vec![content.into()], Some(&format!("Allow {like} for the rest of this prompt")))
     }
 
     pub fn ask_host(&self, plugin: &str, rule: &NetRule, url: &str, can_keep: bool) -> Option<Answer> {

@@ -59,6 +59,22 @@ impl Sessions {
                 format!("the session's cwd, `{}`, is not the full path of a folder", show::path(cwd));
             return Err(Failure::usage(message, "open a folder in the editor"));
         }
+        // An editor with no project open gives the user's home, or the root.
+        let real = |path: &Path| path.canonicalize().unwrap_or(path.into());
+        if real(&std::env::home_dir().unwrap_or("/".into())).starts_with(real(cwd))
+            && self
+                .terms
+                .options
+                .folders
+                .iter()
+                .all(|folder| folder.mount().is_ok_and(|it| it.real != real(cwd)))
+        {
+            let message = format!("{} holds all of your files, and is not granted unasked", show::path(cwd));
+            return Err(Failure::usage(
+                message,
+                "open a project's folder, or name this one with --read or --write",
+            ));
+        }
         let (mut terms, own) =
             (self.terms.clone(), Folder { path: cwd.into(), guest: None, mode: Mode::Write });
         let (real, folders) = (own.mount()?.real, &mut terms.options.folders);
@@ -80,7 +96,7 @@ impl Sessions {
         };
         let notice = (!request.mcp_servers.is_empty()).then(|| {
             format!(
-                "Belay has not started the editor's {}, since no sandbox would hold it. To use one, name it under [mcp] in config.toml.",
+                "Belay has not started the editor's {}, which would run outside the sandbox. To use one, name it under [mcp] in config.toml.",
                 count(request.mcp_servers.len(), "MCP server")
             )
         });
