@@ -67,6 +67,7 @@ fn a_digest_is_scheduled_and_mailed_to_me_alone() {
         ["News of /a.xml", "News of /b.xml", "High tide"].iter().all(|words| told.contains(words)),
         "{told}"
     );
+    assert!(!told.contains("mail_read_mail"));
     assert_eq!(arrived.iter().map(addresses).collect::<Vec<_>>(), [[ME]]);
     assert!(world.ok("belay schedule history").contains("It was denied something"));
 }

@@ -123,7 +123,11 @@ impl Tools for Session<'_> {
                     is_read_only: is_bundled && READ_ONLY.contains(&name.as_str()) || is_harmless,
                 }
             };
-            tools.iter().map(offer).collect::<Vec<_>>()
+            // With no account to read, a small model would still try to.
+            let only_sends =
+                plugin.is_bundled("mail") && self.grant(plugin).is_ok_and(|it| it.extras.mail.is_empty());
+            let tools = tools.iter().filter(|(name, ..)| !only_sends || name == "mail_send_mail");
+            tools.map(offer).collect::<Vec<_>>()
         };
         let outside = self.outside.iter().flat_map(|server| server.tools()).map(|(_, spec)| spec);
         let outside =
