@@ -68,6 +68,8 @@ pub enum Yes {
 }
 
 #[derive(Subcommand)]
+// Only the options of the command in hand are built, which is a good part of a short command's time.
+#[command(defer = true)]
 pub enum Command {
     /// Work until a goal is met
     Run(run::Args),
