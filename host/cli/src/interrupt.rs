@@ -1,6 +1,6 @@
 //! Ctrl-C stops the step in progress. A second one, before that has ended, stops the program.
 
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{LazyLock, Mutex, MutexGuard};
 
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
@@ -9,7 +9,7 @@ pub struct Interrupt(());
 
 fn current() -> MutexGuard<'static, CancellationToken> {
     static CURRENT: LazyLock<Mutex<CancellationToken>> = LazyLock::new(Mutex::default);
-    CURRENT.lock().unwrap_or_else(PoisonError::into_inner)
+    belay_runtime::locked(&CURRENT)
 }
 
 impl Interrupt {

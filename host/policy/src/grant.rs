@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use crate::patterns::{Patterns, fold};
-use crate::{Extras, Limits, PluginPolicy};
+use crate::{Extras, Limits, NetRule, PluginPolicy};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Mode {
@@ -63,6 +63,8 @@ pub struct Grant {
     private: Vec<PathBuf>,
     /// The plugin's own folder, which lies among Belay's.
     state: Option<Mount>,
+    /// The folders that it was given, and that lie outside a ceiling's.
+    left_out: Vec<Mount>,
     /// It reaches nothing that one of these does not.
     ceilings: Vec<Grant>,
     /// Nor anything outside each of these.
@@ -106,6 +108,7 @@ impl Grant {
             protect: policy.protect.clone(),
             private: private.iter().map(|path| fold(path).into()).collect(),
             state: None,
+            left_out: Vec::new(),
             ceilings: Vec::new(),
             parts: Vec::new(),
             extras: policy.extras.clone(),
@@ -132,6 +135,8 @@ impl Grant {
 
     /// Cuts the grant down to what `ceiling` also allows.
     pub fn narrow(&mut self, ceiling: Self) {
+        self.left_out
+            .extend(self.mounts.iter().filter(|mount| ceiling.mount_of(&mount.real).is_none()).cloned());
         let cut = |mount: Mount| match ceiling.mount_of(&mount.real) {
             Some(above)
                 if !ceiling
@@ -154,6 +159,11 @@ impl Grant {
         self.limits.narrow(&ceiling.limits);
         self.extras.narrow(&ceiling.extras);
         self.ceilings.push(ceiling);
+    }
+
+    /// Whether the guest path is in a folder that it was given, and that a ceiling has left out.
+    pub fn is_left_out(&self, guest: &Path) -> bool {
+        self.left_out.iter().any(|mount| guest.starts_with(&mount.guest))
     }
 
     /// Takes these real paths out of the grant, as if they were Belay's own.
@@ -205,6 +215,24 @@ impl Grant {
 
     pub fn state(&self) -> Option<&Mount> {
         self.state.as_ref()
+    }
+
+    /// Whether a call could change anything, here or elsewhere.
+    pub fn can_change(&self) -> bool {
+        let writes = self.state().is_some() || self.mounts().iter().any(|mount| mount.mode == Mode::Write);
+        let Extras { net, run, .. } = &self.extras;
+        writes || self.has_accounts() || !run.is_empty() || net.iter().any(NetRule::allows_sends)
+    }
+
+    /// Whether a call could reach other machines.
+    pub fn can_reach_out(&self) -> bool {
+        let Extras { net, run, run_net, .. } = &self.extras;
+        self.has_accounts() || !net.is_empty() || *run_net && !run.is_empty()
+    }
+
+    fn has_accounts(&self) -> bool {
+        let Extras { mail, mail_to, webhooks, .. } = &self.extras;
+        !(mail.is_empty() && mail_to.is_empty() && webhooks.is_empty())
     }
 
     pub fn is_state(&self, path: &Path) -> bool {

@@ -47,7 +47,7 @@ pub use failure::{Failure, FailureKind};
 pub use folders::{Folder, real_path};
 pub use home::Home;
 pub use installed::{Lock, Pin};
-pub use machine::Machine;
+pub use machine::{Machine, locked};
 pub use memory::{Mind, announcement};
 pub use net::SendPreview;
 pub use offer::model_name;

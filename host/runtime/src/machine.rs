@@ -23,8 +23,8 @@ pub struct Machine {
     pub(crate) lock: Mutex<Option<(Vec<u8>, Arc<Lock>)>>,
 }
 
-/// A panic cannot leave a cache half right.
-pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+/// Passes over a panic on another thread, for a value that none can leave half right.
+pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use belay_agent::render;
-use belay_policy::{Extras, Grant, Mode, Mount, NetRule, RunRule};
+use belay_policy::{Extras, Grant, Mode, Mount, RunRule};
 
 use crate::folders::translate;
 use crate::plugins::BUNDLED_SOURCE;
@@ -85,21 +85,8 @@ impl Session<'_> {
         format!("Today is {}. {folders}{}", today.strftime("%A %F"), commands.unwrap_or_default())
     }
 
-    /// Whether the plugin's grant lets it change anything, and whether it lets it reach other machines.
-    pub fn powers(&self, plugin: &Plugin) -> Result<(bool, bool), Failure> {
-        let grant = self.grant(plugin)?;
-        let writes = grant.state().is_some() || grant.mounts().iter().any(|mount| mount.mode == Mode::Write);
-        let Extras { net, run, run_net, mail, mail_to, webhooks, .. } = &grant.extras;
-        let has_accounts = !(mail.is_empty() && mail_to.is_empty() && webhooks.is_empty());
-        Ok((
-            has_accounts || writes || !run.is_empty() || net.iter().any(NetRule::allows_sends),
-            has_accounts || !net.is_empty() || *run_net && !run.is_empty(),
-        ))
-    }
-
     /// A model is spared the tools that could do nothing with what they are granted.
-    pub fn is_of_use(&self, plugin: &Plugin) -> bool {
-        let has = |wanted: &dyn Fn(&Grant) -> bool| self.grant(plugin).is_ok_and(|grant| wanted(&grant));
+    pub fn is_of_use(&self, plugin: &Plugin, grant: &Grant) -> bool {
         let holds = |mount: &Mount, is_wanted: &dyn Fn(&Path) -> bool| {
             let below = std::fs::read_dir(&mount.real).into_iter().flatten().flatten().take(100);
             is_wanted(&mount.real) || below.into_iter().any(|entry| is_wanted(&entry.path()))
@@ -108,22 +95,25 @@ impl Session<'_> {
         let holds_calendar = |mount: &Mount| {
             holds(mount, &|file| file.extension().is_some_and(|end| end.eq_ignore_ascii_case("ics")))
         };
-        match plugin {
-            _ if plugin.is_bundled("shell") => {
-                !self.checks.is_empty() || has(&|grant| !grant.extras.run.is_empty())
-            }
-            _ if plugin.is_bundled("git") => has(&|grant| grant.mounts().iter().any(holds_repository)),
-            _ if plugin.is_bundled("mail") => {
-                has(&|grant| !grant.extras.mail.is_empty() || !grant.extras.mail_to.is_empty())
-            }
-            _ if plugin.is_bundled("notify") => has(&|grant| !grant.extras.webhooks.is_empty()),
-            _ if plugin.is_bundled("browser") => has(&|grant| grant.extras.browser),
-            _ if plugin.is_bundled("calendar") => has(&|grant| {
-                grant.extras.config.keys().any(|key| key.starts_with("calendar"))
+        let Extras { run, mail, mail_to, webhooks, browser, config, .. } = &grant.extras;
+        match plugin.name.as_str() {
+            name if !plugin.is_bundled(name) => true,
+            "shell" => !self.checks.is_empty() || !run.is_empty(),
+            "git" => grant.mounts().iter().any(holds_repository),
+            "mail" => !mail.is_empty() || !mail_to.is_empty(),
+            "notify" => !webhooks.is_empty(),
+            "browser" => *browser,
+            "calendar" => {
+                config.keys().any(|key| key.starts_with("calendar"))
                     || grant.mounts().iter().any(holds_calendar)
-            }),
+            }
             _ => true,
         }
+    }
+
+    /// Whether `--read` or `--write` is worth suggesting: none was given, and this is not a job's run.
+    pub fn could_use_a_folder(&self) -> bool {
+        self.options.folders.is_empty() && self.options.held.is_none()
     }
 
     /// Every folder that an offered tool can reach.

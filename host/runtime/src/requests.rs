@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use belay_journal::os_bytes::StoredPath;
-use belay_journal::{Author, ChangeKind, Id, Status};
+use belay_journal::{Author, ChangeKind, Id};
 use belay_policy::Mode;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -112,10 +112,8 @@ impl Session<'_> {
             (&old.fingerprint, &old.plugin, &old.hash) == (&new.fingerprint, &new.plugin, &new.hash)
                 && (plugin.is_bundled("mail") || (&old.tool, &old.arguments) == (&new.tool, &new.arguments))
         };
-        for change in self.runtime.journal.log()? {
-            let change = change?;
+        for change in self.runtime.journal.all_pending()? {
             if change.kind == ChangeKind::Request
-                && change.status == Status::Pending
                 && change.author.run.is_none()
                 && let Ok(old) = self.runtime.saved::<Saved>(change.id)
                 && is_twin(&old)

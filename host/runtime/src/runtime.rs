@@ -4,8 +4,8 @@ use std::cell::{OnceCell, RefCell};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use belay_agent::Transcript;
 use belay_agent::privacy::SharedShield;
+use belay_agent::{RunRecord, Transcript};
 use belay_journal::Journal;
 use belay_policy::{Extras, Grant, GrantError, Mount, PluginPolicy, nearest};
 
@@ -68,6 +68,11 @@ impl Runtime {
 
     pub fn transcript(&self) -> Result<Transcript, Failure> {
         Ok(Transcript::open(&self.home.join("runs.db"))?)
+    }
+
+    pub fn run_record(&self, run: u64) -> Result<RunRecord, Failure> {
+        let missing = || Failure::usage(format!("there is no run r{run}"), "`belay log --runs` lists them");
+        self.transcript()?.runs(Some(run))?.pop().ok_or_else(missing)
     }
 
     pub fn plugin_names(&self) -> Result<Vec<String>, Failure> {

@@ -44,8 +44,7 @@ pub struct Args {
 #[derive(Clone)]
 struct Terms {
     home: Home,
-    /// Unless it is the home's own, which need not exist.
-    policy: Option<std::path::PathBuf>,
+    policy: std::path::PathBuf,
     machine: Arc<Machine>,
     options: Options,
     profile: Option<String>,
@@ -81,8 +80,7 @@ pub async fn acp(
 ) -> Outcome {
     let sessions = &Sessions::new(Terms {
         home: runtime.home.clone(),
-        policy: Some(runtime.policy.path.clone())
-            .filter(|path| *path != runtime.home.path().join("policy.toml")),
+        policy: runtime.policy.path.clone(),
         machine: runtime.machine.clone(),
         options: args.work.options(options),
         profile,

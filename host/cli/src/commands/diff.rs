@@ -1,7 +1,7 @@
 //! `belay diff`: a change or a run, in full.
 
 use belay_journal::{Id, Status};
-use belay_runtime::{Failure, Runtime};
+use belay_runtime::Runtime;
 
 use super::Outcome;
 use super::log::headline;
@@ -21,15 +21,11 @@ pub fn diff(runtime: &Runtime, args: Args, out: Printer) -> Outcome {
     let journal = &runtime.journal;
     let id = args.id.map_or_else(|| journal.latest(), |id| Ok(Some(id)))?;
     let changes = id.map(|id| journal.changes(id)).transpose()?.unwrap_or_default();
-    match id {
-        Some(Id::Run(run)) if changes.is_empty() && runtime.transcript()?.runs(Some(run))?.is_empty() => {
-            return Err(Failure::usage(
-                format!("there is no run r{run}"),
-                "`belay log` lists the changes and their runs",
-            ));
+    if changes.is_empty() {
+        if let Some(Id::Run(run)) = id {
+            runtime.run_record(run)?;
         }
-        _ if changes.is_empty() => out.line("No changes."),
-        _ => {}
+        out.line("No changes.");
     }
     let mut listed = Vec::new();
     for change in &changes {

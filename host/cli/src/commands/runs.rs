@@ -69,10 +69,7 @@ fn tell(step: &Step, out: Printer) {
 
 pub fn steps(runtime: &Runtime, run: u64, out: Printer) -> Outcome {
     let transcript = runtime.transcript()?;
-    let mut record = transcript
-        .runs(Some(run))?
-        .pop()
-        .ok_or_else(|| Failure::usage(format!("there is no run r{run}"), "`belay log --runs` lists them"))?;
+    let mut record = runtime.run_record(run)?;
     let steps = transcript.steps(run)?;
     record.spent = transcript.state(run)?.spent;
     out.line(&headline(&record));

@@ -115,8 +115,11 @@ pub async fn tools(runtime: &Runtime, args: Args, out: Printer) -> Outcome {
             .as_ref()
             .map_or(Ok(&plugin.description.tools[..]), |name| plugin.tool(name).map(std::slice::from_ref))?;
         for tool in tools {
-            out.line(&show_tool(&plugin.name, tool, args.name.is_some()));
-            listed.push(tool_json(plugin, tool));
+            if out.json {
+                listed.push(tool_json(plugin, tool));
+            } else {
+                out.line(&show_tool(&plugin.name, tool, args.name.is_some()));
+            }
         }
         for skipped in plugin.description.skipped.iter().filter(|_| only.is_none()) {
             out.warning(&format!("{}.{} is not a tool: {}", plugin.name, skipped.name, skipped.reason));

@@ -11,7 +11,7 @@ mod runs;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use axum::extract::{Path, State};
 use axum::http::{StatusCode, header};
@@ -19,7 +19,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use belay_runtime::schedule::{JobState, Schedules};
-use belay_runtime::{Failure, FailureKind, Home, Machine, Options, PolicyFile, Runtime};
+use belay_runtime::{Failure, FailureKind, Home, Machine, Options, PolicyFile, Runtime, locked};
 pub use guard::Guard;
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
@@ -103,10 +103,6 @@ impl IntoResponse for Refused {
         };
         (status, Json(json!({"status": "error", "error": self.0, "conflicts": self.1}))).into_response()
     }
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Page {

@@ -7,7 +7,7 @@ mod transport;
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use belay_runtime::{
     Failure, FailureKind, Home, Machine, Nobody, Options, PolicyFile, Receipt, Runtime, Session,
@@ -65,8 +65,7 @@ impl Server {
             session.whereabouts()
         );
         runtime.machine.sandbox.expect_many_calls();
-        let mut first = Runtime::open(runtime.home.clone(), Ok(runtime.policy.clone()))?;
-        first.machine = runtime.machine.clone();
+        let first = Runtime::open_on(&runtime.machine, runtime.home.clone(), Ok(runtime.policy.clone()))?;
         let (home, policy, machine) =
             (runtime.home.clone(), runtime.policy.path.clone(), runtime.machine.clone());
         Ok(Self(Arc::new(Shared {
@@ -82,7 +81,7 @@ impl Server {
     }
 
     fn memory(&self) -> MutexGuard<'_, Memory> {
-        self.0.memory.lock().unwrap_or_else(PoisonError::into_inner)
+        belay_runtime::locked(&self.0.memory)
     }
 
     fn runtime(&self) -> Result<Runtime, Failure> {
@@ -90,9 +89,7 @@ impl Server {
         if let Some(runtime) = idle.filter(Runtime::renew) {
             return Ok(runtime);
         }
-        let mut runtime = Runtime::open(self.0.home.clone(), PolicyFile::read(self.0.policy.clone()))?;
-        runtime.machine = self.0.machine.clone();
-        Ok(runtime)
+        Runtime::open_on(&self.0.machine, self.0.home.clone(), PolicyFile::read(self.0.policy.clone()))
     }
 
     /// Runs `job` on a thread of its own, with the policy and the plugins as they are now.
@@ -177,9 +174,13 @@ impl ServerHandler for Server {
         let listed = self.work(async |runtime, options| {
             let (session, mut tools) = (Session::new(runtime, &Nobody, options)?, Vec::new());
             let mut outputs = results::Outputs::default();
-            for plugin in runtime.plugins().into_iter().flatten().filter(|plugin| session.is_of_use(plugin)) {
-                // Its call will say what is wrong with its grant.
-                let powers = session.powers(&plugin).unwrap_or((true, true));
+            for plugin in runtime.plugins().into_iter().flatten() {
+                let powers = match session.grant(&plugin) {
+                    Ok(grant) if !session.is_of_use(&plugin, &grant) => continue,
+                    Ok(grant) => (grant.can_change(), grant.can_reach_out()),
+                    // Its call will say what is wrong with its grant.
+                    Err(_) => (true, true),
+                };
                 tools.extend(
                     plugin.description.tools.iter().map(|tool| outputs.listing(&plugin.name, tool, powers)),
                 );

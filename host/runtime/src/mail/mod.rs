@@ -14,7 +14,6 @@ mod smtp;
 mod terms;
 
 pub(crate) use account::Account;
-use belay_sandbox::Fault;
 use belay_sandbox::mail::{Found, Heading, Message, Query, Request};
 pub use outbox::{Entry, State};
 pub(crate) use sending::Approved;
@@ -22,16 +21,11 @@ pub(crate) use sending::Approved;
 use self::imap::Imap;
 use self::search::Id;
 use self::server::Office;
-use crate::net::{Stop, Traffic, Unmet};
+use crate::net::{Stop, Traffic, refusal};
 use crate::{Failure, FailureKind};
 
 /// How a send of mail begins, in a preview, a receipt and the journal.
 pub(crate) const MAIL: &str = "mail to ";
-
-/// A failure that the guest is told of, and may get over.
-fn refusal(failure: Failure) -> Unmet {
-    Unmet::Fault(if failure.kind == FailureKind::Denied { Fault::Denied } else { Fault::Invalid }, failure)
-}
 
 fn invalid(message: impl std::fmt::Display, suggestion: impl std::fmt::Display) -> Failure {
     Failure::new(FailureKind::Arguments, message).suggest(suggestion)

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::error::Error;
 use std::io;
 use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use belay_policy::net::is_public;
@@ -76,7 +76,7 @@ const UNKNOWN_HOST: &str = "its name was not found";
 
 impl Resolve for Names {
     fn resolve(&self, name: Name) -> Resolving {
-        let checked = self.checked.lock().unwrap_or_else(PoisonError::into_inner).get(name.as_str()).cloned();
+        let checked = crate::locked(&self.checked).get(name.as_str()).cloned();
         let resolver = self.resolver;
         Box::pin(async move {
             // A name that no request has is the user's proxy.
@@ -140,7 +140,7 @@ impl Client {
             granted.iter().map(IpAddr::to_canonical).any(|it| it.is_loopback() || it.is_unspecified());
         // With none, only a proxy can find the host.
         let name = url.host_str().unwrap_or_default().into();
-        self.names.checked.lock().unwrap_or_else(PoisonError::into_inner).insert(name, granted);
+        crate::locked(&self.names.checked).insert(name, granted);
         Ok(Route { method: method.clone(), url: url.clone(), is_local })
     }
 

@@ -8,4 +8,4 @@ pub(crate) use client::root_cause;
 pub use client::{Client, Refused, Resolver, Route, Trouble};
 pub(crate) use ledger::{Ledger, Recorded, Sent, are_all_from, plugin_source, server_source, web_source};
 pub use ledger::{SendPreview, Unanswered};
-pub(crate) use traffic::{Stop, Traffic, Unmet};
+pub(crate) use traffic::{Stop, Traffic, Unmet, refusal};

@@ -106,10 +106,14 @@ impl Tools for Session<'_> {
     fn offers(&self) -> Vec<Offer> {
         let offer = |tools: &[(String, Arc<Plugin>, usize)]| {
             let plugin = &tools[0].1;
+            let grant = self.grant(plugin).ok();
+            if grant.as_ref().is_some_and(|grant| !self.is_of_use(plugin, grant)) {
+                return Vec::new();
+            }
             let is_bundled = plugin.source() == BUNDLED_SOURCE;
             // One that asks for hosts may be given one in the middle of a call.
             let is_harmless = plugin.description.manifest.requests.net.is_empty()
-                && self.powers(plugin).is_ok_and(|(can_change, _)| !can_change)
+                && grant.as_ref().is_some_and(|grant| !grant.can_change())
                 && !plugin.is_bundled("shell");
             let offer = |(name, _, index): &(String, _, usize)| {
                 let tool = &plugin.description.tools[*index];
@@ -124,8 +128,7 @@ impl Tools for Session<'_> {
                 }
             };
             // With no account to read, a small model would still try to.
-            let only_sends =
-                plugin.is_bundled("mail") && self.grant(plugin).is_ok_and(|it| it.extras.mail.is_empty());
+            let only_sends = plugin.is_bundled("mail") && grant.is_some_and(|it| it.extras.mail.is_empty());
             let tools = tools.iter().filter(|(name, ..)| !only_sends || name == "mail_send_mail");
             tools.map(offer).collect::<Vec<_>>()
         };
@@ -134,7 +137,6 @@ impl Tools for Session<'_> {
             outside.filter(|spec| self.offered_as(&spec.name).is_none() && self.crew.allows(&spec.name));
         self.offered
             .chunk_by(|one, next| Arc::ptr_eq(&one.1, &next.1))
-            .filter(|tools| self.is_of_use(&tools[0].1))
             .flat_map(offer)
             .chain(self.memory_tools())
             .chain(self.crew.delegate_tool())

@@ -17,7 +17,7 @@ impl Session<'_> {
         // Two threads would each compile it. Workers take turns, and note what each has read.
         (machine.is_loaded(&plugin) && !self.crew.is_worker()).then_some(())?;
         // Any request could then turn out to be a send, which only this session can ask about.
-        (self.restored.is_empty() || self.powers(&plugin).is_ok_and(|(_, has_hosts)| !has_hosts))
+        (self.restored.is_empty() || self.grant(&plugin).is_ok_and(|grant| !grant.can_reach_out()))
             .then_some(())?;
         let (home, policy, cache, machine) = (home.clone(), policy.clone(), cache.clone(), machine.clone());
         let (options, run, stage, granted) =

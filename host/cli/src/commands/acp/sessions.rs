@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::Path;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
 use agent_client_protocol::v1::schema::{
     NewSessionRequest, NewSessionResponse, PromptRequest, PromptResponse, SessionId,
@@ -11,7 +11,7 @@ use agent_client_protocol::v1::{ConnectionTo, Responder};
 use agent_client_protocol::{Client, Error};
 use belay_policy::Mode;
 use belay_policy::units::count;
-use belay_runtime::{Failure, Folder, random_token};
+use belay_runtime::{Failure, Folder, locked, random_token};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
@@ -37,10 +37,6 @@ pub struct Sessions {
     terms: Terms,
     open: Mutex<HashMap<SessionId, Open>>,
     threads: Mutex<JoinSet<()>>,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn unknown(id: &SessionId) -> Error {
@@ -101,10 +97,10 @@ impl Sessions {
             )
         });
         let (id, (turns, queue)) = (SessionId::new(random_token()), unbounded_channel());
-        lock(&self.open).retain(|_, open| !open.turns.is_closed());
-        lock(&self.open).insert(id.clone(), Open { turns, cancel: CancellationToken::new() });
+        locked(&self.open).retain(|_, open| !open.turns.is_closed());
+        locked(&self.open).insert(id.clone(), Open { turns, cancel: CancellationToken::new() });
         let (line, tasks, mut threads) =
-            (Line { client, id }, tokio::runtime::Handle::current(), lock(&self.threads));
+            (Line { client, id }, tokio::runtime::Handle::current(), locked(&self.threads));
         while threads.try_join_next().is_some() {}
         threads.spawn_blocking(move || {
             tasks.block_on(Conversation::new(terms, line, notice).hold(responder, queue))
@@ -113,7 +109,7 @@ impl Sessions {
     }
 
     pub fn prompt(&self, request: PromptRequest, responder: Responder<PromptResponse>) -> Result<(), Error> {
-        let open = lock(&self.open);
+        let open = locked(&self.open);
         let Some(Open { turns, cancel }) = open.get(&request.session_id) else {
             return responder.respond_with_error(unknown(&request.session_id));
         };
@@ -123,19 +119,19 @@ impl Sessions {
     }
 
     pub fn cancel(&self, id: &SessionId) {
-        if let Some(open) = lock(&self.open).get_mut(id) {
+        if let Some(open) = locked(&self.open).get_mut(id) {
             std::mem::take(&mut open.cancel).cancel();
         }
     }
 
     pub fn close(&self, id: &SessionId) -> Result<(), Error> {
-        lock(&self.open).remove(id).map(drop).ok_or_else(|| unknown(id))
+        locked(&self.open).remove(id).map(drop).ok_or_else(|| unknown(id))
     }
 
     /// Stops every run, and waits until each has saved where it stands.
     pub async fn end(&self) {
-        lock(&self.open).clear();
-        let mut threads = std::mem::take(&mut *lock(&self.threads));
+        locked(&self.open).clear();
+        let mut threads = std::mem::take(&mut *locked(&self.threads));
         while threads.join_next().await.is_some() {}
     }
 }

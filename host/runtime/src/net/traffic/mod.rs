@@ -39,6 +39,11 @@ pub(crate) enum Unmet {
     Stop(Stop),
 }
 
+/// A failure that the guest is told of, and may get over.
+pub(crate) fn refusal(failure: Failure) -> Unmet {
+    Unmet::Fault(if failure.kind == FailureKind::Denied { Fault::Denied } else { Fault::Invalid }, failure)
+}
+
 impl<T: Into<Failure>> From<T> for Unmet {
     fn from(failure: T) -> Self {
         Self::Stop(Stop::Failed(failure.into()))

@@ -1,13 +1,12 @@
 //! A message to a chat, through a webhook whose URL is a secret.
 
 use belay_policy::Deed;
-use belay_sandbox::Fault;
 use bytes::Bytes;
 use http::{HeaderMap, HeaderValue, Method};
 use serde_json::json;
 use url::Url;
 
-use super::{Traffic, Unmet};
+use super::{Traffic, Unmet, refusal};
 use crate::net::Route;
 use crate::{Failure, FailureKind, SendPreview};
 
@@ -29,10 +28,6 @@ fn payload(url: &Url, text: &str) -> (&'static str, String) {
         json!({"text": text})
     };
     ("application/json", body.to_string())
-}
-
-fn refusal(failure: Failure) -> Unmet {
-    Unmet::Fault(if failure.kind == FailureKind::Denied { Fault::Denied } else { Fault::Invalid }, failure)
 }
 
 impl Traffic<'_> {
