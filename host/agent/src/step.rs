@@ -14,6 +14,12 @@ pub struct Goal {
     /// The name and the steps of a skill to follow, which are not the user's own words.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub skill: Option<(String, String)>,
+    /// What came with the goal, a message for each. Nor are these the user's own words.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attached: Vec<String>,
+    /// Where any of that is from which counts as outside text.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sources: Vec<String>,
 }
 
 /// A memory, as the model is shown it.

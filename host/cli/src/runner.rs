@@ -91,7 +91,13 @@ impl<'a> Runner<'a> {
         for server in &session.outside {
             out.note(&paint(DIM, &format!("MCP server: {} ({})", server.name, belay_runtime::OUTSIDE)));
         }
-        if mounts.is_empty() {
+        for ceiling in &runtime.policy.ceilings {
+            out.note(&paint(
+                DIM,
+                &format!("Ceiling: {}, which no grant goes beyond", show::path(&ceiling.path)),
+            ));
+        }
+        if mounts.is_empty() && session.could_use_a_folder() {
             out.note(&paint(DIM, "No folder is granted. Add --read FOLDER or --write FOLDER."));
         }
         let (transcript, (latest, state, budget, profile)) = (runtime.transcript()?, Default::default());
@@ -186,6 +192,7 @@ impl<'a> Runner<'a> {
             self.transcript.start((title.trim(), self.model.name(), &self.setup()), self.latest, after)?;
         let (_claim, goal) = (self.runtime.claim(run)?, Goal { text: self.for_model(&typed), ..goal });
         self.session.begin_run(run);
+        self.session.has_read(&[&self.state.sources[..], &goal.sources].concat());
         self.session.allow_checks(&goal.checks);
         self.model.sent.begin(self.runtime.sent_path(run));
         self.try_memory(self.session.keep_stated(&typed));
@@ -212,6 +219,7 @@ impl<'a> Runner<'a> {
             changes.iter().any(|change| matches!(change.status, Status::Undone | Status::PartlyUndone));
         self.transcript.set_up(run, self.model.name(), &self.setup())?;
         self.session.resume_run(run, self.state.memo.as_ref())?;
+        self.session.has_read(&self.state.sources);
         self.model.sent.begin(self.runtime.sent_path(run));
         self.teach_shield(run)?;
         self.session.allow_checks(&self.state.goal.checks);

@@ -61,6 +61,7 @@ pub async fn run(
             checks,
             needs_plan: args.plan,
             skill: skill.transpose().map_err(unknown)?,
+            ..Goal::default()
         })
     };
     let terminal = Terminal::new(out);

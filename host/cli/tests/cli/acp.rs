@@ -103,7 +103,7 @@ fn sessions_work_side_by_side_and_undo_only_their_own() {
 }
 
 #[test]
-fn links_are_translated_and_attached_text_outlasts_a_question() {
+fn links_are_translated_and_attached_text_outlasts_the_session() {
     let asks = calls("ask_user", json!({"question": "Which name?"}));
     let (world, model) = scripted([asks.clone(), writes("c"), says("Done."), asks, says("Done.")]);
     let (editor, session) = Editor::in_work(&world, "");
@@ -119,10 +119,12 @@ fn links_are_translated_and_attached_text_outlasts_a_question() {
         {"type": "resource", "resource": {"uri": uri("a.txt#L1:2"), "text": "unsaved words"}},
     ]);
     editor.prompt(&session, prompt);
-    editor.prompt(&session, "the first");
+    editor.quit();
+    world.ok("belay resume 'the first'");
     let last = model.posts().last().unwrap().to_string();
     for words in [
-        r"compare [attachment 1] [attachment 2]\nthe first",
+        "compare [attachment 1] [attachment 2]",
+        "The user says: the first",
         "1 is /work/café 100%.md]",
         "2 is /work/a.txt (#L1:2)]",
     ] {

@@ -33,8 +33,6 @@ pub struct Conversation {
     server: Option<(String, bool)>,
     /// Whether the transcript can give back all that the model has been told, as a resume needs.
     is_saved: bool,
-    /// The attachments that are outside text.
-    sources: Vec<String>,
 }
 
 impl Conversation {
@@ -47,7 +45,6 @@ impl Conversation {
             state: State::default(),
             server: None,
             is_saved: true,
-            sources: Vec::new(),
         }
     }
 
@@ -57,11 +54,7 @@ impl Conversation {
         loop {
             let served = async {
                 let Terms { home, policy, machine, .. } = &self.terms;
-                let policy = match policy {
-                    None => PolicyFile::read(home.path().join("policy.toml")),
-                    named => PolicyFile::load(home, named.as_deref()),
-                };
-                let runtime = Runtime::open_on(machine, home.clone(), policy)?;
+                let runtime = Runtime::open_on(machine, home.clone(), PolicyFile::again(home, policy))?;
                 let editor = Editor::new(&runtime, self.line.clone());
                 let mut runner = self.runner(&runtime, &editor).await?;
                 if let Some(responder) = opening.take() {
@@ -157,18 +150,17 @@ impl Conversation {
             return Ok(StopReason::EndTurn);
         }
         let is_remote = self.server.as_ref().is_some_and(|(_, is_remote)| *is_remote);
-        self.is_saved &= !prompt.attach(runner, runtime, is_remote)?;
-        self.sources.extend(prompt.outside_sources(runner));
-        runner.session.has_read(&self.sources);
+        let (attached, sources) =
+            (prompt.attach(runner, runtime, is_remote)?, prompt.outside_sources(runner));
 
         let waits = matches!(runner.state.ending, Some(Ending::Unanswered { .. } | Ending::Planned));
-        let report = match runner.unfinished().filter(|_| waits && self.is_saved) {
+        let report = match runner.unfinished().filter(|_| waits && self.is_saved && attached.is_empty()) {
             Some(run) => runner.resume(run, runtime.claim(run)?, Some(prompt.words), cancel).await,
             None => {
                 // An answer alone would be no goal.
                 let goal = waits.then(|| format!("{}\n", runner.state.goal.text));
-                let text = goal.unwrap_or_default() + &prompt.words;
-                runner.work(Goal { text, needs_plan: self.terms.needs_plan, ..Goal::default() }, cancel).await
+                let (text, needs_plan) = (goal.unwrap_or_default() + &prompt.words, self.terms.needs_plan);
+                runner.work(Goal { text, needs_plan, attached, sources, ..Goal::default() }, cancel).await
             }
         };
         let run = editor.run.get();

@@ -153,7 +153,7 @@ impl User for Editor<'_> {
     }
 
     fn confirm(&self, question: &str) -> Option<bool> {
-        self.ask_whether("Belay has a question", question, ["Yes", "No"])
+        self.ask_whether(question.lines().last().unwrap_or_default(), question, ["Yes", "No"])
     }
 
     fn note(&self, text: &str) {
