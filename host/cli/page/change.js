@@ -47,17 +47,20 @@ function conflict(error, lead, ...ways) {
   return h("div.notice.warn", { role: "alert" }, h("p", {}, h("strong", {}, "Nothing was written. "), lead), h("ul", {}, items, more), ways);
 }
 
-/** @param {string} path @param {HTMLElement} place @param {object} choice */
-export async function reverse(path, place, choice) {
+/** @param {string} path @param {HTMLElement} place @param {object} choice @param {Set<string>} [agreed] The paths whose later work may be replaced. */
+export async function reverse(path, place, choice, agreed) {
   try {
     const { change, warnings } = await post(path, choice);
     fill(place);
     tell([`${title(change)}.`, ...warnings.map(sentence)].join("\n"));
   } catch (error) {
-    const again = (/** @type {string} */ how) => () => reverse(path, place, { ...choice, force: how === "force", skip_conflicts: how === "skip" });
-    const isGit = error instanceof Refusal && error.conflicts.some((one) => one.path.includes("/.git/"));
+    const paths = error instanceof Refusal ? error.conflicts.map((one) => one.path) : [];
+    // A conflict that arose after the list was shown is listed in its turn.
+    if (paths.length && paths.every((one) => agreed?.has(one))) return reverse(path, place, { ...choice, force: true, skip_conflicts: false });
+    const [skip, replace] = [() => reverse(path, place, { ...choice, skip_conflicts: true }), () => reverse(path, place, choice, new Set(paths))];
+    const isGit = paths.some((one) => one.includes("/.git/"));
     const risk = isGit ? "Git has moved on, and replacing could lose newer refs: use git reflog." : "Replacing saves the later work first, and Redo brings it back.";
-    const ways = h("div.bar", {}, button("Leave those, and do the rest", "", place, again("skip")), button("Replace the later work", "bad", place, again("force")));
+    const ways = h("div.bar", {}, button("Leave those, and do the rest", "", place, skip), button("Replace the later work", "bad", place, replace));
     fill(place, conflict(error, "Later work is in the way:", ways, h("p.dim.small", {}, risk)));
   }
 }

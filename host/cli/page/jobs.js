@@ -5,7 +5,7 @@ import { button, field, fill, form, h, heading, onChange, rows, tag, tell, time,
 
 /**
  * @typedef {{ slot: string?, time: string, outcome: string, detail: string, run: string? }} Attempt
- * @typedef {{ id: number, state: string, goal: string?, cron: string?, at: string?, zone: string, terms: string[][], history: Attempt[] }} Job
+ * @typedef {{ id: number, version: string, state: string, goal: string?, cron: string?, at: string?, zone: string, terms: string[][], history: Attempt[] }} Job
  */
 
 /** @param {Job} job @param {() => void} close */
@@ -38,8 +38,8 @@ function card(id) {
   const [element, place, editing] = [h("section.card", { ariaLabel: `Job ${id}` }), h("div.stack"), h("div.stack")];
   const [top, history, actions] = [h("div.stack"), h("div.stack"), h("div.bar")];
   fill(element, top, history, editing, actions, place);
-  const act = (/** @type {string} */ verb) => () => post(`jobs/${id}/${verb}`).then(() => fill(place));
   const draw = onChange((/** @type {Job} */ job) => {
+    const act = (/** @type {string} */ verb) => () => post(`jobs/${id}/${verb}`, verb === "pause" ? {} : { version: job.version }).then(() => fill(place));
     const [[, does], ...terms] = job.terms;
     const lines = terms.flatMap(([label, words], at) => [h("dt", {}, label !== terms[at - 1]?.[0] && label), h("dd", {}, words)]);
     element.classList.toggle("asks", job.state === "proposed");

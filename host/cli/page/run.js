@@ -49,7 +49,7 @@ function question(id, asked) {
   const [text, place] = [h("input"), h("div.stack")];
   const answer = (/** @type {string} */ answer) => () => post(`runs/${id}/answer`, { question: asked.id, answer, text: text.value });
   if (asked.kind === "text") {
-    const asking = [h("h2", {}, "The model asks"), h("p.words", {}, asked.text), field("Your answer", text)];
+    const asking = [h("h2", {}, "The run asks"), h("p.words", {}, asked.text), field("Your answer", text)];
     return form("card.asks", answer("yes"), asking, h("div.bar", {}, h("button.main", {}, "Answer")));
   }
   const isSend = asked.kind === "send";
@@ -69,7 +69,7 @@ function ending(id, state, how) {
   const ways = {
     succeeded: ["Its checks pass.", "Anything else?", "Send"],
     unverified: ["There was no check of the result.", "Anything else?", "Send"],
-    unanswered: ["The model asks:", "Your answer", "Answer"],
+    unanswered: ["The run asks:", "Your answer", "Answer"],
     planned: ["It waits for you to approve its plan.", "Or say what to change", "Approve the plan"],
     out_of_budget: [`It ran out of ${how?.limit}. It can go on with the same budget again.`],
     ready: ["What it waited for is decided.", "Anything to tell the model, such as why not"],

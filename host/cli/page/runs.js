@@ -15,13 +15,21 @@ export function stateTag(state) {
 /** @type {import("./main.js").View} */
 export function runs(root) {
   const goal = h("textarea", { rows: 3, required: true, placeholder: "Sort this folder by file type, and write a report" });
-  const [write, read] = ["~/Downloads", "~/Notes"].map((placeholder) => h("textarea", { rows: 1, placeholder, spellcheck: false }));
+  const examples = ["~/Downloads", "~/Notes", "report.md contains Total", "cargo test"];
+  const [write, read, expect, check] = examples.map((placeholder) => h("textarea", { rows: 1, placeholder, spellcheck: false }));
   const [plan, dry, list] = [h("input"), h("input"), h("div")];
   const [steps, dollars] = [h("input", { type: "number", min: 1, max: 10000, placeholder: "12" }), h("input", { type: "number", min: 0.01, step: "any" })];
-  const budget = h("details", {}, h("summary.dim.small", {}, "Budget"), h("div.pair", {}, field("Steps", steps), field("Dollars", dollars)));
-  const paths = (/** @type {HTMLInputElement} */ box) => box.value.split("\n").map((line) => line.trim()).filter(Boolean);
+  const more = h(
+    "details", {}, h("summary.dim.small", {}, "Checks and budget"),
+    h(
+      "div.stack", {},
+      h("div.pair", {}, field("What must be so at the end, one on each line", expect), field("Commands that must pass", check)),
+      h("div.pair", {}, field("Steps", steps), field("Dollars", dollars)),
+    ),
+  );
+  const lines = (/** @type {HTMLInputElement} */ box) => box.value.split("\n").map((line) => line.trim()).filter(Boolean);
   const start = async () => {
-    const wish = { goal: goal.value, write: paths(write), read: paths(read), plan: plan.checked, dry_run: dry.checked };
+    const wish = { goal: goal.value, write: lines(write), read: lines(read), expect: lines(expect), check: lines(check), plan: plan.checked, dry_run: dry.checked };
     const limits = { max_steps: steps.valueAsNumber || null, max_cost: dollars.valueAsNumber || null };
     location.hash = `#/run/${(await post("runs", { ...wish, ...limits })).run}`;
   };
@@ -30,7 +38,7 @@ export function runs(root) {
   fill(
     root,
     heading("Runs", "A run has what your policy grants, and any folders that you add here."),
-    form("card", start, field("What do you want done?", goal), folders, budget, h("div.bar", {}, choices, h("button.main", {}, "Start"))),
+    form("card", start, field("What do you want done?", goal), folders, more, h("div.bar", {}, choices, h("button.main", {}, "Start"))),
     h("h2", {}, "Latest"),
     list,
   );

@@ -3,7 +3,7 @@
 use axum::Json;
 use axum::extract::{Path, State};
 use belay_runtime::schedule::{JobState, Saved, Schedules, Task};
-use belay_runtime::{Failure, Runtime};
+use belay_runtime::{Failure, FailureKind, Runtime};
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -22,12 +22,24 @@ pub struct Edit {
     zone: Option<String>,
 }
 
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Seen {
+    version: Option<String>,
+}
+
+/// Changes whenever the job's terms do.
+fn version(saved: &Saved) -> String {
+    blake3::hash(json!(saved.job).to_string().as_bytes()).to_hex()[..16].into()
+}
+
 fn in_full(runtime: &Runtime, schedules: &Schedules, saved: &Saved) -> Result<Value, Failure> {
     let (mut json, history) =
         (job_json(runtime, schedules, saved)?, schedules.history(Some(saved.id), HISTORY)?);
     let history = history.into_iter().map(|attempt| Ok(attempt_json(&attempt.as_it_stands(runtime)?, saved)));
     (json["terms"], json["history"]) =
         (json!(saved.job.terms(Timestamp::now())), history.collect::<Result<_, Failure>>()?);
+    json["version"] = version(saved).into();
     Ok(json)
 }
 
@@ -66,10 +78,19 @@ pub async fn remove(State(page): Shared, Path(id): Path<u64>) -> Answer {
     .await
 }
 
-pub async fn act(State(page): Shared, Path((id, verb)): Path<(u64, String)>) -> Answer {
+pub async fn act(
+    State(page): Shared,
+    Path((id, verb)): Path<(u64, String)>,
+    seen: Option<Json<Seen>>,
+) -> Answer {
     let started = page.clone().work(async move |runtime, _| {
         let (schedules, now) = (Schedules::open(&runtime.home)?, Timestamp::now());
-        let state = match (verb.as_str(), schedules.get(id)?.state) {
+        let saved = schedules.get(id)?;
+        if seen.and_then(|Json(seen)| seen.version).is_some_and(|seen| seen != version(&saved)) {
+            let message = format!("job {id} has changed since it was shown");
+            return Err(Failure::new(FailureKind::Conflict, message).hint("read its terms again").into());
+        }
+        let state = match (verb.as_str(), saved.state) {
             ("run", _) => return Ok(Some(schedules.begin(id, now)?)),
             ("pause", _) => JobState::Paused,
             ("confirm", _) | ("resume", JobState::Paused | JobState::Active) => JobState::Active,

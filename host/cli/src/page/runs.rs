@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::{Path, Query, State};
-use belay_agent::{Budget, Goal, RunRecord};
+use belay_agent::{Budget, Check, Goal, RunRecord, Test};
 use belay_journal::Id;
 use belay_policy::Mode;
 use belay_runtime::{Failure, FailureKind, Folder, Options, Runtime};
@@ -27,6 +27,10 @@ pub struct Wish {
     goal: String,
     read: Vec<String>,
     write: Vec<String>,
+    /// As `--expect`.
+    expect: Vec<String>,
+    /// As `--check`.
+    check: Vec<String>,
     plan: bool,
     dry_run: bool,
     max_steps: Option<std::num::NonZeroU32>,
@@ -88,10 +92,9 @@ pub async fn show(State(page): Shared, Path(id): Path<String>, Query(since): Que
         // First, so that a run which ends meanwhile is still said to be running, and is asked for again.
         let (is_running, can_stop) =
             (runtime.is_running(run), locked(&page.live).get(&run).is_some_and(|live| live.is_going()));
-        let mut json = match transcript.runs(Some(run))?.first() {
-            Some(record) => heading(runtime, record),
-            None if shown.is_some() => json!({"run": format!("r{run}"), "goal": "", "state": "killed"}),
-            None => return Err(Failure::usage(format!("there is no run r{run}"), "Runs lists them").into()),
+        let mut json = match runtime.run_record(run) {
+            Err(_) if shown.is_some() => json!({"run": format!("r{run}"), "goal": "", "state": "killed"}),
+            record => heading(runtime, &record?),
         };
         let (state, steps) = (transcript.state(run)?, transcript.steps(run)?);
         let steps = steps.iter().skip(since.from).map(show::step_json);
@@ -128,6 +131,17 @@ pub async fn start(State(page): Shared, Json(wish): Json<Wish>) -> Answer {
     if wish.goal.trim().is_empty() {
         return Err(Failure::usage("the goal is empty", "say what you want done").into());
     }
+    let expected = wish.expect.iter().map(|line| line.parse::<Check>());
+    let mut checks =
+        expected.collect::<Result<Vec<_>, _>>().map_err(|why| Failure::usage(why, "correct it"))?;
+    checks.extend(wish.check.into_iter().map(|line| Check { path: line, test: Test::Passes }));
+    if (wish.dry_run || page.options.dry_run) && checks.iter().any(|check| check.test == Test::Passes) {
+        return Err(Failure::usage(
+            "a command would not see a dry run's changes",
+            "leave out one of the two",
+        )
+        .into());
+    }
     begin(page, async move |runtime, page, watcher| {
         let typed = [(wish.write, Mode::Write), (wish.read, Mode::Read)];
         let typed = typed
@@ -142,7 +156,9 @@ pub async fn start(State(page): Shared, Json(wish): Json<Wish>) -> Answer {
         runner.profile.clone_from(&page.profile);
         runner.budget.steps = wish.max_steps.map_or(runner.budget.steps, Into::into);
         runner.budget.dollars = wish.max_cost;
-        let goal = Goal { text: wish.goal, needs_plan: wish.plan, ..Goal::default() };
+        let checks =
+            checks.iter().map(|check| runner.session.adopt_check(check)).collect::<Result<_, _>>()?;
+        let goal = Goal { text: wish.goal, checks, needs_plan: wish.plan, ..Goal::default() };
         runner.work(goal, watcher.live.cancel.clone()).await.map(drop)
     })
     .await
@@ -160,8 +176,7 @@ pub async fn act(
     match (verb.as_str(), live) {
         ("resume", _) => {
             return begin(page, async move |runtime, page, watcher| {
-                let missing = || Failure::usage(format!("there is no run r{run}"), "Runs lists them");
-                let record = runtime.transcript()?.runs(Some(run))?.pop().ok_or_else(missing)?;
+                let record = runtime.run_record(run)?;
                 let words = Some(reply.text).filter(|words| !words.trim().is_empty());
                 if words.is_none()
                     && runtime.transcript()?.state(run)?.ending.is_some_and(|ending| ending.is_finished())

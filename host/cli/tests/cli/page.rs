@@ -152,3 +152,19 @@ fn a_send_is_asked_about_and_a_stop_leaves_it_pending() {
     assert_eq!(site.asked().into_iter().map(|asked| asked.body).collect::<Vec<_>>(), ["one"]);
     assert_eq!(served.get("changes?pending=true")[0]["kind"], "request");
 }
+
+#[test]
+fn a_job_is_confirmed_only_as_it_was_shown() {
+    let (mut world, job) = (World::new(), json!({"goal": "Tidy up", "cron": "0 8 1 1 *"}));
+    let model = Server::model([calls("schedule_job", job), says("Done.")]);
+    world.use_model(&model);
+    world.run("belay run 'Every year, tidy up'").ends(3, "Job 1 is proposed");
+    let served = Served::start(&world, "");
+    let shown = || json!({"version": served.get("jobs")[0]["version"]});
+    let earlier = shown();
+    world.ok("belay schedule edit 1 --write work");
+    served.post("jobs/1/confirm", earlier, 409);
+    assert_eq!(served.get("state")["proposed"], json!([1]));
+    served.post("jobs/1/confirm", shown(), 200);
+    assert_eq!(served.get("jobs")[0]["state"], "active");
+}

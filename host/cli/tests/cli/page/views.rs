@@ -63,6 +63,9 @@ fn a_run_is_started_answered_approved_in_part_and_undone() {
          await page.getByLabel('Folders to change').fill('~/missing');
          await press('Start'); await see('cannot be granted');
          await page.getByLabel('Folders to change').fill('~/work');
+         await page.getByText('Checks and budget').click(); await page.getByLabel('What must be so').fill('tidy');
+         await press('Start'); await see('is not a check');
+         await page.getByLabel('What must be so').fill('old.txt is absent');
          await press('Start'); await page.locator('.plan').getByText('Clear <b>it</b> out').waitFor();
          await page.locator('.asks').getByText('Is <i>all</i> of it old?').waitFor();
          await page.getByLabel('Your answer').fill('Mostly'); await page.keyboard.press('Enter');
@@ -88,6 +91,7 @@ fn a_run_is_started_answered_approved_in_part_and_undone() {
     );
     assert_eq!(world.tree("work").into_keys().collect::<Vec<_>>(), [world.path("work/keep.txt")]);
     browser.run("await press('Reject the rest'); await press('Go on'); await see('Cleared <u>two</u>.')");
+    assert_eq!(served.get("runs/r1")["state"], "succeeded");
 
     browser.run("await page.getByRole('link', { name: 'History' }).click(); await see('Rejection of'); await press('Undo'); await see('undone')");
     assert_eq!(world.tree("work"), before);
@@ -96,6 +100,24 @@ fn a_run_is_started_answered_approved_in_part_and_undone() {
     assert!(world.has(&hostile));
     browser.run("await press('Leave those, and do the rest'); await see('was skipped')");
     assert_eq!((world.has(&hostile), &*world.read("work/old.txt")), (false, "newer"));
+}
+
+#[test]
+#[ignore = "needs chromium and playwright-core"]
+fn only_the_later_work_that_was_listed_is_replaced() {
+    let world = World::with(&[("work/a", "1"), ("work/b", "2")]);
+    world.ok("belay call files.delete-files paths=a paths=b --write work --yes");
+    world.write("work/a", "later");
+    let served = Served::start(&world, "");
+    let mut browser = Browser::open(&served, "change/1");
+    browser.run("await press('Undo all'); await see('Later work is in the way')");
+    world.write("work/b", "later still");
+    browser.run(
+        "await press('Replace the later work'); await page.getByRole('alert').getByText('work/b').waitFor()",
+    );
+    assert_eq!([world.read("work/a"), world.read("work/b")], ["later", "later still"]);
+    browser.run("await press('Replace the later work'); await see('Undo of #1')");
+    assert_eq!([world.read("work/a"), world.read("work/b")], ["1", "2"]);
 }
 
 #[test]
