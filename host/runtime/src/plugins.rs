@@ -144,7 +144,14 @@ impl Runtime {
         }))
     }
 
+    /// A file to run as it is, unless the policy requires a signature that it lacks.
     pub fn plugin_at(&self, path: &Path) -> Result<Arc<Plugin>, Failure> {
+        let plugin = self.read_plugin(path)?;
+        self.check_signed_file(path, &plugin.wasm).map(|()| plugin)
+    }
+
+    /// A file to look at, install or publish.
+    pub fn read_plugin(&self, path: &Path) -> Result<Arc<Plugin>, Failure> {
         let wasm = read_wasm(path, &self.policy.policy.defaults.limits)?;
         let (hash, origin) = (blake3::hash(&wasm), Origin::Path(path.canonicalize().unwrap_or(path.into())));
         let description = self.describe(&path.display().to_string(), &hash, &wasm)?;

@@ -147,7 +147,7 @@ pub async fn publish(
 ) -> Outcome {
     let pushed = runtime
         .publish(
-            &*runtime.plugin_at(file)?,
+            &*runtime.read_plugin(file)?,
             target,
             &Fetching { key: None, known: Vec::new(), plain_http, progress: &|_| {} },
         )

@@ -112,12 +112,15 @@ fn a_policy_can_require_a_signature_and_one_for_other_bytes_is_none() {
     world.run("belay call probe.area width=1 height=1").ends(2, "requires one");
     world.run(&format!("belay plugin install {unsigned}")).ends(2, "requires one");
     world.ok(&format!("belay plugin install {signed}"));
-    world.run("belay plugin install next.wasm --name local").ends(2, "requires one");
+    world.ok("belay plugin show next.wasm");
+    for command in ["plugin install --name local", "call", "exec", "plugin test"] {
+        world.run(&format!("belay {command} next.wasm")).ends(2, "requires one");
+    }
     world.ok(&format!(
         "{} --key author.key --bundle next.wasm.sigstore.json next.wasm",
         SIGN.replace("sign -y", "sign-blob -y")
     ));
-    world.ok("belay plugin install next.wasm --name local");
+    world.ok("belay call next.wasm area width=1 height=1 && belay plugin install next.wasm --name local");
 }
 
 #[test]

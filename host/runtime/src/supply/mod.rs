@@ -111,14 +111,9 @@ impl Runtime {
             Source::Python => {
                 let folder =
                     tempfile::tempdir().map_err(|error| Failure::io(&std::env::temp_dir(), &error))?;
-                (self.plugin_at(&author::build_python_plugin(folder.path())?)?, None, Vec::new())
+                (self.read_plugin(&author::build_python_plugin(folder.path())?)?, None, Vec::new())
             }
-            Source::File(path) => {
-                let beside = signature::ENDINGS
-                    .iter()
-                    .filter_map(|ending| std::fs::read(path.with_added_extension(ending)).ok());
-                (self.plugin_at(path)?, None, beside.filter_map(|file| signature::detached(&file)).collect())
-            }
+            Source::File(path) => (self.read_plugin(path)?, None, signature::beside(path)),
             Source::Url(url) => {
                 let web = Web::new(self, fetching)?;
                 let wasm = web

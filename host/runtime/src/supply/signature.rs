@@ -103,6 +103,12 @@ fn base64(value: &Value) -> Option<Vec<u8>> {
     STANDARD.decode(value.as_str()?).ok()
 }
 
+/// The signatures that lie beside a plugin's file.
+pub(super) fn beside(path: &Path) -> Vec<Signature> {
+    let files = ENDINGS.iter().filter_map(|ending| std::fs::read(path.with_added_extension(ending)).ok());
+    files.filter_map(|file| detached(&file)).collect()
+}
+
 /// What `cosign sign-blob` wrote: a bundle, or the signature alone.
 pub(super) fn detached(file: &[u8]) -> Option<Signature> {
     let bundle: Value = serde_json::from_slice(file).unwrap_or_default();
@@ -176,12 +182,32 @@ impl Runtime {
         )
     }
 
+    fn requiring_signatures(&self) -> impl Iterator<Item = &PolicyFile> {
+        [&self.policy]
+            .into_iter()
+            .chain(&self.policy.ceilings)
+            .filter(|file| file.policy.trust.require_signature)
+    }
+
+    /// As [`Self::check_signed`], for a file that is not installed.
+    pub(crate) fn check_signed_file(&self, path: &Path, wasm: &[u8]) -> Result<(), Failure> {
+        if self.requiring_signatures().next().is_none() {
+            return Ok(());
+        }
+        let signer = Signer::of(&beside(path), wasm, &self.keys(None)?);
+        let signers: Vec<_> = signer.keys().iter().map(|key| key.text.clone()).collect();
+        // Whole, so that no file passes for the source of the bundled plugins.
+        let path = std::path::absolute(path).map_err(|error| Failure::io(path, &error))?;
+        self.check_signed(&path.display().to_string(), &signers).map_err(|failure| {
+            failure.hint(
+                "put a signature from `cosign sign-blob` beside it, by one of the `keys` under [trust] there",
+            )
+        })
+    }
+
     /// Refuses what is not signed as each policy requires. `signers` are [`Key::text`]s.
     pub(crate) fn check_signed(&self, source: &str, signers: &[String]) -> Result<(), Failure> {
-        let files = [&self.policy].into_iter().chain(&self.policy.ceilings);
-        for file in
-            files.filter(|file| file.policy.trust.require_signature && source != crate::BUNDLED_SOURCE)
-        {
+        for file in self.requiring_signatures().filter(|_| source != crate::BUNDLED_SOURCE) {
             if !file.keys()?.iter().any(|key| signers.contains(&key.text)) {
                 let message = format!(
                     "{source} has no signature by a key that {} trusts, and it requires one",
