@@ -93,7 +93,7 @@ fn a_projects_memories_are_for_runs_in_its_folder() {
 fn a_run_leaves_an_event_that_last_week_finds() {
     let (world, model) = scripted([writes("/work/totals.md"), says("Done."), says("Done.")]);
     world.ok("belay run --write work 'Add up the receipts into totals.md'");
-    let event = "Run r1 was asked: Add up the receipts into totals.md Steps: write-file /work/totals.md. Result: finished; 1 created. Left: nothing.";
+    let event = "Run r1 was asked: Add up the receipts into totals.md. Steps: write-file /work/totals.md. Result: finished; 1 created. Left: nothing.";
     assert_eq!(texts(&world, "list"), [event]);
     let older = |text, days| json!({"kind": "event", "text": text, "time": days_ago(days)});
     import(&world, json!([older("Sorted the scans", 7), older("Renamed the photos", 40)]));

@@ -52,7 +52,7 @@ fn two_workers_collide_and_nothing_is_lost() {
     let (read, write) = (calls("files_read_file", json!({"path": "list"})), |text| {
         calls("files_write_file", json!({"path": "list", "text": text}))
     });
-    let tasks = json!([{"role": "worker", "goal": "apples"}, {"role": "worker", "goal": "pears", "acceptance": ["/work/list contains pears"]}]);
+    let tasks = json!([{"role": "worker", "goal": "apples"}, {"role": "worker", "goal": "pears", "acceptance": ["./list contains pears", "The list contains no typo"]}]);
     let (world, model) = team(
         vec![
             ("lead", vec![calls("delegate", json!({"tasks": tasks}))]),
@@ -91,6 +91,9 @@ fn two_workers_collide_and_nothing_is_lost() {
             && ran.stdout.contains(r#""run":"r3","worker":"worker""#)
     );
     assert_eq!(world.json("belay log --runs").as_array().unwrap().len(), 1);
+    assert!(
+        world.ok("belay memory list --json").contains("was asked: lead. Steps: delegate. Result: finished")
+    );
     world.ok("belay undo");
     assert_eq!(world.read("work/list"), "start\n");
 }

@@ -54,6 +54,9 @@ impl Session<'_> {
 
     /// A tool's name, with those of its arguments that the user gave or that name a granted folder.
     fn retell(&self, call: &ToolCall, state: &State, mounts: &[Mount]) -> Option<String> {
+        if call.name == crate::team::DELEGATE {
+            return Some(call.name.clone());
+        }
         let (plugin, tool) = self.offered_as(&call.name)?;
         let is_users = |text: &&str| {
             let is_in_words = |said: &String| said.contains(text.rsplit('/').next().unwrap_or(text));
@@ -116,8 +119,8 @@ impl Session<'_> {
         let asked: Vec<_> =
             [state.goal.text.clone()].into_iter().chain(skill).chain(state.constraints.clone()).collect();
         let text = format!(
-            "Run r{run} was asked: {}\nSteps: {}.\nResult: {}.\nLeft: {}.",
-            cut(&filter::without_secrets(&asked.join(" ")), 450),
+            "Run r{run} was asked: {}.\nSteps: {}.\nResult: {}.\nLeft: {}.",
+            cut(&filter::without_secrets(&asked.join(" ")), 450).trim_end_matches('.'),
             cut(&filter::without_secrets(&path.join(", ")), 300),
             list(&result),
             Some(list(&left)).filter(|left| !left.is_empty()).unwrap_or("nothing".into()),

@@ -100,7 +100,9 @@ impl<'a> Session<'a> {
                 if check.test == Test::Passes {
                     self.is_runs_check(check)
                 } else {
+                    // "The answer contains a total" is a sentence, and names no file.
                     check.path.starts_with('/')
+                        || !check.path.contains(' ') && check.path.contains(['.', '/', '*'])
                 }
             };
             match line.parse().ok().filter(is_sound) {
