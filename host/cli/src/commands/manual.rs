@@ -168,6 +168,22 @@ fn escape(text: &str) -> String {
     parts.map(|(at, part)| if at % 2 == 0 { plain(part) } else { part.into() }).collect::<Vec<_>>().join("`")
 }
 
+/// The rows of the table under a heading in `docs/commands.md`, as plain text.
+fn table(heading: &str) -> impl Iterator<Item = (String, String)> {
+    let plain = |cell: &str| {
+        let mut parts = cell.split("](");
+        let first = parts.next().unwrap_or_default().to_owned();
+        let text = parts.fold(first, |text, part| text + part.split_once(')').map_or(part, |(_, rest)| rest));
+        text.replace(['`', '['], "").trim().to_owned()
+    };
+    let lines = include_str!("../../../../docs/commands.md").lines().skip_while(move |line| *line != heading);
+    let rows = lines.skip_while(|line| !line.starts_with("|-")).skip(1);
+    rows.map_while(move |row| {
+        let (name, meaning) = row.trim_matches('|').split_once('|')?;
+        Some((plain(name), plain(meaning)))
+    })
+}
+
 /// One page for all commands, where clap_mangen alone would make one for each.
 fn man_page() -> String {
     // An empty date would vanish, and the version would move into its place.
@@ -192,8 +208,12 @@ fn man_page() -> String {
             }
         }
     }
-    roff.control("SH", ["SEE ALSO"]).text([roman(
-        "README.md and docs/, which come with Belay. docs/commands.md has the exit codes and the environment.",
-    )]);
+    for (part, heading) in [("EXIT STATUS", "## Exit codes"), ("ENVIRONMENT", "## Environment")] {
+        roff.control("SH", [part]);
+        for (name, meaning) in table(heading) {
+            roff.control("TP", [""; 0]).text([bold(name)]).text([roman(meaning)]);
+        }
+    }
+    roff.control("SH", ["SEE ALSO"]).text([roman("README.md and docs/, which come with Belay.")]);
     String::from_utf8_lossy(&start).into_owned() + &roff.render()
 }

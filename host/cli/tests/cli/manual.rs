@@ -32,6 +32,9 @@ fn the_man_page_has_nested_commands_and_each_shared_option_once() {
     for words in [".TH BELAY 1", "belay plugin publish", "belay memory forget", "--skip-conflicts"] {
         assert!(page.contains(words), "{words}: {page}");
     }
+    for words in ["Conflict with later work\n", "A team\\*(Aqs ceiling\n", "BELAY_TOOL_MODE"] {
+        assert!(page.contains(words), "{words}: {page}");
+    }
     assert_eq!(page.matches("--max-steps").count(), 1);
 }
 
