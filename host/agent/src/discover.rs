@@ -52,7 +52,7 @@ pub const SERVICES: [Service; 4] = [
     },
 ];
 
-const HOW_TO: &str = "start Ollama, llama.cpp or LM Studio, or set BELAY_BASE_URL and BELAY_MODEL (and BELAY_API_KEY if it needs one)";
+const HOW_TO: &str = "run `belay init`; or start Ollama, llama.cpp or LM Studio; or set BELAY_BASE_URL and BELAY_MODEL (and BELAY_API_KEY if it needs one)";
 
 /// The model, and in words, why it was chosen.
 pub async fn find(settings: Settings, places: &Places<'_>) -> Result<(Provider, String), ModelError> {

@@ -7,6 +7,7 @@ use std::time::Duration;
 use belay_agent::Budget;
 use belay_policy::{Extras, Mode, NetRule, Recipients, RunRule, SecretRule};
 use belay_runtime::{Folder, Options};
+use clap::error::{ContextKind, ContextValue};
 use clap::{ArgMatches, Args, FromArgMatches, Parser, Subcommand, ValueEnum};
 
 use crate::commands::{
@@ -36,6 +37,21 @@ pub struct Cli {
     pub global: Global,
     #[command(flatten)]
     pub work: Work,
+}
+
+impl Cli {
+    /// Exits if the command line is wrong, or asks for help.
+    pub fn read() -> Self {
+        Self::try_parse().unwrap_or_else(|mut error| {
+            if let Some(ContextValue::String(words)) = error.get(ContextKind::InvalidSubcommand)
+                && words.contains(' ')
+            {
+                let tip = format!("to have that done, run: belay run {}", belay_policy::quote(words, ""));
+                error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+            }
+            error.exit()
+        })
+    }
 }
 
 #[derive(Args)]

@@ -14,7 +14,6 @@ mod terminal;
 use std::process::ExitCode;
 
 use belay_runtime::{Failure, FailureKind, Receipt};
-use clap::Parser;
 
 use crate::args::Cli;
 use crate::show::Printer;
@@ -55,7 +54,7 @@ fn main() -> ExitCode {
             .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
     }
 
-    let cli = Cli::parse();
+    let cli = Cli::read();
     let out = Printer {
         json: cli.global.json || cli.global.events,
         events: cli.global.events,

@@ -75,7 +75,7 @@ impl Report {
                     (Exit::FAILED, progress)
                 }
                 Ending::Unanswered { question } => {
-                    out.line(&format!("The model asks: {}", show::block(question)));
+                    out.line(&format!("The run asks: {}", show::block(question)));
                     out.hint(&format!("to answer, run: {resume} \"YOUR ANSWER\""));
                     (Exit::WAITING, question.clone())
                 }

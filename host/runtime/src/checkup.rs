@@ -35,7 +35,7 @@ pub fn confinement(runtime: &Runtime) -> Finding {
             Ok(format!("none can run, git included, since {why}"))
         }
         Err(why) => Err(Failure::new(FailureKind::Denied, format!("none can run, since {why}"))
-            .hint("install bubblewrap")),
+            .hint("on Linux, install bubblewrap; docs/programs.md has the other choice")),
     }
 }
 

@@ -89,7 +89,13 @@ impl Context<'_> {
                     self.plugin.name,
                     if said.is_empty() { "" } else { ": " }
                 );
-                Failure { exit_code: Some(code), ..Failure::new(FailureKind::Tool, message) }
+                let failure = Failure { exit_code: Some(code), ..Failure::new(FailureKind::Tool, message) };
+                // Go says this of a path outside its folders, and never asks the host for it.
+                if said.contains("Bad file number") {
+                    failure.hint(format!("{}; {}", self.folders(), self.plugin.allow("read", "FOLDER")))
+                } else {
+                    failure
+                }
             }
             CallError::Trap { cause, backtrace } => {
                 let message = format!("{name} crashed: {}", if said.is_empty() { &cause } else { &said });
@@ -187,7 +193,7 @@ impl Context<'_> {
             .filter(|_| failure.for_user && self.grant.ceilings().iter().any(is_beyond))
         {
             // That path is the guest's, and may stand for a folder that the ceiling does allow.
-            Some(hint) if denial.refusal == Refusal::NotGranted => {
+            Some(hint) if denial.refusal == Refusal::NotGranted && !self.grant.is_left_out(&denial.path) => {
                 failure.clone().hint(format!("within your team's ceiling, {hint}"))
             }
             Some(_) => failure.hint(crate::runtime::ASK_THE_TEAM),

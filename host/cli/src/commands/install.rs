@@ -1,6 +1,6 @@
 //! `belay plugin install`, `update` and `show`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use belay_runtime::supply::{Candidate, Fetching, Key, Review, Source, differences};
 use belay_runtime::{
@@ -72,7 +72,8 @@ fn own_name(plugin: &Plugin) -> &String {
 
 pub async fn show(runtime: &Runtime, name: &str, trust: Trust, out: Printer) -> Outcome {
     let key = trust.key.as_deref().map(Key::read).transpose()?;
-    let (text, json) = if runtime.plugin_names()?.iter().any(|known| known == name) {
+    let is_name = name != "python" && !name.contains(['/', '.']) && !Path::new(name).exists();
+    let (text, json) = if is_name || runtime.plugin_names()?.iter().any(|known| known == name) {
         let (plugin, pin) = (runtime.plugin(name)?, runtime.read_lock()?.plugins.remove(name));
         if let Some(key) = key.filter(|key| pin.as_ref().is_none_or(|pin| !pin.signers.contains(&key.text))) {
             let message = format!("{name} was not installed as signed with the key {}", key.name);
@@ -181,8 +182,10 @@ fn grant(runtime: &Runtime, name: &str, amendment: &Amendment, out: Printer) -> 
     let granted =
         granted_lines(&if amendment.is_empty() { file } else { file.grant(name, amendment)? }, name);
     if granted.is_empty() {
+        let wants_hosts = !runtime.plugin(name)?.description.manifest.requests.net.is_empty();
+        let hosts = if wants_hosts { " --net HOST" } else { "" };
         out.hint(&format!(
-            "it is granted nothing; to change that, run: belay grant {name} --read FOLDER --net HOST"
+            "it is granted nothing; to change that, run: belay grant {name} --read FOLDER{hosts}"
         ));
     } else {
         out.note(&inline(&format!("Your policy gives it: {}", granted.join("; "))));

@@ -91,7 +91,7 @@ pub async fn plugin(runtime: &Runtime, command: Command, mut options: Options, o
             let call =
                 if matches!(lang, Language::Go | Language::C) { "run args" } else { "count-words path" };
             out.line(&format!(
-                "Made {shown}. Next:\n  belay plugin build {shown}\n  belay plugin test {shown}"
+                "Made {shown}. Next:\n  belay plugin build {shown}\n  belay plugin test {shown}/{name}.wasm"
             ));
             out.line(&format!("  belay call {shown}/{name}.wasm {call}=/notes/a.txt --read ~/notes"));
             out.value(&json!({"status": "ok", "name": name, "path": folder.to_string_lossy()}));

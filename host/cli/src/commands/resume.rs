@@ -23,16 +23,12 @@ pub struct Args {
 }
 
 fn find(runtime: &Runtime, named: Option<u64>) -> Result<RunRecord, Failure> {
-    let nothing = |why: String| {
-        Failure::new(FailureKind::Nothing, why)
-            .hint("`belay log --runs` lists the runs, and `belay run` starts one")
+    let Some(run) = named else {
+        let nothing =
+            Failure::new(FailureKind::Nothing, "there is no run to resume").hint("`belay run` starts one");
+        return runtime.transcript()?.runs(None)?.into_iter().next().ok_or(nothing);
     };
-    match runtime.transcript()?.runs(named)?.into_iter().next() {
-        None => Err(nothing(
-            named.map_or("there is no run to resume".into(), |run| format!("there is no run r{run}")),
-        )),
-        Some(record) => Ok(record),
-    }
+    runtime.run_record(run)
 }
 
 pub async fn resume(

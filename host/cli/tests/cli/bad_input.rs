@@ -32,6 +32,9 @@ fn messages() {
         "belay call $PROBE paint",
         "belay exec $PROBE",
         "belay run tidy",
+        "belay 'sort my files'",
+        "belay resume r99",
+        "belay plugin show notes",
         "belay undo 99",
     ]);
     insta::assert_snapshot!(text);

@@ -40,7 +40,7 @@ fn nothing_of_the_users_reaches_past_the_ceiling() {
     world.variables.pop();
     beyond.iter().for_each(|line| drop(world.ok(line)));
     world.policy("ceiling = '../team.toml'");
-    world.run(&beyond[4]).ends(4, "ceiling");
+    assert!(!world.run(&beyond[4]).ends(4, "ceiling").stderr.contains("--read"));
     world.run("rm team.toml; belay tools").ends(2, "no ceiling policy at");
 }
 

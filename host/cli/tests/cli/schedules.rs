@@ -205,6 +205,7 @@ fn a_model_proposes_a_narrow_job_that_only_the_user_can_start() {
         says("No."),
     ]);
     world.use_model(&model);
+    world.ok("belay mail add home --address me@example.org --smtp smtps://localhost:1 --no-login");
     let line =
         "belay run 'Every weekday, save the news' --write notes --write secrets --net example.com --yes=all";
     assert_eq!(

@@ -50,7 +50,7 @@ impl Runtime {
                 Err(Failure::new(FailureKind::Tool, format!("there is no program `{program}` on PATH")).suggest("check its name, or have it installed"))
             }
             Err(why) if !policy.programs.may_run_unconfined => Err(denied(&format!("it could not be confined, since {why}")).hint(format!(
-                "install bubblewrap; or to let programs do all that you can, set without_confinement = \"run unconfined\" under [programs] in {path}"
+                "on Linux, install bubblewrap; or to let programs do all that you can, set without_confinement = \"run unconfined\" under [programs] in {path}"
             ))),
             found => Ok(found.ok()),
         }

@@ -99,13 +99,12 @@ impl Session<'_> {
         let folder = |Mount { real, guest, mode }| Folder { path: real, guest: Some(guest), mode };
         options.folders = narrow(&self.mounts).into_iter().map(folder).collect();
         for address in wish.mail_to.unwrap_or_default() {
+            let own = self.runtime.mail_addresses()?.into_iter().next().ok_or_else(|| {
+                bad("there is no mail account to send from".into())
+                    .suggest("tell the user to run `belay mail add`")
+            })?;
             let address = match address.trim() {
-                own if own.eq_ignore_ascii_case("me") => {
-                    self.runtime.mail_addresses()?.into_iter().next().ok_or_else(|| {
-                        bad("there is no mail account to send from".into())
-                            .suggest("tell the user to run `belay mail add`")
-                    })?
-                }
+                me if me.eq_ignore_ascii_case("me") => own,
                 many if many.contains('*') => return Err(bad("`mail_to` takes single addresses".into())),
                 other => other.into(),
             };
@@ -137,7 +136,7 @@ impl Session<'_> {
         if self.options.dry_run {
             return Err(Failure::new(FailureKind::Declined, "no job was made, because this is a dry run"));
         }
-        let question = format!("The model proposes a job:\n{}Make it?", job.describe(Timestamp::now()));
+        let question = format!("The model proposes a job:\n{}Make this job?", job.describe(Timestamp::now()));
         let state = match self.user.confirm(&question) {
             Some(true) => JobState::Active,
             Some(false) => return Err(Failure::declined("this job", "")),

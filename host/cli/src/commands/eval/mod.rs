@@ -130,7 +130,7 @@ async fn replay(
         let Recorded { completed, replies } = recording.cases.remove(&case.name).ok_or_else(|| {
             Failure::usage(
                 format!("{} has no recording of {}", path.display(), case.name),
-                "record it, or choose cases with --case",
+                "name the file of cases that was recorded, and any --case that was given then",
             )
         })?;
         let mut model =

@@ -94,6 +94,9 @@ fn apply(
             out.warning(&format!("the webhook {name} has no URL yet; run: belay secret set {name}"));
         }
     }
+    if !job.options().extras.mail_to.is_empty() && runtime.mail_addresses()?.is_empty() {
+        out.warning("there is no mail account to send from yet; run: belay mail add");
+    }
     for approval in job.unapproved() {
         out.warning(&format!(
             "each such send will wait for your yes, unless you add: --allow \"{approval}\""
