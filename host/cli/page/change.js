@@ -59,7 +59,8 @@ export async function reverse(path, place, choice, agreed) {
     if (paths.length && paths.every((one) => agreed?.has(one))) return reverse(path, place, { ...choice, force: true, skip_conflicts: false });
     const [skip, replace] = [() => reverse(path, place, { ...choice, skip_conflicts: true }), () => reverse(path, place, choice, new Set(paths))];
     const isGit = paths.some((one) => one.includes("/.git/"));
-    const risk = isGit ? "Git has moved on, and replacing could lose newer refs: use git reflog." : "Replacing saves the later work first, and Redo brings it back.";
+    const back = path.endsWith("/redo") ? "Undo on this redo's entry in History" : "Redo";
+    const risk = isGit ? "Git has moved on, and replacing could lose newer refs: use git reflog." : `Replacing saves the later work first, and ${back} brings it back.`;
     const ways = h("div.bar", {}, button("Leave those, and do the rest", "", place, skip), button("Replace the later work", "bad", place, replace));
     fill(place, conflict(error, "Later work is in the way:", ways, h("p.dim.small", {}, risk)));
   }
@@ -68,7 +69,7 @@ export async function reverse(path, place, choice, agreed) {
 /** Undo or Redo, if either can be done. @param {Change} one @param {HTMLElement} place @param {string} look @param {() => object} choice */
 export function reverser({ id, kind, status }, place, look, choice = () => ({})) {
   const isDone = status === "applied" || status === "partly_undone";
-  if (kind === "change" && isDone) return button("Undo", look, place, () => reverse(`changes/${id}/undo`, place, choice()));
+  if ((kind === "change" && isDone) || kind === "redo") return button("Undo", look, place, () => reverse(`changes/${id}/undo`, place, choice()));
   const isUndone = (kind === "change" && !isDone) || (kind === "undo" && isDone);
   return isUndone ? button("Redo", look, place, () => reverse(`changes/${id}/redo`, place, {})) : null;
 }

@@ -33,7 +33,7 @@ function steps(list) {
     if (role === "model") list.append(...(text?.trim() && calls.length ? [h("p.words", {}, text.trim())] : []), ...calls.map(call));
     if (role === "user") list.append(h("p.words.said", {}, text));
     if (role === "recalled") list.append(...memories.map(({ line }) => h("p.dim.small", {}, `Recalled: ${line}`)));
-    if (role === "checked") list.append(...verdicts.map(([check, why]) => h("p", {}, tag(why ? "fails" : "passes"), ` ${check} `, why)));
+    if (role === "checked") list.append(...verdicts.map(([check, why]) => h("p", {}, why ? tag("fails", "not met") : tag("passes", "met"), ` ${check} `, why)));
     const element = role === "result" && open.shift();
     if (!element) return;
     const word = typeof outcome === "object" ? "pending" : ["looked", "acted"].includes(`${outcome}`) ? "ok" : outcome === "not_made" ? "not_made" : "failed";

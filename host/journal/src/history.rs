@@ -194,6 +194,18 @@ impl Journal {
         Ok(Change { id, time, kind, author, summary, status, targets, send, open })
     }
 
+    /// Each of the entry's targets, with the edits of it that the entry took.
+    pub(crate) fn links(&self, id: u64) -> Result<Vec<(u64, BTreeSet<usize>)>, Error> {
+        let mut query =
+            self.db()?.prepare_cached("SELECT target, edits FROM links WHERE change = ? ORDER BY target")?;
+        let rows = query.query_map([id as i64], |row| <(i64, String)>::try_from(row))?;
+        rows.map(|row| {
+            let (target, edits) = row?;
+            Ok((target as u64, serde_json::from_str(&edits)?))
+        })
+        .collect()
+    }
+
     pub fn diff(&self, id: u64) -> Result<Diff, Error> {
         let mut query = self.db()?.prepare_cached("SELECT json FROM diffs WHERE change = ?")?;
         Ok(serde_json::from_str(&query.query_row([id as i64], |row| row.get::<_, String>(0))?)?)

@@ -49,12 +49,15 @@ impl Journal {
         match changes.first().map(|change| (change.kind, change.targets.clone())) {
             Some((ChangeKind::Undo, _)) => return self.reverse_undo(changes.remove(0), selection, &lock),
             Some((ChangeKind::Redo, undo)) => {
-                changes = self
-                    .change(undo[0])?
-                    .targets
-                    .into_iter()
-                    .map(|id| self.change(id))
-                    .collect::<Result<_, _>>()?;
+                let links = self.links(undo[0])?;
+                let redone = links.iter().map(|(id, _)| self.change(*id)).collect::<Result<Vec<_>, _>>()?;
+                let stands =
+                    links.iter().zip(&redone).all(|((_, edits), change)| edits.is_subset(&change.open));
+                // Only the redo's own diff holds the later work that it replaced.
+                if stands && selection.only.is_empty() && selection.on_conflict != OnConflict::Skip {
+                    return self.replay(&changes, ChangeKind::Undo, Author::default(), selection, &lock);
+                }
+                changes = redone;
             }
             _ => {}
         }
@@ -151,7 +154,11 @@ impl Journal {
                 chosen.retain(|index| !played.kept.contains(&diff.edits[*index].subject().path));
             }
             kept.extend(played.kept);
-            if kind == ChangeKind::Redo && (!chosen.is_empty() || skipped.is_empty()) {
+            let is_taken = !chosen.is_empty() || skipped.is_empty();
+            if change.kind == ChangeKind::Redo && is_taken {
+                // What it had brought back is undone again.
+                links.extend(self.links(change.targets[0])?);
+            } else if kind == ChangeKind::Redo && is_taken {
                 links.push((change.id, change.open.clone()));
             } else if !chosen.is_empty() {
                 links.push((change.id, chosen));

@@ -98,6 +98,12 @@ pub fn redo(runtime: &Runtime, args: RedoArgs, out: Printer) -> Outcome {
         .map_err(|error| args.conflicts.explain(error))?;
     report("Reversed undo", &outcome, out);
     runtime.outdate_builds(&outcome)?;
+    if args.conflicts.force {
+        out.note(&format!(
+            "`belay undo {}` brings back the later work that was replaced.",
+            outcome.change.id
+        ));
+    }
     Ok(Exit::DONE)
 }
 

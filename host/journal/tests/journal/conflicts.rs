@@ -39,6 +39,23 @@ fn undo_stops_at_later_work_and_force_saves_it_first() {
 }
 
 #[test]
+fn undoing_a_forced_redo_brings_back_what_it_replaced() {
+    let world = World::new(&[("n", "one"), ("other", "1")]);
+    let change = world.apply(|call| call.write("n", "two").write("other", "2"));
+    world.undo().unwrap();
+    world.put("n", "mine");
+    let redo = Some(Id::Change(world.journal.redo(None, OnConflict::Force).unwrap().change.id));
+    for _ in 0..2 {
+        assert_eq!(world.listing(), "n=two other=2");
+        world.journal.undo(redo, &Selection::default()).unwrap();
+        assert_eq!(world.listing(), "n=mine other=1");
+        assert_eq!(world.journal.change(change.id).unwrap().status, Status::Undone);
+        assert!(matches!(world.journal.undo(redo, &Selection::default()), Err(Error::NothingToDo(_))));
+        world.redo().unwrap();
+    }
+}
+
+#[test]
 fn force_saves_whatever_is_in_the_way() {
     let world = World::new(&[("deleted", "D"), ("moved", "M"), ("edited", "E")]);
     world.apply(|call| call.remove("deleted").rename("moved", "there").write("edited", "E2"));

@@ -118,6 +118,12 @@ fn only_the_later_work_that_was_listed_is_replaced() {
     assert_eq!([world.read("work/a"), world.read("work/b")], ["later", "later still"]);
     browser.run("await press('Replace the later work'); await see('Undo of #1')");
     assert_eq!([world.read("work/a"), world.read("work/b")], ["1", "2"]);
+
+    world.write("work/a", "mine");
+    browser.run("await press('Redo'); await press('Replace the later work'); await see('Redo: ')");
+    assert_eq!(world.read("work/a"), "later");
+    browser.run("await page.getByRole('link', { name: 'History' }).click(); await see('#3'); await press('Undo'); await see('#4')");
+    assert_eq!(world.read("work/a"), "mine");
 }
 
 #[test]
