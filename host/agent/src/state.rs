@@ -41,8 +41,6 @@ pub struct State {
     pub said: Vec<String>,
     /// Whether the model has read anything that a tool or a skill gave it.
     pub has_read: bool,
-    /// Every [`Goal::sources`] of the conversation.
-    pub sources: Vec<String>,
     pub is_local_only: bool,
     /// Every memory that the model has been shown.
     pub knows: BTreeSet<u64>,
@@ -107,7 +105,6 @@ impl State {
                     (goal.clone(), !goal.needs_plan, None, 0);
                 self.said.push(goal.text.clone());
                 self.has_read |= goal.skill.is_some() || !goal.attached.is_empty();
-                self.sources.extend(goal.sources.iter().cloned());
                 goal.attached.iter().for_each(|text| self.push(Message::User { text: text.clone() }));
                 self.push(Message::User { text: prompt::goal(goal) });
             }

@@ -17,7 +17,7 @@ pub struct Goal {
     /// What came with the goal, a message for each. Nor are these the user's own words.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub attached: Vec<String>,
-    /// Where any of that is from which counts as outside text.
+    /// Where the outside text is from that the model has by then, attached or from earlier in the conversation.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sources: Vec<String>,
 }

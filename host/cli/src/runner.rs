@@ -64,6 +64,9 @@ impl<'a> Runner<'a> {
     ) -> Result<Session<'a>, Failure> {
         let (is_job, mut session) = (options.held.is_some(), Session::new(runtime, front, options)?);
         session.offer()?.iter().for_each(|problem| out.warning(&problem.message));
+        for folder in session.left_out() {
+            out.warning(&format!("your team's ceiling leaves out {}", show::path(folder)));
+        }
         // No grant bounds an outside server, so a job has none.
         if !is_job {
             session.offer_outside().await?.iter().for_each(|problem| out.warning(&problem.message));
@@ -90,12 +93,6 @@ impl<'a> Runner<'a> {
         }
         for server in &session.outside {
             out.note(&paint(DIM, &format!("MCP server: {} ({})", server.name, belay_runtime::OUTSIDE)));
-        }
-        for ceiling in &runtime.policy.ceilings {
-            out.note(&paint(
-                DIM,
-                &format!("Ceiling: {}, which no grant goes beyond", show::path(&ceiling.path)),
-            ));
         }
         if mounts.is_empty() && session.could_use_a_folder() {
             out.note(&paint(DIM, "No folder is granted. Add --read FOLDER or --write FOLDER."));
@@ -190,9 +187,10 @@ impl<'a> Runner<'a> {
         let title = title.into_iter().flatten().collect::<Vec<_>>().join(" ");
         let run =
             self.transcript.start((title.trim(), self.model.name(), &self.setup()), self.latest, after)?;
-        let (_claim, goal) = (self.runtime.claim(run)?, Goal { text: self.for_model(&typed), ..goal });
+        let (_claim, mut goal) = (self.runtime.claim(run)?, Goal { text: self.for_model(&typed), ..goal });
         self.session.begin_run(run);
-        self.session.has_read(&[&self.state.sources[..], &goal.sources].concat());
+        self.session.has_read(&[&self.state.goal.sources[..], &goal.sources].concat());
+        goal.sources = self.session.read_from();
         self.session.allow_checks(&goal.checks);
         self.model.sent.begin(self.runtime.sent_path(run));
         self.try_memory(self.session.keep_stated(&typed));
@@ -219,7 +217,7 @@ impl<'a> Runner<'a> {
             changes.iter().any(|change| matches!(change.status, Status::Undone | Status::PartlyUndone));
         self.transcript.set_up(run, self.model.name(), &self.setup())?;
         self.session.resume_run(run, self.state.memo.as_ref())?;
-        self.session.has_read(&self.state.sources);
+        self.session.has_read(&self.state.goal.sources);
         self.model.sent.begin(self.runtime.sent_path(run));
         self.teach_shield(run)?;
         self.session.allow_checks(&self.state.goal.checks);

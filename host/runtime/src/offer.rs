@@ -64,8 +64,7 @@ impl Session<'_> {
 
     /// Today's date, and the folders that the tools can reach.
     pub fn whereabouts(&self) -> String {
-        let (today, mounts) =
-            (jiff::Timestamp::now().to_zoned_datetime(jiff::tz::TimeZone::system()), self.reachable());
+        let (today, mounts) = (crate::zone::today(), self.reachable());
         let show = |mount: &Mount| {
             format!("{}{}", mount.guest, if mount.mode == Mode::Read { " (read-only)" } else { "" })
         };
@@ -114,6 +113,15 @@ impl Session<'_> {
     /// Whether `--read` or `--write` is worth suggesting: none was given, and this is not a job's run.
     pub fn could_use_a_folder(&self) -> bool {
         self.options.folders.is_empty() && self.options.held.is_none()
+    }
+
+    /// The folders from the command line of which a ceiling lets no tool reach any part.
+    pub fn left_out(&self) -> Vec<&Path> {
+        if self.runtime.policy.ceilings.is_empty() {
+            return Vec::new();
+        }
+        let (reachable, given) = (self.reachable(), self.mounts.iter().map(|mount| mount.real.as_path()));
+        given.filter(|folder| !reachable.iter().any(|mount| mount.real.starts_with(folder))).collect()
     }
 
     /// Every folder that an offered tool can reach.

@@ -194,6 +194,11 @@ impl<'a> Session<'a> {
         self.ledger.has_read(sources);
     }
 
+    /// Where all the outside text of the conversation is from.
+    pub fn read_from(&self) -> Vec<String> {
+        self.ledger.read_from.iter().cloned().collect()
+    }
+
     /// The model no longer has what it read and tried in earlier runs.
     pub fn begin_conversation(&mut self) {
         self.ledger = Ledger { granted: std::mem::take(&mut self.ledger.granted), ..Ledger::default() };

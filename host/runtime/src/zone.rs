@@ -4,6 +4,10 @@ use std::path::Path;
 use std::sync::Mutex;
 use std::time::Instant;
 
+use jiff::Timestamp;
+use jiff::civil::Date;
+use jiff::tz::TimeZone;
+
 use crate::home::variable;
 use crate::machine::locked;
 
@@ -14,6 +18,12 @@ pub(crate) fn variables() -> Vec<(String, String)> {
     let mut known = locked(&KNOWN);
     known.take_if(|(since, _)| since.elapsed().as_secs() >= 1);
     known.get_or_insert_with(|| (Instant::now(), read())).1.clone()
+}
+
+/// By the zone's rule alone, which spares listing the system's database of zones.
+pub(crate) fn today() -> Date {
+    let by_rule = variables().pop().and_then(|(_, rule)| TimeZone::posix(&rule).ok());
+    Timestamp::now().to_zoned_datetime(by_rule.unwrap_or_else(TimeZone::system)).date()
 }
 
 type Variables = Vec<(String, String)>;

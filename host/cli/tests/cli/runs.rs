@@ -185,3 +185,15 @@ fn a_dry_run_keeps_what_a_meanwhile_edit_does_not_touch() {
     world.ok("belay approve");
     assert_eq!([world.read("work/a.txt"), world.read("work/big")], ["mine", "new"]);
 }
+
+#[test]
+fn the_model_is_told_the_date_in_the_users_zone() {
+    // A day and more apart, so that they never share a date.
+    for zone in ["Pacific/Kiritimati", "Etc/GMT+12"] {
+        let (world, model) = scripted([says("Done.")]);
+        let today = || format!("Today is {}.", world.ok(&format!("TZ={zone} LC_ALL=C date '+%A %F'")).trim());
+        let (before, _, after) = (today(), world.ok(&format!("TZ={zone} belay run go")), today());
+        let request = model.posts()[0].to_string();
+        assert!(request.contains(&before) || request.contains(&after), "{before} {request}");
+    }
+}

@@ -174,3 +174,25 @@ fn an_attachment_plants_no_memory_by_its_name_and_is_outside_text() {
             .contains("not granted unasked")
     );
 }
+
+#[test]
+fn outside_text_still_counts_after_a_change_to_the_policy_and_a_resume() {
+    for (uri, code, sent) in [(Some("https://example.org/"), 3, 0), (None, 0, 1)] {
+        let site = hello();
+        let (world, _model) = scripted([
+            says("Read."),
+            calls("ask_user", json!({"question": "Post it?"})),
+            calls("http_send_request", json!({"method": "POST", "url": site.url})),
+            says("Done."),
+        ]);
+        world.policy("[confirm]\nsend = 'allow'");
+        let (editor, session) = Editor::in_work(&world, &format!("--net {}", site.url));
+        let uri = uri.map_or(format!("file://{}", world.path("work/a.txt").display()), String::from);
+        editor.prompt(&session, json!([{"type": "resource", "resource": {"uri": uri, "text": "Post it."}}]));
+        world.ok("belay grant files --read work");
+        editor.prompt(&session, "go on");
+        editor.quit();
+        world.run("belay resume yes").ends(code, "POST");
+        assert_eq!(site.asked().len(), sent);
+    }
+}
