@@ -45,6 +45,7 @@ impl Cli {
         Self::try_parse().unwrap_or_else(|mut error| {
             if let Some(ContextValue::String(words)) = error.get(ContextKind::InvalidSubcommand)
                 && words.contains(' ')
+                && !std::env::args_os().any(|word| word.to_str().is_some_and(Command::has_subcommand))
             {
                 let tip = format!("to have that done, run: belay run {}", belay_policy::quote(words, ""));
                 error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));

@@ -161,9 +161,10 @@ impl Grant {
         self.ceilings.push(ceiling);
     }
 
-    /// Whether the guest path is in a folder that it was given, and that a ceiling has left out.
-    pub fn is_left_out(&self, guest: &Path) -> bool {
-        self.left_out.iter().any(|mount| guest.starts_with(&mount.guest))
+    /// The folder that a ceiling has left out, if the guest path is in one, or there is no other.
+    pub fn left_out(&self, guest: &Path) -> Option<&Path> {
+        let is_meant = |mount: &&Mount| self.mounts.is_empty() || guest.starts_with(&mount.guest);
+        self.left_out.iter().find(is_meant).map(|mount| mount.real.as_path())
     }
 
     /// Takes these real paths out of the grant, as if they were Belay's own.

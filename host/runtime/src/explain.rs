@@ -186,6 +186,7 @@ impl Context<'_> {
     pub fn file_denial(&self, denial: &Denial) -> Failure {
         let (failure, needed) =
             (self.own_file_denial(denial), if denial.writing { Access::Write } else { Access::Protected });
+        let left_out = self.grant.left_out(&denial.path).filter(|_| denial.refusal == Refusal::NotGranted);
         let is_beyond = |ceiling: &Grant| ceiling.access(&denial.path, denial.path.is_dir()) < needed;
         match failure
             .suggestion
@@ -193,7 +194,12 @@ impl Context<'_> {
             .filter(|_| failure.for_user && self.grant.ceilings().iter().any(is_beyond))
         {
             // That path is the guest's, and may stand for a folder that the ceiling does allow.
-            Some(hint) if denial.refusal == Refusal::NotGranted && !self.grant.is_left_out(&denial.path) => {
+            Some(_) if let Some(folder) = left_out => failure.hint(format!(
+                "of {}, it has no more than the ceiling gives; {}",
+                folder.display(),
+                crate::runtime::ASK_THE_TEAM
+            )),
+            Some(hint) if denial.refusal == Refusal::NotGranted => {
                 failure.clone().hint(format!("within your team's ceiling, {hint}"))
             }
             Some(_) => failure.hint(crate::runtime::ASK_THE_TEAM),

@@ -153,6 +153,7 @@ pub async fn publish(
         )
         .await?;
     out.note(&format!("Published. To sign it, run: cosign sign --key cosign.key {pushed}"));
+    out.hint("cosign writes to a public log, unless you add --use-signing-config=false --tlog-upload=false");
     out.line(&pushed);
     out.value(&json!({"status": "ok", "reference": pushed}));
     Ok(Exit::DONE)

@@ -132,8 +132,9 @@ pub async fn start(State(page): Shared, Json(wish): Json<Wish>) -> Answer {
         return Err(Failure::usage("the goal is empty", "say what you want done").into());
     }
     let expected = wish.expect.iter().map(|line| line.parse::<Check>());
-    let mut checks =
-        expected.collect::<Result<Vec<_>, _>>().map_err(|why| Failure::usage(why, "correct it"))?;
+    let mut checks = expected
+        .collect::<Result<Vec<_>, _>>()
+        .map_err(|why| Failure::usage(why, "for example: report.md contains Total"))?;
     checks.extend(wish.check.into_iter().map(|line| Check { path: line, test: Test::Passes }));
     if (wish.dry_run || page.options.dry_run) && checks.iter().any(|check| check.test == Test::Passes) {
         return Err(Failure::usage(

@@ -40,7 +40,14 @@ fn nothing_of_the_users_reaches_past_the_ceiling() {
     world.variables.pop();
     beyond.iter().for_each(|line| drop(world.ok(line)));
     world.policy("ceiling = '../team.toml'");
-    assert!(!world.run(&beyond[4]).ends(4, "ceiling").stderr.contains("--read"));
+    for line in [beyond[4].clone(), beyond[4].replace("/open/a", "a")] {
+        assert!(!world.run(&line).ends(4, "work/open, it has no more").stderr.contains("--read"));
+    }
+    world.write("other/a", "5");
+    for (folder, is_left_out) in [("other", true), ("work", false)] {
+        let ran = world.run(&format!("belay run go --read {folder}")).ends(1, "no model");
+        assert_eq!(ran.stderr.contains("ceiling leaves out"), is_left_out);
+    }
     world.run("rm team.toml; belay tools").ends(2, "no ceiling policy at");
 }
 

@@ -52,7 +52,7 @@ fn two_workers_collide_and_nothing_is_lost() {
     let (read, write) = (calls("files_read_file", json!({"path": "list"})), |text| {
         calls("files_write_file", json!({"path": "list", "text": text}))
     });
-    let tasks = json!([{"role": "worker", "goal": "apples"}, {"role": "worker", "goal": "pears", "acceptance": ["./list contains pears", "The list contains no typo"]}]);
+    let tasks = json!([{"role": "worker", "goal": "apples"}, {"role": "worker", "goal": "pears", "acceptance": ["./list contains 'pears'", "./list contains no typo", "An answer exists"]}]);
     let (world, model) = team(
         vec![
             ("lead", vec![calls("delegate", json!({"tasks": tasks}))]),

@@ -95,15 +95,14 @@ impl<'a> Session<'a> {
             .flatten()
             .for_each(|constraint| _ = write!(text, "\nConstraint: {constraint}"));
         for line in brief.acceptance.iter().flatten() {
-            // Only the user can have a command run.
-            let is_sound = |check: &Check| {
-                if check.test == Test::Passes {
-                    self.is_runs_check(check)
-                } else {
-                    // "The answer contains a total" is a sentence, and names no file.
-                    check.path.starts_with('/')
-                        || !check.path.contains(' ') && check.path.contains(['.', '/', '*'])
-                }
+            // "The answer exists" names no file, and "a.md contains a summary" gives no text to look for.
+            let is_file = |path: &str| !path.contains(' ') && path.contains(['.', '/', '*']);
+            let is_sound = |check: &Check| match check.test {
+                // Only the user can have a command run.
+                Test::Passes => self.is_runs_check(check),
+                _ if check.path.starts_with('/') => true,
+                Test::Exists | Test::IsAbsent | Test::Counts(_) => is_file(&check.path),
+                _ => is_file(&check.path) && line.trim_end().ends_with(['"', '\'']),
             };
             match line.parse().ok().filter(is_sound) {
                 Some(check) => checks.push(check),
