@@ -23,9 +23,13 @@ pub fn say(role: &str, text: &str) -> Value {
     json!({"role": role, "content": text})
 }
 
-pub fn tool(tool: &ToolSpec) -> Value {
-    let function = json!({"name": tool.name, "description": tool.description, "parameters": tool.schema});
-    json!({"type": "function", "function": function})
+/// Takes its parts over, where `json!` would copy each of them whole.
+fn function(fields: impl IntoIterator<Item = (&'static str, Value)>) -> Value {
+    Value::from_iter([("type", "function".into()), ("function", Value::from_iter(fields))])
+}
+
+pub fn tool(ToolSpec { name, description, schema }: ToolSpec) -> Value {
+    function([("name", name.into()), ("description", description.into()), ("parameters", schema)])
 }
 
 pub fn body(prompt: Prompt, max_output: Option<u64>, quirks: &Quirks) -> Value {
@@ -38,7 +42,7 @@ pub fn body(prompt: Prompt, max_output: Option<u64>, quirks: &Quirks) -> Value {
             json!({"type": "json_schema", "json_schema": {"name": "step", "schema": schema}});
         body["temperature"] = 0.into();
     } else if !prompt.tools.is_empty() {
-        body["tools"] = prompt.tools.iter().map(tool).collect();
+        body["tools"] = prompt.tools.into_iter().map(tool).collect();
     }
     let mut messages = vec![say("system", &prompt.system)];
     for turn in &prompt.turns {
@@ -64,8 +68,9 @@ fn message(turn: &Turn, quirks: &Quirks) -> Value {
         message[field] = reasoning.clone();
     }
     let call = |(position, call): (usize, &Call)| {
-        let mut wire = json!({"id": call.id, "type": "function"});
-        wire["function"] = json!({"name": call.name, "arguments": call.arguments.to_string()});
+        let mut wire =
+            function([("name", call.name.as_str().into()), ("arguments", call.arguments.to_string().into())]);
+        wire["id"] = call.id.as_str().into();
         if let Some(extra) = call.extra {
             wire["extra_content"] = extra.clone();
         } else if position == 0 && quirks.signs_calls {

@@ -138,7 +138,7 @@ impl Provider {
         if let Some(fields) = body.as_object_mut() {
             fields.retain(|key, _| !self.quirks.refused_keys.contains(&key.as_str()));
         }
-        (body.to_string(), tokens)
+        (serde_json::to_string(&body).expect("a JSON value"), tokens)
     }
 
     async fn attempt(

@@ -36,7 +36,7 @@ pub fn body(prompt: Prompt, max_output: u64, window: Option<u64>) -> Value {
     if let Some(schema) = prompt.format {
         (body["format"], body["options"]["temperature"]) = (schema, 0.into());
     } else if !prompt.tools.is_empty() {
-        body["tools"] = prompt.tools.iter().map(tool).collect();
+        body["tools"] = prompt.tools.into_iter().map(tool).collect();
     }
     let mut messages = vec![say("system", &prompt.system)];
     for turn in &prompt.turns {

@@ -9,6 +9,7 @@ use crate::interrupt::Interrupt;
 use crate::show::Printer;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Open a window in which you sign in by hand. The plugin's browser then stays signed in
     Login {

@@ -12,6 +12,7 @@ use crate::show::{Printer, inline};
 const PLUGIN: &str = "calendar";
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Let the calendar plugin use a calendar of yours, someone else's or a room's
     Add(Add),

@@ -9,6 +9,7 @@ use crate::Exit;
 use crate::show::{self, Printer, inline, local_time};
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Add an account to config.toml, or change one
     Add(Box<Account>),

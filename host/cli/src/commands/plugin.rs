@@ -15,6 +15,7 @@ use crate::show::{self, GREEN, Printer, RED, inline, paint};
 use crate::terminal::Terminal;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Make a project with one working tool, and its tests
     New {

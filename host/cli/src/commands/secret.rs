@@ -11,6 +11,7 @@ use crate::Exit;
 use crate::show::{Printer, inline};
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Keep a secret. Its value comes from a hidden prompt, or from stdin
     Set {

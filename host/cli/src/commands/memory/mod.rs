@@ -14,6 +14,7 @@ use crate::show::{self, BOLD, DIM, Printer, block, inline, paint};
 use crate::terminal::Terminal;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// List the memories, oldest first
     List(Among),

@@ -14,6 +14,7 @@ use crate::terminal::{Terminal, is_attended};
 use crate::{Exit, jobs};
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Make a job, with all that it may do
     Add(Box<add::Args>),
