@@ -172,11 +172,9 @@ impl Runtime {
         let hash = blake3::Hash::from_hex(pin.digest.trim_start_matches("blake3:")).unwrap_or([0; 32].into());
         self.machine.plugin((name, &pin.source, hash), || {
             let (file, description) = (self.stored(&hash), Description::default());
-            let origin = Origin::Installed {
-                source: pin.source.clone(),
-                identity: pin.identity(),
-                file: file.clone(),
-            };
+            // A file's path was resolved when it was installed. Where it leads today says nothing of these bytes.
+            let identity = if pin.source.starts_with('/') { pin.source.clone() } else { pin.identity() };
+            let origin = Origin::Installed { source: pin.source.clone(), identity, file: file.clone() };
             let plugin = Plugin { name: name.into(), description, origin, hash, wasm: Vec::new().into() };
             let description = listed(&file.with_extension("json"), env!("CARGO_PKG_VERSION"), || {
                 let wasm = plugin.bytes(&self.policy.policy.plugin(name).limits)?;

@@ -86,3 +86,15 @@ fn state_is_private_staged_and_small() {
     world.run(&keep("'truncate /.state/n 2000'")).ends(4, "raise `state`");
     world.ok(&keep("'truncate /.state/n 200'"));
 }
+
+#[test]
+fn an_installed_plugin_keeps_its_own_state_when_its_file_becomes_a_link_to_another() {
+    let (world, manifest) = (World::new(), Manifest { state: true, ..Manifest::default() });
+    let wasm = embed(&std::fs::read(SCRIPT).unwrap(), manifest, Docs::default()).unwrap();
+    for name in ["one", "two"] {
+        world.write(&format!("{name}.wasm"), &wasm);
+        world.ok(&format!("belay plugin install {name}.wasm --name {name} --yes"));
+        world.ok(&format!("belay call {name}.run 'args=write /.state/n {name}'"));
+    }
+    assert_eq!(world.ok("ln -sf two.wasm one.wasm && belay call one.run 'args=cat /.state/n'"), "one\n");
+}
