@@ -43,16 +43,24 @@ impl Cli {
     /// Exits if the command line is wrong, or asks for help.
     pub fn read() -> Self {
         Self::try_parse().unwrap_or_else(|mut error| {
-            if let Some(ContextValue::String(words)) = error.get(ContextKind::InvalidSubcommand)
-                && words.contains(' ')
-                && !std::env::args_os().any(|word| word.to_str().is_some_and(Command::has_subcommand))
+            if let Some(ContextValue::String(unknown)) = error.get(ContextKind::InvalidSubcommand)
+                && let Some(goal) = goal_from(unknown)
             {
-                let tip = format!("to have that done, run: belay run {}", belay_policy::quote(words, ""));
+                let tip = format!("to have that done, run: belay run {}", belay_policy::quote(&goal, ""));
                 error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
             }
             error.exit()
         })
     }
+}
+
+/// What was typed from the word `unknown` to the next option, if it is long enough to be a goal and follows no command.
+fn goal_from(unknown: &str) -> Option<String> {
+    let typed: Vec<_> = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
+    let (before, rest) = typed.split_at(typed.iter().position(|word| word == unknown)?);
+    let words = &rest[..rest.iter().position(|word| word.starts_with('-')).unwrap_or(rest.len())];
+    let is_goal = unknown.contains(' ') || words.len() > 2;
+    (is_goal && !before.iter().any(|word| Command::has_subcommand(word))).then(|| words.join(" "))
 }
 
 #[derive(Args)]

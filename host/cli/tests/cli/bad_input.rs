@@ -33,6 +33,7 @@ fn messages() {
         "belay exec $PROBE",
         "belay run tidy",
         "belay 'sort my files'",
+        "belay sort my files --write work",
         "belay resume r99",
         "belay plugin show notes",
         "belay undo 99",
