@@ -13,6 +13,17 @@ use crate::terminal::{self, Terminal};
 
 const HELP: &str = "Say what you want done. /diff, /undo, /redo, /approve, /reject, /resume, /model PROFILE, /new (forget the talk so far), /quit. Ctrl-C stops a step.";
 
+/// Hints name the shell's commands. One that is typed here as it was shown is no goal for the model.
+fn as_command(line: &str, unfinished: Option<u64>) -> String {
+    match line.split_whitespace().collect::<Vec<_>>()[..] {
+        ["belay", verb @ ("diff" | "undo" | "redo" | "approve" | "reject" | "resume")] => format!("/{verb}"),
+        ["belay", "resume", run] if unfinished.is_some_and(|own| run == format!("r{own}")) => {
+            "/resume".into()
+        }
+        _ => line.trim().into(),
+    }
+}
+
 pub async fn chat(runtime: &Runtime, (options, profile): (Options, Option<String>), out: Printer) -> Outcome {
     let terminal = Terminal::new(out);
     let session = Runner::session(runtime, &terminal, options, out).await?;
@@ -37,7 +48,8 @@ pub async fn chat(runtime: &Runtime, (options, profile): (Options, Option<String
             Err(error) => return Err(unreadable(error)),
         };
         let _ = editor.add_history_entry(&line).and_then(|_| editor.append_history(&history));
-        let outcome = match line.trim() {
+        let line = as_command(&line, runner.unfinished());
+        let outcome = match line.as_str() {
             "" => continue,
             "/quit" | "/exit" | "quit" | "exit" => return Ok(Exit::DONE),
             "/diff" => diff::diff(runtime, Default::default(), out),
@@ -86,10 +98,10 @@ pub async fn chat(runtime: &Runtime, (options, profile): (Options, Option<String
                 .map(|report| report.print(out)),
         };
         match outcome {
-            Ok(_) if matches!(line.trim(), "/undo" | "/redo" | "/approve") => {
-                let text =
-                    format!("(I ran {}, so the files have changed since you last looked.)", line.trim());
-                runner.state.remark(text);
+            Ok(_) if matches!(line.as_str(), "/undo" | "/redo" | "/approve") => {
+                runner
+                    .state
+                    .remark(format!("(I ran {line}, so the files have changed since you last looked.)"));
             }
             Ok(_) => {}
             Err(failure) => out.failure(&failure),

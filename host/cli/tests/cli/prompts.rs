@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::server::{Server, calls, says};
+use crate::server::{Server, calls, response, says};
 use crate::terminal::Terminal;
 use crate::world::World;
 
@@ -48,6 +48,22 @@ fn always_lasts_for_one_run_of_a_conversation() {
     terminal.answer("belay> ", "/undo");
     terminal.answer("belay> ", "/quit");
     assert_eq!((terminal.exit_code(), world.tree("work").len()), (0, 3));
+}
+
+#[test]
+fn a_hint_that_is_typed_into_the_conversation_is_obeyed_without_the_model() {
+    let mut world = World::with(&[("work/a", "1"), ("work/b", "2")]);
+    let model =
+        Server::model([deletes("a"), response(400, &[], "not now"), deletes("b"), says("Both gone.")]);
+    world.use_model(&model);
+    let mut terminal = Terminal::start(&world, "belay --write work --yes=all");
+    terminal.answer("belay> ", "delete two");
+    terminal.see("`belay resume r1`");
+    terminal.answer("belay> ", "belay resume r1");
+    terminal.see("`belay undo` takes it back");
+    terminal.answer("belay> ", "belay undo");
+    terminal.answer("belay> ", "/quit");
+    assert_eq!((terminal.exit_code(), world.tree("work").len(), model.posts().len()), (0, 2, 4));
 }
 
 #[test]
