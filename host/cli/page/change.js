@@ -69,7 +69,7 @@ export async function reverse(path, place, choice, agreed) {
 /** Undo or Redo, if either can be done. @param {Change} one @param {HTMLElement} place @param {string} look @param {() => object} choice */
 export function reverser({ id, kind, status }, place, look, choice = () => ({})) {
   const isDone = status === "applied" || status === "partly_undone";
-  if ((kind === "change" && isDone) || kind === "redo") return button("Undo", look, place, () => reverse(`changes/${id}/undo`, place, choice()));
+  if ((kind === "change" || kind === "redo") && isDone) return button("Undo", look, place, () => reverse(`changes/${id}/undo`, place, choice()));
   const isUndone = (kind === "change" && !isDone) || (kind === "undo" && isDone);
   return isUndone ? button("Redo", look, place, () => reverse(`changes/${id}/redo`, place, {})) : null;
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use crate::history::Entry;
 use crate::journal::Lock;
 use crate::stage::{Direction, Replay};
-use crate::{Author, Change, ChangeKind, Conflict, Diff, Edit, Error, Id, Journal, Kind, Status};
+use crate::{Author, Change, ChangeKind, Conflict, Diff, Edit, Error, Id, Journal, Kind, Side, Status};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum OnConflict {
@@ -48,16 +48,20 @@ impl Journal {
         let mut changes = self.changes(id)?;
         match changes.first().map(|change| (change.kind, change.targets.clone())) {
             Some((ChangeKind::Undo, _)) => return self.reverse_undo(changes.remove(0), selection, &lock),
-            Some((ChangeKind::Redo, undo)) => {
-                let links = self.links(undo[0])?;
-                let redone = links.iter().map(|(id, _)| self.change(*id)).collect::<Result<Vec<_>, _>>()?;
-                let stands =
-                    links.iter().zip(&redone).all(|((_, edits), change)| edits.is_subset(&change.open));
-                // Only the redo's own diff holds the later work that it replaced.
-                if stands && selection.only.is_empty() && selection.on_conflict != OnConflict::Skip {
-                    return self.replay(&changes, ChangeKind::Undo, Author::default(), selection, &lock);
+            // Only the redo's own diff holds the later work that it replaced.
+            Some((ChangeKind::Redo, _)) if self.replaced_work(&changes[0])? => {
+                if changes[0].status == Status::Undone {
+                    return Err(nothing(format!("{id} is already undone")));
                 }
-                changes = redone;
+                return self.replay(&changes, ChangeKind::Undo, Author::default(), selection, &lock);
+            }
+            Some((ChangeKind::Redo, undo)) => {
+                changes = self
+                    .change(undo[0])?
+                    .targets
+                    .into_iter()
+                    .map(|id| self.change(id))
+                    .collect::<Result<_, _>>()?;
             }
             _ => {}
         }
@@ -75,6 +79,44 @@ impl Journal {
         self.replay(&changes, ChangeKind::Undo, Author::default(), selection, &lock)
     }
 
+    /// Whether `entry` is a redo that wrote over something which none of the changes that it brought back had met.
+    pub fn replaced_work(&self, entry: &Change) -> Result<bool, Error> {
+        if entry.kind != ChangeKind::Redo {
+            return Ok(false);
+        }
+        let met = |id| -> Result<HashSet<_>, Error> {
+            let written = self.diff(id)?.edits.into_iter().filter(|edit| !edit.moved || edit.rewrites());
+            let sides = written.filter_map(|edit| edit.before);
+            Ok(sides
+                .map(|Side { path, state }| (path, state.content.and_then(|it| it.hash()), state.target))
+                .collect())
+        };
+        let mut own = met(entry.id)?;
+        for id in self.change(entry.targets[0])?.targets {
+            if self.change(id)?.kind == ChangeKind::Change {
+                own = &own - &met(id)?;
+            }
+        }
+        Ok(!own.is_empty())
+    }
+
+    /// The edits of earlier entries that `redo` brought back, as far as its own `chosen` edits reach.
+    fn brought_back(
+        &self,
+        redo: &Change,
+        diff: &Diff,
+        chosen: &BTreeSet<usize>,
+    ) -> Result<Vec<(u64, BTreeSet<usize>)>, Error> {
+        let part =
+            chosen.iter().filter(|_| *chosen != redo.open).flat_map(|index| diff.edits[*index].sides());
+        let (mut only, mut links) = (part.map(|side| side.path.clone()).collect(), Vec::new());
+        for (id, edits) in self.links(redo.targets[0])?.into_iter().rev() {
+            let edits = choose(&self.diff(id)?, &(&edits & &self.change(id)?.open), &mut only);
+            links.extend((!edits.is_empty()).then_some((id, edits)));
+        }
+        Ok(links)
+    }
+
     /// Whoever has just sent something means that, so an older change is not undone in its place.
     fn latest_to_undo(&self) -> Result<Id, Error> {
         let standing = self.newest(|change| self.in_effect_through(&change))?;
@@ -84,6 +126,11 @@ impl Journal {
         let newest = self.newest(|change| {
             Ok((change.kind != ChangeKind::Rejection && is_done(&change)).then_some(change))
         })?;
+        if let Some(redo) = &newest
+            && self.replaced_work(redo)?
+        {
+            return Ok(Id::Change(redo.id));
+        }
         match (newest.filter(|change| change.kind == ChangeKind::Send), standing) {
             (Some(send), Some(id)) if send.whole() != id => Err(nothing(format!(
                 "the latest step was a send or a command, which cannot be undone; before it came {id}, which you can name"
@@ -154,11 +201,10 @@ impl Journal {
                 chosen.retain(|index| !played.kept.contains(&diff.edits[*index].subject().path));
             }
             kept.extend(played.kept);
-            let is_taken = !chosen.is_empty() || skipped.is_empty();
-            if change.kind == ChangeKind::Redo && is_taken {
-                // What it had brought back is undone again.
-                links.extend(self.links(change.targets[0])?);
-            } else if kind == ChangeKind::Redo && is_taken {
+            if change.kind == ChangeKind::Redo && !chosen.is_empty() {
+                links.extend(self.brought_back(change, &diff, &chosen)?);
+            }
+            if kind == ChangeKind::Redo && (!chosen.is_empty() || skipped.is_empty()) {
                 links.push((change.id, change.open.clone()));
             } else if !chosen.is_empty() {
                 links.push((change.id, chosen));

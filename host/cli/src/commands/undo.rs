@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use belay_journal::{Id, OnConflict, Selection};
+use belay_journal::{Change, ChangeKind, Id, OnConflict, Selection};
 use belay_runtime::{Failure, FailureKind, Runtime, real_path};
 use serde_json::json;
 
@@ -10,7 +10,7 @@ use super::Outcome;
 use crate::Exit;
 use crate::show::{self, BOLD, Printer, paint};
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args)]
 pub struct Args {
     /// A change such as 12, or a run such as r3 [default: the latest that is still applied]
     id: Option<Id>,
@@ -21,7 +21,7 @@ pub struct Args {
     conflicts: Conflicts,
 }
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args)]
 pub struct RedoArgs {
     /// The change or run that was undone [default: the latest undo]
     id: Option<Id>,
@@ -29,7 +29,7 @@ pub struct RedoArgs {
     conflicts: Conflicts,
 }
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args)]
 struct Conflicts {
     /// Replace later work that is in the way, having saved it first
     #[arg(long)]
@@ -46,6 +46,21 @@ impl Conflicts {
             (_, true) => OnConflict::Skip,
             _ => OnConflict::Stop,
         }
+    }
+
+    /// `entry` is the undo or the redo that was just made.
+    fn tell_the_way_back(&self, runtime: &Runtime, entry: &Change, out: Printer) -> Result<(), Failure> {
+        match (entry.kind, self.force) {
+            (ChangeKind::Undo, false) => out.note("`belay redo` brings it back."),
+            (ChangeKind::Undo, true) => {
+                out.note("`belay redo` brings it back, with the later work that was replaced.")
+            }
+            (_, true) if runtime.journal.replaced_work(entry)? => {
+                out.note(&format!("`belay undo {}` brings back the later work that was replaced.", entry.id));
+            }
+            _ => {}
+        }
+        Ok(())
     }
 
     fn explain(&self, error: belay_journal::Error) -> Failure {
@@ -83,11 +98,7 @@ pub fn undo(runtime: &Runtime, args: Args, out: Printer) -> Outcome {
     report("Undid", &outcome, out);
     runtime.outdate_builds(&outcome)?;
     lasting(runtime, &outcome)?.iter().for_each(|warning| out.warning(warning));
-    out.note(if args.conflicts.force {
-        "`belay redo` brings it back, with the later work that was replaced."
-    } else {
-        "`belay redo` brings it back."
-    });
+    args.conflicts.tell_the_way_back(runtime, &outcome.change, out)?;
     Ok(Exit::DONE)
 }
 
@@ -98,12 +109,7 @@ pub fn redo(runtime: &Runtime, args: RedoArgs, out: Printer) -> Outcome {
         .map_err(|error| args.conflicts.explain(error))?;
     report("Reversed undo", &outcome, out);
     runtime.outdate_builds(&outcome)?;
-    if args.conflicts.force {
-        out.note(&format!(
-            "`belay undo {}` brings back the later work that was replaced.",
-            outcome.change.id
-        ));
-    }
+    args.conflicts.tell_the_way_back(runtime, &outcome.change, out)?;
     Ok(Exit::DONE)
 }
 
