@@ -64,8 +64,18 @@ impl Lock {
 }
 
 impl Pin {
+    /// Where it is fetched from. A file's path was resolved at installation, and a link that is put on it later
+    /// must not make it another source.
+    pub fn origin(&self) -> Result<Source, Failure> {
+        if self.source.starts_with('/') {
+            Ok(Source::File((&self.source).into()))
+        } else {
+            Source::parse(&self.source)
+        }
+    }
+
     pub fn identity(&self) -> String {
-        Source::parse(&self.source).map_or(self.source.clone(), |source| source.identity())
+        self.origin().map_or(self.source.clone(), |source| source.identity())
     }
 
     pub fn keys(&self) -> Vec<Key> {
@@ -163,7 +173,15 @@ impl Runtime {
 
     /// The pinned plugin, unless the policy requires a signature that it lacks.
     pub(crate) fn trusted(&self, name: &str, pin: &Pin) -> Result<Arc<Plugin>, Failure> {
-        self.check_signed(&pin.source, &pin.signers)?;
+        self.check_signed(&pin.source, &pin.signers).map_err(|failure| {
+            if failure.kind == FailureKind::Usage {
+                return failure;
+            }
+            let hint = format!(
+                "if it has one by now, run: belay plugin update {name}; or else: belay plugin remove {name}"
+            );
+            Failure { message: format!("{name} cannot be used: {}", failure.message), ..failure }.hint(hint)
+        })?;
         self.pinned(name, pin)
     }
 
@@ -172,9 +190,11 @@ impl Runtime {
         let hash = blake3::Hash::from_hex(pin.digest.trim_start_matches("blake3:")).unwrap_or([0; 32].into());
         self.machine.plugin((name, &pin.source, hash), || {
             let (file, description) = (self.stored(&hash), Description::default());
-            // A file's path was resolved when it was installed. Where it leads today says nothing of these bytes.
-            let identity = if pin.source.starts_with('/') { pin.source.clone() } else { pin.identity() };
-            let origin = Origin::Installed { source: pin.source.clone(), identity, file: file.clone() };
+            let origin = Origin::Installed {
+                source: pin.source.clone(),
+                identity: pin.identity(),
+                file: file.clone(),
+            };
             let plugin = Plugin { name: name.into(), description, origin, hash, wasm: Vec::new().into() };
             let description = listed(&file.with_extension("json"), env!("CARGO_PKG_VERSION"), || {
                 let wasm = plugin.bytes(&self.policy.policy.plugin(name).limits)?;

@@ -207,13 +207,22 @@ pub async fn update(runtime: &Runtime, args: UpdateArgs, yes: bool, out: Printer
                 Some(tag) if pin.artifact.is_some() && !tag.contains('/') => {
                     Source::parse(&format!("{}:{tag}", pin.identity()))?
                 }
-                typed => Source::parse(typed.as_ref().unwrap_or(&pin.source))?,
+                Some(typed) if *typed != pin.source => Source::parse(typed)?,
+                _ => pin.origin()?,
             };
             if source.identity() != pin.identity() {
                 let message = format!("{name} comes from {}, and {source} is another source", pin.identity());
                 return Err(Failure::usage(
                     message,
                     format!("install it with --name {name}; it then starts with no grants"),
+                ));
+            }
+            if matches!(&source, Source::File(path) if !path.exists()) {
+                return Err(Failure::usage(
+                    format!("{name} came from {source}, which is gone"),
+                    format!(
+                        "put it back, or install it from elsewhere with --name {name}; it then starts with no grants"
+                    ),
                 ));
             }
             let candidate = fetch(runtime, source, (None, pin.keys()), args.plain_http, out).await?;

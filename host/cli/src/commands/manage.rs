@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use belay_runtime::supply::{Candidate, Fetching, Source};
+use belay_runtime::supply::{Candidate, Fetching};
 use belay_runtime::{BUNDLED_SOURCE, Failure, FailureKind, Lock, Runtime, User};
 use serde_json::json;
 
@@ -91,8 +91,7 @@ pub async fn sync(
             }
             _ => {}
         }
-        let (source, progress) =
-            (Source::parse(&pin.source)?, &|progress: Option<&_>| terminal.progress(progress));
+        let (source, progress) = (pin.origin()?, &|progress: Option<&_>| terminal.progress(progress));
         let candidate = runtime
             .fetch(
                 source.clone().at(pin.artifact.as_ref()),

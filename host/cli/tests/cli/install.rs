@@ -96,5 +96,10 @@ fn an_installed_plugin_keeps_its_own_state_when_its_file_becomes_a_link_to_anoth
         world.ok(&format!("belay plugin install {name}.wasm --name {name} --yes"));
         world.ok(&format!("belay call {name}.run 'args=write /.state/n {name}'"));
     }
-    assert_eq!(world.ok("ln -sf two.wasm one.wasm && belay call one.run 'args=cat /.state/n'"), "one\n");
+    let read = "belay call one.run 'args=cat /.state/n'";
+    world.run("rm one.wasm; belay plugin update one").ends(2, "which is gone");
+    assert_eq!(world.ok(&format!("ln -s two.wasm one.wasm && {read}")), "one\n");
+    assert_eq!(world.ok(&format!("belay plugin update one >/dev/null && {read}")), "one\n");
+    world.ok("belay grant one --read .");
+    world.run("belay plugin install two.wasm --name one").ends(0, "grants are taken away");
 }

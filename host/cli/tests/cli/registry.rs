@@ -109,7 +109,7 @@ fn a_policy_can_require_a_signature_and_one_for_other_bytes_is_none() {
 
     world.ok("belay plugin install $PROBE");
     world.policy("[trust]\nkeys = ['../author.pub']\nrequire_signature = true");
-    world.run("belay call probe.area width=1 height=1").ends(2, "requires one");
+    world.run("belay call probe.area width=1 height=1").ends(2, "run: belay plugin update probe");
     world.run(&format!("belay plugin install {unsigned}")).ends(2, "requires one");
     world.ok(&format!("belay plugin install {signed}"));
     world.ok("belay plugin show next.wasm");

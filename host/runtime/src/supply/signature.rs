@@ -162,7 +162,11 @@ fn in_bundle(bundle: &[u8], digest: &str) -> Option<Signature> {
 
 impl PolicyFile {
     fn keys(&self) -> Result<Vec<Key>, Failure> {
-        self.policy.trust.keys.iter().map(|path| Key::read(&self.beside(path)?)).collect()
+        let read = |path: &String| {
+            let hint = format!("{} names it as a public key, in `keys` under [trust]", self.path.display());
+            Key::read(&self.beside(path)?).map_err(|failure| Failure::usage(failure.message, hint))
+        };
+        self.policy.trust.keys.iter().map(read).collect()
     }
 }
 
@@ -213,10 +217,15 @@ impl Runtime {
                     "{source} has no signature by a key that {} trusts, and it requires one",
                     file.path.display()
                 );
-                return Err(refusal(
-                    message,
-                    "if you trust its author, add their key to `keys` under [trust] there, and install it",
-                ));
+                let hint = match file.path == self.policy.path {
+                    true => {
+                        "have it signed, and if you trust the signer, add their key to `keys` under [trust] there"
+                    }
+                    false => {
+                        "have it signed with one of your team's keys; only whoever keeps the ceiling policy can add one"
+                    }
+                };
+                return Err(refusal(message, hint));
             }
         }
         Ok(())
