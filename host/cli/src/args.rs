@@ -8,7 +8,7 @@ use belay_agent::Budget;
 use belay_policy::{Extras, Mode, NetRule, Recipients, RunRule, SecretRule};
 use belay_runtime::{Folder, Options};
 use clap::error::{ContextKind, ContextValue};
-use clap::{ArgMatches, Args, FromArgMatches, Parser, Subcommand, ValueEnum};
+use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 
 use crate::commands::{
     acp, approve, browser, calendar, call, diff, doctor, eval, exec, grant, log, mail, manual, mcp, memory,
@@ -44,9 +44,9 @@ impl Cli {
     pub fn read() -> Self {
         Self::try_parse().unwrap_or_else(|mut error| {
             if let Some(ContextValue::String(unknown)) = error.get(ContextKind::InvalidSubcommand)
-                && let Some(goal) = goal_from(unknown)
+                && let Some(command) = as_run(unknown)
             {
-                let tip = format!("to have that done, run: belay run {}", belay_policy::quote(&goal, ""));
+                let tip = format!("to have that done, run: belay {command}");
                 error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
             }
             error.exit()
@@ -54,13 +54,18 @@ impl Cli {
     }
 }
 
-/// What was typed from the word `unknown` to the next option, if it is long enough to be a goal and follows no command.
-fn goal_from(unknown: &str) -> Option<String> {
+/// The command line as a `run`, if the words from `unknown` to the next option look like a goal and not like a typo.
+fn as_run(unknown: &str) -> Option<String> {
     let typed: Vec<_> = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
     let (before, rest) = typed.split_at(typed.iter().position(|word| word == unknown)?);
-    let words = &rest[..rest.iter().position(|word| word.starts_with('-')).unwrap_or(rest.len())];
-    let is_goal = unknown.contains(' ') || words.len() > 2;
-    (is_goal && !before.iter().any(|word| Command::has_subcommand(word))).then(|| words.join(" "))
+    let (words, after) =
+        rest.split_at(rest.iter().position(|word| word.starts_with('-')).unwrap_or(rest.len()));
+    let is_typo =
+        Cli::command().get_subcommands().any(|known| strsim::osa_distance(known.get_name(), unknown) < 2);
+    let is_nested = before.iter().any(|word| word == "help" || Command::has_subcommand(word));
+    let line = [before, &["run".into(), words.join(" ")], after].concat();
+    let quoted: Vec<_> = line.iter().map(|word| belay_policy::quote(word, "")).collect();
+    ((unknown.contains(' ') || words.len() > 2) && !is_typo && !is_nested).then(|| quoted.join(" "))
 }
 
 #[derive(Args)]

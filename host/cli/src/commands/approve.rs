@@ -12,7 +12,7 @@ use crate::interrupt::Interrupt;
 use crate::show::{self, Printer, YELLOW, paint};
 use crate::terminal::Terminal;
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args)]
 pub struct Args {
     /// A change such as 12, or a run such as r3 [default: the latest that is pending]
     id: Option<Id>,
@@ -21,7 +21,7 @@ pub struct Args {
     only: Vec<PathBuf>,
 }
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args)]
 pub struct RejectArgs {
     /// A change such as 12, or a run such as r3 [default: the latest that is pending]
     id: Option<Id>,

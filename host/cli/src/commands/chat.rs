@@ -1,26 +1,66 @@
 //! `belay` alone: a conversation. Each message is a run of its own, so that undo takes back the last.
 
 use belay_agent::Goal;
+use belay_journal::Id;
 use belay_runtime::{Failure, FailureKind, Options, Runtime};
+use clap::{Parser, Subcommand};
 use rustyline::error::ReadlineError;
 
-use super::{Outcome, diff, undo};
+use super::{Outcome, approve, diff, log, undo};
 use crate::Exit;
 use crate::interrupt::Interrupt;
 use crate::runner::Runner;
 use crate::show::{DIM, Printer, paint};
 use crate::terminal::{self, Terminal};
 
-const HELP: &str = "Say what you want done. /diff, /undo, /redo, /approve, /reject, /resume, /model PROFILE, /new (forget the talk so far), /quit. Ctrl-C stops a step.";
+const HELP: &str = "Say what you want done. /diff, /undo, /redo, /approve, /reject, /log, /resume, /model PROFILE, /new (forget the talk so far), /quit. Ctrl-C stops a step.";
 
-/// Hints name the shell's commands. One that is typed here as it was shown is no goal for the model.
-fn as_command(line: &str, unfinished: Option<u64>) -> String {
-    match line.split_whitespace().collect::<Vec<_>>()[..] {
-        ["belay", verb @ ("diff" | "undo" | "redo" | "approve" | "reject" | "resume")] => format!("/{verb}"),
-        ["belay", "resume", run] if unfinished.is_some_and(|own| run == format!("r{own}")) => {
-            "/resume".into()
+/// A line that is not for the model.
+#[derive(Parser)]
+#[command(no_binary_name = true, disable_help_subcommand = true, disable_help_flag = true)]
+enum Command {
+    Diff(diff::Args),
+    Undo(undo::Args),
+    Redo(undo::RedoArgs),
+    Approve(approve::Args),
+    Reject(approve::RejectArgs),
+    Log(log::Args),
+    Resume {
+        run: Option<Id>,
+        words: Vec<String>,
+    },
+    Model {
+        profile: Option<String>,
+    },
+    New,
+    Help,
+    #[command(alias = "exit")]
+    Quit,
+}
+
+impl Command {
+    /// None for a goal. Hints name the shell's commands, so `belay undo 3` is taken as `/undo 3`.
+    fn read(line: &str) -> Option<Result<Self, Failure>> {
+        let rest = match line.trim_matches('`') {
+            "?" => "help",
+            word @ ("quit" | "exit") => word,
+            line => line.strip_prefix('/').or(line.strip_prefix("belay "))?,
+        };
+        let (verb, is_slash) = (rest.split_whitespace().next().unwrap_or_default(), line.starts_with('/'));
+        if !Self::has_subcommand(verb) && verb != "exit" {
+            // A goal may start with a path, which has a second slash or more words.
+            let is_typo = is_slash && rest.split(' ').count() <= 2 && !rest.contains(['/', '.']);
+            let is_for_shell = !is_slash && crate::args::Command::has_subcommand(verb);
+            let hint =
+                if is_for_shell { "run it in a shell; or for a goal, leave out `belay`" } else { HELP };
+            let failure = Failure::usage(format!("`{line}` is not a command here"), hint);
+            return (is_typo || is_for_shell).then_some(Err(failure));
         }
-        _ => line.trim().into(),
+        let words = shlex::split(rest).unwrap_or_else(|| rest.split_whitespace().map(Into::into).collect());
+        Some(Self::try_parse_from(words).map_err(|error| {
+            let said = error.to_string();
+            Failure::usage(said.lines().next().unwrap_or_default().trim_start_matches("error: "), HELP)
+        }))
     }
 }
 
@@ -48,57 +88,21 @@ pub async fn chat(runtime: &Runtime, (options, profile): (Options, Option<String
             Err(error) => return Err(unreadable(error)),
         };
         let _ = editor.add_history_entry(&line).and_then(|_| editor.append_history(&history));
-        let line = as_command(&line, runner.unfinished());
-        let outcome = match line.as_str() {
-            "" => continue,
-            "/quit" | "/exit" | "quit" | "exit" => return Ok(Exit::DONE),
-            "/diff" => diff::diff(runtime, Default::default(), out),
-            "/undo" => undo::undo(runtime, Default::default(), out),
-            "/redo" => undo::redo(runtime, Default::default(), out),
-            "/approve" => super::approve::approve(runtime, Default::default(), Options::default(), out).await,
-            "/reject" => super::approve::reject(runtime, Default::default(), out),
-            "/new" => {
-                runner.begin_conversation();
-                continue;
-            }
-            "/resume" => match runner.unfinished().map(|run| Ok((run, runtime.claim(run)?))) {
-                Some(Ok((run, claim))) => {
-                    runner.resume(run, claim, None, interrupt.next()).await.map(|report| report.print(out))
-                }
-                Some(Err(failure)) => Err(failure),
-                None => Err(Failure::new(FailureKind::Nothing, "no run of this conversation is unfinished")
-                    .hint("say what you want done")),
-            },
-            "/model" => runtime
-                .profiles()
-                .map(|names| {
-                    out.note(&format!(
-                        "Type /model and one of the profiles in config.toml: {}",
-                        names.join(", ")
-                    ))
-                })
-                .map(|()| Exit::DONE),
-            line if let Some(profile) = line.strip_prefix("/model ") => {
-                runner.switch_model(profile.trim()).await.map(|()| Exit::DONE)
-            }
-            "/help" | "?" => {
-                out.note(HELP);
-                continue;
-            }
-            // A goal may start with a path, which has a second slash or more words.
-            typo if typo
-                .strip_prefix('/')
-                .is_some_and(|rest| rest.split(' ').count() <= 2 && !rest.contains(['/', '.'])) =>
-            {
-                Err(Failure::usage(format!("`{typo}` is not a command here"), HELP))
-            }
-            goal => runner
-                .work(Goal { text: goal.into(), ..Goal::default() }, interrupt.next())
+        let (line, command) = (line.trim(), Command::read(line.trim()));
+        let changes_files =
+            matches!(command, Some(Ok(Command::Undo(_) | Command::Redo(_) | Command::Approve(_))));
+        let outcome = match command {
+            None if line.is_empty() => continue,
+            None => runner
+                .work(Goal { text: line.into(), ..Goal::default() }, interrupt.next())
                 .await
                 .map(|report| report.print(out)),
+            Some(Ok(Command::Quit)) => return Ok(Exit::DONE),
+            Some(Ok(command)) => obey(command, runtime, &mut runner, &interrupt, out).await,
+            Some(Err(failure)) => Err(failure),
         };
         match outcome {
-            Ok(_) if matches!(line.as_str(), "/undo" | "/redo" | "/approve") => {
+            Ok(_) if changes_files => {
                 runner
                     .state
                     .remark(format!("(I ran {line}, so the files have changed since you last looked.)"));
@@ -109,4 +113,45 @@ pub async fn chat(runtime: &Runtime, (options, profile): (Options, Option<String
         super::show_notices(runtime, out);
         interrupt.next();
     }
+}
+
+async fn obey(
+    command: Command,
+    runtime: &Runtime,
+    runner: &mut Runner<'_>,
+    interrupt: &Interrupt,
+    out: Printer,
+) -> Outcome {
+    match command {
+        Command::Diff(args) => return diff::diff(runtime, args, out),
+        Command::Undo(args) => return undo::undo(runtime, args, out),
+        Command::Redo(args) => return undo::redo(runtime, args, out),
+        Command::Approve(args) => return approve::approve(runtime, args, Options::default(), out).await,
+        Command::Reject(args) => return approve::reject(runtime, args, out),
+        Command::Log(args) => return log::log(runtime, args, out),
+        Command::Resume { run: named, words } => {
+            let run = runner
+                .unfinished()
+                .filter(|run| named.is_none_or(|named| named == Id::Run(*run)))
+                .ok_or_else(|| {
+                    Failure::new(
+                        FailureKind::Nothing,
+                        "only this conversation's latest run can go on here, if it is unfinished",
+                    )
+                    .hint("say what you want done, or run `belay resume` in a shell")
+                })?;
+            let words = Some(words.join(" ")).filter(|words| !words.trim().is_empty());
+            runner.resume(run, runtime.claim(run)?, words, interrupt.next()).await?.print(out);
+        }
+        Command::Model { profile: Some(profile) } => runner.switch_model(&profile).await?,
+        Command::Model { profile: None } => {
+            out.note(&format!(
+                "Type /model and one of the profiles in config.toml: {}",
+                runtime.profiles()?.join(", ")
+            ));
+        }
+        Command::New => runner.begin_conversation(),
+        Command::Help | Command::Quit => out.note(HELP),
+    }
+    Ok(Exit::DONE)
 }

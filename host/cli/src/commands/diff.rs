@@ -8,7 +8,7 @@ use super::log::headline;
 use crate::Exit;
 use crate::show::{self, Printer};
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args)]
 pub struct Args {
     /// A change such as 12, or a run such as r3 [default: the latest run or lone call]
     id: Option<Id>,

@@ -34,6 +34,7 @@ fn messages() {
         "belay run tidy",
         "belay 'sort my files'",
         "belay sort my files --write work",
+        "belay plugn install notes",
         "belay resume r99",
         "belay plugin show notes",
         "belay undo 99",

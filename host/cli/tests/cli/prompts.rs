@@ -61,7 +61,13 @@ fn a_hint_that_is_typed_into_the_conversation_is_obeyed_without_the_model() {
     terminal.see("`belay resume r1`");
     terminal.answer("belay> ", "belay resume r1");
     terminal.see("`belay undo` takes it back");
-    terminal.answer("belay> ", "belay undo");
+    terminal.answer("belay> ", "belay grant files --write .");
+    terminal.see("run it in a shell");
+    terminal.answer("belay> ", "/undo --froce");
+    terminal.see("unexpected argument '--froce'");
+    terminal.answer("belay> ", "belay undo r1 --only work/a");
+    terminal.see("Undid 1,");
+    terminal.answer("belay> ", "`belay undo`");
     terminal.answer("belay> ", "/quit");
     assert_eq!((terminal.exit_code(), world.tree("work").len(), model.posts().len()), (0, 2, 4));
 }
