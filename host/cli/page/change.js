@@ -17,7 +17,7 @@ export function title({ kind, send, targets, words }) {
 /** @param {Change} one */
 export function standing({ kind, status, send }) {
   if (kind === "send") return tag(send?.outcome ? "" : "failed", send?.outcome ?? "outcome unknown");
-  return status === "applied" && kind !== "change" ? null : tag(status, kind === "undo" ? "redone" : undefined);
+  return status === "applied" && kind !== "change" ? null : tag(status, kind === "undo" ? status.replace("undone", "redone").replace("_", " ") : undefined);
 }
 
 /** A send, in full. @param {import("./api.js").Send} send */
@@ -59,7 +59,7 @@ export async function reverse(path, place, choice, agreed) {
     if (paths.length && paths.every((one) => agreed?.has(one))) return reverse(path, place, { ...choice, force: true, skip_conflicts: false });
     const [skip, replace] = [() => reverse(path, place, { ...choice, skip_conflicts: true }), () => reverse(path, place, choice, new Set(paths))];
     const isGit = paths.some((one) => one.includes("/.git/"));
-    const back = path.endsWith("/redo") ? "Undo on this redo's entry in History" : "Redo";
+    const back = path.endsWith("/redo") ? "Undo" : "Redo";
     const risk = isGit ? "Git has moved on, and replacing could lose newer refs: use git reflog." : `Replacing saves the later work first, and ${back} brings it back.`;
     const ways = h("div.bar", {}, button("Leave those, and do the rest", "", place, skip), button("Replace the later work", "bad", place, replace));
     fill(place, conflict(error, "Later work is in the way:", ways, h("p.dim.small", {}, risk)));

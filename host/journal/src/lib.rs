@@ -16,6 +16,7 @@ mod ignored;
 mod journal;
 mod links;
 pub mod os_bytes;
+mod redo;
 mod scratch;
 mod sends;
 mod stage;

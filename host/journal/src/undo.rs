@@ -1,12 +1,13 @@
-//! Undo and redo: recorded changes replayed backwards, as one new change.
+//! Undo: recorded changes replayed backwards, as one new change.
 
 use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
 
 use crate::history::Entry;
 use crate::journal::Lock;
+use crate::redo::Parts;
 use crate::stage::{Direction, Replay};
-use crate::{Author, Change, ChangeKind, Conflict, Diff, Edit, Error, Id, Journal, Kind, Side, Status};
+use crate::{Author, Change, ChangeKind, Conflict, Diff, Edit, Error, Id, Journal, Kind, Status};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum OnConflict {
@@ -46,75 +47,40 @@ impl Journal {
             None => self.latest_to_undo()?,
         };
         let mut changes = self.changes(id)?;
-        match changes.first().map(|change| (change.kind, change.targets.clone())) {
-            Some((ChangeKind::Undo, _)) => return self.reverse_undo(changes.remove(0), selection, &lock),
-            // Only the redo's own diff holds the later work that it replaced.
-            Some((ChangeKind::Redo, _)) if self.replaced_work(&changes[0])? => {
-                if changes[0].status == Status::Undone {
-                    return Err(nothing(format!("{id} is already undone")));
-                }
-                return self.replay(&changes, ChangeKind::Undo, Author::default(), selection, &lock);
+        match changes.first() {
+            Some(undo) if undo.kind == ChangeKind::Undo => {
+                return self.reverse_undo(changes.remove(0), selection, &lock);
             }
-            Some((ChangeKind::Redo, undo)) => {
-                changes = self
-                    .change(undo[0])?
-                    .targets
-                    .into_iter()
-                    .map(|id| self.change(id))
-                    .collect::<Result<_, _>>()?;
+            Some(redo) if redo.is_forced_redo() => changes.retain(|redo| redo.status != Status::Undone),
+            Some(redo) if redo.kind == ChangeKind::Redo => {
+                let parts = self.brought_back(redo, &self.diff(redo.id)?, &BTreeSet::new())?.into_iter();
+                let parts = parts.map(|(id, open)| Ok(Change { open, ..self.change(id)? }));
+                changes = self.to_play(parts.collect::<Result<_, Error>>()?)?;
             }
-            _ => {}
+            _ if changes.iter().all(|change| change.kind != ChangeKind::Change) => {
+                return Err(nothing(match changes.iter().any(|change| change.kind == ChangeKind::Send) {
+                    true => format!("{id} changed no files, and what it sent or ran cannot be undone"),
+                    false => format!("{id} applied nothing, so there is nothing to undo"),
+                }));
+            }
+            _ => changes = self.to_play(changes)?,
         }
-        if changes.iter().all(|change| change.kind != ChangeKind::Change) {
-            return Err(nothing(match changes.iter().any(|change| change.kind == ChangeKind::Send) {
-                true => format!("{id} changed no files, and what it sent or ran cannot be undone"),
-                false => format!("{id} applied nothing, so there is nothing to undo"),
-            }));
-        }
-        changes.retain(|change| change.kind == ChangeKind::Change && change.status != Status::Undone);
         if changes.is_empty() {
             return Err(nothing(format!("{id} is already undone")));
         }
-        changes.reverse();
         self.replay(&changes, ChangeKind::Undo, Author::default(), selection, &lock)
     }
 
-    /// Whether `entry` is a redo that wrote over something which none of the changes that it brought back had met.
-    pub fn replaced_work(&self, entry: &Change) -> Result<bool, Error> {
-        if entry.kind != ChangeKind::Redo {
-            return Ok(false);
-        }
-        let met = |id| -> Result<HashSet<_>, Error> {
-            let written = self.diff(id)?.edits.into_iter().filter(|edit| !edit.moved || edit.rewrites());
-            let sides = written.filter_map(|edit| edit.before);
-            Ok(sides
-                .map(|Side { path, state }| (path, state.content.and_then(|it| it.hash()), state.target))
-                .collect())
-        };
-        let mut own = met(entry.id)?;
-        for id in self.change(entry.targets[0])?.targets {
-            if self.change(id)?.kind == ChangeKind::Change {
-                own = &own - &met(id)?;
+    /// Those of `entries` that are applied changes, with the forced redos that stand for them, newest first.
+    fn to_play(&self, mut entries: Vec<Change>) -> Result<Vec<Change>, Error> {
+        entries.retain(|change| change.kind == ChangeKind::Change && change.status != Status::Undone);
+        for redo in self.forced_redos(entries.iter().map(|change| change.id))? {
+            if self.stands_for(&redo, &entries)? {
+                entries.push(redo);
             }
         }
-        Ok(!own.is_empty())
-    }
-
-    /// The edits of earlier entries that `redo` brought back, as far as its own `chosen` edits reach.
-    fn brought_back(
-        &self,
-        redo: &Change,
-        diff: &Diff,
-        chosen: &BTreeSet<usize>,
-    ) -> Result<Vec<(u64, BTreeSet<usize>)>, Error> {
-        let part =
-            chosen.iter().filter(|_| *chosen != redo.open).flat_map(|index| diff.edits[*index].sides());
-        let (mut only, mut links) = (part.map(|side| side.path.clone()).collect(), Vec::new());
-        for (id, edits) in self.links(redo.targets[0])?.into_iter().rev() {
-            let edits = choose(&self.diff(id)?, &(&edits & &self.change(id)?.open), &mut only);
-            links.extend((!edits.is_empty()).then_some((id, edits)));
-        }
-        Ok(links)
+        entries.sort_by_key(|entry| std::cmp::Reverse(entry.id));
+        Ok(entries)
     }
 
     /// Whoever has just sent something means that, so an older change is not undone in its place.
@@ -126,11 +92,6 @@ impl Journal {
         let newest = self.newest(|change| {
             Ok((change.kind != ChangeKind::Rejection && is_done(&change)).then_some(change))
         })?;
-        if let Some(redo) = &newest
-            && self.replaced_work(redo)?
-        {
-            return Ok(Id::Change(redo.id));
-        }
         match (newest.filter(|change| change.kind == ChangeKind::Send), standing) {
             (Some(send), Some(id)) if send.whole() != id => Err(nothing(format!(
                 "the latest step was a send or a command, which cannot be undone; before it came {id}, which you can name"
@@ -139,34 +100,6 @@ impl Journal {
             (Some(send), None) => Ok(send.whole()),
             (None, None) => Err(nothing("there is nothing to undo")),
         }
-    }
-
-    /// Reverses the latest undo, or the latest one of `id`.
-    pub fn redo(&self, id: Option<Id>, on_conflict: OnConflict) -> Result<Outcome, Error> {
-        let lock = self.lock()?;
-        let wanted: Option<Vec<_>> = id.map(|id| self.changes(id)).transpose()?;
-        let is_wanted = |undo: &Change| {
-            wanted
-                .as_ref()
-                .is_none_or(|all| all.iter().any(|one| one.id == undo.id || undo.targets.contains(&one.id)))
-        };
-        let undo = self.newest(|change| {
-            Ok((change.kind == ChangeKind::Undo && change.status == Status::Applied && is_wanted(&change))
-                .then_some(change))
-        })?;
-        let undo = undo.ok_or_else(|| nothing("there is nothing to redo"))?;
-        self.reverse_undo(undo, &Selection { only: Vec::new(), on_conflict }, &lock)
-    }
-
-    fn reverse_undo(&self, undo: Change, selection: &Selection, lock: &Lock) -> Result<Outcome, Error> {
-        if undo.status != Status::Applied {
-            return Err(nothing(format!("undo {} is already redone", undo.id)));
-        } else if !selection.only.is_empty() {
-            return Err(nothing(
-                "an undo is redone as a whole: redo it, then undo the part that you do not want",
-            ));
-        }
-        self.replay(&[undo], ChangeKind::Redo, Author::default(), selection, lock)
     }
 
     /// Plays the open edits of `changes`, in order, onto one stage, and commits it as `kind`.
@@ -181,14 +114,16 @@ impl Journal {
         let direction = if kind == ChangeKind::Change { Direction::Forward } else { Direction::Backward };
         let mut stage = self.stage()?;
         let mut only: HashSet<PathBuf> = selection.only.iter().cloned().collect();
-        let (mut links, mut skipped, mut kept) = (Vec::new(), Vec::new(), Vec::new());
-        let mut held = Held::default();
+        let (mut links, mut skipped, mut kept) = (Parts::new(), Vec::new(), Vec::new());
+        let (mut held, mut stood_for) = (Held::default(), Parts::new());
         for change in changes {
             let mut diff = self.diff(change.id)?;
             if direction == Direction::Backward {
                 self.accept_refreshed_indexes(&mut diff, &mut stage);
             }
-            let wanted = choose(&diff, &change.open, &mut only);
+            let open =
+                stood_for.get(&change.id).map_or_else(|| change.open.clone(), |edits| &change.open - edits);
+            let wanted = choose(&diff, &open, &mut only);
             let mut chosen = wanted.clone();
             // What a later change must leave as it is, an earlier one must leave too.
             chosen.retain(|index| !held.meets(&diff.edits[*index]));
@@ -197,17 +132,19 @@ impl Journal {
             held.add(wanted.difference(&chosen).map(|index| &diff.edits[*index]));
             skipped.extend(played.conflicts.into_iter().map(|(_, conflict)| conflict));
             // A folder that holds skipped or unchosen edits is left for the undo that takes those.
-            if chosen.len() < change.open.len() {
+            if chosen.len() < open.len() {
                 chosen.retain(|index| !played.kept.contains(&diff.edits[*index].subject().path));
             }
             kept.extend(played.kept);
-            if change.kind == ChangeKind::Redo && !chosen.is_empty() {
-                links.extend(self.brought_back(change, &diff, &chosen)?);
+            if !chosen.is_empty() || kind == ChangeKind::Redo && skipped.is_empty() {
+                links.entry(change.id).or_default().extend(chosen);
             }
-            if kind == ChangeKind::Redo && (!chosen.is_empty() || skipped.is_empty()) {
-                links.push((change.id, change.open.clone()));
-            } else if !chosen.is_empty() {
-                links.push((change.id, chosen));
+            // What a redo brought back is not played again, and is undone when no part of the redo holds it.
+            if change.kind == ChangeKind::Redo {
+                join(&mut stood_for, self.brought_back(change, &diff, &BTreeSet::new())?);
+                if let Some(left) = links.get(&change.id).map(|taken| &change.open - taken) {
+                    join(&mut links, self.brought_back(change, &diff, &left)?);
+                }
             }
         }
         skipped.sort();
@@ -223,7 +160,7 @@ impl Journal {
         let mut diff = stage.diff()?;
         drop(stage);
         let expired = self.expired()?;
-        match self.commit_as(&Entry { kind, author, links }, &mut diff, lock) {
+        match self.commit_as(&Entry { kind, author, links: links.into_iter().collect() }, &mut diff, lock) {
             Ok(change) => Ok(Outcome { change, diff, skipped, kept }),
             Err(Error::Damaged(path)) => Err(match changes.iter().find(|change| change.id <= expired) {
                 Some(change) if direction == Direction::Backward => Error::Expired(change.id),
@@ -231,6 +168,12 @@ impl Journal {
             }),
             Err(error) => Err(error),
         }
+    }
+}
+
+fn join(parts: &mut Parts, more: Parts) {
+    for (id, edits) in more {
+        parts.entry(id).or_default().extend(edits);
     }
 }
 
@@ -257,7 +200,7 @@ impl Held {
     }
 }
 
-fn nothing(message: impl Into<String>) -> Error {
+pub(crate) fn nothing(message: impl Into<String>) -> Error {
     Error::NothingToDo(message.into())
 }
 
@@ -271,7 +214,7 @@ impl Change {
 /// The `open` edits at or under a path in `only`, with those that they cannot do without.
 ///
 /// Both ends of each chosen move join `only`, so that a file is followed through a run.
-fn choose(diff: &Diff, open: &BTreeSet<usize>, only: &mut HashSet<PathBuf>) -> BTreeSet<usize> {
+pub(crate) fn choose(diff: &Diff, open: &BTreeSet<usize>, only: &mut HashSet<PathBuf>) -> BTreeSet<usize> {
     if only.is_empty() {
         return open.clone();
     }

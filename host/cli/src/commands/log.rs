@@ -53,6 +53,7 @@ pub fn headline(change: &Change) -> String {
         Status::Applied => String::new(),
         Status::Undone if change.kind == ChangeKind::Undo => paint(DIM, "  [redone]"),
         Status::Undone => paint(DIM, "  [undone]"),
+        Status::PartlyUndone if change.kind == ChangeKind::Undo => paint(YELLOW, "  [partly redone]"),
         Status::PartlyUndone => paint(YELLOW, "  [partly undone]"),
         Status::Pending => paint(YELLOW, "  [pending]"),
         Status::Approved => paint(DIM, "  [approved]"),

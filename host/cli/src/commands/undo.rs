@@ -49,18 +49,17 @@ impl Conflicts {
     }
 
     /// `entry` is the undo or the redo that was just made.
-    fn tell_the_way_back(&self, runtime: &Runtime, entry: &Change, out: Printer) -> Result<(), Failure> {
+    fn tell_the_way_back(&self, entry: &Change, out: Printer) {
         match (entry.kind, self.force) {
             (ChangeKind::Undo, false) => out.note("`belay redo` brings it back."),
             (ChangeKind::Undo, true) => {
                 out.note("`belay redo` brings it back, with the later work that was replaced.")
             }
-            (_, true) if runtime.journal.replaced_work(entry)? => {
-                out.note(&format!("`belay undo {}` brings back the later work that was replaced.", entry.id));
+            (_, true) => {
+                out.note("`belay undo` takes it back, and restores the later work that was replaced.")
             }
             _ => {}
         }
-        Ok(())
     }
 
     fn explain(&self, error: belay_journal::Error) -> Failure {
@@ -68,7 +67,7 @@ impl Conflicts {
             (failure, _) if failure.kind != FailureKind::Conflict => failure,
             (failure, OnConflict::Stop) if failure.message.contains("/.git/") => failure.hint("git has moved on since, so take that part back with git itself (`git reflog`); --only undoes single files, and --force could lose newer refs"),
             (failure, OnConflict::Stop) => failure.hint("--skip-conflicts does the rest; --force saves the later work in the journal, then replaces it"),
-            (failure, OnConflict::Skip) => failure.hint("nothing else is left of it; --force saves the later work, then replaces it, and `belay undo ID` takes an older change"),
+            (failure, OnConflict::Skip) => failure.hint("nothing else is left of it; --force saves the later work, then replaces it, and an ID from `belay log` takes another change"),
             (failure, OnConflict::Force) => failure.hint("a moved file that is gone since cannot be moved back; put it there again, use --skip-conflicts for the rest, or name an older change from `belay log`"),
         }
     }
@@ -89,7 +88,12 @@ pub fn lasting(runtime: &Runtime, undone: &belay_journal::Outcome) -> Result<Vec
         Some(line) => format!("whatever `{line}` did in ignored folders or over the network is not undone"),
         None => format!("{what} was sent, and cannot be undone"),
     };
-    Ok(sends.values().map(words).collect())
+    let targets = &undone.change.targets;
+    let redos = runtime.journal.forced_redos(targets.iter().copied())?.into_iter().map(|redo| redo.id);
+    let held = redos.filter(|id| !targets.contains(id)).map(|id| {
+        format!("the later work that redo {id} replaced is still in the journal; `belay undo {id} --force` brings it back")
+    });
+    Ok(sends.values().map(words).chain(held).collect())
 }
 
 pub fn undo(runtime: &Runtime, args: Args, out: Printer) -> Outcome {
@@ -98,7 +102,7 @@ pub fn undo(runtime: &Runtime, args: Args, out: Printer) -> Outcome {
     report("Undid", &outcome, out);
     runtime.outdate_builds(&outcome)?;
     lasting(runtime, &outcome)?.iter().for_each(|warning| out.warning(warning));
-    args.conflicts.tell_the_way_back(runtime, &outcome.change, out)?;
+    args.conflicts.tell_the_way_back(&outcome.change, out);
     Ok(Exit::DONE)
 }
 
@@ -109,7 +113,7 @@ pub fn redo(runtime: &Runtime, args: RedoArgs, out: Printer) -> Outcome {
         .map_err(|error| args.conflicts.explain(error))?;
     report("Reversed undo", &outcome, out);
     runtime.outdate_builds(&outcome)?;
-    args.conflicts.tell_the_way_back(runtime, &outcome.change, out)?;
+    args.conflicts.tell_the_way_back(&outcome.change, out);
     Ok(Exit::DONE)
 }
 

@@ -39,61 +39,6 @@ fn undo_stops_at_later_work_and_force_saves_it_first() {
 }
 
 #[test]
-fn undoing_a_forced_redo_brings_back_what_it_replaced() {
-    let world = World::new(&[("n", "one"), ("other", "1")]);
-    let change = world.apply(|call| call.write("n", "two").write("other", "2"));
-    world.undo().unwrap();
-    world.put("n", "mine");
-    let redo = Some(Id::Change(world.journal.redo(None, OnConflict::Force).unwrap().change.id));
-    for _ in 0..2 {
-        assert_eq!(world.listing(), "n=two other=2");
-        world.journal.undo(redo, &Selection::default()).unwrap();
-        assert_eq!(world.listing(), "n=mine other=1");
-        assert_eq!(world.journal.change(change.id).unwrap().status, Status::Undone);
-        assert!(matches!(world.journal.undo(redo, &Selection::default()), Err(Error::NothingToDo(_))));
-        world.redo().unwrap();
-    }
-}
-
-#[test]
-fn no_way_of_undoing_a_forced_redo_strands_what_it_replaced() {
-    let forced = || {
-        let world = World::new(&[("n", "one"), ("other", "1")]);
-        let change = world.apply(|call| call.write("n", "two").write("other", "2")).id;
-        world.undo().unwrap();
-        world.put("n", "mine");
-        let redo = world.journal.redo(None, OnConflict::Force).unwrap().change.id;
-        (world, change, redo)
-    };
-    let undo = |world: &World, id, only: &[&str], on_conflict| {
-        let only = only.iter().map(|name| world.root.join(name)).collect();
-        world.journal.undo(Some(Id::Change(id)), &Selection { only, on_conflict }).map(|_| world.listing())
-    };
-
-    let (world, ..) = forced();
-    for _ in 0..3 {
-        world.undo().unwrap();
-        assert_eq!(world.listing(), "n=mine other=1");
-        world.redo().unwrap();
-    }
-
-    let (world, change, redo) = forced();
-    assert_eq!(undo(&world, redo, &["n"], OnConflict::Stop).unwrap(), "n=mine other=2");
-    assert_eq!(world.journal.change(change).unwrap().status, Status::PartlyUndone);
-    assert_eq!(undo(&world, redo, &[], OnConflict::Stop).unwrap(), "n=mine other=1");
-    assert_eq!(world.journal.change(change).unwrap().status, Status::Undone);
-
-    let (world, _, redo) = forced();
-    world.put("other", "x");
-    assert_eq!(undo(&world, redo, &[], OnConflict::Skip).unwrap(), "n=mine other=x");
-
-    let (world, change, redo) = forced();
-    assert_eq!(undo(&world, change, &[], OnConflict::Stop).unwrap(), "n=one other=1");
-    assert!(matches!(undo(&world, redo, &[], OnConflict::Stop), Err(Error::Conflict(_))));
-    assert_eq!(undo(&world, redo, &[], OnConflict::Force).unwrap(), "n=mine other=1");
-}
-
-#[test]
 fn force_saves_whatever_is_in_the_way() {
     let world = World::new(&[("deleted", "D"), ("moved", "M"), ("edited", "E")]);
     world.apply(|call| call.remove("deleted").rename("moved", "there").write("edited", "E2"));

@@ -1,0 +1,147 @@
+//! Redo beside later work: whatever force replaced comes back.
+
+use std::fs;
+
+use belay_journal::{Author, Error, Id, OnConflict, Selection, Status};
+use fastrand::Rng;
+
+use crate::world::{Call, World, quick_folder};
+
+const PLAIN: OnConflict = OnConflict::Stop;
+
+fn undo(world: &World, id: Option<Id>, only: &[&str], on_conflict: OnConflict) -> Result<String, Error> {
+    let only = only.iter().map(|name| world.root.join(name)).collect();
+    world.journal.undo(id, &Selection { only, on_conflict }).map(|_| world.listing())
+}
+
+fn in_run(world: &World, work: impl FnOnce(&mut Call) -> &mut Call) {
+    world.journal.commit(&mut world.stage(work), Author { run: Some(1), source: "test".into() }).unwrap();
+}
+
+/// Change 1 has rewritten both files.
+fn changed() -> World {
+    let world = World::new(&[("n", "one"), ("other", "1")]);
+    in_run(&world, |call| call.write("n", "two").write("other", "2"));
+    world
+}
+
+/// Redo 3 has replaced `n=mine`.
+fn forced() -> World {
+    let world = changed();
+    world.undo().unwrap();
+    world.put("n", "mine");
+    world.journal.redo(None, OnConflict::Force).unwrap();
+    world
+}
+
+#[test]
+fn no_way_of_undoing_a_forced_redo_strands_what_it_replaced() {
+    for id in [None, Some(Id::Run(1)), Some(Id::Change(1)), Some(Id::Change(3))] {
+        let world = forced();
+        world.apply(|call| call.write("unrelated", "u"));
+        world.undo().unwrap();
+        for _ in 0..3 {
+            assert_eq!(undo(&world, id, &[], PLAIN).unwrap(), "n=mine other=1");
+            assert!(matches!(undo(&world, id, &[], PLAIN), Err(Error::NothingToDo(_))));
+            world.redo().unwrap();
+            assert_eq!(world.listing(), "n=two other=2");
+        }
+
+        for (first, between) in [("n", "n=mine other=2"), ("other", "n=two other=1")] {
+            let world = forced();
+            assert_eq!(undo(&world, id, &[first], PLAIN).unwrap(), between);
+            assert_eq!(world.journal.change(1).unwrap().status, Status::PartlyUndone);
+            assert_eq!(undo(&world, id, &[], PLAIN).unwrap(), "n=mine other=1");
+            assert_eq!(world.journal.change(1).unwrap().status, Status::Undone);
+        }
+
+        let world = forced();
+        world.put("n", "x");
+        assert_eq!(undo(&world, id, &[], OnConflict::Skip).unwrap(), "n=x other=1");
+        assert_eq!(undo(&world, id, &[], OnConflict::Force).unwrap(), "n=mine other=1");
+    }
+}
+
+#[test]
+fn a_run_that_is_undone_change_by_change_leaves_the_replaced_work_with_the_redo() {
+    let world = changed();
+    in_run(&world, |call| call.write("n", "three"));
+    world.undo().unwrap();
+    world.put("n", "mine");
+    world.journal.redo(None, OnConflict::Force).unwrap();
+    assert_eq!(undo(&world, Some(Id::Change(2)), &[], PLAIN).unwrap(), "n=two other=2");
+    assert_eq!(undo(&world, None, &[], PLAIN).unwrap(), "n=one other=1");
+    assert_eq!(world.journal.forced_redos([1]).unwrap()[0].id, 4);
+    assert_eq!(undo(&world, Some(Id::Change(4)), &[], OnConflict::Force).unwrap(), "n=mine other=1");
+    assert!(world.journal.forced_redos([1]).unwrap().is_empty());
+}
+
+#[test]
+fn what_a_redo_skips_is_left_for_the_next() {
+    let world = changed();
+    world.put("n", "mine");
+    undo(&world, None, &[], OnConflict::Force).unwrap();
+    world.put("n", "x");
+    world.journal.redo(None, OnConflict::Skip).unwrap();
+    assert_eq!(world.listing(), "n=x other=2");
+    assert_eq!(world.conflicts(world.redo()), ["n"]);
+    world.journal.redo(None, OnConflict::Force).unwrap();
+    assert_eq!(world.listing(), "n=mine other=2");
+    assert!(matches!(world.redo(), Err(Error::NothingToDo(_))));
+    assert_eq!(undo(&world, None, &[], PLAIN).unwrap(), "n=x other=1");
+}
+
+#[test]
+fn undoing_a_redo_takes_back_no_more_than_it_did() {
+    let world = changed();
+    undo(&world, None, &["other"], PLAIN).unwrap();
+    let redo = Some(Id::Change(world.redo().unwrap().change.id));
+    assert_eq!(undo(&world, redo, &[], PLAIN).unwrap(), "n=two other=1");
+    assert!(matches!(undo(&world, redo, &[], PLAIN), Err(Error::NothingToDo(_))));
+}
+
+#[test]
+fn undo_in_random_parts_restores_all_that_a_forced_redo_met() {
+    const NAMES: [&str; 6] = ["a", "b", "c", "d/a", "d/b", "d/c"];
+    for seed in 0..150 {
+        let world = World::inside(quick_folder(), &[("a", "A"), ("b", "B"), ("d/a", "DA")]);
+        let mut rng = Rng::with_seed(seed);
+        let name = |rng: &mut Rng| NAMES[rng.usize(..NAMES.len())];
+        for step in 0..rng.u8(1..5) {
+            let (from, to) = (name(&mut rng), name(&mut rng));
+            in_run(&world, |call| match (world.root.join(from).exists() && from != to, rng.u8(..3)) {
+                (true, 0) => call.remove(from),
+                (true, 1) => call.rename(from, to),
+                _ => call.write(from, format!("step {step}")),
+            });
+        }
+        world.undo().unwrap();
+        for round in 0..3 {
+            for _ in 0..rng.u8(..3) {
+                let path = name(&mut rng);
+                // As an editor saves: a new file under the old name.
+                let _ = fs::remove_file(world.root.join(path));
+                if rng.u8(..4) > 0 {
+                    world.put(path, &format!("later work {round}"));
+                }
+            }
+            let before = world.tree();
+            match world.journal.redo(None, OnConflict::Force) {
+                Ok(outcome) if outcome.skipped.is_empty() && !outcome.diff.edits.is_empty() => {}
+                // It had nothing to do, or a moved file is gone and cannot be moved again.
+                Ok(_) | Err(Error::Conflict(_)) => break,
+                Err(error) => panic!("seed {seed}: {error}"),
+            }
+            for only in [name(&mut rng), name(&mut rng)].iter().take(rng.usize(..3)) {
+                let part = undo(&world, None, &[only], PLAIN);
+                assert!(!matches!(part, Err(Error::Conflict(_))), "seed {seed}: {part:?}");
+            }
+            let rest = world.undo();
+            assert!(matches!(rest, Ok(_) | Err(Error::NothingToDo(_))), "seed {seed}: {rest:?}");
+            let after = world.tree();
+            for (path, entry) in before {
+                assert_eq!(after.get(&path).map(|it| &it.bytes), Some(&entry.bytes), "seed {seed}: {path:?}");
+            }
+        }
+    }
+}
