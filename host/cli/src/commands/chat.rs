@@ -1,13 +1,13 @@
 //! `belay` alone: a conversation. Each message is a run of its own, so that undo takes back the last.
 
 use belay_agent::Goal;
-use belay_journal::Id;
 use belay_runtime::{Failure, FailureKind, Options, Runtime};
 use clap::{Parser, Subcommand};
 use rustyline::error::ReadlineError;
 
-use super::{Outcome, approve, diff, log, undo};
+use super::{Outcome, approve, diff, log, resume, undo};
 use crate::Exit;
+use crate::args::Limits;
 use crate::interrupt::Interrupt;
 use crate::runner::Runner;
 use crate::show::{DIM, Printer, paint};
@@ -17,7 +17,7 @@ const HELP: &str = "Say what you want done. /diff, /undo, /redo, /approve, /reje
 
 /// A line that is not for the model.
 #[derive(Parser)]
-#[command(no_binary_name = true, disable_help_subcommand = true, disable_help_flag = true)]
+#[command(name = "belay", no_binary_name = true, disable_help_subcommand = true)]
 enum Command {
     Diff(diff::Args),
     Undo(undo::Args),
@@ -26,8 +26,10 @@ enum Command {
     Reject(approve::RejectArgs),
     Log(log::Args),
     Resume {
-        run: Option<Id>,
+        #[arg(value_name = "RUN] [WORDS")]
         words: Vec<String>,
+        #[command(flatten)]
+        limits: Limits,
     },
     Model {
         profile: Option<String>,
@@ -36,6 +38,9 @@ enum Command {
     Help,
     #[command(alias = "exit")]
     Quit,
+    /// The answer to `--help`.
+    #[command(skip)]
+    Usage(String),
 }
 
 impl Command {
@@ -49,19 +54,41 @@ impl Command {
         let (verb, is_slash) = (rest.split_whitespace().next().unwrap_or_default(), line.starts_with('/'));
         if !Self::has_subcommand(verb) && verb != "exit" {
             // A goal may start with a path, which has a second slash or more words.
-            let is_typo = is_slash && rest.split(' ').count() <= 2 && !rest.contains(['/', '.']);
-            let is_for_shell = !is_slash && crate::args::Command::has_subcommand(verb);
+            let is_short = rest.split(' ').count() <= 2 || rest.contains(" --");
+            let is_typo = is_slash && is_short && !verb.contains(['/', '.']);
+            let is_for_shell =
+                !is_slash && (verb.starts_with('-') || crate::args::Command::has_subcommand(verb));
             let hint =
                 if is_for_shell { "run it in a shell; or for a goal, leave out `belay`" } else { HELP };
             let failure = Failure::usage(format!("`{line}` is not a command here"), hint);
             return (is_typo || is_for_shell).then_some(Err(failure));
         }
-        let words = shlex::split(rest).unwrap_or_else(|| rest.split_whitespace().map(Into::into).collect());
-        Some(Self::try_parse_from(words).map_err(|error| {
-            let said = error.to_string();
-            Failure::usage(said.lines().next().unwrap_or_default().trim_start_matches("error: "), HELP)
+        Some(Self::try_parse_from(split(rest)).or_else(|error| match error.to_string() {
+            usage if !error.use_stderr() => Ok(Self::Usage(usage)),
+            said => Err(Failure::usage(
+                said.lines().next().unwrap_or_default().trim_start_matches("error: "),
+                format!("`/{verb} --help` lists its options; for a goal, start with another word"),
+            )),
         }))
     }
+}
+
+/// A command's words as a shell would give them, except that `#4` is a change and an answer is prose.
+fn split(command: &str) -> Vec<String> {
+    let quoted = shlex::split(&command.replace('#', "\0"));
+    let quoted = quoted.map(|words| words.iter().map(|word| word.replace('\0', "#")).collect::<Vec<_>>());
+    let plain: Vec<_> = command.split_whitespace().map(String::from).collect();
+    let is_option = |word: &String| word.starts_with("--max-") || word == "--help";
+    let is_prose = plain[0] == "resume" && !plain.iter().any(is_option);
+    // A hint puts the whole answer in quotes.
+    let is_one_quote = |words: &Vec<String>| {
+        words.len() <= 3 && plain.get(words.len() - 1).is_some_and(|word| word.starts_with(['"', '\'']))
+    };
+    let mut words = quoted.filter(|words| !is_prose || is_one_quote(words)).unwrap_or(plain);
+    if is_prose {
+        words.insert(1, "--".into());
+    }
+    words
 }
 
 pub async fn chat(runtime: &Runtime, (options, profile): (Options, Option<String>), out: Printer) -> Outcome {
@@ -129,19 +156,22 @@ async fn obey(
         Command::Approve(args) => return approve::approve(runtime, args, Options::default(), out).await,
         Command::Reject(args) => return approve::reject(runtime, args, out),
         Command::Log(args) => return log::log(runtime, args, out),
-        Command::Resume { run: named, words } => {
-            let run = runner
-                .unfinished()
-                .filter(|run| named.is_none_or(|named| named == Id::Run(*run)))
-                .ok_or_else(|| {
+        Command::Resume { words, limits } => {
+            let (named, words) = resume::run_and_answer(&words);
+            let run = runner.unfinished().filter(|run| named.is_none_or(|named| named == *run)).ok_or_else(
+                || {
                     Failure::new(
                         FailureKind::Nothing,
                         "only this conversation's latest run can go on here, if it is unfinished",
                     )
                     .hint("say what you want done, or run `belay resume` in a shell")
-                })?;
-            let words = Some(words.join(" ")).filter(|words| !words.trim().is_empty());
-            runner.resume(run, runtime.claim(run)?, words, interrupt.next()).await?.print(out);
+                },
+            )?;
+            let (claim, usual) = (runtime.claim(run)?, runner.budget);
+            runner.budget = limits.over(usual);
+            let report = runner.resume(run, claim, words, interrupt.next()).await;
+            runner.budget = usual;
+            report?.print(out);
         }
         Command::Model { profile: Some(profile) } => runner.switch_model(&profile).await?,
         Command::Model { profile: None } => {
@@ -151,6 +181,7 @@ async fn obey(
             ));
         }
         Command::New => runner.begin_conversation(),
+        Command::Usage(usage) => out.note(usage.trim_end()),
         Command::Help | Command::Quit => out.note(HELP),
     }
     Ok(Exit::DONE)

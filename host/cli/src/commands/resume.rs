@@ -31,18 +31,20 @@ fn find(runtime: &Runtime, named: Option<u64>) -> Result<RunRecord, Failure> {
     runtime.run_record(run)
 }
 
+/// The run that `words` start with, if they do, and the rest as one text.
+pub fn run_and_answer(words: &[String]) -> (Option<u64>, Option<String>) {
+    let named =
+        words.first().and_then(|word| if let Ok(Id::Run(run)) = word.parse() { Some(run) } else { None });
+    (named, Some(words[usize::from(named.is_some())..].join(" ")).filter(|text| !text.trim().is_empty()))
+}
+
 pub async fn resume(
     runtime: &Runtime,
-    mut args: Args,
+    args: Args,
     (options, profile): (Options, Option<String>),
     out: Printer,
 ) -> Outcome {
-    let named = args
-        .words
-        .first()
-        .and_then(|word| if let Ok(Id::Run(run)) = word.parse() { Some(run) } else { None });
-    let words = Some(args.words.split_off(usize::from(named.is_some())).join(" "))
-        .filter(|words| !words.trim().is_empty());
+    let (named, words) = run_and_answer(&args.words);
     let (record, options) = (find(runtime, named)?, args.work.options(options));
     if options.dry_run {
         return Err(Failure::usage(

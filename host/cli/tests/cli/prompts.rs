@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::runs::last_said;
 use crate::server::{Server, calls, response, says};
 use crate::terminal::Terminal;
 use crate::world::World;
@@ -70,6 +71,37 @@ fn a_hint_that_is_typed_into_the_conversation_is_obeyed_without_the_model() {
     terminal.answer("belay> ", "`belay undo`");
     terminal.answer("belay> ", "/quit");
     assert_eq!((terminal.exit_code(), world.tree("work").len(), model.posts().len()), (0, 2, 4));
+}
+
+#[test]
+fn the_conversation_keeps_every_character_of_an_id_and_of_an_answer() {
+    let mut world = World::with(&[("work/a", "1"), ("work/b", "2")]);
+    let stop = || response(400, &[], "not now");
+    let model = Server::model([deletes("a"), deletes("b"), stop(), stop(), stop(), says("Both gone.")]);
+    world.use_model(&model);
+    let mut terminal = Terminal::start(&world, "belay --write work --yes=all");
+    terminal.answer("belay> ", "delete two");
+    let answers = [
+        (r"/resume don't touch Bob's #2 in C:\tmp at -5", r"don't touch Bob's #2 in C:\tmp at -5"),
+        ("belay resume r1 \"in quotes\"", "in quotes"),
+        ("belay resume r1 --max-steps 30 go on", "go on"),
+    ];
+    for (typed, _) in answers {
+        terminal.answer("belay> ", typed);
+    }
+    terminal.answer("belay> ", "/undo #1");
+    terminal.see("Undid 1,");
+    terminal.answer("belay> ", "/undo --help");
+    terminal.see("--skip-conflicts");
+    for mistake in ["/udno 1 --force", "belay --json log"] {
+        terminal.answer("belay> ", mistake);
+        terminal.see("is not a command here");
+    }
+    terminal.answer("belay> ", "/quit");
+    assert_eq!((terminal.exit_code(), model.posts().len()), (0, 6));
+    for (post, (_, meant)) in model.posts()[3..].iter().zip(answers) {
+        assert!(last_said(post).contains(&format!("The user says: {meant}")), "{}", last_said(post));
+    }
 }
 
 #[test]
