@@ -217,13 +217,8 @@ pub async fn update(runtime: &Runtime, args: UpdateArgs, yes: bool, out: Printer
                     format!("install it with --name {name}; it then starts with no grants"),
                 ));
             }
-            if matches!(&source, Source::File(path) if !path.exists()) {
-                return Err(Failure::usage(
-                    format!("{name} came from {source}, which is gone"),
-                    format!(
-                        "put it back, or install it from elsewhere with --name {name}; it then starts with no grants"
-                    ),
-                ));
+            if let Source::File(path) = &source {
+                check_file(runtime, name, path)?;
             }
             let candidate = fetch(runtime, source, (None, pin.keys()), args.plain_http, out).await?;
             runtime.check_installable(&candidate, name)?;
@@ -244,6 +239,27 @@ pub async fn update(runtime: &Runtime, args: UpdateArgs, yes: bool, out: Printer
     }
     out.value(&if args.name.is_some() { results.remove(0) } else { json!(results) });
     Ok(exit)
+}
+
+/// Refuses a source that is gone, or whose grants would pass to another plugin through a link.
+fn check_file(runtime: &Runtime, name: &str, path: &Path) -> Result<(), Failure> {
+    let is_from = |pin: &Pin, real: &Path| real != path && real == Path::new(&pin.source);
+    let fault = match path.canonicalize() {
+        Err(_) if !path.exists() => "is gone".into(),
+        Ok(real)
+            if let Some((other, _)) =
+                runtime.read_lock()?.plugins.iter().find(|(_, pin)| is_from(pin, &real)) =>
+        {
+            format!("is now a link to the source of {other}")
+        }
+        _ => return Ok(()),
+    };
+    Err(Failure::usage(
+        format!("{name} came from {}, which {fault}", path.display()),
+        format!(
+            "put it back, or install it from elsewhere with --name {name}; it then starts with no grants"
+        ),
+    ))
 }
 
 /// Shows what differs from the installed version, tries the examples, and only then switches.

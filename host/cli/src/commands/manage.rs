@@ -104,8 +104,12 @@ pub async fn sync(
                 candidate.pin().digest,
                 pin.digest
             );
+            let way = match here.plugins.contains_key(name) {
+                true => format!("run: belay plugin update {name}"),
+                false => "install it from there".into(),
+            };
             return Err(Failure::new(FailureKind::Plugin, message)
-                .hint("nothing was changed; to take the new bytes, install it from there"));
+                .hint(format!("nothing was changed; to take the new bytes, {way}")));
         }
         if !pin.signers.is_empty() && candidate.signer.keys().is_empty() {
             let message = format!("{source} no longer has the signature that the lock file pins");

@@ -121,6 +121,9 @@ fn a_policy_can_require_a_signature_and_one_for_other_bytes_is_none() {
         SIGN.replace("sign -y", "sign-blob -y")
     ));
     world.ok("belay call next.wasm area width=1 height=1 && belay plugin install next.wasm --name local");
+    world.ok(
+        "mkdir release && mv next.wasm* release && ln -s release/next.wasm . && belay plugin update local",
+    );
 }
 
 #[test]

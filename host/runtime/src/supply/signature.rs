@@ -103,10 +103,12 @@ fn base64(value: &Value) -> Option<Vec<u8>> {
     STANDARD.decode(value.as_str()?).ok()
 }
 
-/// The signatures that lie beside a plugin's file.
+/// The signatures that lie beside a plugin's file, or beside the file that it is a link to.
 pub(super) fn beside(path: &Path) -> Vec<Signature> {
-    let files = ENDINGS.iter().filter_map(|ending| std::fs::read(path.with_added_extension(ending)).ok());
-    files.filter_map(|file| detached(&file)).collect()
+    let places = [Some(path.into()), path.canonicalize().ok().filter(|real| real != path)];
+    let names =
+        places.iter().flatten().flat_map(|place| ENDINGS.map(|ending| place.with_added_extension(ending)));
+    names.filter_map(|name| detached(&std::fs::read(name).ok()?)).collect()
 }
 
 /// What `cosign sign-blob` wrote: a bundle, or the signature alone.
