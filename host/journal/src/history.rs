@@ -165,17 +165,22 @@ impl Journal {
             row.ok_or_else(|| Error::NoSuchChange(format!("there is no change {id}")))?;
         let kind = serde_json::from_value(kind.into())?;
 
-        // An undo counts only until it is redone.
-        let sql = "SELECT links.edits, changes.kind FROM links JOIN changes ON changes.id = links.change \
-                   WHERE links.target = ? AND NOT (changes.kind = 'undo' \
-                   AND EXISTS (SELECT 1 FROM links AS redo WHERE redo.target = links.change))";
+        let sql = "SELECT links.change, links.edits, changes.kind FROM links \
+                   JOIN changes ON changes.id = links.change WHERE links.target = ?";
+        let mut query = self.db()?.prepare_cached(sql)?;
         let (mut open, mut links, mut rejected): (BTreeSet<_>, _, _) =
             ((0..edits as usize).collect(), 0, true);
-        for link in
-            self.db()?.prepare_cached(sql)?.query_map([id as i64], |row| <(String, String)>::try_from(row))?
-        {
-            let (settled, by) = link?;
-            open = &open - &serde_json::from_str(&settled)?;
+        for link in query.query_map([id as i64], |row| <(i64, String, String)>::try_from(row))? {
+            let (entry, settled, by) = link?;
+            let mut settled = serde_json::from_str(&settled)?;
+            // An undo counts only as far as it is not redone.
+            if by == "undo"
+                && let Some(mut left) = self.left_by_redos(entry as u64)?
+            {
+                let Some(edits) = left.remove(&id) else { continue };
+                settled = edits;
+            }
+            open = &open - &settled;
             links += 1;
             rejected &= by == "rejection";
         }
@@ -265,10 +270,17 @@ impl Journal {
     pub(crate) fn in_effect_through(&self, change: &Change) -> Result<Option<Id>, Error> {
         match (change.kind, change.targets.first()) {
             (ChangeKind::Change, _) if change.status != Status::Undone => Ok(Some(change.whole())),
-            (ChangeKind::Redo, Some(undo)) => match self.change(*undo)?.targets.last() {
-                Some(redone) => self.in_effect_through(&self.change(*redone)?),
-                None => Ok(None),
-            },
+            (ChangeKind::Redo, Some(undo)) => {
+                let redone = self.change(*undo)?.targets.into_iter().map(|id| self.change(id));
+                let mut redone = redone.collect::<Result<Vec<_>, _>>()?;
+                if redone.iter().any(|entry| entry.kind == ChangeKind::Change) {
+                    redone.retain(|entry| entry.kind == ChangeKind::Change);
+                } else if change.is_forced_redo() {
+                    // Only forced redos were undone, so one of those, or this one, is what stands.
+                    redone.push(change.clone());
+                }
+                Ok(redone.iter().rfind(|entry| entry.status != Status::Undone).map(Change::whole))
+            }
             _ => Ok(None),
         }
     }

@@ -16,8 +16,8 @@ const FORCED: &str = "redo --force";
 pub(crate) type Parts = BTreeMap<u64, BTreeSet<usize>>;
 
 impl Change {
-    /// One that found nothing left to do has replaced nothing.
-    pub(crate) fn is_forced_redo(&self) -> bool {
+    /// Whether this is a redo that may have replaced later work. One with no files has not.
+    pub fn is_forced_redo(&self) -> bool {
         self.kind == ChangeKind::Redo && self.author.source == FORCED && self.summary != Default::default()
     }
 }
@@ -74,7 +74,7 @@ impl Journal {
     /// Whether `redo` can be played in place of `changes`: it brought back nothing else, and nothing that
     /// has been undone without it.
     pub(crate) fn stands_for(&self, redo: &Change, changes: &[Change]) -> Result<bool, Error> {
-        for (id, edits) in self.redone_at(redo, &self.diff(redo.id)?, &redo.open)? {
+        for (id, edits) in self.taken_at(redo.targets[0], &self.diff(redo.id)?, &redo.open)? {
             let is_among = changes.iter().any(|change| change.id == id && edits.is_subset(&change.open));
             if !is_among && self.change(id)?.kind == ChangeKind::Change {
                 return Ok(false);
@@ -93,8 +93,9 @@ impl Journal {
         let skipped_none = self.links(redo.id)?[0].1.len() == self.diff(redo.targets[0])?.edits.len();
         // All of it takes along what came and went within a run, and so has no path in the diff.
         let none = BTreeSet::new();
-        let mut parts = self.redone_at(redo, diff, if skipped_none { &none } else { &redo.open })?;
-        let left = if left.is_empty() { Parts::new() } else { self.redone_at(redo, diff, left)? };
+        let mut parts =
+            self.taken_at(redo.targets[0], diff, if skipped_none { &none } else { &redo.open })?;
+        let left = if left.is_empty() { Parts::new() } else { self.taken_at(redo.targets[0], diff, left)? };
         for (id, edits) in &mut parts {
             *edits = &(&*edits & &self.change(*id)?.open) - left.get(id).unwrap_or(&none);
         }
@@ -102,11 +103,27 @@ impl Journal {
         Ok(parts)
     }
 
-    /// What the undo that `redo` reversed had taken, at the paths of these `edits` of the redo, or with none, at all.
-    fn redone_at(&self, redo: &Change, diff: &Diff, edits: &BTreeSet<usize>) -> Result<Parts, Error> {
+    /// What stays undone of all that `undo` took, where redos skipped it. None if it was never redone.
+    pub(crate) fn left_by_redos(&self, undo: u64) -> Result<Option<Parts>, Error> {
+        let undo = self.change(undo)?;
+        if undo.status != Status::PartlyUndone {
+            return Ok((undo.status == Status::Undone).then(Parts::new));
+        }
+        let diff = self.diff(undo.id)?;
+        let redone = (0..diff.edits.len()).filter(|index| !undo.is_open(*index)).collect();
+        let mut left = self.taken_at(undo.id, &diff, &undo.open)?;
+        for (id, edits) in self.taken_at(undo.id, &diff, &redone)? {
+            left.entry(id).and_modify(|left| *left = &*left - &edits);
+        }
+        left.retain(|_, edits| !edits.is_empty());
+        Ok(Some(left))
+    }
+
+    /// What `undo` took at the paths of these `edits` of `diff`, or with none, at all.
+    fn taken_at(&self, undo: u64, diff: &Diff, edits: &BTreeSet<usize>) -> Result<Parts, Error> {
         let sides = edits.iter().flat_map(|index| diff.edits[*index].sides());
         let (mut only, mut parts) = (sides.map(|side| side.path.clone()).collect(), Parts::new());
-        for (id, taken) in self.links(redo.targets[0])?.into_iter().rev() {
+        for (id, taken) in self.links(undo)?.into_iter().rev() {
             let edits = choose(&self.diff(id)?, &taken, &mut only);
             parts.extend((!edits.is_empty()).then_some((id, edits)));
         }

@@ -53,11 +53,12 @@ impl Conflicts {
         match (entry.kind, self.force) {
             (ChangeKind::Undo, false) => out.note("`belay redo` brings it back."),
             (ChangeKind::Undo, true) => {
-                out.note("`belay redo` brings it back, with the later work that was replaced.")
+                out.note("`belay redo` brings it back, with any later work that was replaced.")
             }
-            (_, true) => {
-                out.note("`belay undo` takes it back, and restores the later work that was replaced.")
-            }
+            _ if entry.is_forced_redo() => out.note(&format!(
+                "`belay undo {}` takes it back, and restores any later work that was replaced.",
+                entry.id
+            )),
             _ => {}
         }
     }
@@ -91,7 +92,7 @@ pub fn lasting(runtime: &Runtime, undone: &belay_journal::Outcome) -> Result<Vec
     let targets = &undone.change.targets;
     let redos = runtime.journal.forced_redos(targets.iter().copied())?.into_iter().map(|redo| redo.id);
     let held = redos.filter(|id| !targets.contains(id)).map(|id| {
-        format!("the later work that redo {id} replaced is still in the journal; `belay undo {id} --force` brings it back")
+        format!("any later work that redo {id} replaced is still in the journal; `belay undo {id} --force --only PATH` brings a file back")
     });
     Ok(sends.values().map(words).chain(held).collect())
 }

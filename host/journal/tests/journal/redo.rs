@@ -74,6 +74,14 @@ fn a_run_that_is_undone_change_by_change_leaves_the_replaced_work_with_the_redo(
     assert_eq!(world.journal.forced_redos([1]).unwrap()[0].id, 4);
     assert_eq!(undo(&world, Some(Id::Change(4)), &[], OnConflict::Force).unwrap(), "n=mine other=1");
     assert!(world.journal.forced_redos([1]).unwrap().is_empty());
+
+    // The forced redo alone now stands, and is what an undo means.
+    world.put("n", "newer");
+    for on_conflict in [OnConflict::Force, PLAIN] {
+        world.journal.redo(None, on_conflict).unwrap();
+        assert_eq!(world.listing(), "n=one other=1");
+        assert_eq!(undo(&world, None, &[], PLAIN).unwrap(), "n=newer other=1");
+    }
 }
 
 #[test]
@@ -89,6 +97,22 @@ fn what_a_redo_skips_is_left_for_the_next() {
     assert_eq!(world.listing(), "n=mine other=2");
     assert!(matches!(world.redo(), Err(Error::NothingToDo(_))));
     assert_eq!(undo(&world, None, &[], PLAIN).unwrap(), "n=x other=1");
+}
+
+#[test]
+fn what_a_redo_skips_stays_undone() {
+    for (later, skipped, listing) in [("n", 1, "n=x other=1"), ("other", 2, "n=one other=x")] {
+        let world = World::new(&[("n", "one"), ("other", "1")]);
+        in_run(&world, |call| call.write("n", "two"));
+        in_run(&world, |call| call.write("other", "2"));
+        world.undo().unwrap();
+        world.put(later, "x");
+        world.journal.redo(None, OnConflict::Skip).unwrap();
+        let status = |id| world.journal.change(id).unwrap().status;
+        assert_eq!((status(skipped), status(3 - skipped)), (Status::Undone, Status::Applied));
+        assert_eq!(undo(&world, None, &[], PLAIN).unwrap(), listing);
+        assert!(matches!(world.undo(), Err(Error::NothingToDo(_))));
+    }
 }
 
 #[test]
