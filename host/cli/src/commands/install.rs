@@ -243,14 +243,17 @@ pub async fn update(runtime: &Runtime, args: UpdateArgs, yes: bool, out: Printer
 
 /// Refuses a source that is gone, or whose grants would pass to another plugin through a link.
 fn check_file(runtime: &Runtime, name: &str, path: &Path) -> Result<(), Failure> {
-    let is_from = |pin: &Pin, real: &Path| real != path && real == Path::new(&pin.source);
+    let is_from = |pin: &Pin, real: &Path| {
+        let other = Path::new(&pin.source);
+        real != path && other != path && other.canonicalize().is_ok_and(|other| other == real)
+    };
     let fault = match path.canonicalize() {
         Err(_) if !path.exists() => "is gone".into(),
         Ok(real)
             if let Some((other, _)) =
                 runtime.read_lock()?.plugins.iter().find(|(_, pin)| is_from(pin, &real)) =>
         {
-            format!("is now a link to the source of {other}")
+            format!("is now a link to the file that {other} comes from")
         }
         _ => return Ok(()),
     };

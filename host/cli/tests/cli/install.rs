@@ -99,7 +99,9 @@ fn an_installed_plugin_keeps_its_own_state_when_its_file_becomes_a_link_to_anoth
     let read = "belay call one.run 'args=cat /.state/n'";
     world.run("rm one.wasm; belay plugin update one").ends(2, "which is gone");
     assert_eq!(world.ok(&format!("ln -s two.wasm one.wasm && {read}")), "one\n");
-    world.run("belay plugin update one").ends(2, "is now a link to the source of two");
+    for layout in ["true", "mv two.wasm two-1.wasm && ln -s two-1.wasm two.wasm"] {
+        world.run(&format!("{layout} && belay plugin update one")).ends(2, "the file that two comes from");
+    }
     world.ok("cp two.wasm release.wasm && ln -sf release.wasm one.wasm");
     assert_eq!(world.ok(&format!("belay plugin update one >/dev/null && {read}")), "one\n");
     world.ok("belay grant one --read .");
