@@ -10,6 +10,7 @@ mod runner;
 mod serve_mcp;
 mod show;
 mod terminal;
+mod typed;
 
 use std::process::ExitCode;
 

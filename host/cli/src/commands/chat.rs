@@ -12,6 +12,7 @@ use crate::interrupt::Interrupt;
 use crate::runner::Runner;
 use crate::show::{DIM, Printer, paint};
 use crate::terminal::{self, Terminal};
+use crate::typed;
 
 const HELP: &str = "Say what you want done. /diff, /undo, /redo, /approve, /reject, /log, /resume, /model PROFILE, /new (forget the talk so far), /quit. Ctrl-C stops a step.";
 
@@ -46,7 +47,8 @@ enum Command {
 impl Command {
     /// None for a goal. Hints name the shell's commands, so `belay undo 3` is taken as `/undo 3`.
     fn read(line: &str) -> Option<Result<Self, Failure>> {
-        let rest = match line.trim_matches('`') {
+        let line = line.strip_prefix('`').map_or(line, |quoted| quoted.trim_end_matches('`'));
+        let rest = match line {
             "?" => "help",
             word @ ("quit" | "exit") => word,
             line => line.strip_prefix('/').or(line.strip_prefix("belay "))?,
@@ -54,7 +56,7 @@ impl Command {
         let (verb, is_slash) = (rest.split_whitespace().next().unwrap_or_default(), line.starts_with('/'));
         if !Self::has_subcommand(verb) && verb != "exit" {
             // A goal may start with a path, which has a second slash or more words.
-            let is_short = rest.split(' ').count() <= 2 || rest.contains(" --");
+            let is_short = rest.split(' ').take_while(|word| !word.starts_with("--")).count() <= 2;
             let is_typo = is_slash && is_short && !verb.contains(['/', '.']);
             let is_for_shell =
                 !is_slash && (verb.starts_with('-') || crate::args::Command::has_subcommand(verb));
@@ -63,7 +65,7 @@ impl Command {
             let failure = Failure::usage(format!("`{line}` is not a command here"), hint);
             return (is_typo || is_for_shell).then_some(Err(failure));
         }
-        Some(Self::try_parse_from(split(rest)).or_else(|error| match error.to_string() {
+        Some(Self::try_parse_from(typed::words(rest)).or_else(|error| match error.to_string() {
             usage if !error.use_stderr() => Ok(Self::Usage(usage)),
             said => Err(Failure::usage(
                 said.lines().next().unwrap_or_default().trim_start_matches("error: "),
@@ -71,24 +73,6 @@ impl Command {
             )),
         }))
     }
-}
-
-/// A command's words as a shell would give them, except that `#4` is a change and an answer is prose.
-fn split(command: &str) -> Vec<String> {
-    let quoted = shlex::split(&command.replace('#', "\0"));
-    let quoted = quoted.map(|words| words.iter().map(|word| word.replace('\0', "#")).collect::<Vec<_>>());
-    let plain: Vec<_> = command.split_whitespace().map(String::from).collect();
-    let is_option = |word: &String| word.starts_with("--max-") || word == "--help";
-    let is_prose = plain[0] == "resume" && !plain.iter().any(is_option);
-    // A hint puts the whole answer in quotes.
-    let is_one_quote = |words: &Vec<String>| {
-        words.len() <= 3 && plain.get(words.len() - 1).is_some_and(|word| word.starts_with(['"', '\'']))
-    };
-    let mut words = quoted.filter(|words| !is_prose || is_one_quote(words)).unwrap_or(plain);
-    if is_prose {
-        words.insert(1, "--".into());
-    }
-    words
 }
 
 pub async fn chat(runtime: &Runtime, (options, profile): (Options, Option<String>), out: Printer) -> Outcome {

@@ -77,15 +77,28 @@ fn a_hint_that_is_typed_into_the_conversation_is_obeyed_without_the_model() {
 fn the_conversation_keeps_every_character_of_an_id_and_of_an_answer() {
     let mut world = World::with(&[("work/a", "1"), ("work/b", "2")]);
     let stop = || response(400, &[], "not now");
-    let model = Server::model([deletes("a"), deletes("b"), stop(), stop(), stop(), says("Both gone.")]);
+    let model = Server::model([
+        deletes("a"),
+        deletes("b"),
+        stop(),
+        stop(),
+        stop(),
+        stop(),
+        stop(),
+        says("Both gone."),
+    ]);
     world.use_model(&model);
     let mut terminal = Terminal::start(&world, "belay --write work --yes=all");
     terminal.answer("belay> ", "delete two");
     let answers = [
         (r"/resume don't touch Bob's #2 in C:\tmp at -5", r"don't touch Bob's #2 in C:\tmp at -5"),
         ("belay resume r1 \"in quotes\"", "in quotes"),
-        ("belay resume r1 --max-steps 30 go on", "go on"),
+        (r#"/resume keep "a b.txt""#, r#"keep "a b.txt""#),
+        ("/resume use --max-depth 2 and --help with `ls`", "use --max-depth 2 and --help with `ls`"),
+        ("belay resume r1 --max-steps 30 --max-time '10 min' don't set -5", "don't set -5"),
     ];
+    terminal.answer("belay> ", "/resume --yes");
+    terminal.see("unexpected argument '--yes'");
     for (typed, _) in answers {
         terminal.answer("belay> ", typed);
     }
@@ -98,7 +111,7 @@ fn the_conversation_keeps_every_character_of_an_id_and_of_an_answer() {
         terminal.see("is not a command here");
     }
     terminal.answer("belay> ", "/quit");
-    assert_eq!((terminal.exit_code(), model.posts().len()), (0, 6));
+    assert_eq!((terminal.exit_code(), model.posts().len()), (0, 8));
     for (post, (_, meant)) in model.posts()[3..].iter().zip(answers) {
         assert!(last_said(post).contains(&format!("The user says: {meant}")), "{}", last_said(post));
     }
