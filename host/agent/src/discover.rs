@@ -1,6 +1,6 @@
 //! Chooses a model: the configured one, else a local server, else a key in the environment.
 
-use crate::{Api, ModelError, Provider, Server, Settings};
+use crate::{Listing, ModelError, Provider, Server, Settings};
 
 /// Where to look when no server is configured.
 pub struct Places<'a> {
@@ -30,13 +30,13 @@ pub const SERVICES: [Service; 4] = [
         name: "OpenAI",
         variable: "OPENAI_API_KEY",
         base_url: "https://api.openai.com/v1",
-        model: "gpt-4.1",
+        model: "gpt-6.2-sol",
     },
     Service {
         name: "Anthropic",
         variable: "ANTHROPIC_API_KEY",
         base_url: "https://api.anthropic.com/v1",
-        model: "claude-sonnet-5-5",
+        model: "claude-sonnet-5-6",
     },
     Service {
         name: "Gemini",
@@ -73,7 +73,7 @@ async fn choose(settings: &Settings, places: &Places<'_>) -> Result<(Server, Str
         let server = Server::new(url, settings.api, settings.api_key.as_deref())?;
         let model = match settings.model.clone().filter(|model| !model.is_empty()) {
             Some(model) => model,
-            None => models(&server, 10).await.into_iter().next().ok_or_else(|| {
+            None => Listing::fetch(&server, 10).await.chat_models().into_iter().next().ok_or_else(|| {
                 let message = format!("no list of models came from {}", server.base_url);
                 ModelError::new(message, "check that it is running, or set BELAY_MODEL")
             })?,
@@ -89,7 +89,7 @@ async fn choose(settings: &Settings, places: &Places<'_>) -> Result<(Server, Str
     };
     for (name, url) in places.local {
         let server = Server::new(url, None, None)?;
-        if let Some(model) = models(&server, 1).await.into_iter().find(is_wanted) {
+        if let Some(model) = Listing::fetch(&server, 1).await.chat_models().into_iter().find(is_wanted) {
             return Ok((server, model, format!("found {name} running")));
         }
     }
@@ -102,28 +102,4 @@ async fn choose(settings: &Settings, places: &Places<'_>) -> Result<(Server, Str
     }
     let wanted = settings.model.as_ref().map_or("a model".into(), |model| format!("the model `{model}`"));
     Err(ModelError::new(format!("found neither a local server with {wanted} nor an API key"), HOW_TO))
-}
-
-/// The server's chat models, if it lists them within so many seconds.
-pub async fn models(server: &Server, seconds: u64) -> Vec<String> {
-    let is_chat = |name: &String| !is_for_embedding(name) && !name.to_lowercase().contains("rerank");
-    all_models(server, seconds).await.into_iter().filter(is_chat).collect()
-}
-
-pub(crate) fn is_for_embedding(model: &str) -> bool {
-    let name = model.to_lowercase();
-    ["embed", "minilm", "bge-"].iter().any(|word| name.contains(word)) && !name.contains("rerank")
-}
-
-pub(crate) async fn all_models(server: &Server, seconds: u64) -> Vec<String> {
-    let (path, list, key) =
-        if server.api == Api::Ollama { ("api/tags", "models", "name") } else { ("models", "data", "id") };
-    let answer =
-        server.look_up(&format!("{}/{path}", server.base_url), None, seconds).await.unwrap_or_default();
-    answer[list]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .filter_map(|model| Some(model[key].as_str()?.into()))
-        .collect()
 }

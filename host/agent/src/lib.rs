@@ -29,7 +29,7 @@ pub use model::{
     Carry, Message, Model, ModelError, ModelErrorKind, Reply, Request, ToolCall, ToolSpec, Usage,
 };
 pub use plan::{Plan, Progress};
-pub use provider::{Api, Embedder, Prices, Provider, Server, Settings, ToolMode};
+pub use provider::{Api, Embedder, Listing, Prices, Provider, Server, Settings, ToolMode};
 pub use recording::{Recorder, Replay};
 pub use run::{Agent, is_verb};
 pub use state::State;

@@ -5,10 +5,10 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::json;
 
+use super::listing::Listing;
 use super::refusal::cause;
 use super::{Api, Server, Settings};
 use crate::ModelError;
-use crate::discover::{all_models, is_for_embedding};
 use crate::privacy::{SentLog, SharedShield};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
@@ -64,7 +64,7 @@ impl Embedder {
     /// The model that is set, or else the first that the server lists for embeddings.
     pub async fn model(&mut self) -> Option<String> {
         if self.model.is_none() {
-            self.model = all_models(&self.server, 2).await.into_iter().find(|name| is_for_embedding(name));
+            self.model = Listing::fetch(&self.server, 2).await.embedding_model();
         }
         self.model.clone()
     }

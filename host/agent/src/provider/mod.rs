@@ -8,6 +8,7 @@ mod chat;
 mod draft;
 mod embed;
 mod history;
+mod listing;
 mod names;
 mod ollama;
 mod quirks;
@@ -25,6 +26,7 @@ use std::time::Duration;
 use draft::{Draft, End, Reading};
 pub use embed::Embedder;
 use history::Prompt;
+pub use listing::Listing;
 use quirks::Quirks;
 use refusal::{Failure, Kind};
 pub use server::{Api, Prices, Server, Settings, ToolMode};
@@ -88,6 +90,11 @@ impl Provider {
 
     pub fn is_priced(&self) -> bool {
         self.settings.prices.is_some()
+    }
+
+    /// Asks the server whether this model has a shutdown date, and gives a warning if so.
+    pub async fn shutdown_warning(&self) -> Option<String> {
+        Listing::fetch(&self.server, 5).await.shutdown_warning(&self.model)
     }
 
     /// Asks llama.cpp or Ollama for the model's window, and whether it has tool calls. llama.cpp
@@ -259,7 +266,12 @@ impl Provider {
         if failure.kind == Kind::ContextFull {
             self.window = [self.window, failure.window()].into_iter().flatten().min();
         }
-        Err(failure.explain(&self.server, &self.model))
+        let is_missing = failure.kind == Kind::NotFound;
+        let mut error = failure.explain(&self.server, &self.model);
+        if is_missing {
+            error = Listing::fetch(&self.server, 5).await.explain_missing(&self.model, error);
+        }
+        Err(error)
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
+use httpdate::parse_http_date;
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
@@ -36,6 +37,7 @@ const BEFORE_WINDOW: [&str; 9] = [
 ];
 const NO_TOOLS: [&str; 4] =
     ["does not support tools", "tools param requires", "tool choice requires", "support tool use"];
+const NO_MODEL: [&str; 3] = ["model_not_found", "model_decommissioned", "not a valid model"];
 const NO_CREDIT: [&str; 3] = ["insufficient_quota", "credit balance", "insufficient balance"];
 
 #[derive(Clone, Copy, PartialEq)]
@@ -126,10 +128,11 @@ impl Failure {
             429 => Kind::Passing,
             _ if status == 413 || failure.mentions(&OVERFLOW_WORDS) => Kind::ContextFull,
             _ if failure.mentions(&NO_TOOLS) => Kind::NoTools,
+            400..500 if failure.mentions(&NO_MODEL) => Kind::NotFound,
             408 | 500.. => Kind::Passing,
             401 | 403 => Kind::Unauthorised,
             404 if failure.mentions(&["v1/responses", "are not persisted"]) => Kind::Invalid,
-            300..=308 | 404 | 405 => Kind::NotFound,
+            300..=308 | 404 | 405 | 410 => Kind::NotFound,
             _ => Kind::Invalid,
         };
         failure
@@ -208,23 +211,7 @@ fn wait(headers: &HeaderMap, error: &Value) -> Option<Duration> {
     let text = header("retry-after").or_else(in_body)?;
     seconds(text).or_else(|| {
         // By the server's clock where it gives one, since ours may be off.
-        let ours = || Some(SystemTime::UNIX_EPOCH.elapsed().ok()?.as_secs());
-        let now = header("date").and_then(unix_time).or_else(ours)?;
-        Some(Duration::from_secs(unix_time(text)?.saturating_sub(now)))
+        let now = header("date").and_then(|date| parse_http_date(date).ok()).unwrap_or_else(SystemTime::now);
+        Some(parse_http_date(text).ok()?.duration_since(now).unwrap_or_default())
     })
-}
-
-/// Reads a date such as `Sun, 06 Nov 1994 08:49:37 GMT`.
-fn unix_time(date: &str) -> Option<u64> {
-    let [_, day, month, year, hour, minute, second, "GMT"] = date.split([' ', ':']).collect::<Vec<_>>()[..]
-    else {
-        return None;
-    };
-    let number = |text: &str| text.parse::<u16>().ok().map(u64::from);
-    // A year that starts in March has its leap day last.
-    let month =
-        "Mar Apr May Jun Jul Aug Sep Oct Nov Dec Jan Feb".split(' ').position(|name| name == month)? as u64;
-    let year = number(year)?.checked_sub(month / 10)?;
-    let days = year * 365 + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5 + number(day)?;
-    Some(((days.checked_sub(719_469)? * 24 + number(hour)?) * 60 + number(minute)?) * 60 + number(second)?)
 }

@@ -7,6 +7,7 @@ mod patterns;
 mod protocols;
 mod replay;
 mod requests;
+mod retirement;
 mod server;
 mod steps;
 mod streams;

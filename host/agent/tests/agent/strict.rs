@@ -79,6 +79,11 @@ fn chat(body: &Value) -> Verdict {
         "model stream stream_options messages tools response_format temperature max_tokens max_completion_tokens",
     )?;
     require(body["max_tokens"].is_null() || body["max_completion_tokens"].is_null(), "both limits")?;
+    if body["model"].as_str().is_some_and(|model| model.starts_with("gpt-6")) {
+        require(body["max_tokens"].is_null(), "Unsupported parameter: 'max_tokens'")?;
+        require(body["temperature"].is_null(), "Unsupported value: 'temperature'")?;
+        require(body["tools"].is_null(), "tools with reasoning_effort need /v1/responses")?;
+    }
     tools(body, |tool| (&tool["function"]["name"], &tool["function"]["parameters"]))?;
     let (mut open, mut seen) = (Vec::new(), HashSet::new());
     for message in list(&body["messages"]) {

@@ -106,6 +106,9 @@ async fn check_model(runtime: &Runtime, profile: Option<&str>, report: &mut Repo
     let window = model.window().map_or(String::new(), |tokens| format!("; {tokens} tokens"));
     let (name, api) = (model.name(), model.api().name());
     report.add("model", Ok(format!("{name} at {} ({why}; {api}{window})", model.base_url())));
+    if let Some(warning) = model.shutdown_warning().await {
+        report.out.warning(&warning);
+    }
     let finding = checkup::tool_calls(&mut model).await;
     let mode = if model.mode() == ToolMode::Schema { "schema" } else { "native" };
     report.add("tool calls", finding.map(|found| format!("{found} ({mode} mode)")));

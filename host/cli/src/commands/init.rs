@@ -1,7 +1,7 @@
 //! `belay init`: sets up a model and folders by asking. It contacts only the server that is chosen.
 
-use belay_agent::Server;
-use belay_agent::discover::{self, LOCAL_SERVERS, SERVICES, Service};
+use belay_agent::discover::{LOCAL_SERVERS, SERVICES, Service};
+use belay_agent::{Listing, Server};
 use belay_policy::Mode;
 use belay_runtime::{Amendment, Failure, FailureKind, Folder, PolicyFile, Runtime};
 use serde_json::json;
@@ -102,12 +102,12 @@ async fn set_up_model(runtime: &Runtime, out: Printer) -> Result<Option<String>,
         keys.push(("api_key_env", service.variable.into()));
     }
 
-    let (server, is_off) =
-        (Server::new(&url, None, Some(&key))?, runtime.wants_no_model(None).unwrap_or(false));
+    let server = Server::new(&url, None, Some(&key))?;
+    let is_off = runtime.wants_no_model(None).unwrap_or(false);
+    let listing = if service.is_none() && !is_off { Some(Listing::fetch(&server, 10).await) } else { None };
     let listed = match service {
         Some(service) => vec![service.model.into()],
-        None if is_off => Vec::new(),
-        None => discover::models(&server, 10).await,
+        None => listing.as_ref().map(Listing::chat_models).unwrap_or_default(),
     };
     match &listed[..] {
         [] if !is_off => out.warning("no list of models came from there; is it running?"),
@@ -115,7 +115,12 @@ async fn set_up_model(runtime: &Runtime, out: Printer) -> Result<Option<String>,
         all => out.note(&format!("It has {}.", inline(&all[..all.len().min(LISTED_MODELS)].join(", ")))),
     }
     let model = ask("The model's name", listed.first().map_or("", String::as_str))?;
-    keys.extend((!model.is_empty()).then_some(("model", model)));
+    if let Some(warning) = listing.and_then(|listing| listing.shutdown_warning(&model)) {
+        out.warning(&warning);
+    }
+    if !model.is_empty() {
+        keys.push(("model", model));
+    }
 
     let name = loop {
         let name = ask("A name for this profile", &usual_name)?;
