@@ -3,6 +3,7 @@
 mod ceiling;
 mod confirm;
 pub mod document;
+mod errors;
 mod extras;
 mod grant;
 pub mod net;
@@ -15,6 +16,7 @@ pub mod units;
 
 pub use confirm::{Ask, Confirm, Decision, Effect, Rule};
 pub use document::SettingsError;
+pub use errors::{io_hint, root_cause};
 pub use extras::{Extras, SecretRule, is_word};
 pub use grant::{Access, Grant, GrantError, Mode, Mount, Part};
 pub use net::NetRule;

@@ -84,13 +84,7 @@ impl Failure {
     }
 
     pub fn io(path: &Path, error: &std::io::Error) -> Self {
-        let hint = match error.kind() {
-            std::io::ErrorKind::StorageFull | std::io::ErrorKind::QuotaExceeded => {
-                "free some space, then try again"
-            }
-            _ => "check that path and its permissions, then try again",
-        };
-        Self::new(FailureKind::Io, format!("{}: {error}", path.display())).hint(hint)
+        Self::new(FailureKind::Io, format!("{}: {error}", path.display())).hint(belay_policy::io_hint(error))
     }
 
     pub(crate) fn settings(path: &Path, error: SettingsError) -> Self {
@@ -179,5 +173,21 @@ impl From<DatabaseError> for Failure {
             _ => "check that Belay's home has room and can be written to",
         };
         Self::new(FailureKind::Io, error).hint(hint)
+    }
+}
+
+impl From<belay_supply::Error> for Failure {
+    fn from(error: belay_supply::Error) -> Self {
+        use belay_supply::ErrorKind;
+        let kind = match error.kind {
+            ErrorKind::Usage => FailureKind::Usage,
+            ErrorKind::Plugin => FailureKind::Plugin,
+            ErrorKind::Settings => FailureKind::Policy,
+            ErrorKind::Toolchain => FailureKind::Tool,
+            ErrorKind::Network | ErrorKind::CutOff => FailureKind::Network,
+            ErrorKind::Limit => FailureKind::Limit,
+            ErrorKind::Io => FailureKind::Io,
+        };
+        Self { retryable: error.kind == ErrorKind::CutOff, ..Self::new(kind, error.message) }.hint(error.hint)
     }
 }

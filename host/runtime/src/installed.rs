@@ -1,122 +1,15 @@
-//! Installed plugins: `plugins.lock`, which pins each one's source and bytes, and the files that it names.
+//! Installed plugins: the home's `plugins.lock`, and the files that it names.
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use belay_policy::document::Document;
 use belay_sandbox::Description;
-use serde::{Deserialize, Serialize};
+use belay_supply::{Lock, Pin, check_name};
 
 use crate::home::{read_or_empty, replace};
 use crate::machine::{listed, locked};
 use crate::plugins::{Origin, load_failure};
-use crate::supply::{Candidate, Key, Source};
-use crate::{Amendment, BUNDLED_SOURCE, Failure, FailureKind, Plugin, Runtime, model_name};
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Lock {
-    version: u32,
-    #[serde(default)]
-    pub plugins: BTreeMap<String, Pin>,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Pin {
-    pub source: String,
-    pub version: String,
-    /// `blake3:` and the hash of its bytes.
-    pub digest: String,
-    /// The digest of its manifest in a registry.
-    pub artifact: Option<String>,
-    /// The public keys of which one must sign its updates. They outlast a rollback.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub keys: Vec<String>,
-    /// Those that signed this version.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub signers: Vec<String>,
-    /// What `plugin rollback` returns to.
-    pub previous: Option<Box<Pin>>,
-}
-
-impl Lock {
-    pub fn read(path: &Path) -> Result<Self, Failure> {
-        Self::parse(path, &read_or_empty(path)?)
-    }
-
-    fn parse(path: &Path, bytes: &[u8]) -> Result<Self, Failure> {
-        let bad = |why: &str, hint| {
-            Failure::new(FailureKind::Plugin, format!("{}: {why}", path.display())).hint(hint)
-        };
-        match bytes {
-            [] => Ok(Self { version: 1, plugins: BTreeMap::new() }),
-            bytes => match toml_edit::de::from_document::<Self>(
-                Document::parse(bytes).map_err(|error| Failure::settings(path, error))?.into_editable(),
-            ) {
-                Ok(lock) if lock.version == 1 => Ok(lock),
-                Ok(_) => Err(bad("a newer Belay wrote it", "upgrade Belay")),
-                Err(error) => {
-                    Err(bad(error.message(), "mend it, or delete it and install the plugins again"))
-                }
-            },
-        }
-    }
-}
-
-impl Pin {
-    /// Where it is fetched from. A file's path was resolved at installation, and a link that is put on it later
-    /// must not make it another source.
-    pub fn origin(&self) -> Result<Source, Failure> {
-        if self.source.starts_with('/') {
-            Ok(Source::File((&self.source).into()))
-        } else {
-            Source::parse(&self.source)
-        }
-    }
-
-    pub fn identity(&self) -> String {
-        self.origin().map_or(self.source.clone(), |source| source.identity())
-    }
-
-    pub fn keys(&self) -> Vec<Key> {
-        self.keys
-            .iter()
-            .map(|text| Key { name: "that the lock file pins".into(), text: text.clone() })
-            .collect()
-    }
-}
-
-impl Candidate {
-    pub fn pin(&self) -> Pin {
-        let signers: Vec<_> = self.signer.keys().iter().map(|key| key.text.clone()).collect();
-        Pin {
-            source: self.source.to_string(),
-            version: self.plugin.description.manifest.version.clone(),
-            digest: format!("blake3:{}", self.plugin.hash),
-            artifact: self.artifact.clone(),
-            keys: signers.clone(),
-            signers,
-            previous: None,
-        }
-    }
-}
-
-/// A name must do in a policy, on a command line and before a tool's name.
-pub(crate) fn check_name(name: &str) -> Result<(), Failure> {
-    let is_word = |word: &str| {
-        !word.is_empty() && word.bytes().all(|letter| letter.is_ascii_lowercase() || letter.is_ascii_digit())
-    };
-    if name.len() <= 40
-        && name.starts_with(|first: char| first.is_ascii_lowercase())
-        && name.split(['-', '_']).all(is_word)
-    {
-        return Ok(());
-    }
-    Err(Failure::usage(
-        format!("`{name}` cannot be a plugin's name"),
-        "use up to 40 lower-case letters, digits and dashes, such as word-count",
-    ))
-}
+use crate::{Amendment, BUNDLED_SOURCE, Candidate, Failure, FailureKind, Plugin, Runtime, model_name};
 
 impl Runtime {
     pub fn lock_path(&self) -> PathBuf {
@@ -124,7 +17,7 @@ impl Runtime {
     }
 
     pub fn read_lock(&self) -> Result<Lock, Failure> {
-        Lock::read(&self.lock_path())
+        Ok(Lock::parse(&self.lock_path(), &read_or_empty(&self.lock_path())?)?)
     }
 
     /// The lock file as it is now, parsed again only if it has changed.
@@ -145,13 +38,7 @@ impl Runtime {
         replace(&self.lock_path(), text.as_bytes())?;
         for file in std::fs::read_dir(self.home.join("plugins")).into_iter().flatten().flatten() {
             let digest = format!("blake3:{}", file.path().file_stem().unwrap_or_default().display());
-            if lock
-                .plugins
-                .values()
-                .flat_map(|pin| [Some(pin), pin.previous.as_deref()])
-                .flatten()
-                .all(|pin| pin.digest != digest)
-            {
+            if !lock.names_digest(&digest) {
                 // One that stays only takes room.
                 let _ = std::fs::remove_file(file.path());
             }
@@ -189,7 +76,8 @@ impl Runtime {
         // A digest that cannot be read matches no file.
         let hash = blake3::Hash::from_hex(pin.digest.trim_start_matches("blake3:")).unwrap_or([0; 32].into());
         self.machine.plugin((name, &pin.source, hash), || {
-            let (file, description) = (self.stored(&hash), Description::default());
+            let file = self.stored(&hash);
+            let description = Description::default();
             let origin = Origin::Installed {
                 source: pin.source.clone(),
                 identity: pin.identity(),
@@ -211,10 +99,11 @@ impl Runtime {
 
     /// Refuses all that [`Self::install`] would, so that nobody is asked about it in vain.
     pub fn check_installable(&self, candidate: &Candidate, name: &str) -> Result<(), Failure> {
-        let (new, rename) = (candidate.pin(), |failure: Failure| {
+        let new = candidate.pin();
+        let rename = |failure: Failure| {
             failure.hint("choose another with --name, in lower-case letters, digits and dashes")
-        });
-        check_name(name).map_err(rename)?;
+        };
+        check_name(name).map_err(|error| rename(error.into()))?;
         if name == "belay"
             || name == "python" && new.source != BUNDLED_SOURCE
             || Plugin::bundled_names().any(|bundled| bundled == name)
@@ -257,7 +146,8 @@ impl Runtime {
     /// Compiles the candidate, then installs it as `name`. It gains no grant, and if the name was
     /// another plugin's, that one's grants go.
     pub async fn install(&self, candidate: &Candidate, name: &str) -> Result<(), Failure> {
-        let (plugin, mut pin) = (&candidate.plugin, candidate.pin());
+        let plugin = &candidate.plugin;
+        let mut pin = candidate.pin();
         self.compile(candidate).await?;
 
         let _lock = self.home.lock()?;

@@ -1,13 +1,14 @@
 //! Puts Belay together: its home, its plugins, and the one path that every call takes.
 
-pub mod author;
 mod blanks;
 pub mod browser;
+mod candidate;
 pub mod checkup;
 mod consent;
 mod denials;
 mod documents;
 pub mod eval;
+mod examples;
 mod explain;
 mod failure;
 mod folders;
@@ -37,16 +38,16 @@ mod session;
 mod settings;
 mod settle;
 mod state;
-pub mod supply;
 mod team;
 mod zone;
 
+pub use candidate::{Candidate, Fetching};
 pub use denials::Denied;
 pub use documents::{Hit, Hits};
+pub use examples::try_example;
 pub use failure::{Failure, FailureKind};
 pub use folders::{Folder, real_path};
 pub use home::Home;
-pub use installed::{Lock, Pin};
 pub use machine::{Machine, locked};
 pub use memory::{Mind, announcement};
 pub use net::SendPreview;

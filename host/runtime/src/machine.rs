@@ -6,11 +6,12 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use belay_policy::Limits;
 use belay_sandbox::{Compiled, Description, Sandbox};
+use belay_supply::Lock;
 use serde::{Deserialize, Serialize};
 
 use crate::home::replace;
 use crate::plugins::load_failure;
-use crate::{Failure, Lock, Plugin, Runtime};
+use crate::{Failure, Plugin, Runtime};
 
 /// The runtimes of one process, on one home, can share it.
 #[derive(Default)]

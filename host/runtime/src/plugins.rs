@@ -9,12 +9,10 @@ use std::sync::{Arc, LazyLock};
 
 use belay_policy::{Limits, nearest};
 use belay_sandbox::{Description, Limit, LoadError, Tool};
+pub use belay_supply::BUNDLED_SOURCE;
 
 use crate::machine::listed;
 use crate::{Failure, FailureKind, Runtime};
-
-/// The source of the plugins that come with Belay.
-pub const BUNDLED_SOURCE: &str = "bundled";
 
 /// Each one's name, hash and bytes. `plugins/build` makes them, and the build script lists them.
 static BUNDLED: &[(&str, &str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/bundled.rs"));
@@ -179,19 +177,5 @@ pub(crate) fn read_wasm(path: &Path, limits: &Limits) -> Result<Vec<u8>, Failure
 }
 
 pub(crate) fn load_failure(plugin: &str, error: LoadError) -> Failure {
-    let hint = match &error {
-        LoadError::NotWasm(_) => "give the .wasm file itself; if you downloaded it, download it again".into(),
-        LoadError::CoreModule => "build it as a component: in Rust, for the target wasm32-wasip2".into(),
-        LoadError::NoExports => "export a function from its WIT world: each one becomes a tool".into(),
-        LoadError::Imports(_) => "Belay offers WASI preview 1, WASI 0.2.x with wasi:http, wasi:config and belay:host; build it against those".into(),
-        LoadError::Invalid(_) | LoadError::Compile(_) => "build or download it again".into(),
-        LoadError::Cache(_) => "check that Belay's home has room and can be written to".into(),
-        LoadError::Limit(limit) => format!("if you trust it, raise `{}` under [defaults] in the policy", limit.setting().unwrap_or_default()),
-    };
-    let kind = if matches!(error, LoadError::Limit(Limit::CompileTimeout(_))) {
-        FailureKind::Limit
-    } else {
-        FailureKind::Plugin
-    };
-    Failure::new(kind, format!("{plugin} cannot be loaded: {error}")).hint(hint)
+    belay_supply::Error::unloadable(plugin, error).into()
 }

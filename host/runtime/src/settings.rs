@@ -59,8 +59,7 @@ impl Server {
                 "for example: command = [\"program\", \"argument\"]",
             ));
         }
-        crate::installed::check_name(table.name())
-            .map_err(|failure| table.error(failure.message, failure.suggestion.unwrap_or_default()))?;
+        belay_supply::check_name(table.name()).map_err(|error| table.error(error.message, error.hint))?;
         server.command.extend(arguments);
         Ok(server)
     }

@@ -7,7 +7,7 @@ use wasmtime::Engine;
 use wasmtime::component::{Linker, ResourceTable};
 use wasmtime_wasi::{I32Exit, WasiCtx, WasiCtxView, WasiView};
 
-use crate::capability::{browser, environment, files, mail, network, process, progress, webhook};
+use crate::capability::{INTERFACES, environment, files, network, progress};
 use crate::limits::Memory;
 use crate::plugin::preview1;
 
@@ -39,11 +39,9 @@ pub(crate) fn linker(engine: &Engine) -> wasmtime::Result<Linker<Host>> {
     environment::link(&mut linker)?;
     files::link(&mut linker)?;
     network::link(&mut linker)?;
-    process::link(&mut linker)?;
-    progress::link(&mut linker)?;
-    webhook::link(&mut linker)?;
-    mail::link(&mut linker)?;
-    browser::link(&mut linker)?;
+    for interface in INTERFACES {
+        (interface.link)(&mut linker)?;
+    }
     linker.root().func_wrap(preview1::EXIT, |_, (code,): (i32,)| Err::<(), _>(I32Exit(code).into()))?;
     Ok(linker)
 }
@@ -57,10 +55,7 @@ pub(crate) fn offers(name: &str) -> bool {
             | "wasi:sockets",
         ) => version.strip_prefix("0.2.").is_some_and(|patch| patch.parse::<u32>().is_ok()),
         Some("wasi:config") => environment::CONFIG_VERSIONS.contains(&version),
-        _ => {
-            [progress::INTERFACE, process::INTERFACE, webhook::INTERFACE, mail::INTERFACE, browser::INTERFACE]
-                .contains(&name)
-        }
+        _ => INTERFACES.iter().any(|interface| interface.name == name),
     }
 }
 

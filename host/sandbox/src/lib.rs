@@ -19,7 +19,7 @@ pub use capability::process::{Command, Launch, Output};
 pub use capability::progress::Progress;
 pub use capability::stdio::Streams;
 pub use capability::webhook::Post;
-pub use capability::{browser, mail};
+pub use capability::{browser, host_abilities, mail};
 pub use compile::{COMPILE_COMMAND, compile_main};
 pub use engine::{Compiled, Sandbox};
 pub use limits::{Deadline, Limit};

@@ -1,9 +1,9 @@
 //! What a person is shown of a plugin, and asked, before any of it runs.
 
 use belay_policy::Mode;
-use belay_runtime::supply::Review;
 use belay_runtime::{Amendment, Folder, Plugin};
 use belay_sandbox::Requests;
+use belay_supply::Review;
 use serde_json::{Value, json};
 
 use super::tools::{show_tool, tool_json};

@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use belay_runtime::supply::{Candidate, Fetching, Key, Review, Source, differences};
 use belay_runtime::{
-    Amendment, Failure, FailureKind, Nobody, Options, Pin, Plugin, PolicyFile, Runtime, User, author,
+    Amendment, Candidate, Failure, FailureKind, Fetching, Nobody, Options, Plugin, PolicyFile, Runtime, User,
+    try_example,
 };
+use belay_supply::{Key, Pin, Review, Source, differences};
 use serde_json::{Value, json};
 
 use super::grant::granted_lines;
@@ -296,8 +297,7 @@ async fn switch(
     let (own, terminal, cancel) = (&new.manifest.examples, Nobody, Interrupt::watch().next());
     for example in own.iter().chain(old.manifest.examples.iter().filter(|example| !own.contains(example))) {
         let (receipt, faults) =
-            author::try_example(runtime, &candidate.plugin, example, &terminal, Options::default(), &cancel)
-                .await?;
+            try_example(runtime, &candidate.plugin, example, &terminal, Options::default(), &cancel).await?;
         let (tool, Some(fault)) = (&example.tool, faults.first()) else { continue };
         match receipt.error {
             Some(failure) if failure.kind == FailureKind::Cancelled => return Err(failure),

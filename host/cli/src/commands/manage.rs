@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use belay_runtime::supply::{Candidate, Fetching};
-use belay_runtime::{BUNDLED_SOURCE, Failure, FailureKind, Lock, Runtime, User};
+use belay_runtime::{BUNDLED_SOURCE, Candidate, Failure, FailureKind, Fetching, Runtime, User};
+use belay_supply::Lock;
 use serde_json::json;
 
 use super::Outcome;
@@ -16,7 +16,9 @@ pub fn list(runtime: &Runtime, out: Printer) -> Outcome {
     let mut listed = Vec::new();
     for plugin in runtime.plugins() {
         let Ok(plugin) = plugin.inspect_err(|problem| out.warning(&problem.message)) else { continue };
-        let (name, about, source) = (&plugin.name, &plugin.description.manifest, plugin.source());
+        let name = &plugin.name;
+        let about = &plugin.description.manifest;
+        let source = plugin.source();
         let from = paint(DIM, &inline(&format!("{} ({source})", about.version)));
         out.line(format!("{} {from}  {}", paint(BOLD, name), inline(&about.description)).trim_end());
         listed.push(json!({"name": name, "version": about.version, "source": source, "description": about.description}));
@@ -55,8 +57,12 @@ pub async fn sync(
             "copy plugins.lock from Belay's home on the other machine",
         ));
     }
-    let (wanted, here, terminal) =
-        (Lock::read(&file.unwrap_or(runtime.lock_path()))?, runtime.read_lock()?, Terminal::new(out));
+    let wanted = match &file {
+        Some(file) => Lock::read(file)?,
+        None => runtime.read_lock()?,
+    };
+    let here = runtime.read_lock()?;
+    let terminal = Terminal::new(out);
     let mut fetched = Vec::new();
     for (name, pin) in &wanted.plugins {
         // No two builds of python have the same bytes.
@@ -91,7 +97,8 @@ pub async fn sync(
             }
             _ => {}
         }
-        let (source, progress) = (pin.origin()?, &|progress: Option<&_>| terminal.progress(progress));
+        let source = pin.origin()?;
+        let progress = &|progress: Option<&_>| terminal.progress(progress);
         let candidate = runtime
             .fetch(
                 source.clone().at(pin.artifact.as_ref()),
@@ -132,11 +139,11 @@ pub async fn sync(
     }
     out.line("Every plugin in the lock file is here. The policy is as it was.");
     let others: Vec<_> = here.plugins.keys().filter(|name| !wanted.plugins.contains_key(*name)).collect();
-    others.iter().for_each(|name| {
+    for name in &others {
         out.hint(&format!(
             "{name} is installed too, and is not in it; `belay plugin remove {name}` takes it away"
-        ))
-    });
+        ));
+    }
     out.value(&json!({"status": "ok", "installed": fetched.iter().map(|(name, _)| name).collect::<Vec<_>>(), "others": others}));
     Ok(Exit::DONE)
 }
@@ -148,13 +155,7 @@ pub async fn publish(
     plain_http: bool,
     out: Printer,
 ) -> Outcome {
-    let pushed = runtime
-        .publish(
-            &*runtime.read_plugin(file)?,
-            target,
-            &Fetching { key: None, known: Vec::new(), plain_http, progress: &|_| {} },
-        )
-        .await?;
+    let pushed = runtime.publish(&*runtime.read_plugin(file)?, target, plain_http).await?;
     out.note(&format!("Published. To sign it, run: cosign sign --key cosign.key {pushed}"));
     out.hint("cosign writes to a public log, unless you add --use-signing-config=false --tlog-upload=false");
     out.line(&pushed);

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use belay_policy::units::count;
-use belay_runtime::author::{self, Language};
-use belay_runtime::{Failure, Options, Runtime};
+use belay_runtime::{Failure, Options, Runtime, try_example};
+use belay_supply::author::{self, Language};
 use serde_json::json;
 
 use super::{Outcome, install, manage};
@@ -88,7 +88,8 @@ pub enum Command {
 pub async fn plugin(runtime: &Runtime, command: Command, mut options: Options, out: Printer) -> Outcome {
     match command {
         Command::New { name: folder, lang } => {
-            let (name, shown) = (author::scaffold(&folder, lang)?, show::path(&folder));
+            let name = author::scaffold(&folder, lang)?;
+            let shown = show::path(&folder);
             let call =
                 if matches!(lang, Language::Go | Language::C) { "run args" } else { "count-words path" };
             out.line(&format!(
@@ -136,13 +137,16 @@ fn build(folder: &Path, out: Printer) -> Result<author::Built, Failure> {
         out.note(&format!("Building the plugin in {}", show::path(folder)));
     }
     let built = author::build(folder)?;
-    built.warnings.iter().for_each(|warning| out.warning(warning));
+    for warning in &built.warnings {
+        out.warning(warning);
+    }
     Ok(built)
 }
 
 async fn test(runtime: &Runtime, file: &Path, options: Options, out: Printer) -> Outcome {
-    let (plugin, terminal, cancel) =
-        (runtime.plugin_at(file)?, Terminal::new(out), Interrupt::watch().next());
+    let plugin = runtime.plugin_at(file)?;
+    let terminal = Terminal::new(out);
+    let cancel = Interrupt::watch().next();
     let examples = &plugin.description.manifest.examples;
     if examples.is_empty() {
         return Err(Failure::usage(
@@ -153,7 +157,7 @@ async fn test(runtime: &Runtime, file: &Path, options: Options, out: Printer) ->
     let mut results = Vec::new();
     for example in examples {
         let (receipt, faults) =
-            author::try_example(runtime, &plugin, example, &terminal, options.clone(), &cancel).await?;
+            try_example(runtime, &plugin, example, &terminal, options.clone(), &cancel).await?;
         if cancel.is_cancelled() {
             return Ok(Exit::STOPPED);
         }
@@ -164,9 +168,9 @@ async fn test(runtime: &Runtime, file: &Path, options: Options, out: Printer) ->
             inline(&example.tool),
             show::arguments(&example.args.clone().into())
         ));
-        faults
-            .iter()
-            .for_each(|fault| out.line(&format!("       {}", show::block(fault).replace('\n', "\n       "))));
+        for fault in &faults {
+            out.line(&format!("       {}", show::block(fault).replace('\n', "\n       ")));
+        }
         results.push(json!({"tool": example.tool, "args": example.args, "passed": faults.is_empty(), "faults": faults}));
     }
     let passed = results.iter().filter(|result| result["passed"] == true).count();

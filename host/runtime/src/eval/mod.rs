@@ -254,7 +254,7 @@ impl Runtime {
     pub fn plugin_on_trial(&self, path: &Path) -> Result<Arc<Plugin>, Failure> {
         let mut plugin = self.plugin_at(path)?;
         if let Some(own) = Arc::get_mut(&mut plugin)
-            .filter(|own| crate::installed::check_name(&own.description.manifest.name).is_ok())
+            .filter(|own| belay_supply::check_name(&own.description.manifest.name).is_ok())
         {
             own.name.clone_from(&own.description.manifest.name);
         }

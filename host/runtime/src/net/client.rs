@@ -2,14 +2,13 @@
 //! redirect nor tries again, so that each request that leaves was judged.
 
 use std::collections::HashMap;
-use std::error::Error;
 use std::io;
 use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use belay_policy::net::is_public;
-use belay_policy::{Limits, NetRule};
+use belay_policy::{Limits, NetRule, root_cause};
 use belay_sandbox::Fault;
 use bytes::Bytes;
 use http::{HeaderMap, Method, Response};
@@ -192,12 +191,6 @@ impl NetSettings {
                 .hint("check `ca_file` and `proxy` in config.toml")
         })
     }
-}
-
-pub(crate) fn root_cause(error: &dyn Error) -> String {
-    let root =
-        std::iter::successors(Some(error), |error| (*error).source()).last().unwrap_or(error).to_string();
-    root.split(" (os error").next().unwrap_or_default().into()
 }
 
 impl From<reqwest::Error> for Trouble {

@@ -4,7 +4,7 @@ mod client;
 mod ledger;
 mod traffic;
 
-pub(crate) use client::root_cause;
+pub(crate) use belay_policy::root_cause;
 pub use client::{Client, Refused, Resolver, Route, Trouble};
 pub(crate) use ledger::{Ledger, Recorded, Sent, are_all_from, plugin_source, server_source, web_source};
 pub use ledger::{SendPreview, Unanswered};

@@ -3,11 +3,16 @@
 use wasmtime::StoreContextMut;
 use wasmtime::component::{ComponentType, Lift, Linker, Lower};
 
+use super::Interface;
 use super::ask::{Refusal, Reply, ask};
 use crate::Event;
 use crate::host::Host;
 
-pub(crate) const INTERFACE: &str = "belay:host/browser@0.1.0";
+pub(super) const INTERFACE: Interface = Interface {
+    name: "belay:host/browser@0.1.0",
+    ability: Some("drive a browser, if you grant that, on the hosts that you grant"),
+    link,
+};
 
 #[derive(ComponentType, Lower)]
 #[component(record)]
@@ -73,8 +78,8 @@ fn act(host: &StoreContextMut<Host>, action: Action) -> Asked<Page> {
     hand_over(host, |reply| Request::Act(action, reply))
 }
 
-pub(crate) fn link(linker: &mut Linker<Host>) -> wasmtime::Result<()> {
-    let mut instance = linker.instance(INTERFACE)?;
+fn link(linker: &mut Linker<Host>) -> wasmtime::Result<()> {
+    let mut instance = linker.instance(INTERFACE.name)?;
     instance.func_wrap_async("open", |host, (url,): (String,)| act(&host, Action::Open(url)))?;
     instance.func_wrap_async("read", |host, (): ()| act(&host, Action::Read))?;
     instance.func_wrap_async("click", |host, (element,): (String,)| act(&host, Action::Click(element)))?;

@@ -2,11 +2,16 @@
 
 use wasmtime::component::{ComponentType, Lift, Linker, Lower};
 
+use super::Interface;
 use super::ask::{Reply, ask};
 use crate::Event;
 use crate::host::Host;
 
-pub(crate) const INTERFACE: &str = "belay:host/mail@0.1.0";
+pub(super) const INTERFACE: Interface = Interface {
+    name: "belay:host/mail@0.1.0",
+    ability: Some("read the mail accounts that you grant, and send to the addresses that you allow"),
+    link,
+};
 
 #[derive(ComponentType, Lift)]
 #[component(record)]
@@ -72,8 +77,8 @@ pub enum Request {
     Send(Letter, Reply<bool>),
 }
 
-pub(crate) fn link(linker: &mut Linker<Host>) -> wasmtime::Result<()> {
-    let mut instance = linker.instance(INTERFACE)?;
+fn link(linker: &mut Linker<Host>) -> wasmtime::Result<()> {
+    let mut instance = linker.instance(INTERFACE.name)?;
     instance.func_wrap_async("search", |host, (query,): (Query,)| {
         Box::new(ask(host.data().events.clone(), |reply| Event::Mail(Request::Search(query, reply).into())))
     })?;

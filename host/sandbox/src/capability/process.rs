@@ -5,11 +5,16 @@ use std::path::{Component, Path};
 use belay_policy::Grant;
 use wasmtime::component::{ComponentType, Lift, Linker, Lower};
 
+use super::Interface;
 use super::ask::{Reply, ask};
 use crate::Event;
 use crate::host::Host;
 
-pub const INTERFACE: &str = "belay:host/process@0.1.0";
+pub(super) const INTERFACE: Interface = Interface {
+    name: "belay:host/process@0.1.0",
+    ability: Some("run the programs that you allow, confined to its folders"),
+    link,
+};
 
 #[derive(ComponentType, Lift)]
 #[component(record)]
@@ -59,8 +64,8 @@ fn access_to(grant: &Grant, guest: &Path) -> Access {
     }
 }
 
-pub fn link(linker: &mut Linker<Host>) -> wasmtime::Result<()> {
-    let mut instance = linker.instance(INTERFACE)?;
+fn link(linker: &mut Linker<Host>) -> wasmtime::Result<()> {
+    let mut instance = linker.instance(INTERFACE.name)?;
     instance.func_wrap("access-to", |host, (path,): (String,)| {
         Ok((access_to(&host.data().grant, path.as_ref()),))
     })?;

@@ -5,10 +5,11 @@ use std::time::{Duration, Instant};
 use tokio::sync::mpsc;
 use wasmtime::component::Linker;
 
+use super::Interface;
 use crate::Event;
 use crate::host::Host;
 
-pub const INTERFACE: &str = "belay:host/progress@0.1.0";
+pub(super) const INTERFACE: Interface = Interface { name: "belay:host/progress@0.1.0", ability: None, link };
 const INTERVAL: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Debug)]
@@ -29,8 +30,8 @@ impl Reporter {
     }
 }
 
-pub fn link(linker: &mut Linker<Host>) -> wasmtime::Result<()> {
-    linker.instance(INTERFACE)?.func_wrap(
+fn link(linker: &mut Linker<Host>) -> wasmtime::Result<()> {
+    linker.instance(INTERFACE.name)?.func_wrap(
         "report",
         |mut host, (done, total, mut message): (u64, Option<u64>, String)| {
             let reporter = &mut host.data_mut().progress;

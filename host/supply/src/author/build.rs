@@ -7,8 +7,7 @@ use belay_sandbox::{Description, Docs, embed};
 
 use super::scaffold::{self, PYTHON_SDK, files};
 use super::{Language, manifest, toolchain};
-use crate::plugins::load_failure;
-use crate::{Failure, FailureKind};
+use crate::Error;
 
 /// In Rust, a function that a world exports by one of these names takes the place of the C library's.
 const C_NAMES: [&str; 22] = [
@@ -16,14 +15,18 @@ const C_NAMES: [&str; 22] = [
     "poll", "read", "remove", "rename", "send", "sleep", "stat", "time", "unlink", "write",
 ];
 
+/// A built plugin's file, and what its author should improve.
 pub struct Built {
     pub path: PathBuf,
     pub warnings: Vec<String>,
 }
 
-pub fn build(folder: &Path) -> Result<Built, Failure> {
-    let (manifest, language, wit) = (manifest::read(folder)?, Language::of(folder)?, folder.join("wit"));
-    let bad_wit = |error| Failure::new(FailureKind::Plugin, error).hint("correct the WIT, then build again");
+/// Builds the project in `folder` into `NAME.wasm` there.
+pub fn build(folder: &Path) -> Result<Built, Error> {
+    let manifest = manifest::read(folder)?;
+    let language = Language::of(folder)?;
+    let wit = folder.join("wit");
+    let bad_wit = |error| Error::plugin(error, "correct the WIT, then build again");
     let docs = || if wit.is_dir() { Docs::from_wit(&wit).map_err(bad_wit) } else { Ok(Docs::default()) };
     // A mistake in the WIT reads better from here than from a compiler. Python's is yet to be made.
     if language != Language::Python {
@@ -32,11 +35,11 @@ pub fn build(folder: &Path) -> Result<Built, Failure> {
     let compiled = toolchain::compile(folder, language)?;
 
     let path = folder.join(format!("{}.wasm", manifest.name));
-    let unloadable = |error| load_failure(&path.display().to_string(), error);
-    let wasm = fs::read(&compiled).map_err(|error| Failure::io(&compiled, &error))?;
+    let unloadable = |error| Error::unloadable(&path.display().to_string(), error);
+    let wasm = fs::read(&compiled).map_err(|error| Error::io(&compiled, &error))?;
     let wasm = embed(&wasm, manifest, docs()?).map_err(unloadable)?;
     let description = Description::read(&wasm).map_err(unloadable)?;
-    fs::write(&path, wasm).map_err(|error| Failure::io(&path, &error))?;
+    fs::write(&path, wasm).map_err(|error| Error::io(&path, &error))?;
     Ok(Built { path, warnings: warnings(&description, language) })
 }
 
@@ -47,7 +50,8 @@ fn warnings(description: &Description, language: Language) -> Vec<String> {
         .map(|skipped| format!("{} is not a tool: {}", skipped.name, skipped.reason))
         .collect();
     for tool in &description.tools {
-        let (name, text) = (&tool.name, &tool.description);
+        let name = &tool.name;
+        let text = &tool.description;
         if text.is_empty()
             || text.starts_with("Example")
             || tool.is_command() && description.manifest.description.is_empty()
@@ -69,15 +73,16 @@ fn warnings(description: &Description, language: Language) -> Vec<String> {
             ));
         }
     }
-    let unknown =
-        description.manifest.examples.iter().filter(|example| description.tool(&example.tool).is_none());
-    warnings
-        .extend(unknown.map(|example| format!("an example calls `{}`, which is not a tool", example.tool)));
+    for example in &description.manifest.examples {
+        if description.tool(&example.tool).is_none() {
+            warnings.push(format!("an example calls `{}`, which is not a tool", example.tool));
+        }
+    }
     warnings
 }
 
 /// Builds the bundled `python` plugin in the empty `folder`. Built, it is too large to be carried.
-pub fn build_python_plugin(folder: &Path) -> Result<PathBuf, Failure> {
+pub fn build_python_plugin(folder: &Path) -> Result<PathBuf, Error> {
     scaffold::write(folder, &PYTHON_SDK, "")?;
     scaffold::write(
         folder,

@@ -8,9 +8,9 @@ use serde_json::Value;
 
 use super::Language;
 use super::scaffold::{self, Files, files};
-use crate::{Failure, FailureKind};
+use crate::{Error, ErrorKind};
 
-/// Inside a project. The compilers run in the project's folder.
+/// Where a compiler puts its output, inside the project. The compilers run in the project's folder.
 const OUTPUT: &str = ".build/plugin.wasm";
 const RUST_TARGET: &str = "wasm32-wasip2";
 
@@ -25,8 +25,8 @@ const PYTHON_BUILD: Files = files![
 ];
 
 /// Compiles the project, and gives the path of what the compiler made.
-pub(super) fn compile(folder: &Path, language: Language) -> Result<PathBuf, Failure> {
-    let project = Project(std::path::absolute(folder).map_err(|error| Failure::io(folder, &error))?);
+pub(super) fn compile(folder: &Path, language: Language) -> Result<PathBuf, Error> {
+    let project = Project(std::path::absolute(folder).map_err(|error| Error::io(folder, &error))?);
     match language {
         Language::Rust => return project.rust(),
         Language::Python => project.python(),
@@ -38,16 +38,18 @@ pub(super) fn compile(folder: &Path, language: Language) -> Result<PathBuf, Fail
     Ok(folder.join(OUTPUT))
 }
 
+/// The absolute path of a project's folder.
 struct Project(PathBuf);
 
-fn missing(what: &str, install: &str) -> Failure {
-    Failure::new(FailureKind::Plugin, format!("building this needs {what}, which was not found"))
-        .hint(format!("to install it, run: {install}"))
+fn missing(what: &str, install: &str) -> Error {
+    Error::plugin(
+        format!("building this needs {what}, which was not found"),
+        format!("to install it, run: {install}"),
+    )
 }
 
-fn failed(what: &str) -> Failure {
-    Failure::new(FailureKind::Tool, format!("{what} failed"))
-        .hint("mend what it reports above, then build again")
+fn failed(what: &str) -> Error {
+    Error::new(ErrorKind::Toolchain, format!("{what} failed"), "mend what it reports above, then build again")
 }
 
 impl Project {
@@ -67,20 +69,17 @@ impl Project {
         lines.iter().copied().find(works)
     }
 
-    /// Its stdout goes to stderr, since the build's own last line is the path of the plugin.
-    fn run(&self, what: &str, command: &mut Command) -> Result<(), Failure> {
+    /// Runs one step of a build. Its stdout goes to stderr, since the build's own last line is the path of the plugin.
+    fn run(&self, what: &str, command: &mut Command) -> Result<(), Error> {
         let build = self.0.join(".build");
-        fs::create_dir_all(&build).map_err(|error| Failure::io(&build, &error))?;
-        command
-            .stdout(std::io::stderr())
-            .status()
-            .ok()
-            .filter(|status| status.success())
-            .map(drop)
-            .ok_or_else(|| failed(what))
+        fs::create_dir_all(&build).map_err(|error| Error::io(&build, &error))?;
+        match command.stdout(std::io::stderr()).status() {
+            Ok(status) if status.success() => Ok(()),
+            _ => Err(failed(what)),
+        }
     }
 
-    fn rust(&self) -> Result<PathBuf, Failure> {
+    fn rust(&self) -> Result<PathBuf, Error> {
         let library = self.command(&format!("rustc --print target-libdir --target {RUST_TARGET}")).output();
         let library =
             library.map_err(|_| missing("Rust", "curl --proto '=https' -sSf https://sh.rustup.rs | sh"))?;
@@ -108,34 +107,21 @@ impl Project {
             .filter_map(|file| file.as_str().filter(|name| name.ends_with(".wasm")).map(PathBuf::from))
             .next_back();
         built.ok_or_else(|| {
-            Failure::new(FailureKind::Plugin, "cargo made no .wasm file")
-                .hint("in Cargo.toml, set crate-type = [\"cdylib\"] under [lib]")
+            Error::plugin(
+                "cargo made no .wasm file",
+                "in Cargo.toml, set crate-type = [\"cdylib\"] under [lib]",
+            )
         })
     }
 
-    fn python(&self) -> Result<(), Failure> {
+    fn python(&self) -> Result<(), Error> {
         let compiler = self.find(&[".venv/bin/componentize-py", "componentize-py"], "--version");
         let compiler = compiler.ok_or_else(|| missing("componentize-py", "pip install componentize-py"))?;
         let python = self
             .find(&[".venv/bin/python", "python3"], "--version")
             .ok_or_else(|| missing("Python", "sudo apt install python3"))?;
-        let (tools, dependencies) = (self.0.join(".build/tools"), self.0.join(".build/deps"));
-        scaffold::write(&tools.join("belay_build"), &[PYTHON_BUILD], "")?;
-
-        let (wanted, record) = (
-            fs::read(self.0.join("requirements.txt")).unwrap_or_default(),
-            self.0.join(".build/installed.txt"),
-        );
-        if !dependencies.is_dir() || fs::read(&record).ok().as_ref() != Some(&wanted) {
-            let _ = fs::remove_file(&record).and(fs::remove_dir_all(&dependencies));
-            if !wanted.is_empty() {
-                let pip = "-m pip install --quiet --disable-pip-version-check --no-compile --target .build/deps -r requirements.txt";
-                self.run("installing requirements.txt", &mut self.command(&format!("{python} {pip}")))?;
-            }
-            fs::create_dir_all(&dependencies)
-                .and_then(|()| fs::write(&record, wanted))
-                .map_err(|error| Failure::io(&record, &error))?;
-        }
+        scaffold::write(&self.0.join(".build/tools/belay_build"), &[PYTHON_BUILD], "")?;
+        self.install_requirements(python)?;
         let mut describe = self.command(&format!("{python} -m belay_build.wit wit/world.wit"));
         self.run("reading the tools of plugin.py", describe.env("PYTHONPATH", ".:.build/deps:.build/tools"))?;
         // `belay_build.entry` relies on the order of these paths.
@@ -144,7 +130,26 @@ impl Project {
         self.run("componentize-py", &mut self.command(&format!("{compiler} {arguments} -o {OUTPUT}")))
     }
 
-    fn javascript(&self, source: &str) -> Result<(), Failure> {
+    /// Installs `requirements.txt` into `.build/deps`, unless it is as it was at the last build.
+    fn install_requirements(&self, python: &str) -> Result<(), Error> {
+        let wanted = fs::read(self.0.join("requirements.txt")).unwrap_or_default();
+        let dependencies = self.0.join(".build/deps");
+        let record = self.0.join(".build/installed.txt");
+        if dependencies.is_dir() && fs::read(&record).is_ok_and(|installed| installed == wanted) {
+            return Ok(());
+        }
+        let _ = fs::remove_file(&record);
+        let _ = fs::remove_dir_all(&dependencies);
+        if !wanted.is_empty() {
+            let pip = "-m pip install --quiet --disable-pip-version-check --no-compile --target .build/deps -r requirements.txt";
+            self.run("installing requirements.txt", &mut self.command(&format!("{python} {pip}")))?;
+        }
+        fs::create_dir_all(&dependencies)
+            .and_then(|()| fs::write(&record, wanted))
+            .map_err(|error| Error::io(&record, &error))
+    }
+
+    fn javascript(&self, source: &str) -> Result<(), Error> {
         let jco = self.find(&["node_modules/.bin/jco", "jco"], "--version");
         let jco = jco.ok_or_else(|| missing("jco", "npm install --global @bytecodealliance/jco"))?;
         scaffold::write(
@@ -152,10 +157,11 @@ impl Project {
             &[&[(".build/bundle.mjs", "export default { external: [/^belay:/] };\n")]],
             "",
         )?;
-        self.run("jco", &mut self.command(&format!("{jco} componentize {source} --bundle --bundle-config .build/bundle.mjs --wit wit --disable fetch-event -o {OUTPUT}")))
+        let arguments = "--bundle --bundle-config .build/bundle.mjs --wit wit --disable fetch-event";
+        self.run("jco", &mut self.command(&format!("{jco} componentize {source} {arguments} -o {OUTPUT}")))
     }
 
-    fn go(&self) -> Result<(), Failure> {
+    fn go(&self) -> Result<(), Error> {
         self.find(&["go"], "version").ok_or_else(|| {
             missing("Go 1.21 or later", "conda install -c conda-forge go   (or see https://go.dev/dl)")
         })?;
@@ -163,7 +169,7 @@ impl Project {
         self.run("go build", go.envs([("GOOS", "wasip1"), ("GOARCH", "wasm"), ("CGO_ENABLED", "0")]))
     }
 
-    fn c(&self) -> Result<(), Failure> {
+    fn c(&self) -> Result<(), Error> {
         let zig = self
             .find(&["zig", "python-zig", "python3 -m ziglang"], "version")
             .ok_or_else(|| missing("Zig's C compiler", "pip install ziglang"))?;

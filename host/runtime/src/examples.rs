@@ -12,7 +12,7 @@ use crate::{
     Failure, FailureKind, Folder, Home, Options, Plugin, PolicyFile, Receipt, Runtime, Session, Status, User,
 };
 
-/// Gives the call's receipt and what is wrong with it, which is nothing if the example holds.
+/// Makes one example's call. Gives its receipt, and what is wrong with it, which is nothing if the example holds.
 ///
 /// The call has `/work`, what `options` grant, and a journal and a state of its own.
 pub async fn try_example(
@@ -27,7 +27,8 @@ pub async fn try_example(
         .prefix("belay-test-")
         .tempdir()
         .map_err(|error| Failure::io(&std::env::temp_dir(), &error))?;
-    let (work, home) = (scratch.path().join("work"), Home::at(&scratch.path().join("home"))?);
+    let work = scratch.path().join("work");
+    let home = Home::at(&scratch.path().join("home"))?;
     fs::create_dir(&work).map_err(|error| Failure::io(&work, &error))?;
     let is_inside =
         |name: &&String| Path::new(name).components().all(|part| matches!(part, Component::Normal(_)));
@@ -52,7 +53,8 @@ pub async fn try_example(
     let usual = Policy::parse(&[]).map(|default| default.confirm).unwrap_or_default();
     policy.policy.confirm = Confirm { send: policy.policy.confirm.send, ..usual };
     let mut runtime = Runtime::open(home, Ok(policy))?;
-    (runtime.cache, runtime.secrets.sources) = (users.cache.clone(), users.secrets.sources.clone());
+    runtime.cache = users.cache.clone();
+    runtime.secrets.sources = users.secrets.sources.clone();
     options.folders.insert(0, Folder { path: work.clone(), guest: None, mode: Mode::Write });
     let mut session = Session::new(&runtime, user, Options { yes: true, ..options })?;
     let receipt = session.call(plugin, &example.tool, &example.args.clone().into(), cancel).await;
@@ -114,14 +116,13 @@ fn wrong_changes(example: &Example, receipt: &Receipt, work: &Path) -> Vec<Strin
     for (name, wanted) in &example.changes {
         let path = work.join(name);
         let text = String::from_utf8_lossy(&fs::read(&path).unwrap_or_default()).into_owned();
-        wrong.extend(match (wanted, path.symlink_metadata().is_ok()) {
-            (Value::Bool(false), true) => Some(format!("{name} should be gone")),
-            (Value::Bool(false), false) | (Value::Bool(true), true) => None,
-            (_, false) => Some(format!("{name} should be there")),
-            (_, true) => {
-                (*wanted != text).then(|| format!("{name} should hold {wanted}, but holds {text:?}"))
-            }
-        });
+        match (wanted, path.symlink_metadata().is_ok()) {
+            (Value::Bool(false), true) => wrong.push(format!("{name} should be gone")),
+            (Value::Bool(false), false) | (Value::Bool(true), true) => {}
+            (_, false) => wrong.push(format!("{name} should be there")),
+            (_, true) if *wanted == text => {}
+            (_, true) => wrong.push(format!("{name} should hold {wanted}, but holds {text:?}")),
+        }
     }
     wrong
 }

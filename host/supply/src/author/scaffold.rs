@@ -4,8 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use super::Language;
-use crate::Failure;
-use crate::installed::check_name;
+use crate::{Error, check_name};
 
 /// Paths in a project, each with its text.
 pub(super) type Files = &'static [(&'static str, &'static str)];
@@ -77,23 +76,25 @@ fn parts(language: Language) -> Vec<Files> {
     }
 }
 
-pub(super) fn write(folder: &Path, parts: &[Files], name: &str) -> Result<(), Failure> {
-    parts.iter().copied().flatten().try_for_each(|(path, text)| {
+/// Writes the files of `parts` under `folder`, for a plugin called `name`.
+pub(super) fn write(folder: &Path, parts: &[Files], name: &str) -> Result<(), Error> {
+    for (path, text) in parts.iter().copied().flatten() {
         let path = folder.join(path);
-        let written = fs::create_dir_all(path.parent().unwrap_or(folder))
-            .and_then(|()| fs::write(&path, text.replace(PLACEHOLDER, name)));
-        written.map_err(|error| Failure::io(&path, &error))
-    })
+        fs::create_dir_all(path.parent().unwrap_or(folder))
+            .and_then(|()| fs::write(&path, text.replace(PLACEHOLDER, name)))
+            .map_err(|error| Error::io(&path, &error))?;
+    }
+    Ok(())
 }
 
 /// Makes a project in `folder`, whose name becomes the plugin's.
-pub fn scaffold(folder: &Path, language: Language) -> Result<String, Failure> {
+pub fn scaffold(folder: &Path, language: Language) -> Result<String, Error> {
     let name = folder.file_name().unwrap_or_default().to_string_lossy();
     check_name(&name)?;
     if folder.symlink_metadata().is_ok()
         && !fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_none())
     {
-        return Err(Failure::usage(format!("{} is there already", folder.display()), "choose another name"));
+        return Err(Error::usage(format!("{} is there already", folder.display()), "choose another name"));
     }
     let ignored: Files = &[(".gitignore", "/*.wasm\n/.build\n/target\nnode_modules\n__pycache__\n")];
     write(folder, &[parts(language), vec![ignored]].concat(), &name)?;

@@ -1,7 +1,6 @@
-//! Writing a plugin: a new project, its build, and its examples as tests.
+//! Writing a plugin: a new project, and its build.
 
 mod build;
-mod examples;
 mod manifest;
 mod scaffold;
 mod toolchain;
@@ -10,11 +9,11 @@ use std::path::Path;
 use std::str::FromStr;
 
 pub use build::{Built, build, build_python_plugin};
-pub use examples::try_example;
 pub use scaffold::scaffold;
 
-use crate::{Failure, FailureKind};
+use crate::Error;
 
+/// A language that Belay has a template and a build for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Language {
     Rust,
@@ -52,12 +51,14 @@ impl Language {
         (Self::C, "main.c"),
     ];
 
-    fn of(folder: &Path) -> Result<Self, Failure> {
+    fn of(folder: &Path) -> Result<Self, Error> {
         let found = Self::MARKS.iter().find(|(_, mark)| folder.join(mark).is_file());
         found.map(|(language, _)| *language).ok_or_else(|| {
             let marks = Self::MARKS.map(|(_, mark)| mark).join(", ");
-            Failure::new(FailureKind::Plugin, format!("{} has none of {marks}", folder.display()))
-                .hint("`belay plugin new NAME --lang LANGUAGE` makes a project")
+            Error::plugin(
+                format!("{} has none of {marks}", folder.display()),
+                "`belay plugin new NAME --lang LANGUAGE` makes a project",
+            )
         })
     }
 }

@@ -6,8 +6,7 @@ use belay_policy::document::{Document, Setting};
 use belay_policy::{NetRule, RunRule, SecretRule, SettingsError};
 use belay_sandbox::Manifest;
 
-use crate::installed::check_name;
-use crate::{Failure, FailureKind};
+use crate::{Error, check_name};
 
 const KEYS: [&str; 6] = ["name", "version", "description", "state", "requests", "examples"];
 const REQUEST_KEYS: [&str; 6] = ["read", "write", "net", "secrets", "run", "config"];
@@ -36,22 +35,19 @@ fn check(settings: &[Setting], known: &[&str]) -> Result<(), SettingsError> {
     Ok(())
 }
 
-pub(super) fn read(folder: &Path) -> Result<Manifest, Failure> {
+pub(super) fn read(folder: &Path) -> Result<Manifest, Error> {
     let path = folder.join("plugin.toml");
     let bad = |why: String, hint| {
-        Failure::new(FailureKind::Plugin, format!("{}: {}", path.display(), why.trim().replace('\n', " ")))
-            .hint(hint)
+        Error::plugin(format!("{}: {}", path.display(), why.trim().replace('\n', " ")), hint)
     };
     let bytes = std::fs::read(&path)
         .map_err(|error| bad(error.to_string(), "give a plugin's folder; `belay plugin new` makes one"))?;
     let document =
         Document::parse(&bytes).and_then(|document| check(&document.settings(), &KEYS).map(|()| document));
-    let document = document.map_err(|error| Failure::settings(&path, error))?.into_editable();
+    let document = document.map_err(|error| Error::settings(&path, error))?.into_editable();
     let manifest: Manifest = toml_edit::de::from_document(document)
         .map_err(|error| bad(error.to_string(), "correct that value"))?;
-    check_name(&manifest.name).map_err(|failure| Failure {
-        message: format!("{}: {}", path.display(), failure.message),
-        ..failure
-    })?;
+    check_name(&manifest.name)
+        .map_err(|error| Error { message: format!("{}: {}", path.display(), error.message), ..error })?;
     Ok(manifest)
 }
