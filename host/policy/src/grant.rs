@@ -61,6 +61,8 @@ pub struct Grant {
     protect: Patterns,
     /// Folded paths of Belay's own files.
     private: Vec<PathBuf>,
+    /// Folded paths of the user's files that it must not reach either.
+    withheld: Vec<PathBuf>,
     /// The plugin's own folder, which lies among Belay's.
     state: Option<Mount>,
     /// The folders that it was given, and that lie outside a ceiling's.
@@ -107,6 +109,7 @@ impl Grant {
             hide: policy.hide.clone(),
             protect: policy.protect.clone(),
             private: private.iter().map(|path| fold(path).into()).collect(),
+            withheld: Vec::new(),
             state: None,
             left_out: Vec::new(),
             ceilings: Vec::new(),
@@ -169,9 +172,20 @@ impl Grant {
 
     /// Takes these real paths out of the grant, as if they were Belay's own.
     pub fn withhold(&mut self, paths: &[PathBuf]) {
-        self.private.extend(paths.iter().map(|path| fold(path).into()));
+        self.withheld.extend(paths.iter().map(|path| fold(path).into()));
         let mounts = std::mem::take(&mut self.mounts);
         self.mounts = mounts.into_iter().filter(|mount| !self.is_private(&mount.real)).collect();
+    }
+
+    /// The same folders with only Belay's own files hidden. It is for the host to read, and never for a plugin.
+    pub fn unhidden(&self) -> Self {
+        Self {
+            hide: Patterns::default(),
+            withheld: Vec::new(),
+            ceilings: Vec::new(),
+            parts: Vec::new(),
+            ..self.clone()
+        }
     }
 
     /// Keeps to `part`. The mounts stay where they are, since patterns are anchored there.
@@ -240,10 +254,14 @@ impl Grant {
         self.state.as_ref().is_some_and(|state| holds(&state.real, path))
     }
 
-    /// Whether `path` is one of Belay's own files.
+    fn private_paths(&self) -> impl Iterator<Item = &PathBuf> {
+        self.private.iter().chain(&self.withheld)
+    }
+
+    /// Whether `path` is one of Belay's own files, or is withheld like them.
     pub fn is_private(&self, path: &Path) -> bool {
         let folded = fold(path);
-        self.private.iter().any(|private| holds(private, folded.as_ref()))
+        self.private_paths().any(|private| holds(private, folded.as_ref()))
     }
 
     /// Each root that holds `path`, with the folded path below it.
@@ -270,7 +288,7 @@ impl Grant {
         let ends_in = |path: &Path, name: &[u8]| path.as_os_str().as_bytes().ends_with(name);
         !(self.hide.may_match(&folded)
             || self.protect.may_match(&folded)
-            || self.private.iter().any(|private| ends_in(private, folded.as_bytes()))
+            || self.private_paths().any(|private| ends_in(private, folded.as_bytes()))
             || self.mounts.iter().chain(&self.state).any(|mount| ends_in(&mount.real, name.as_bytes())))
             && self.ceilings.iter().all(|ceiling| ceiling.is_plain(name))
             && self.parts.iter().flatten().all(|(root, _)| root == "/")
@@ -298,7 +316,7 @@ impl Grant {
     pub fn is_pinned(&self, path: &Path) -> bool {
         let folded = fold(path);
         self.mounts.iter().chain(&self.state).any(|mount| holds(path, &mount.real))
-            || self.private.iter().any(|private| holds(folded.as_ref(), private))
+            || self.private_paths().any(|private| holds(folded.as_ref(), private))
             || self.ceilings.iter().any(|ceiling| ceiling.is_pinned(path))
             || self.parts.iter().flatten().any(|(root, _)| root != path && holds(path, root))
     }

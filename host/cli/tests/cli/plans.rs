@@ -64,7 +64,7 @@ fn each_kind_of_check_can_pass_and_fail() {
         (r#"my notes/wide.txt contains "one\ntwo""#, "a.txt contains 2"),
         ("*/*.txt lacks three", "*.png lacks 2"),
         ("~/work/a.txt equals 1", "*/wide.txt equals one"),
-        ("/work/* counts 3", "*.txt counts 2"),
+        ("/work/*.png counts 1", "*.txt counts 2"),
     ] {
         assert_eq!(
             world.json(&format!("belay run --read work go --expect '{holds}'"))["ending"],
@@ -78,6 +78,40 @@ fn each_kind_of_check_can_pass_and_fail() {
         (".env contains KEY", "hidden"),
     ] {
         world.run(&format!("belay run --read work go --expect '{check}'")).ends(2, words);
+    }
+}
+
+#[test]
+fn a_check_does_not_pass_on_what_it_cannot_see() {
+    let (world, _model) = scripted([says("Done.")]);
+    for name in ["old/server.pem", "old/notes.md", ".ssh/config.bak", "é[1]{a}.log", "../other/a.md"] {
+        world.write(&format!("work/{name}"), "x");
+    }
+    world.ok("mkdir work/links; touch work/links/a.md; ln -s ../../other/a.md work/links/b.md");
+    let run = |check: &str| world.run(&format!("belay run --read work go --expect '{check}'"));
+    for check in
+        ["**/*.pem is absent", "**/*.bak is absent", "old/* counts 1", "old/* lacks y", "old/s* counts 0"]
+    {
+        let ran = run(check).ends(1, "covers hidden entries");
+        assert!(!ran.stderr.contains("server") && !ran.stderr.contains("config.bak"), "{ran:?}");
+    }
+    run("links/*.md lacks y").ends(1, "b.md cannot be read");
+    for check in ["**/*.tmp is absent", "old/t*.pem is absent", "old/*.md lacks y", "?[1]{a}.* counts 1"] {
+        run(check).ends(0, "");
+    }
+}
+
+#[test]
+fn a_plans_check_cannot_spell_a_hidden_name() {
+    let exit_code = |check: &str| {
+        let (world, _model) = scripted([plans(&["guess"], json!({"checks": [check]})), says("Done.")]);
+        world.write("work/server.pem", "x");
+        world.run("belay run --write work go").code
+    };
+    for (right, wrong, code) in [("s*.pem", "t*.pem", 1), ("s*", "t*", 0), ("*r.p*", "*q.p*", 0)] {
+        for guess in [right, wrong] {
+            assert_eq!(exit_code(&format!("/work/{guess} is absent")), Some(code), "{guess}");
+        }
     }
 }
 

@@ -1,107 +1,204 @@
 //! Judges a check on the files as they are.
 
+use std::io::ErrorKind;
+
 use belay_agent::{Check, Test};
-use belay_journal::{FsError, Kind};
+use belay_journal::{FsError, Kind, Refusal};
+use wildmatch::WildMatch;
 
 use super::look::Look;
 use crate::{Failure, Secrets, Session, real_path};
 
 const LARGEST: usize = 64 << 20;
+const WILDCARDS: [char; 2] = ['*', '?'];
 
 /// Whether `name` fits `pattern`, in which a `*` stands for any letters and a `?` for one.
 pub(crate) fn fits(pattern: &str, name: &str) -> bool {
-    let name: Vec<_> = name.chars().collect();
-    // Whether the pattern so far can take each number of the name's letters.
-    let mut can_take: Vec<_> = (0..=name.len()).map(|count| count == 0).collect();
-    for wanted in pattern.chars() {
-        let first = can_take.iter().position(|can| *can).unwrap_or(usize::MAX);
-        let takes = |count: usize| match wanted {
-            '*' => count >= first,
-            _ => count > 0 && can_take[count - 1] && (wanted == '?' || wanted == name[count - 1]),
-        };
-        can_take = (0..=name.len()).map(takes).collect();
+    WildMatch::new(pattern).matches(name)
+}
+
+/// The entries that a path with wildcards stands for.
+#[derive(Default)]
+struct Matches {
+    paths: Vec<String>,
+    /// Why there may be more: the first place that could not be read.
+    gap: Option<String>,
+}
+
+impl Matches {
+    /// Records a failure to read `path`, unless it shows that nothing is there.
+    fn note(&mut self, path: &str, error: &FsError) {
+        if !is_missing(error) {
+            self.gap.get_or_insert_with(|| unreadable(path, error));
+        }
     }
-    can_take[name.len()]
+}
+
+fn is_missing(error: &FsError) -> bool {
+    matches!(error, FsError::Os(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory))
+}
+
+fn unreadable(path: &str, error: &FsError) -> String {
+    match error {
+        FsError::Denied(_) => {
+            format!("{path} cannot be read: it leads to what is hidden, or out of the grant")
+        }
+        error => format!("{path} cannot be read: {error}"),
+    }
 }
 
 impl Look {
-    /// Every entry that the path matches. What cannot be seen is not thereby absent.
-    fn matches(&mut self, pattern: &str) -> Result<Vec<String>, String> {
+    fn inside(&mut self, folder: &str, found: &mut Matches) -> Vec<(String, Kind)> {
+        self.list(folder).inspect_err(|error| found.note(folder, error)).unwrap_or_default()
+    }
+
+    /// Every visible entry that the path matches. Fails if it names a hidden one outright.
+    fn matches(&mut self, pattern: &str) -> Result<Matches, String> {
+        let mut found = Matches::default();
         let mut paths = vec![String::new()];
         for part in self.absolute(pattern).split('/').filter(|part| !part.is_empty()) {
             if part == "**" {
                 let mut at = 0;
                 while let Some(folder) = paths.get(at).cloned() {
-                    let inside = self.entries(&folder).into_iter().filter(|(_, kind)| *kind == Kind::Folder);
-                    paths.extend(inside.map(|(name, _)| format!("{folder}/{name}")));
+                    for (name, kind) in self.inside(&folder, &mut found) {
+                        if kind == Kind::Folder {
+                            paths.push(format!("{folder}/{name}"));
+                        }
+                    }
                     at += 1;
                 }
                 continue;
             }
-            let mut next = Vec::new();
-            for folder in &paths {
-                let names = if part.contains(['*', '?']) { self.names(folder) } else { vec![part.into()] };
-                for path in
-                    names.iter().filter(|name| fits(part, name)).map(|name| format!("{folder}/{name}"))
-                {
-                    match self.find(&path, false) {
-                        Ok(_) => next.push(path),
-                        Err(FsError::Denied(_)) => {
-                            return Err(format!("{path} is hidden, or outside the folders of this run"));
-                        }
-                        Err(_) => {}
+            let wanted = WildMatch::new(part);
+            for folder in std::mem::take(&mut paths) {
+                if part.contains(WILDCARDS) {
+                    let names = self.inside(&folder, &mut found).into_iter().map(|(name, _)| name);
+                    paths.extend(
+                        names.filter(|name| wanted.matches(name)).map(|name| format!("{folder}/{name}")),
+                    );
+                    continue;
+                }
+                let path = format!("{folder}/{part}");
+                match self.find(&path, false) {
+                    Ok(_) => paths.push(path),
+                    Err(FsError::Denied(_)) => {
+                        return Err(format!("{path} is hidden, or outside the folders of this run"));
                     }
+                    Err(error) => found.note(&path, &error),
                 }
             }
-            paths = next;
         }
         paths.sort();
         paths.dedup();
-        Ok(paths)
+        Ok(Matches { paths, ..found })
     }
 
-    /// Says what is so instead, if the check fails. Secrets are blanked first, or checks could spell them out.
-    pub fn judge(&mut self, check: &Check, secrets: &Secrets) -> Result<(), String> {
-        let paths = self.matches(&check.path)?;
-        let (wanted, is_whole) = match (&check.test, &paths[..]) {
-            (Test::Passes, _) => return Err("a command cannot be judged on files".into()),
-            (Test::Counts(count), _) if paths.len() == *count => return Ok(()),
-            (Test::Counts(_), _) => return Err(format!("it counts {}", paths.len())),
-            (Test::IsAbsent, []) | (Test::Exists, [_, ..]) => return Ok(()),
-            (Test::IsAbsent, [first, ..]) => return Err(format!("{first} is there")),
-            (_, []) => return Err("nothing is there".into()),
-            (Test::Contains(text) | Test::Lacks(text), _) => (text.as_str(), false),
-            (Test::Equals(text), _) => (text.trim(), true),
+    fn is_hidden(&mut self, path: &str) -> bool {
+        matches!(self.find(path, false), Err(FsError::Denied(denial)) if denial.refusal == Refusal::Hidden)
+    }
+
+    /// A wider pattern that keeps no letters to spell a name with: `/d/a*/tax-?.pem` gives `/d/*/*.pem`.
+    ///
+    /// `None` if nothing in its last name points at what is hidden, as with `draft-*`.
+    fn blurred(&mut self, pattern: &str) -> Option<String> {
+        let pattern = self.absolute(pattern);
+        let (fixed, rest) = pattern.split_at(pattern[..pattern.find(WILDCARDS)?].rfind('/')?);
+        let mut parts: Vec<_> = rest.split('/').filter(|part| !part.is_empty()).collect();
+        let name = parts.pop()?;
+        let letters = name.replace(WILDCARDS, "");
+        let name = match name.rsplit_once('.') {
+            Some((_, extension)) if !extension.contains(WILDCARDS) => format!("*.{extension}"),
+            _ if letters.is_empty() || self.is_hidden(&format!("{fixed}/{letters}")) => "*".into(),
+            _ => return None,
         };
-        let mut holders = Vec::new();
-        for path in &paths {
-            let text = match self.text(path, LARGEST) {
-                Ok((text, true)) => secrets.blank(&text),
+        let folders: String = parts.iter().map(|part| if *part == "**" { "**/" } else { "*/" }).collect();
+        Some(format!("{fixed}/{folders}{name}"))
+    }
+
+    /// The first of `paths` whose text `is_wanted`. A file that cannot be read counts only if `must_read_all`,
+    /// or if it is the only one. Secrets are blanked first, or checks could spell them out.
+    fn holder<'p>(
+        &mut self,
+        paths: &'p [String],
+        must_read_all: bool,
+        secrets: &Secrets,
+        is_wanted: impl Fn(&str) -> bool,
+    ) -> Result<Option<&'p String>, String> {
+        for path in paths {
+            match self.text(path, LARGEST) {
+                Ok((text, true)) if is_wanted(&secrets.blank(&text)) => return Ok(Some(path)),
+                Ok((_, true)) => {}
                 Ok(_) => return Err(format!("{path} is larger than the 64 MiB that a check reads")),
-                Err(_) if paths.len() > 1 => continue,
-                Err(error) => {
-                    return Err(format!(
-                        "{path} cannot be read: {}",
-                        if let FsError::Os(error) = error {
-                            error.to_string()
-                        } else {
-                            "it leads out of the grant".into()
-                        }
-                    ));
+                Err(error) if paths.len() == 1 || must_read_all && self.may_hold_text(path) => {
+                    return Err(unreadable(path, &error));
                 }
-            };
-            holders
-                .extend(if is_whole { text.trim() == wanted } else { text.contains(wanted) }.then_some(path));
+                Err(_) => {}
+            }
         }
-        match (&check.test, holders.first()) {
-            (Test::Lacks(_), Some(path)) => Err(format!("{path} has that text")),
-            (Test::Lacks(_), None) | (_, Some(_)) => Ok(()),
-            _ => Err(if is_whole { "its text is different" } else { "that text is not in it" }.into()),
+        Ok(None)
+    }
+
+    fn may_hold_text(&mut self, path: &str) -> bool {
+        match self.find(path, true) {
+            Ok(entry) => self.kind(&entry) == Kind::File,
+            Err(error) => !is_missing(&error),
+        }
+    }
+
+    /// Judges `test` on these visible entries. Says what is so instead, if it fails.
+    fn judge(&mut self, test: &Test, paths: &[String], secrets: &Secrets) -> Result<(), String> {
+        match (test, paths) {
+            (Test::Passes, _) => Err("a command cannot be judged on files".into()),
+            (Test::Counts(count), _) if paths.len() == *count => Ok(()),
+            (Test::Counts(_), _) => Err(format!("it counts {}", paths.len())),
+            (Test::IsAbsent, []) | (Test::Exists, [_, ..]) => Ok(()),
+            (Test::IsAbsent, [first, ..]) => Err(format!("{first} is there")),
+            (_, []) => Err("nothing is there".into()),
+            (Test::Lacks(wanted), _) => {
+                let holder = self.holder(paths, true, secrets, |text| text.contains(wanted))?;
+                holder.map_or(Ok(()), |path| Err(format!("{path} has that text")))
+            }
+            (Test::Contains(wanted), _) => {
+                let holder = self.holder(paths, false, secrets, |text| text.contains(wanted))?;
+                holder.map(drop).ok_or_else(|| "that text is not in it".into())
+            }
+            (Test::Equals(wanted), _) => {
+                let holder = self.holder(paths, false, secrets, |text| text.trim() == wanted.trim())?;
+                holder.map(drop).ok_or_else(|| "its text is different".into())
+            }
         }
     }
 }
 
 impl Session<'_> {
+    /// Says what is so instead, if the check fails. The model reads that, so it names nothing hidden.
+    pub(super) fn judge_files(&self, check: &Check, is_users: bool) -> Result<(), String> {
+        let mut look = self.look(is_users).map_err(|failure| failure.message)?;
+        let found = look.matches(&check.path)?;
+        look.judge(&check.test, &found.paths, &self.runtime.secrets)?;
+        // One entry proves the other tests. These speak of all entries, seen or not.
+        if !matches!(check.test, Test::IsAbsent | Test::Counts(_) | Test::Lacks(_)) {
+            return Ok(());
+        }
+        if let Some(gap) = found.gap {
+            return Err(gap);
+        }
+        // A worker's goal and its checks were written by a model.
+        let is_trusted = is_users && !self.crew.is_worker();
+        let pattern = if is_trusted { Some(check.path.clone()) } else { look.blurred(&check.path) };
+        let Some(pattern) = pattern.filter(|pattern| pattern.contains(WILDCARDS)) else { return Ok(()) };
+        let mut whole = self.look_through(look.grant.unhidden()).map_err(|failure| failure.message)?;
+        match whole.matches(&pattern) {
+            Ok(all)
+                if !(is_trusted && all.gap.is_some()
+                    || all.paths.iter().any(|path| look.is_hidden(path))) =>
+            {
+                Ok(())
+            }
+            _ => Err(format!("{pattern} also covers hidden entries, which no tool can see")),
+        }
+    }
+
     /// A check as the user typed it, with its path as the tools know it. Refuses one that could never be judged.
     pub fn adopt_check(&self, check: &Check) -> Result<Check, Failure> {
         if check.test == Test::Passes {

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use belay_journal::{FsError, Handle, Kind, Open, View};
-use belay_policy::Extras;
+use belay_policy::{Extras, Grant};
 
 use crate::{Failure, Session};
 
 pub(crate) struct Look {
+    pub grant: Arc<Grant>,
     view: View,
     root: Handle,
     working_folder: String,
@@ -17,14 +18,17 @@ impl Session<'_> {
     /// As `files` sees them, or `everywhere` that any tool can reach. In a dry run, with what is staged.
     pub(crate) fn look(&self, everywhere: bool) -> Result<Look, Failure> {
         let mounts = if everywhere { self.reachable() } else { self.mounts.clone() };
-        let grant =
-            Arc::new(self.grant_with(&*self.runtime.plugin("files")?, &mounts, &Extras::default())?);
+        self.look_through(self.grant_with(&*self.runtime.plugin("files")?, &mounts, &Extras::default())?)
+    }
+
+    pub(crate) fn look_through(&self, grant: Grant) -> Result<Look, Failure> {
+        let grant = Arc::new(grant);
         let stage = self.dry_stage.clone().map_or_else(|| self.runtime.journal.stage(), Ok)?;
         let mut view = belay_sandbox::view(stage, &grant)?;
         view.relative_to_first = false;
         let root =
             view.preopens().into_iter().find(|(_, guest)| guest == "/").expect("every view has a root").0;
-        Ok(Look { working_folder: view.working_folder(), view, root })
+        Ok(Look { working_folder: view.working_folder(), grant, view, root })
     }
 }
 
@@ -58,8 +62,16 @@ impl Look {
         self.view.locate(&self.root, Self::from_root(path), follow)
     }
 
+    pub fn kind(&self, entry: &Handle) -> Kind {
+        self.view.stat(entry).kind
+    }
+
+    pub fn list(&mut self, folder: &str) -> Result<Vec<(String, Kind)>, FsError> {
+        self.find(folder, true).and_then(|folder| self.view.list(&folder))
+    }
+
     pub fn entries(&mut self, folder: &str) -> Vec<(String, Kind)> {
-        self.find(folder, true).and_then(|folder| self.view.list(&folder)).unwrap_or_default()
+        self.list(folder).unwrap_or_default()
     }
 
     pub fn names(&mut self, folder: &str) -> Vec<String> {

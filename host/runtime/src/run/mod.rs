@@ -173,7 +173,7 @@ impl Tools for Session<'_> {
     ) -> Result<(), String> {
         match check.test {
             Test::Passes => self.run_check(&check.path, cancel).await,
-            _ => self.look(is_users).map_err(|failure| failure.message)?.judge(check, &self.runtime.secrets),
+            _ => self.judge_files(check, is_users),
         }
     }
 
