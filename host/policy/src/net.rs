@@ -7,6 +7,8 @@ use std::str::FromStr;
 use percent_encoding::percent_decode_str;
 use url::{Host, Url};
 
+use crate::patterns::Starred;
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct NetRule {
     method: Option<String>,
@@ -135,11 +137,7 @@ fn path_matches(pattern: &str, path: &str) -> bool {
     if path.split(['/', '\\']).any(|part| part.split(';').next() == Some("..")) {
         return false;
     }
-    let mut pieces = pattern.split('*');
-    let Some(mut rest) = pieces.next().and_then(|first| path.strip_prefix(first)) else { return false };
-    let Some(last) = pieces.next_back() else { return rest.is_empty() };
-    pieces.all(|piece| rest.split_once(piece).map(|(_, after)| rest = after).is_some())
-        && rest.ends_with(last)
+    Starred::new(&pattern).matches(&path)
 }
 
 /// Whether the address is on the internet, and not on this machine or a network around it.

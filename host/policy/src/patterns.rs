@@ -6,6 +6,12 @@ use std::sync::{Arc, OnceLock};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
+/// A pattern whose only wildcard is `*`. The place of `?` goes to NUL, which no argument or path holds.
+pub(crate) type Starred = wildmatch::WildMatchPattern<'*', '\0'>;
+
+/// The item that lifts all that come before it in a list.
+pub(crate) const LIFT_ALL: &str = "!*";
+
 /// Gitignore lines. Clones share the work of compiling them, which most calls never need.
 #[derive(Clone, Debug, Default)]
 pub struct Patterns(Arc<Shared>);
@@ -75,10 +81,16 @@ impl Outline {
     }
 }
 
+/// The lines that still count, as gitignore reads them.
+fn in_force(lines: &[String]) -> impl Iterator<Item = String> {
+    let last = lines.rsplit(|line| line == LIFT_ALL).next();
+    last.into_iter().flatten().map(|line| as_gitignore(line))
+}
+
 impl Compiled {
     fn new(lines: &[String]) -> Result<Self, ignore::Error> {
         let [mut entries, mut ways, mut floating] = ["."; 3].map(GitignoreBuilder::new);
-        for line in lines.iter().map(|line| as_gitignore(line)) {
+        for line in in_force(lines) {
             entries.add_line(None, &line)?;
             if line.starts_with('!')
                 || line.strip_prefix("**/").is_some_and(|rest| rest.trim_end_matches('/').contains('/'))
@@ -100,7 +112,7 @@ impl Compiled {
 impl Patterns {
     pub(crate) fn new(lines: Vec<String>) -> Result<Self, ignore::Error> {
         let mut outlines = Vec::new();
-        for line in lines.iter().map(|line| as_gitignore(line)) {
+        for line in in_force(&lines) {
             if !is_simple(&line) {
                 GitignoreBuilder::new(".").add_line(None, &line)?;
             }

@@ -187,8 +187,8 @@ impl Policy {
 
     fn set_default(&mut self, setting: &Setting) -> Result<(), SettingsError> {
         match setting.name() {
-            "hide" => self.defaults.hide = patterns(&[], setting)?,
-            "protect" => self.defaults.protect = patterns(&[], setting)?,
+            "hide" => self.defaults.hide = patterns(&self.defaults.hide, setting)?,
+            "protect" => self.defaults.protect = patterns(&self.defaults.protect, setting)?,
             _ => set_limit(&mut self.defaults.limits, setting, &SHARED_KEYS)?,
         }
         Ok(())

@@ -4,19 +4,11 @@ use std::fmt;
 use std::str::FromStr;
 
 use crate::document::{Setting, SettingsError};
+use crate::patterns::{LIFT_ALL, Starred};
 
 /// A program and its arguments. A `*` in a word stands for any letters, and a last `*` for any number of words.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct RunRule(Vec<String>);
-
-fn fits(pattern: &str, word: &str) -> bool {
-    let Some((start, rest)) = pattern.split_once('*') else { return pattern == word };
-    let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let inner = word.strip_prefix(start).and_then(|word| word.strip_suffix(end));
-    inner
-        .and_then(|inner| middle.split('*').try_fold(inner, |left, part| Some(left.split_once(part)?.1)))
-        .is_some()
-}
 
 /// A word that a shell takes as it is, apart from the characters in `spared`.
 pub fn quote(word: &str, spared: &str) -> String {
@@ -44,7 +36,7 @@ impl RunRule {
             _ => (&self.0[..], false),
         };
         (argv.len() == fixed.len() || is_open && argv.len() > fixed.len())
-            && fixed.iter().zip(argv).all(|(pattern, word)| fits(pattern, word))
+            && fixed.iter().zip(argv).all(|(pattern, word)| Starred::new(pattern).matches(word))
     }
 }
 
@@ -84,13 +76,24 @@ impl Programs {
     pub(crate) fn set(&mut self, setting: &Setting) -> Result<(), SettingsError> {
         match setting.name() {
             "toolchains" => self.toolchains = setting.texts()?,
-            "always_ask" => self.always_ask = setting.texts()?,
+            "always_ask" => self.amend_always_ask(setting.texts()?),
             "without_confinement" => {
                 self.may_run_unconfined = setting.choice(&[("refuse", false), ("run unconfined", true)])?
             }
             _ => return Err(setting.unknown(&["toolchains", "always_ask", "without_confinement"])),
         }
         Ok(())
+    }
+
+    /// Adds each word to the list. `!word` takes one out, and `!*` all.
+    fn amend_always_ask(&mut self, words: Vec<String>) {
+        for word in words {
+            match word.strip_prefix('!') {
+                _ if word == LIFT_ALL => self.always_ask.clear(),
+                Some(lifted) => self.always_ask.retain(|risky| !risky.eq_ignore_ascii_case(lifted)),
+                None => self.always_ask.push(word),
+            }
+        }
     }
 
     pub(crate) fn narrow(&mut self, most: &Self) {

@@ -128,3 +128,18 @@ fn a_name_is_not_plain_if_a_mount_or_one_of_belays_files_has_it() {
         assert!(!grant.is_plain(name.as_ref()), "{name}");
     }
 }
+
+#[test]
+fn a_list_under_defaults_adds_to_the_built_in_one() {
+    use Access::{Hidden, Protected, Write};
+    let access = |policy: &str| {
+        let grant = try_grant(policy, &[("/u", "/u", Mode::Write)]).unwrap();
+        ["diary", ".env", "a.pem", ".env.example", "Makefile", ".zshrc"]
+            .map(|name| grant.access(&Path::new("/u").join(name), false))
+    };
+    let added = "[defaults]\nhide = ['diary', '!*.pem']\nprotect = ['Makefile']";
+    assert_eq!(access(added), [Hidden, Hidden, Write, Write, Protected, Protected]);
+    let alone = "[defaults]\nhide = ['!*', 'diary']\nprotect = ['!*']";
+    assert_eq!(access(alone), [Hidden, Write, Write, Write, Write, Write]);
+    assert_eq!(access(belay_policy::DEFAULT_POLICY), access(""));
+}

@@ -81,3 +81,21 @@ fn a_mistake_gets_its_line_and_a_fix() {
     }
     assert!(Policy::parse(b"[dirs]\na = \"caf\xe9\"").unwrap_err().hint.contains("UTF-8"));
 }
+
+#[test]
+fn words_add_to_always_ask() {
+    let asked = |words: &str| {
+        let policy = Policy::parse(format!("programs.always_ask = [{words}]").as_bytes()).unwrap();
+        ["ship", "push", "db"].map(|word| policy.programs.risk(&[word.into()]).is_some())
+    };
+    assert_eq!(asked("'ship', '!DB'"), [true, true, false]);
+    assert_eq!(asked("'!*', 'ship'"), [true, false, false]);
+}
+
+#[test]
+fn only_a_star_is_a_wildcard_in_a_command() {
+    let rule: belay_policy::RunRule = "cat 'a?[b]*.txt'".parse().unwrap();
+    let allowed =
+        ["a?[b]é.txt", "ax[b].txt", "a?b.txt"].map(|word| rule.allows(&["cat".into(), word.into()]));
+    assert_eq!(allowed, [true, false, false]);
+}
