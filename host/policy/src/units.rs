@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-/// Splits "1.5 min" into its number and its lower-case unit.
+/// Splits "1.5 MiB" into its number and its lower-case unit.
 ///
 /// A comma is accepted only between groups of three digits: "1,5" could be either of two numbers.
 fn quantity(text: &str) -> Option<(f64, String)> {
@@ -31,23 +31,11 @@ pub fn parse_size(text: &str) -> Option<u64> {
 
 /// Reads "60s", "1 min", "1m 30s" or "90 days". A bare number is in seconds.
 pub fn parse_duration(text: &str) -> Option<Duration> {
-    let (number, rest) = quantity(text)?;
-    let (unit, rest) = rest.split_at(rest.find(|c: char| !c.is_alphabetic()).unwrap_or(rest.len()));
-    let seconds = match unit {
-        "ms" | "msec" | "millisecond" | "milliseconds" => 0.001,
-        "" if rest.is_empty() => 1.0,
-        "s" | "sec" | "secs" | "second" | "seconds" => 1.0,
-        "m" | "min" | "mins" | "minute" | "minutes" => 60.0,
-        "h" | "hr" | "hrs" | "hour" | "hours" => 3600.0,
-        "d" | "day" | "days" => 86_400.0,
-        "w" | "week" | "weeks" => 604_800.0,
-        "y" | "year" | "years" => 31_536_000.0,
-        _ => return None,
-    };
-    let first = Duration::try_from_secs_f64(number * seconds).ok()?;
-    let total = if rest.is_empty() { first } else { first.checked_add(parse_duration(rest)?)? };
+    let text = text.trim().to_lowercase().replace('_', "");
+    let unit = if text.contains(char::is_alphabetic) { "" } else { "s" };
+    let duration = humantime::parse_duration(&format!("{text}{unit}")).ok()?;
     // Any longer, and adding it to the clock could overflow.
-    Some(total.min(Duration::from_secs(200 * 31_536_000)))
+    Some(duration.min(Duration::from_secs(200 * 31_536_000)))
 }
 
 /// Reads a whole number, with or without separators between its thousands.

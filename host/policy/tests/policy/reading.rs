@@ -55,6 +55,28 @@ fn a_file_from_notepad_or_typed_loosely_reads_like_a_clean_one() {
 }
 
 #[test]
+fn a_length_of_time_is_read_as_people_write_it() {
+    use belay_policy::units::parse_duration;
+    for (text, millis) in [
+        ("0", 0),
+        ("0 s", 0),
+        ("1.5", 1500),
+        ("1_000", 1_000_000),
+        ("250ms", 250),
+        ("1m 30s", 90_000),
+        (" 1.5 Min ", 90_000),
+        ("2h30m", 9_000_000),
+        ("1.5 days", 129_600_000),
+        ("2 weeks", 1_209_600_000),
+    ] {
+        assert_eq!(parse_duration(text), Some(Duration::from_millis(millis)), "{text}");
+    }
+    for text in ["", "soon", "-1s", "1,5 s", "1m 30", "5 parsecs"] {
+        assert_eq!(parse_duration(text), None, "{text}");
+    }
+}
+
+#[test]
 fn a_mistake_gets_its_line_and_a_fix() {
     for (text, expected) in [
         ("\n[defaults]\nmemroy = 1", "line 3: unknown key `memroy` | did you mean `memory`?"),
