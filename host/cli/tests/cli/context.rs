@@ -174,6 +174,25 @@ fn reads_run_side_by_side_and_a_write_keeps_its_place() {
 }
 
 #[test]
+fn front_matter_is_read_as_yaml_and_as_published_skills_write_it() {
+    let world = crate::world::World::new();
+    let heads = [
+        ("description: \"Caf\\xe9\n  bills\" # a comment", "Café bills"),
+        ("metadata:\n  description: inner\n'description': |-\n  Two\n  lines", "Two lines"),
+        ("description: Use when: a bill\n  is due\nargument-hint: [year] [month]", "Use when: a bill is due"),
+        ("description: `bills` first\nallowed-tools:\n  - Read", "`bills` first"),
+    ];
+    for (number, (head, _)) in heads.iter().enumerate() {
+        world.write(&format!("state/skills/s{number}/SKILL.md"), format!("---\n{head}\n---\nSteps."));
+    }
+    world.write("state/skills/open/SKILL.md", "---\ndescription: \"never closed\n---\nSteps.");
+    let listed = world.run("belay skills").ends(0, "open is left out: its front matter is not YAML").stdout;
+    for (_, description) in heads {
+        assert!(listed.contains(description), "{listed}");
+    }
+}
+
+#[test]
 fn notes_and_skills_are_read_and_grant_nothing() {
     let (world, model) = scripted([
         calls("use_skill", json!({"name": "file-bills"})),

@@ -3,9 +3,12 @@
 use std::fmt::Write;
 use std::io::Read;
 use std::path::{Component, Path, PathBuf};
+use std::sync::LazyLock;
 
 use belay_journal::Kind;
 use belay_policy::Mount;
+use regex::Regex;
+use saphyr::{LoadableYamlNode, ScanError, Yaml};
 
 use super::look::decode;
 use crate::Session;
@@ -38,18 +41,27 @@ fn split(text: &str) -> (&str, &str) {
     (head, rest.trim())
 }
 
-/// A top-level string, whether plain, quoted, or a block on indented lines.
-fn field(head: &str, key: &str) -> Option<String> {
-    let mut lines = head.lines();
-    let first = lines.find_map(|line| line.strip_prefix(key)?.trim_start().strip_prefix(':'))?.trim();
-    let more = lines.take_while(|line| line.starts_with([' ', '\t']) || line.is_empty());
-    let first = if first.starts_with(['>', '|']) { "" } else { first };
-    let text = [first].into_iter().chain(more).flat_map(str::split_whitespace).collect::<Vec<_>>().join(" ");
-    let single = text
-        .strip_prefix('\'')
-        .and_then(|rest| rest.strip_suffix('\''))
-        .map(|inner| inner.replace("''", "'"));
-    Some(serde_json::from_str(&text).ok().or(single).unwrap_or(text)).filter(|text| !text.is_empty())
+/// What Belay reads from a skill's front matter.
+struct FrontMatter {
+    name: Option<String>,
+    description: Option<String>,
+}
+
+impl FrontMatter {
+    fn parse(head: &str) -> Result<Self, ScanError> {
+        // Many published skills are not quite YAML, as in `description: Use when: ...`, and other agents load
+        // them. Their unquoted values are read as blocks of text, in which no character is special.
+        static UNQUOTED: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r#"(?m)^([\w-]+):[ \t]*([^\s"'>|])"#).expect("a fixed pattern"));
+        let as_blocks = UNQUOTED.replace_all(head, "$1: >\n $2");
+        let documents = Yaml::load_from_str(head).or_else(|_| Yaml::load_from_str(&as_blocks))?;
+        let field = |key| {
+            let words: Vec<_> =
+                documents.first()?.as_mapping_get(key)?.as_str()?.split_whitespace().collect();
+            (!words.is_empty()).then(|| words.join(" "))
+        };
+        Ok(Self { name: field("name"), description: field("description") })
+    }
 }
 
 fn noted((text, is_all): (String, bool)) -> String {
@@ -107,8 +119,17 @@ impl Session<'_> {
         let mut problems = Vec::new();
         for (folder, place) in places {
             let Some(text) = self.read_at(&place, "SKILL.md") else { continue };
-            let name = field(split(&text).0, "name").unwrap_or(folder);
-            match field(split(&text).0, "description") {
+            let front = match FrontMatter::parse(split(&text).0) {
+                Ok(front) => front,
+                Err(error) => {
+                    problems.push(format!(
+                        "the skill {folder} is left out: its front matter is not YAML: {error}"
+                    ));
+                    continue;
+                }
+            };
+            let name = front.name.unwrap_or(folder);
+            match front.description {
                 _ if self.skills.iter().any(|skill| skill.name == name) => {}
                 Some(description) => self.skills.push(Skill { name, description, place }),
                 None => problems.push(format!("the skill {name} is left out: its SKILL.md must start with a `description` between lines of ---")),
