@@ -2,6 +2,7 @@
 
 pub mod filter;
 mod index;
+mod literal;
 mod passages;
 mod record;
 mod search;
@@ -9,6 +10,7 @@ mod store;
 mod words;
 
 pub use index::Sense;
+pub use literal::{ignored_words, no_memory_has};
 pub use passages::{Indexed, Library, Passage};
 pub use record::{Kind, Memory, Source, now};
 pub use search::Scope;

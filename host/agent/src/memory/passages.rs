@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 
 use rusqlite::{Connection, OptionalExtension};
 
+use super::literal::Unindexed;
 use super::words::query_terms;
 use super::{Sense, index, terms};
 use crate::DatabaseError;
@@ -124,9 +125,11 @@ impl Library {
                 }
             }
         }
+        let is_wanted = |row: &rusqlite::Row| Ok(files.contains(&row.get(2)?));
+        let texts = "SELECT id, text, file FROM entries";
+        Unindexed::of(query).add_matches(&mut by_keyword, &self.0, texts, is_wanted)?;
         let vectors = "SELECT id, vector, file FROM vectors JOIN entries USING (id) WHERE model = ?";
-        let ranked =
-            index::rank(&self.0, by_keyword, sense, (vectors, |row| Ok(files.contains(&row.get(2)?))))?;
+        let ranked = index::rank(&self.0, by_keyword, sense, (vectors, is_wanted))?;
         let sql = "SELECT path, place, text FROM entries JOIN files ON files.id = file WHERE entries.id = ?";
         let (mut query, mut found) = (self.0.prepare(sql)?, Vec::new());
         for (id, _) in ranked.into_iter().take(limit) {

@@ -9,6 +9,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use rusqlite::Row;
 
+use super::literal::Unindexed;
 use super::record::DAY;
 use super::words::{query_terms, weight};
 use super::{Kind, Memories, Memory, Sense, index, now};
@@ -123,10 +124,18 @@ impl Memories {
         scope: &Scope,
         least: f64,
     ) -> Result<Vec<(u64, f64)>, DatabaseError> {
+        self.rank(self.by_keyword(query, scope, least)?, sense, scope)
+    }
+
+    fn rank(
+        &self,
+        by_keyword: HashMap<u64, f64>,
+        sense: Option<&Sense>,
+        scope: &Scope,
+    ) -> Result<Vec<(u64, f64)>, DatabaseError> {
         let vectors = format!(
             "SELECT id, vector, {SCOPE} FROM vectors JOIN entries USING (id) WHERE model = ? ORDER BY id DESC LIMIT {VECTORS}"
         );
-        let by_keyword = self.by_keyword(query, scope, least)?;
         index::rank(&self.0, by_keyword, sense, (&vectors, |row| scope.holds_row(row)))
     }
 
@@ -138,7 +147,10 @@ impl Memories {
         scope: &Scope,
         limit: usize,
     ) -> Result<Vec<Memory>, DatabaseError> {
-        let ranked = self.ranked(query, sense, scope, 0.0)?;
+        let mut by_keyword = self.by_keyword(query, scope, 0.0)?;
+        let texts = format!("SELECT id, text, {SCOPE} FROM entries");
+        Unindexed::of(query).add_matches(&mut by_keyword, &self.0, &texts, |row| scope.holds_row(row))?;
+        let ranked = self.rank(by_keyword, sense, scope)?;
         ranked.into_iter().take(limit).filter_map(|(id, _)| self.get(id).transpose()).collect()
     }
 

@@ -66,6 +66,15 @@ pub async fn search(
     if found.problems.len() > shown {
         out.warning(&format!("and {} more, which --verbose lists", found.problems.len() - shown));
     }
+    for line in found.omissions(shown) {
+        out.note(&paint(DIM, &inline(&line)));
+    }
+    if found.hidden > 0 {
+        out.note(&paint(
+            DIM,
+            &format!("Not searched (hidden by the policy): {}", count(found.hidden, "name")),
+        ));
+    }
     out.note(&paint(
         DIM,
         &format!("Searched {}, of which {} had to be read.", count(found.files, "file"), found.read),

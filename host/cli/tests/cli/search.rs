@@ -87,3 +87,48 @@ fn the_agent_searches_and_gets_file_and_place() {
     world.ok("belay run --read work 'How much notice must I give?'");
     assert!(last_said(&model.posts()[1]).starts_with("/work/lease.txt, lines 1-2:\nRent is due"));
 }
+
+#[test]
+fn a_common_word_or_a_symbol_is_found_when_it_is_what_is_sought() {
+    let texts = ["Will owes me 40 €", "Ask IT about the laptop", "it will rain", "집에 간다"];
+    let world = World::new();
+    for (number, text) in texts.iter().enumerate() {
+        world.write(&format!("work/{number}.txt"), text);
+        world.ok(&format!("belay memory add {text}"));
+    }
+    for (query, best) in [("Will", 0), ("€", 0), ("IT", 1), ("the IT budget", 1), ("it will", 2), ("집", 3)]
+    {
+        assert_eq!(places(&world, &format!("--read work {query}"))[0], format!("/work/{best}.txt, line 1"));
+        assert_eq!(world.json(&format!("belay memory search {query}"))[0]["text"], texts[best]);
+    }
+    assert!(places(&world, "--read work Where is the quince").is_empty());
+    world.run("belay search --read work will testament").ends(0, "too common: will.");
+    assert!(world.ok("belay memory search will testament").contains("too common: will."));
+}
+
+#[test]
+fn whatever_is_not_searched_is_named_with_its_reason() {
+    let (world, model) = scripted([calls("search_documents", json!({"query": "heron"})), says("Done.")]);
+    for name in [".diary", "notes/a.txt", "node_modules/a.txt", "a.svg", "a.pem", "../outside.txt"] {
+        world.write(&format!("work/{name}"), "heron");
+    }
+    world.write("work/.gitignore", "notes/\n");
+    world.write("work/plain.txt", "egret");
+    world.write("work/zeros.txt", b"heron\0\0\0\x01\x02 here");
+    world.ok("ln -s ../outside.txt work/out && ln -s plain.txt work/in");
+    let told = world.run("belay search --read work heron").ends(0, "hidden by the policy): 1 name").stderr;
+    world.ok("belay run --read work 'Find the heron'");
+    for said in [told, last_said(&model.posts()[1]).to_string()] {
+        for line in [
+            "(in .gitignore or .ignore): /work/notes\n",
+            "(links): /work/out\n",
+            "(dot files): /work/.diary, /work/.gitignore\n",
+            "(installed packages): /work/node_modules\n",
+            "(not documents): /work/a.svg",
+            "/work/zeros.txt: it is not text",
+        ] {
+            assert!(said.contains(line), "{line} is not in {said}");
+        }
+        assert!(!said.contains("a.pem"), "{said}");
+    }
+}

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use belay_agent::memory::Passage;
 use belay_agent::privacy::{Kind, find, safe_cut};
+use belay_policy::units::count;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
@@ -13,6 +14,8 @@ use crate::{Failure, FailureKind, Session};
 const PASSAGE: usize = 700;
 /// Of one file's text.
 const MOST: usize = 4 << 20;
+/// How the documents plugin marks a page that it cannot read, such as a scan.
+const NO_TEXT: &str = "[no text: ";
 const MEDIA: &str = "jpg jpeg png gif webp heic tif tiff raw svg ico mp3 m4a flac wav ogg mp4 mov mkv avi webm \
     zip gz xz bz2 zst tar 7z rar dmg iso exe dll so o a class jar pyc wasm ttf otf woff woff2 db sqlite lock";
 
@@ -111,9 +114,15 @@ fn by_page(text: &str) -> Vec<Passage> {
     let numbered = text.lines().filter_map(|line| {
         let is_mark = line == format!("[page {}]", page + 1);
         page += usize::from(is_mark);
-        (!is_mark && !line.starts_with("[no text: ")).then_some((page, line))
+        (!is_mark && !line.starts_with(NO_TEXT)).then_some((page, line))
     });
     join(numbered, "", "page")
+}
+
+fn pages_without_text(text: &str) -> Option<Failure> {
+    let pages = text.lines().filter(|line| line.starts_with(NO_TEXT)).count();
+    let message = format!("{} with no text to read, as in a scan", count(pages, "page"));
+    (pages > 0).then(|| Failure::new(FailureKind::Limit, message))
 }
 
 /// As much as could be read, and why the rest could not.
@@ -152,14 +161,18 @@ pub(super) async fn passages(
         }
         "pdf" | "docx" | "doc" | "odt" | "pptx" | "pages" => {
             let (text, about, failure) = read(reader, DOCUMENT, arguments, cancel).await;
-            (if about.starts_with("PDF") { by_page(&text) } else { by_line(&text) }, failure)
+            if about.starts_with("PDF") {
+                (by_page(&text), failure.or_else(|| pages_without_text(&text)))
+            } else {
+                (by_line(&text), failure)
+            }
         }
         other => {
             let (text, _, failure) =
                 read(reader, ("files", "read-file"), json!({"path": path}), cancel).await;
             let passages =
                 if ["csv", "tsv"].contains(&other) { with_heading(by_line(&text)) } else { by_line(&text) };
-            (passages, failure.filter(|failure| !failure.message.ends_with("is not text")))
+            (passages, failure)
         }
     }
 }

@@ -2,21 +2,22 @@
 //! folders, and answers only from the files that it has just seen there.
 
 mod extract;
+mod survey;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::fmt;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use belay_agent::memory::{Library, Passage, Sense};
+use belay_agent::memory::{Library, Passage, Sense, ignored_words};
 use belay_policy::units::count;
 use belay_policy::{Access, Grant, Mode, Mount};
 use belay_sandbox::Progress;
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
+use self::survey::{Reason, Survey};
 use crate::memory::BATCH;
 use crate::{Failure, FailureKind, Folder, Nobody, Options, Runtime, Session};
 
@@ -30,6 +31,14 @@ pub struct Hit {
     pub text: String,
 }
 
+/// A file or a folder that a search passed over.
+#[derive(Serialize)]
+pub struct Skipped {
+    /// As the tools know it.
+    path: String,
+    reason: Reason,
+}
+
 #[derive(Default, Serialize)]
 pub struct Hits {
     pub hits: Vec<Hit>,
@@ -40,6 +49,29 @@ pub struct Hits {
     pub left: usize,
     /// Why the text of some documents is missing.
     pub problems: Vec<String>,
+    /// In the order of their reasons.
+    pub skipped: Vec<Skipped>,
+    /// How many entries the policy hides. A model is not told.
+    pub hidden: usize,
+    /// When nothing was found: which of the query's words were not looked for.
+    #[serde(skip)]
+    ignored_words: Option<String>,
+}
+
+impl Hits {
+    /// A line for each reason that something was passed over, with up to `most` names.
+    pub fn omissions(&self, most: usize) -> Vec<String> {
+        let mut lines = Vec::from_iter(self.ignored_words.clone());
+        for group in self.skipped.chunk_by(|one, next| one.reason == next.reason) {
+            let names: Vec<_> = group.iter().take(most).map(|skipped| skipped.path.as_str()).collect();
+            let mut line = format!("Not searched ({}): {}", group[0].reason.words(), names.join(", "));
+            if group.len() > most {
+                line += &format!(" and {} more", group.len() - most);
+            }
+            lines.push(line);
+        }
+        lines
+    }
 }
 
 impl fmt::Display for Hits {
@@ -51,7 +83,17 @@ impl fmt::Display for Hits {
         if self.left > 0 {
             writeln!(out, "Not indexed yet, and so not searched: {}.", count(self.left, "file"))?;
         }
-        self.problems.iter().take(3).try_for_each(|problem| writeln!(out, "Not searched: {problem}"))
+        const NAMED: usize = 3;
+        for problem in self.problems.iter().take(NAMED) {
+            writeln!(out, "Not searched: {problem}")?;
+        }
+        if self.problems.len() > NAMED {
+            writeln!(out, "Not searched: {} more that could not be read.", self.problems.len() - NAMED)?;
+        }
+        for line in self.omissions(NAMED) {
+            writeln!(out, "{line}")?;
+        }
+        Ok(())
     }
 }
 
@@ -71,29 +113,6 @@ impl Reach {
 
     fn guest_path(&self, real: &Path) -> String {
         self.0.iter().find_map(|grant| grant.guest_path(real)).unwrap_or_default()
-    }
-
-    /// Each file with its stamp. Links, dot files and what git ignores are passed over.
-    fn files(self: &Arc<Self>) -> HashMap<PathBuf, String> {
-        let walk = |mount: &Mount| {
-            let reach = self.clone();
-            ignore::WalkBuilder::new(&mount.real)
-                .parents(false)
-                .git_global(false)
-                .require_git(false)
-                .filter_entry(move |entry| {
-                    entry.file_name() != "node_modules"
-                        && reach.holds(entry.path(), entry.file_type().is_some_and(|kind| kind.is_dir()))
-                })
-                .build()
-        };
-        let stamp = |entry: ignore::DirEntry| {
-            let meta =
-                entry.metadata().ok().filter(|meta| meta.is_file() && extract::may_be_text(entry.path()))?;
-            let stamp = format!("{} {} {}.{}", meta.ino(), meta.len(), meta.ctime(), meta.ctime_nsec());
-            Some((entry.into_path(), stamp))
-        };
-        self.mounts().into_iter().flat_map(walk).flatten().filter_map(stamp).collect()
     }
 }
 
@@ -141,7 +160,8 @@ impl Session<'_> {
                 "add --read FOLDER, or run: belay grant files --read FOLDER",
             ));
         }
-        let (on_disk, mut known) = (reach.files(), library.files()?);
+        let Survey { files: on_disk, skipped, hidden } = Survey::of(&reach);
+        let mut known = library.files()?;
         let withheld = if self.options.remote { self.runtime.local_only()? } else { Vec::new() };
         let is_gone = |path: &&PathBuf| {
             !on_disk.contains_key(*path)
@@ -175,7 +195,10 @@ impl Session<'_> {
             let (passages, problem) = match extract::passages(&mut reader, &guest, cancel).await {
                 (_, Some(failure)) if failure.kind == FailureKind::Cancelled => break,
                 (passages, problem) => {
-                    (passages, problem.map(|failure| failure.message.replace(&format!("{guest}: "), "")))
+                    let without_path = |failure: Failure| {
+                        failure.message.replace(&format!("{guest}: "), "").replace(&guest, "it")
+                    };
+                    (passages, problem.map(without_path))
                 }
             };
             known.insert(path.to_path_buf(), library.put(path, stamp.to_string(), &passages, problem)?);
@@ -196,7 +219,13 @@ impl Session<'_> {
             Some(format!("{}: {}", reach.guest_path(path), file.problem.as_ref()?))
         }));
         hits.problems.sort();
-        Ok(Hits { files: known.len(), left: stale.len() - hits.read, ..hits })
+        for (reason, real) in skipped {
+            hits.skipped.push(Skipped { path: reach.guest_path(&real), reason });
+        }
+        if hits.hits.is_empty() {
+            hits.ignored_words = ignored_words(query);
+        }
+        Ok(Hits { files: known.len(), left: stale.len() - hits.read, hidden, ..hits })
     }
 
     /// The query's vector, once the passages of `files` have theirs or time has run out.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use belay_agent::memory::{Kind, Memory, REMEMBER, Source, filter};
+use belay_agent::memory::{Kind, Memory, REMEMBER, Source, filter, no_memory_has};
 use belay_agent::{Offer, Outcome, State, ToolCall, ToolResult, ToolSpec};
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
@@ -100,7 +100,7 @@ impl Session<'_> {
         let found = self.mind.as_ref().map(|mind| mind.store.search(query, sense.as_ref(), &scope, FOUND));
         let shown = self.show(&found.transpose()?.unwrap_or_default())?;
         let (memories, lines): (_, Vec<_>) = shown.into_iter().map(|memory| (memory.id, memory.line)).unzip();
-        let text = if lines.is_empty() { "No memory has those words.".into() } else { lines.join("\n") };
+        let text = if lines.is_empty() { no_memory_has(query) } else { lines.join("\n") };
         Ok(ToolResult { memories, is_hosts_own: true, ..ToolResult::new(Outcome::Looked, text) })
     }
 

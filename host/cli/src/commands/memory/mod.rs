@@ -4,7 +4,7 @@ mod transfer;
 
 use std::path::{Path, PathBuf};
 
-use belay_agent::memory::{Added, Kind, Memories, Memory, Scope, Source, filter, now};
+use belay_agent::memory::{Added, Kind, Memories, Memory, Scope, Source, filter, no_memory_has, now};
 use belay_runtime::{Failure, Runtime, announcement};
 use serde_json::json;
 
@@ -271,9 +271,13 @@ pub async fn memory(runtime: &Runtime, command: Command, profile: Option<String>
                 mind.sense(&runtime.secrets.blank(&text), &scope, usize::MAX, &Terminal::new(out)).await?;
             list(
                 &mind.store.search(&text, sense.as_ref(), &scope, limit)?,
-                "No memory has those words.",
+                &inline(&no_memory_has(&text)),
                 out,
             );
+            let archive = Scope { archived: true, ..scope };
+            if !among.archived && !mind.store.search(&text, None, &archive, 1)?.is_empty() {
+                out.hint("the archive was not searched, and has a match; add --archived");
+            }
         }
         Command::Add { text, marks } => {
             announce(&store.add(runtime.admit(marks.on(stated(text.join(" ")))?)?)?, out);
