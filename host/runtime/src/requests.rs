@@ -51,6 +51,13 @@ struct Saved {
     job: Option<(Arc<Held>, StoredPath)>,
 }
 
+impl Saved {
+    /// Whether `plugin` is the one that asked. A bundled one still is after Belay was upgraded.
+    fn is_from(&self, plugin: &Plugin) -> bool {
+        self.file.is_none() && plugin.is_bundled(&self.plugin) || plugin.hash.to_string() == self.hash
+    }
+}
+
 impl Session<'_> {
     pub(crate) fn save_request(
         &self,
@@ -109,7 +116,8 @@ impl Session<'_> {
         }
         // Another plugin's call may have more to do than this mail.
         let is_twin = |old: &Saved| {
-            (&old.fingerprint, &old.plugin, &old.hash) == (&new.fingerprint, &new.plugin, &new.hash)
+            (&old.fingerprint, &old.plugin) == (&new.fingerprint, &new.plugin)
+                && old.is_from(plugin)
                 && (plugin.is_bundled("mail") || (&old.tool, &old.arguments) == (&new.tool, &new.arguments))
         };
         for change in self.runtime.journal.all_pending()? {
@@ -158,7 +166,7 @@ impl Runtime {
         let saved: Saved = self.saved(id)?;
         let plugin =
             saved.file.as_ref().map_or_else(|| self.plugin(&saved.plugin), |file| self.plugin_at(file))?;
-        if plugin.hash.to_string() != saved.hash {
+        if !saved.is_from(&plugin) {
             let message =
                 format!("{} has changed since it asked to send {}", saved.plugin, saved.preview.what);
             return Err(Failure::new(FailureKind::Conflict, message)
