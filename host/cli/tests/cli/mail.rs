@@ -4,7 +4,7 @@ mod accounts;
 mod mime;
 mod outbox;
 mod reading;
-mod relay;
+pub mod relay;
 mod sending;
 mod servers;
 mod twins;

@@ -36,6 +36,7 @@ mod programs;
 mod prompts;
 mod python;
 mod registry;
+mod released;
 mod repository;
 mod resume;
 mod runs;
