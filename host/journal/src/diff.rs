@@ -20,7 +20,7 @@ pub struct State {
     /// Only where the call set it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub atime: Option<Time>,
-    /// A new entry has neither mode nor owner, and gets the user's defaults.
+    /// A new entry has no owner, and no mode unless it takes another's. It then gets the user's defaults.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub mode: Option<u32>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -177,6 +177,13 @@ impl std::fmt::Display for Summary {
 }
 
 impl Diff {
+    /// The files that this alters in place though they have other names (hard links), which show the change too.
+    pub fn hard_linked_files(&self) -> Vec<&Path> {
+        let in_place = self.edits.iter().filter(|edit| !edit.across && (edit.rewrites() || edit.retimed));
+        let before = in_place.filter_map(|edit| edit.before.as_ref());
+        before.filter(|side| side.state.shared).map(|side| side.path.as_path()).collect()
+    }
+
     /// Each stored content, with the path that it belongs to.
     pub(crate) fn blobs(&self) -> impl Iterator<Item = (&Path, Hash)> {
         let sides = self.edits.iter().flat_map(Edit::sides);

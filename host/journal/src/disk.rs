@@ -267,6 +267,13 @@ impl Disk {
         }
     }
 
+    /// Renames a file over the one at `to`.
+    pub fn replace(&mut self, from: &Path, to: &Path) -> io::Result<()> {
+        let (old, old_name) = self.place(from)?;
+        let (new, new_name) = self.place(to)?;
+        old.rename(old_name, &new, new_name)
+    }
+
     /// Removes a file, a link or an empty folder.
     pub fn remove(&mut self, path: &Path, kind: Kind) -> io::Result<()> {
         let (folder, name) = self.place(path)?;

@@ -163,6 +163,7 @@ impl Journal {
                     .map(|side| (side.state.content.as_ref().and_then(Content::hash), side.state.mode))
             };
             diff.edits.retain(|edit| essence(&edit.before) != essence(&edit.after));
+            self.spare_other_names(&mut diff, &intent.token);
             if !diff.edits.is_empty() {
                 let author = Author { run: intent.run, source: intent.source };
                 let entry = Entry { kind: ChangeKind::Change, author, links: Vec::new() };

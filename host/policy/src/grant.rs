@@ -1,8 +1,13 @@
 //! One plugin's grant, and the access that it gives to each real path.
 
+mod links;
+
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+
+use links::Aliases;
+pub use links::{Lead, NameRole};
 
 use crate::patterns::{Patterns, fold};
 use crate::{Extras, Limits, NetRule, PluginPolicy};
@@ -59,6 +64,8 @@ pub struct Grant {
     mounts: Vec<Mount>,
     hide: Patterns,
     protect: Patterns,
+    /// The links that carry those patterns to other paths.
+    aliases: Aliases,
     /// Folded paths of Belay's own files.
     private: Vec<PathBuf>,
     /// Folded paths of the user's files that it must not reach either.
@@ -73,6 +80,15 @@ pub struct Grant {
     parts: Vec<Part>,
     pub extras: Extras,
     pub limits: Limits,
+}
+
+/// What in a repository's `.git` would later run code, or lead git elsewhere.
+const GIT_CONTROLS: [&str; 5] = ["config*", "hooks", "commondir", "modules", "worktrees"];
+/// What in `.ssh` lets someone in, or runs a command.
+const SSH_CONTROLS: [&str; 4] = ["authorized_keys*", "config", "environment", "rc"];
+
+fn patterns_inside(folder: &str, names: &[&str]) -> Vec<String> {
+    names.iter().map(|name| format!("**/{folder}/{name}")).collect()
 }
 
 /// The part of `path` below `root`. Real paths have one spelling, so their bytes can be compared.
@@ -109,6 +125,7 @@ impl Grant {
             hide: policy.hide.clone(),
             protect: policy.protect.clone(),
             private: private.iter().map(|path| fold(path).into()).collect(),
+            aliases: Aliases::default(),
             withheld: Vec::new(),
             state: None,
             left_out: Vec::new(),
@@ -133,7 +150,20 @@ impl Grant {
                 None => grant.mounts.push(mount),
             }
         }
+        grant.protect_controls(".git", &GIT_CONTROLS);
+        grant.protect_controls(".ssh", &SSH_CONTROLS);
         Ok(grant)
+    }
+
+    /// Granting `folder` by its own path opens it. These entries stay protected, unless the policy lifts it or them.
+    fn protect_controls(&mut self, folder: &str, controls: &[&str]) {
+        let is_it =
+            |mount: &Mount| mount.real.file_name().is_some_and(|name| name.eq_ignore_ascii_case(folder));
+        let covers = |patterns: &Patterns| patterns.covers("/".as_ref(), folder, true);
+        if self.mounts.iter().any(is_it) && (covers(&self.hide) || covers(&self.protect)) {
+            let lines = [&patterns_inside(folder, controls), &self.protect[..]].concat();
+            self.protect = Patterns::new(lines).expect("checked lines");
+        }
     }
 
     /// Cuts the grant down to what `ceiling` also allows.
@@ -181,6 +211,7 @@ impl Grant {
     pub fn unhidden(&self) -> Self {
         Self {
             hide: Patterns::default(),
+            aliases: Aliases::default(),
             withheld: Vec::new(),
             ceilings: Vec::new(),
             parts: Vec::new(),
@@ -207,8 +238,7 @@ impl Grant {
 
     /// Lets git write its own folders, apart from what would later run code or lead git elsewhere.
     pub fn open_git_folders(&mut self) {
-        let kept =
-            ["config*", "hooks", "commondir", "modules", "worktrees"].map(|name| format!("**/.git/{name}"));
+        let kept = patterns_inside(".git", &GIT_CONTROLS);
         self.protect =
             Patterns::new([&self.protect[..], &["!.git/".into()], &kept].concat()).expect("checked lines");
         self.ceilings.iter_mut().for_each(Self::open_git_folders);
@@ -288,6 +318,7 @@ impl Grant {
         let ends_in = |path: &Path, name: &[u8]| path.as_os_str().as_bytes().ends_with(name);
         !(self.hide.may_match(&folded)
             || self.protect.may_match(&folded)
+            || self.aliases.end_in(name)
             || self.private_paths().any(|private| ends_in(private, folded.as_bytes()))
             || self.mounts.iter().chain(&self.state).any(|mount| ends_in(&mount.real, name.as_bytes())))
             && self.ceilings.iter().all(|ceiling| ceiling.is_plain(name))
@@ -298,6 +329,7 @@ impl Grant {
         let Some(mount) = self.mount_of(path) else { return Access::Outside };
         let covered = |patterns: &Patterns| {
             self.below_roots(path).any(|(root, rest)| patterns.covers(root, &rest, is_folder))
+                || self.is_covered_by_link(patterns, path, is_folder)
         };
         if self.is_state(path) {
             Access::Write
@@ -325,6 +357,7 @@ impl Grant {
     pub fn shapes_contents(&self, path: &Path) -> bool {
         self.below_roots(path)
             .any(|(_, rest)| self.hide.passes_through(&rest) || self.protect.passes_through(&rest))
+            || self.is_shaped_by_link(path)
             || self.ceilings.iter().any(|ceiling| ceiling.shapes_contents(path))
     }
 

@@ -18,7 +18,7 @@ pub use confirm::{Ask, Confirm, Decision, Effect, Rule};
 pub use document::SettingsError;
 pub use errors::{io_hint, root_cause};
 pub use extras::{Extras, SecretRule, is_word};
-pub use grant::{Access, Grant, GrantError, Mode, Mount, Part};
+pub use grant::{Access, Grant, GrantError, Lead, Mode, Mount, NameRole, Part};
 pub use net::NetRule;
 pub use patterns::Patterns;
 pub use policy::{DEFAULT_POLICY, GRANT_KEYS, Limits, PluginPolicy, Policy, Privacy, Retention, Trust};

@@ -20,6 +20,8 @@ pub struct Patterns(Arc<Shared>);
 struct Shared {
     lines: Vec<String>,
     outlines: Vec<Outline>,
+    /// The same for each folder that a pattern names on the way to its entry.
+    way_outlines: Vec<Outline>,
     /// `None` if they are too many to compile. Everything that they might match then does.
     compiled: OnceLock<Option<Compiled>>,
 }
@@ -66,6 +68,11 @@ fn is_simple(line: &str) -> bool {
     !line.contains(['[', ']', '{', '}', '\\'])
 }
 
+/// The names in a line, apart from `**`.
+fn parts(line: &str) -> impl DoubleEndedIterator<Item = &str> {
+    line.split('/').filter(|part| !matches!(*part, "" | "." | "**"))
+}
+
 fn ends(start: &[u8], end: &[u8]) -> u64 {
     let pack = |packed, (at, byte): (usize, &u8)| packed | u64::from(*byte) << (8 * at);
     start.iter().take(4).enumerate().fold(0, pack) << 32 | end.iter().rev().take(4).enumerate().fold(0, pack)
@@ -78,6 +85,11 @@ impl Outline {
         let start = fixed.next().unwrap_or_default();
         let end = fixed.next_back().unwrap_or(start);
         Self { ends: ends(start, end), mask: ends(&vec![0xff; start.len()], &vec![0xff; end.len()]) }
+    }
+
+    fn any_fits(outlines: &[Self], name: &str) -> bool {
+        let ends = ends(name.as_bytes(), name.as_bytes());
+        outlines.iter().any(|outline| ends & outline.mask == outline.ends)
     }
 }
 
@@ -112,13 +124,17 @@ impl Compiled {
 impl Patterns {
     pub(crate) fn new(lines: Vec<String>) -> Result<Self, ignore::Error> {
         let mut outlines = Vec::new();
+        let mut way_outlines = Vec::new();
         for line in in_force(&lines) {
             if !is_simple(&line) {
                 GitignoreBuilder::new(".").add_line(None, &line)?;
             }
-            outlines.extend((!line.starts_with('!')).then(|| Outline::of(&line)));
+            if !line.starts_with('!') {
+                outlines.push(Outline::of(&line));
+                way_outlines.extend(parts(&line).rev().skip(1).map(Outline::of));
+            }
         }
-        Ok(Self(Arc::new(Shared { lines, outlines, compiled: OnceLock::new() })))
+        Ok(Self(Arc::new(Shared { lines, outlines, way_outlines, compiled: OnceLock::new() })))
     }
 
     fn compiled(&self) -> Option<&Compiled> {
@@ -127,8 +143,26 @@ impl Patterns {
 
     /// False if no pattern can match a path that ends in this folded name.
     pub(crate) fn may_match(&self, name: &str) -> bool {
-        let ends = ends(name.as_bytes(), name.as_bytes());
-        self.0.outlines.iter().any(|outline| ends & outline.mask == outline.ends)
+        Outline::any_fits(&self.0.outlines, name)
+    }
+
+    /// False if no pattern has this folded name on the way to its entry.
+    pub(crate) fn may_pass_through(&self, name: &str) -> bool {
+        Outline::any_fits(&self.0.way_outlines, name)
+    }
+
+    /// The names that the patterns spell out, with no wildcard.
+    pub(crate) fn literal_names(&self) -> impl Iterator<Item = &str> {
+        let lines = self.iter().filter(|line| is_simple(line) && !line.starts_with('!'));
+        lines.flat_map(|line| parts(line)).filter(|name| !name.contains(['*', '?']))
+    }
+
+    /// Whether a `!` line names the folded path, or a folder above it.
+    pub(crate) fn lifts(&self, folded: &str, is_folder: bool) -> bool {
+        let verdict = |compiled: &Compiled| {
+            compiled.entries.matched_path_or_any_parents(folded, is_folder).is_whitelist()
+        };
+        !folded.is_empty() && self.compiled().is_some_and(verdict)
     }
 
     /// Whether the folded path below `root`, or a folder between the two, matches.

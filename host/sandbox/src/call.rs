@@ -127,7 +127,8 @@ impl Compiled {
                 .allow_tcp(false)
                 .allow_udp(false)
                 .max_random_size(1 << 24);
-            let mut files = Files::new(call.stage, &call.grant, denials.clone(), seen.clone())
+            let input = json!([call.arguments, call.variables, call.grant.extras.config]);
+            let mut files = Files::new(call.stage, &call.grant, denials.clone(), seen.clone(), input)
                 .map_err(CallError::Stage)?;
             let mut arguments = vec![call.plugin.to_owned()];
             if let (true, [Val::List(words), stdin]) = (call.tool.is_command(), &params[..]) {

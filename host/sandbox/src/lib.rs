@@ -13,7 +13,7 @@ mod ticker;
 
 pub use call::{Call, CallError, Event, Finished, ToolError};
 pub use capability::ask::{Refusal, Reply};
-pub use capability::files::{Seen, view};
+pub use capability::files::{LinkFinder, Seen, view};
 pub use capability::network::{Exchange, Fault};
 pub use capability::process::{Command, Launch, Output};
 pub use capability::progress::Progress;

@@ -95,3 +95,40 @@ fn a_path_is_resolved_anew_when_a_folder_or_link_on_it_changes() {
     let printed = world.ok(&format!("belay exec $SCRIPT {steps} --write work -y"));
     assert_eq!(printed, "1\n2\nNotFound\n1\nNotFound\nNotFound\n3\nPermissionDenied\n");
 }
+
+#[test]
+fn an_absolute_path_outside_the_grants_is_not_taken_as_relative() {
+    let world = World::with(&[("work/backup/a", "old"), ("work/top", "old")]);
+    let before = world.tree("work");
+    for step in [
+        "write /backup/a new",
+        "cat /backup/a",
+        "write /top new",
+        "mv top /backup/b",
+        "mkdir /new/folder",
+        "rmtree /backup",
+    ] {
+        world.run(&format!("belay exec $SCRIPT '{step}' --write work -y")).ends(4, "may not");
+    }
+    assert_eq!(world.tree("work"), before);
+    assert_eq!(world.ok("belay exec $SCRIPT 'ls /' --read work"), "work\n");
+    assert_eq!(world.ok("belay exec $SCRIPT 'ls .' --read work"), "backup\ntop\n");
+    world.ok("belay exec $SCRIPT 'write backup/a /backup/b' 'write ./top new' 'cat /work/top' --write work");
+    assert_eq!([world.read("work/backup/a"), world.read("work/top")], ["/backup/b", "new"]);
+}
+
+/// As Go does, it sends an absolute path to the preopen `/`, and the path is in none of its input.
+#[test]
+fn a_guest_that_tells_the_root_from_its_working_folder_is_taken_at_its_word() {
+    let world = World::new();
+    for (preopen, is_made) in [(4, false), (5, true)] {
+        let source = format!(
+            r#"(module (import "wasi_snapshot_preview1" "path_create_directory" (func $mkdir (param i32 i32 i32) (result i32)))
+                 (memory (export "memory") 1) (data (i32.const 0) "made")
+                 (func (export "_start") (drop (call $mkdir (i32.const {preopen}) (i32.const 0) (i32.const 4)))))"#
+        );
+        world.write("p1.wasm", wat::parse_str(source).unwrap());
+        world.ok("belay exec p1.wasm --write work");
+        assert_eq!(world.has("work/made"), is_made);
+    }
+}

@@ -167,3 +167,27 @@ fn the_user_hears_what_a_copy_left_out_and_can_trace_what_it_read() {
         .run("belay call files.read-file path=d/.env --read work --trace")
         .ends(4, "denied: files may not read /work/d/.env");
 }
+
+#[test]
+fn a_copy_is_as_private_and_as_executable_as_its_source() {
+    let world = World::with(&[
+        ("work/d/tax", "x"),
+        ("work/d/run", "x"),
+        ("work/d/in/plain", "x"),
+        ("work/over", "old"),
+    ]);
+    world.ok(
+        "umask 022; cd work; chmod 600 d/tax; chmod 755 d d/run; chmod 700 d/in; chmod 644 d/in/plain over",
+    );
+    let copies = r#"[{"from":"d","to":"e"},{"from":"d/tax","to":"one"},{"from":"d/run","to":"two"},{"from":"d/tax","to":"over"}]"#;
+    world.ok(&format!(
+        r#"umask 022; belay call files.copy-files '{{"copies":{copies},"overwrite":true}}' --write work -y"#
+    ));
+    let modes = |names: &str| {
+        world.ok(&format!("cd work; for name in {names}; do ls -ld $name; done | cut -c2-10 | xargs"))
+    };
+    assert_eq!(modes("e e/tax e/run e/in e/in/plain"), "rwxr-xr-x rw------- rwxr-xr-x rwx------ rw-r--r--\n");
+    assert_eq!(modes("one two over"), "rw------- rwxr-xr-x rw-------\n");
+    world.ok("belay undo");
+    assert_eq!(modes("over"), "rw-r--r--\n");
+}

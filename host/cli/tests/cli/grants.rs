@@ -87,7 +87,7 @@ fn hidden_entries_do_not_exist_and_cannot_be_made_moved_or_lost() {
         world.run(&format!("belay exec $SCRIPT '{step}' --write work -y")).ends(4, "hidden");
     }
     assert_eq!(world.tree("work"), before);
-    world.policy("[defaults]\nhide = []");
+    world.policy("[defaults]\nhide = ['!*']");
     assert_eq!(world.ok("belay exec $SCRIPT 'cat alias' --read work"), "token\n");
 }
 
@@ -107,7 +107,7 @@ fn protected_entries_are_read_and_never_written() {
         world.run(&format!("belay exec $SCRIPT '{step}' --write work -y")).ends(4, "protected");
     }
     assert_eq!(world.tree("work"), before);
-    world.policy("[defaults]\nprotect = []");
+    world.policy("[defaults]\nprotect = ['!*']");
     world.ok("belay exec $SCRIPT 'write AGENTS.md x' --write work");
 }
 
@@ -133,7 +133,7 @@ fn a_single_file_can_be_granted_without_its_neighbours() {
 #[test]
 fn belays_own_home_is_out_of_reach_even_in_a_grant_of_the_users() {
     let world = World::new();
-    world.policy("[defaults]\nhide = []");
+    world.policy("[defaults]\nhide = ['!*']");
     assert_eq!(world.ok("belay exec $SCRIPT 'ls /home' --write '~::/home'"), "work\n");
     world.run("belay exec $SCRIPT 'write /home/state/policy.toml x' --write '~::/home'").ends(4, "hidden");
     world.run("belay exec $SCRIPT --write state/journal").ends(2, "Belay's own");

@@ -20,6 +20,7 @@ mod git;
 mod grants;
 mod install;
 mod limits;
+mod links;
 mod mail;
 mod manual;
 mod mcp;

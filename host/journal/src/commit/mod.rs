@@ -11,6 +11,7 @@ mod apply;
 mod blocks;
 mod plan;
 mod reverse;
+mod separate;
 
 use std::collections::HashSet;
 use std::fs::{self, File};

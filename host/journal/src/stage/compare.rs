@@ -122,7 +122,7 @@ impl Stage {
     }
 
     /// Whether `after` is in the same folder, under the same name, as `before` is on the disk.
-    fn stays(&self, before: EntryId, after: EntryId) -> bool {
+    pub(super) fn stays(&self, before: EntryId, after: EntryId) -> bool {
         match (&self.entries[before.0].origin, &self.entries[after.0].at) {
             (Some((old, path)), Some((new, name))) => old == new && path.file_name() == Some(name),
             _ => before == ROOT,
@@ -181,7 +181,7 @@ impl Stage {
     }
 
     /// The path on the disk that the entry's present name stands for, if its folder is there.
-    fn name_on_disk(&self, id: EntryId) -> Option<PathBuf> {
+    pub(super) fn name_on_disk(&self, id: EntryId) -> Option<PathBuf> {
         let (folder, name) = self.entries[id.0].at.as_ref()?;
         Some(joined(self.origin(*folder)?, name))
     }
@@ -227,7 +227,7 @@ impl Stage {
                 (state.owner, state.identity, state.xattrs) = (restored.owner, None, restored.xattrs.clone());
                 state.mode = restored.mode.map(|_| node.stat.mode);
             }
-            (None, None) => (state.mode, state.owner, state.identity) = (None, None, None),
+            (None, None) => (state.mode, state.owner, state.identity) = (node.mode(), None, None),
         }
         state
     }
@@ -247,7 +247,7 @@ impl Stage {
         }
 
         let (now, sets_atime) = (node.stat, node.retimed && node.stat.atime != seen.atime);
-        let mode = if node.seen.is_some() { now.mode } else { seen.mode & !0o6000 };
+        let mode = node.mode().unwrap_or(seen.mode & !0o6000);
         let mut before = self.side_before(diff, id, across)?;
         let mut after = Side { path: live.path.clone(), state: before.state.clone() };
         if sets_atime {

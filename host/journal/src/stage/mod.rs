@@ -5,6 +5,7 @@
 
 mod bytes;
 mod compare;
+mod modes;
 mod replay;
 
 use std::collections::{BTreeMap, HashMap};
@@ -16,6 +17,7 @@ use std::sync::Arc;
 
 pub use bytes::StageLimit;
 pub(crate) use compare::state_of;
+pub(crate) use modes::Uses;
 pub(crate) use replay::{Direction, Replay};
 
 use crate::disk::{self, Disk};

@@ -42,7 +42,9 @@ impl View {
         let Some(entry) = found.entry else {
             let (folder, name) = found.place.filter(|_| open.create).ok_or(Errno::NOENT)?;
             self.admit(folder, &found.path, false)?;
-            return Ok(Handle(Target::Entry(self.stage.create(folder, &name, Kind::File, None))));
+            let made = self.stage.create(folder, &name, Kind::File, None);
+            self.uses.write(made);
+            return Ok(Handle(Target::Entry(made)));
         };
         match self.stage.kind(entry) {
             _ if exclusive => return Err(Errno::EXIST.into()),
@@ -57,9 +59,11 @@ impl View {
         if writing {
             self.check_write_to(&found, false)?;
             self.stage.check_writable(entry)?;
+            self.uses.write(entry);
         } else {
             self.stage.backing(entry)?;
             self.rules.was_read(&found.path);
+            self.uses.read(entry);
         }
         if open.truncate {
             self.stage.resize(entry, 0)?;
@@ -112,6 +116,9 @@ impl View {
         let folder = match &handle.0 {
             Target::Entry(entry) if self.stage.kind(*entry) == Kind::Folder => *entry,
             Target::Entry(_) => return Err(Errno::NOTDIR.into()),
+            Target::Above(_) if handle.is_either() => {
+                return self.start_of(".").and_then(|start| self.list(&start));
+            }
             Target::Above(guest) => {
                 let below =
                     self.mounts.iter().filter_map(|mount| match mount.guest.strip_prefix(&guest[..])? {
@@ -124,6 +131,7 @@ impl View {
         let Some(path) = self.stage.path(folder) else { return Ok(Vec::new()) };
         let listed = self.stage.list(folder)?.into_iter();
         self.rules.was_read(&path);
+        self.approach(&path, false);
         let is_open = self.rules.access(&path, true) != Access::Hidden;
         let visible = listed.filter(|(name, kind)| {
             if is_open && self.rules.is_plain(name) {
@@ -133,7 +141,9 @@ impl View {
             let is_hidden = self.rules.access(&inner, *kind == Kind::Folder) == Access::Hidden;
             is_hidden.then(|| self.rules.was_hidden(&inner)).is_none()
         });
-        Ok(visible.map(|(name, kind)| (names::to_guest(&name), kind)).collect())
+        let visible: Vec<_> = visible.collect();
+        self.uses.list(&path, self.stage.stat(folder).mode, visible.iter().map(|(name, _)| name));
+        Ok(visible.into_iter().map(|(name, kind)| (names::to_guest(&name), kind)).collect())
     }
 
     /// As WASI requires, an absolute target is not given: it would reveal a real path.

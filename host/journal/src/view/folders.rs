@@ -15,11 +15,22 @@ impl View {
     pub(super) fn admit(&mut self, folder: EntryId, path: &Path, is_folder: bool) -> Result<(), FsError> {
         self.check_write(path, is_folder)?;
         // Belay's own folders may not exist yet, and nothing but a folder may stand in their way.
-        if !is_folder && self.rules.is_pinned(path) {
-            return deny(Refusal::Pinned, path, true);
+        if !is_folder {
+            self.check_unpinned(path)?;
         }
         self.stage.check_writable(folder)?;
         Ok(self.stage.charge_entry()?)
+    }
+
+    /// Checks that nothing depends on what stands at `path`.
+    fn check_unpinned(&self, path: &Path) -> Result<(), FsError> {
+        if self.rules.is_pinned(path) {
+            deny(Refusal::Pinned, path, true)
+        } else if self.rules.steers_link(path) {
+            deny(Refusal::Protected, path, true)
+        } else {
+            Ok(())
+        }
     }
 
     /// The folder, name and real path for a new entry.
@@ -43,7 +54,7 @@ impl View {
 
     pub fn create_folder(&mut self, base: &Handle, path: &str) -> Result<(), FsError> {
         let (folder, name, _) = self.free_name(base, path, true)?;
-        self.stage.create(folder, &name, Kind::Folder, None);
+        self.uses.make_folder(self.stage.create(folder, &name, Kind::Folder, None));
         Ok(())
     }
 
@@ -90,9 +101,7 @@ impl View {
     /// Checks that the entry may leave its folder.
     fn check_leave(&mut self, found: &Found, entry: EntryId) -> Result<(), FsError> {
         self.check_write_to(found, self.stage.kind(entry) == Kind::Folder)?;
-        if self.rules.is_pinned(&found.path) {
-            return deny(Refusal::Pinned, &found.path, true);
-        }
+        self.check_unpinned(&found.path)?;
         let (folder, _) = found.place.as_ref().ok_or(Errno::INVAL)?;
         if self.stage.is_mount_point(entry) {
             return Err(Errno::BUSY.into());
@@ -172,10 +181,14 @@ impl View {
             return Err(Errno::XDEV.into());
         }
 
+        if is_folder {
+            self.approach(&from.path, true);
+        }
         self.check_leave(&from, entry)?;
         self.check_write_to(&to, is_folder)?;
-        if self.rules.is_pinned(&to.path) {
-            return deny(Refusal::Pinned, &to.path, true);
+        self.check_unpinned(&to.path)?;
+        if self.stage.kind(entry) == Kind::Link && self.rules.shapes_contents(&to.path) {
+            return deny(Refusal::Protected, &to.path, true);
         }
         self.stage.check_writable(*folder)?;
         if is_folder && (self.rules.shapes_contents(&from.path) || self.rules.shapes_contents(&to.path)) {
@@ -187,6 +200,7 @@ impl View {
                 false if is_folder => return Err(Errno::NOTDIR.into()),
                 _ => self.check_remove(&to, there)?,
             }
+            self.stage.hand_down_mode(there, entry);
             self.stage.detach(there);
         }
         self.stage.detach(entry);
@@ -202,6 +216,12 @@ impl View {
                 let (old, new, is_folder) =
                     (old.join(&name), new.join(&name), self.stage.kind(child) == Kind::Folder);
                 match (self.rules.access(&old, is_folder), self.rules.access(&new, is_folder)) {
+                    _ if self.stage.kind(child) == Kind::Link
+                        && self.rules.shapes_contents(&new)
+                        && !self.rules.shapes_contents(&old) =>
+                    {
+                        return deny(Refusal::Protected, to, true);
+                    }
                     (was, becomes) if was == becomes => rest.extend(is_folder.then_some((child, old, new))),
                     // The folder is named, because the entry's own name may be a secret.
                     (Access::Hidden, _) => return deny(Refusal::Hidden, from, true),

@@ -1,5 +1,6 @@
 //! What one call sees of a stage: POSIX-like operations, held to its mounts and rules.
 
+mod either;
 mod files;
 mod folders;
 mod names;
@@ -15,7 +16,7 @@ use rustix::io::Errno;
 pub use files::Open;
 
 use crate::error::At;
-use crate::stage::EntryId;
+use crate::stage::{EntryId, Uses};
 use crate::{Error, Kind, Stage, StageLimit};
 
 /// Why an operation was refused.
@@ -86,6 +87,20 @@ pub trait Rules: Send {
     fn is_pinned(&self, path: &Path) -> bool;
     /// Whether moving a folder to or from `path` could change the access to what it holds.
     fn shapes_contents(&self, path: &Path) -> bool;
+    /// Hears of each folder before a name in it is judged, so that it can look for links that bear on that.
+    fn approach(&self, _folder: &Path, _writing: bool) {}
+    /// Changes whenever the access to some path does.
+    fn version(&self) -> usize {
+        0
+    }
+    /// Whether moving or replacing the entry could make a hidden or protected link lead elsewhere.
+    fn steers_link(&self, _path: &Path) -> bool {
+        false
+    }
+    /// Whether a path that reached the host with no sign of where it starts was written with a slash before it.
+    fn is_absolute(&self, _path: &str) -> bool {
+        false
+    }
     /// Hears of each file that is opened to be read, and each folder that is listed.
     fn was_read(&self, _path: &Path) {}
     /// Hears of each entry that is left out of a listing.
@@ -117,8 +132,8 @@ pub struct View {
     mounts: Vec<Mount>,
     rules: Box<dyn Rules>,
     shortcuts: Vec<shortcut::Shortcut>,
-    /// Whether a name in `/` that is no mount means one in the first mount. That is how a guest
-    /// that never asks for its working directory passes a relative path.
+    uses: Uses,
+    /// Whether the guest may pass a relative path with no word of its working directory, which is the first mount.
     pub relative_to_first: bool,
 }
 
@@ -137,10 +152,17 @@ impl View {
             let guest = guest.split('/').filter(|name| !name.is_empty()).map(String::from).collect();
             mounted.push(Mount { guest, entry });
         }
-        Ok(Self { stage, mounts: mounted, rules, shortcuts: Vec::new(), relative_to_first: false })
+        Ok(Self {
+            stage,
+            mounts: mounted,
+            rules,
+            shortcuts: Vec::new(),
+            uses: Uses::default(),
+            relative_to_first: false,
+        })
     }
 
-    /// The folders that the guest starts with. The last is `/`, so that every path reaches the
+    /// The folders that the guest starts with. After the mounts comes `/`, so that every path reaches the
     /// host, which can then say why it is refused. Granted single files are found through it.
     pub fn preopens(&self) -> Vec<(Handle, String)> {
         let folders = self.mounts.iter().filter(|mount| self.stage.kind(mount.entry) == Kind::Folder);
@@ -149,6 +171,9 @@ impl View {
             .collect();
         if preopens.iter().all(|(_, guest)| guest != "/") {
             preopens.push((Handle(Target::Above(Vec::new())), "/".into()));
+            if self.working_entry().is_some() {
+                preopens.push((Handle::either(), ".".into()));
+            }
         }
         preopens
     }
@@ -160,6 +185,11 @@ impl View {
             _ => &mount.guest[..mount.guest.len().saturating_sub(1)],
         });
         format!("/{}", guest.join("/"))
+    }
+
+    /// Lets the rules learn what bears on the entries of this real folder.
+    pub fn approach(&self, folder: &Path, writing: bool) {
+        self.rules.approach(folder, writing);
     }
 
     pub fn has_writes(&self) -> bool {
@@ -179,6 +209,7 @@ impl View {
             let target = self.stage.target(id).map(Path::to_owned).unwrap_or_default();
             self.check_link(&path, &target)?;
         }
+        self.stage.give_modes(&self.uses)?;
         Ok(self.stage)
     }
 
@@ -187,6 +218,7 @@ impl View {
     }
 
     fn check_write(&self, path: &Path, is_folder: bool) -> Result<(), FsError> {
+        self.approach(path.parent().unwrap_or(path), true);
         let refusal = match self.rules.access(path, is_folder) {
             Access::Write => return Ok(()),
             Access::Read => Refusal::ReadOnly,

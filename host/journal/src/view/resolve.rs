@@ -82,9 +82,13 @@ impl View {
             _ if path.contains('\0') => return Err(Errno::INVAL.into()),
             _ if path.len() >= MAX_PATH => return Err(Errno::NAMETOOLONG.into()),
             _ if path.starts_with('/') => return deny(Refusal::Escapes, path.as_ref(), writing),
+            _ if base.is_either() => {
+                let start = self.start_of(path)?;
+                return self.resolve(&start, path, last, writing);
+            }
             _ => {}
         }
-        if let Some(found) = self.by_shortcut(base, path) {
+        if let Some(found) = self.by_shortcut(base, path, writing) {
             return Ok(Resolved::Found(found));
         }
         let (rest, slash) = components(names::from_guest(path).as_bytes());
@@ -98,7 +102,7 @@ impl View {
     fn enter_mount(
         &mut self,
         above: &[String],
-        mut rest: Vec<OsString>,
+        rest: Vec<OsString>,
         slash: bool,
         last: Last,
         writing: bool,
@@ -111,22 +115,7 @@ impl View {
                 guest[mount.guest.len()..].iter().rev().map(|name| names::from_guest(name)).collect();
             return self.walk(mount.entry, inside, slash, last, writing).map(Resolved::Found);
         }
-
-        let first = self.mounts.first().map(|mount| mount.entry);
-        let working = first.filter(|first| {
-            self.relative_to_first && above.is_empty() && self.stage.kind(*first) == Kind::Folder
-        });
-        let is_above = guest.is_empty() || self.mounts.iter().any(|mount| mount.guest.starts_with(&guest));
-        if let Some(working) = working.filter(|_| guest.is_empty() || !is_above) {
-            rest.retain(|name| name != ".");
-            // Far more often than a missing folder, a path like /etc/passwd means the real one.
-            let system =
-                ["Users", "dev", "etc", "home", "mnt", "opt", "proc", "root", "sys", "tmp", "usr", "var"];
-            let top = rest.last().filter(|top| rest.len() > 1 && system.iter().any(|name| top == name));
-            if top.map(|top| self.stage.lookup(working, top)).transpose()? != Some(None) {
-                return self.walk(working, rest, slash, last, writing).map(Resolved::Found);
-            }
-        } else if is_above {
+        if guest.is_empty() || self.mounts.iter().any(|mount| mount.guest.starts_with(&guest)) {
             return Ok(Resolved::Above(guest));
         }
         deny(Refusal::NotGranted, format!("/{}", guest.join("/")).as_ref(), writing)
@@ -146,7 +135,9 @@ impl View {
         while let Some(name) = rest.pop() {
             if self.stage.kind(here) != Kind::Folder {
                 return Err(Errno::NOTDIR.into());
-            } else if name == "." {
+            }
+            self.approach(&path, writing);
+            if name == "." {
                 continue;
             } else if name == ".." {
                 let Some(above) = folders.pop() else {
@@ -163,9 +154,8 @@ impl View {
             path.push(&name);
             let entry = self.stage.lookup(here, &name)?;
             let kind = entry.map(|entry| self.stage.kind(entry));
-            if self.rules.access(&path, kind.map_or(!rest.is_empty(), |kind| kind == Kind::Folder))
-                == Access::Hidden
-            {
+            let access = self.rules.access(&path, kind.map_or(!rest.is_empty(), |kind| kind == Kind::Folder));
+            if access == Access::Hidden {
                 return deny(Refusal::Hidden, &path, writing && rest.is_empty());
             }
             let follow = !rest.is_empty()
@@ -173,6 +163,9 @@ impl View {
                 || last == if slash { Last::Inspect } else { Last::Create };
             match entry.and_then(|entry| self.stage.target(entry)).filter(|_| follow) {
                 Some(_) if links == MAX_LINKS => return Err(Errno::LOOP.into()),
+                Some(_) if writing && access == Access::Protected => {
+                    return deny(Refusal::Protected, &path, true);
+                }
                 Some(target) => {
                     let (mut names, target_slash) = components(target.as_os_str().as_bytes());
                     if target.is_absolute() {
@@ -203,8 +196,13 @@ impl View {
         Ok(Found { place: None, entry: Some(here), path, slash, is_known_writable: false })
     }
 
-    /// Refuses a link at `path` whose `target` is, or could come to be, outside the grant.
+    /// Refuses a link at `path` whose `target` is, or could come to be, outside the grant, or that would
+    /// lead around a pattern.
     pub(super) fn check_link(&mut self, path: &Path, target: &Path) -> Result<(), FsError> {
+        // What a pattern covers below this name would lie elsewhere, under a name that it does not cover.
+        if self.rules.shapes_contents(path) {
+            return deny(Refusal::Protected, path, true);
+        }
         let mut folder = path.parent().unwrap_or(path);
         let mut parts = target.components().filter(|part| *part != Component::CurDir).peekable();
         while parts.next_if_eq(&Component::ParentDir).is_some() {
@@ -224,11 +222,11 @@ impl View {
         let root = granted.last().unwrap_or(folder);
         let inside = folder.strip_prefix(root).unwrap_or(folder).join(parts.collect::<PathBuf>());
         let start = self.stage.find(root)?.ok_or(Errno::NOENT)?;
-        match self.walk(start, components(inside.as_os_str().as_bytes()).0, false, Last::Follow, true) {
+        match self.walk(start, components(inside.as_os_str().as_bytes()).0, false, Last::Follow, false) {
             Err(FsError::Denied(denial)) if denial.refusal == Refusal::Escapes => {
                 deny(Refusal::LinkLeaves, path, true)
             }
-            Err(FsError::Denied(denial)) => Err(FsError::Denied(denial)),
+            Err(FsError::Denied(denial)) => deny(denial.refusal, &denial.path, true),
             _ => Ok(()),
         }
     }

@@ -13,8 +13,10 @@ const KEPT: usize = 4;
 pub(super) struct Shortcut {
     base: Handle,
     written: String,
-    /// The stage's shape, and how a relative path was read. A change in either could lead elsewhere.
-    valid_while: (u64, bool),
+    /// The stage's shape and the rules' version. A change in either could lead elsewhere, or to a refusal.
+    valid_while: (u64, usize),
+    /// Whether it was resolved for a write, for which the rules look further.
+    writing: bool,
     folder: EntryId,
     path: PathBuf,
     access: Access,
@@ -23,37 +25,45 @@ pub(super) struct Shortcut {
 impl View {
     /// Resolves only the plain case: a name that no rule concerns and that is no link, in a folder that can be reached.
     /// Anything else, every error included, is left to the full walk.
-    pub(super) fn by_shortcut(&mut self, base: &Handle, path: &str) -> Option<Found> {
+    pub(super) fn by_shortcut(&mut self, base: &Handle, path: &str, writing: bool) -> Option<Found> {
         let (written, name) = path.split_at(path.rfind('/').map_or(0, |slash| slash + 1));
         let may_be_mount = self.mounts.iter().any(|mount| mount.guest.iter().any(|own| own == name));
         if may_be_mount || matches!(name, "" | "." | "..") || name.len() > MAX_NAME {
             return None;
         }
         let name = Some(names::from_guest(name)).filter(|name| self.rules.is_plain(name))?;
-        let valid_while = (self.stage.shape(), self.relative_to_first);
+        let valid_while = (self.stage.shape(), self.rules.version());
         let is_it = |known: &Shortcut| {
             (known.valid_while, &*known.written, &known.base) == (valid_while, written, base)
+                && (known.writing || !writing)
         };
         let known = match self.shortcuts.iter().position(is_it) {
             Some(at) => &self.shortcuts[at],
             None => {
                 let Ok(Resolved::Found(found)) =
-                    self.resolve(base, &format!("{written}."), Last::Follow, false)
+                    self.resolve(base, &format!("{written}."), Last::Follow, writing)
                 else {
                     return None;
                 };
                 let folder = found.entry.filter(|entry| self.stage.kind(*entry) == Kind::Folder)?;
+                // The name was found plain by the rules as they were.
+                if self.rules.version() != valid_while.1 {
+                    return None;
+                }
                 self.shortcuts.truncate(KEPT - 1);
                 let (base, written, access) =
                     (base.clone(), written.into(), self.rules.access(&found.path, true));
-                self.shortcuts
-                    .insert(0, Shortcut { base, written, valid_while, folder, path: found.path, access });
+                self.shortcuts.insert(
+                    0,
+                    Shortcut { base, written, valid_while, writing, folder, path: found.path, access },
+                );
                 &self.shortcuts[0]
             }
         };
         let (path, entry) = (joined(&known.path, &name), self.stage.lookup(known.folder, &name).ok()?);
         let is_link = entry.is_some_and(|entry| self.stage.kind(entry) == Kind::Link);
-        let (place, is_known_writable) = (Some((known.folder, name)), known.access == Access::Write);
+        let (place, is_known_writable) =
+            (Some((known.folder, name)), known.writing && known.access == Access::Write);
         (!is_link && known.access != Access::Hidden).then_some(Found {
             place,
             entry,

@@ -135,3 +135,43 @@ fn a_folder_swapped_for_a_link_after_the_call_gets_no_write() {
     assert_eq!(world.conflicts(world.journal.commit(&mut diff, Author::default())), ["inside"]);
     assert!(!world.root.join("../elsewhere/new").exists());
 }
+
+#[test]
+fn a_copy_and_a_stand_in_take_the_mode_of_their_original() {
+    let world = World::new(&[("private", "secret"), ("script", "run"), ("linked", "1")]);
+    for (name, mode) in [("private", 0o600), ("script", 0o4750), ("linked", 0o640)] {
+        fs::set_permissions(world.root.join(name), Permissions::from_mode(mode)).unwrap();
+    }
+    fs::hard_link(world.root.join("linked"), world.root.join("../backup")).unwrap();
+    world.put("default", "");
+    let mode = |name: &str| world.root.join(name).metadata().unwrap().mode() & 0o7777;
+    let mut diff = world.stage(|call| {
+        call.view.open(&call.root, "private", Open::default()).unwrap();
+        call.write("copy", "secret").write("unrelated", "public").write("private", "edited since");
+        call.rename("script", "script.bak").write("script", "new");
+        call.write("temporary", "2").rename("temporary", "linked")
+    });
+    world.journal.propose(&mut diff, Author::default()).unwrap();
+    world.journal.approve(None, Vec::new()).unwrap();
+    assert_eq!(["copy", "script", "linked", "unrelated"].map(mode), [0o600, 0o750, 0o640, mode("default")]);
+}
+
+#[test]
+fn a_diff_names_the_files_whose_other_names_it_would_alter() {
+    let names = ["edited", "moved", "removed", "replaced"];
+    let world =
+        World::new(&[("edited", "1"), ("moved", "1"), ("removed", "1"), ("replaced", "1"), ("lone", "1")]);
+    for name in names {
+        fs::hard_link(world.root.join(name), world.root.with_file_name(name)).unwrap();
+    }
+    let mut diff = world.stage(|call| {
+        call.write("edited", "2").write("lone", "2").rename("moved", "there").remove("removed");
+        call.write("temporary", "2").rename("temporary", "replaced")
+    });
+    assert_eq!(diff.hard_linked_files(), [world.root.join("edited")]);
+    world.journal.commit(&mut diff, Author::default()).unwrap();
+    assert_eq!(
+        names.map(|name| fs::read_to_string(world.root.with_file_name(name)).unwrap()),
+        ["2", "1", "1", "1"]
+    );
+}

@@ -143,3 +143,23 @@ fn a_list_under_defaults_adds_to_the_built_in_one() {
     assert_eq!(access(alone), [Hidden, Write, Write, Write, Write, Write]);
     assert_eq!(access(belay_policy::DEFAULT_POLICY), access(""));
 }
+
+#[test]
+fn a_grant_of_git_or_ssh_itself_keeps_what_runs_code_protected() {
+    use Access::{Protected, Write};
+    let access = |policy: &str| {
+        let grant =
+            try_grant(policy, &[("/g", "/u/.git", Mode::Write), ("/s", "/u/.ssh", Mode::Write)]).unwrap();
+        [
+            "/u/.git/hooks/pre-commit",
+            "/u/.git/config",
+            "/u/.git/HEAD",
+            "/u/.ssh/authorized_keys",
+            "/u/.ssh/known_hosts",
+        ]
+        .map(|path| grant.access(path.as_ref(), false))
+    };
+    assert_eq!(access(""), [Protected, Protected, Write, Protected, Write]);
+    assert_eq!(access("plugins.p.protect = ['!**/hooks']"), [Write, Protected, Write, Protected, Write]);
+    assert_eq!(access("plugins.p = { protect = ['!.git'], hide = ['!.ssh'] }"), [Write; 5]);
+}

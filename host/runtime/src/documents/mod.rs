@@ -136,7 +136,11 @@ impl Runtime {
 impl Session<'_> {
     fn reach(&self) -> Result<Arc<Reach>, Failure> {
         let grant = |name| self.grant(&*self.runtime.plugin(name)?);
-        Ok(Arc::new(Reach([grant("files")?, grant("documents")?])))
+        let grants = [grant("files")?, grant("documents")?];
+        for grant in &grants {
+            belay_sandbox::LinkFinder::new(Mode::Read).begin(grant);
+        }
+        Ok(Arc::new(Reach(grants)))
     }
 
     /// Tells whether a real path would be searched.

@@ -1,6 +1,6 @@
 //! What a call's programs changed. It has happened already, so what is not allowed is taken back.
 
-use belay_journal::{Edit, Id, OnConflict, Selection, is_in_git};
+use belay_journal::{Edit, Id, Kind, OnConflict, Selection, is_in_git};
 use belay_policy::{Access, Grant};
 
 use super::Programs;
@@ -19,8 +19,10 @@ impl Session<'_> {
         let (journal, Some(turn), true) = (&self.runtime.journal, programs.turn, programs.is_watched) else {
             return Ok((None, None));
         };
-        let Some((change, mut diff)) =
-            journal.end_watch(&|folder| grant.access(folder, true) != Access::Write, &turn)?
+        let Some((change, mut diff)) = journal.end_watch(
+            &|folder| grant.access(folder, true) != Access::Write || grant.touches_target(folder),
+            &turn,
+        )?
         else {
             return Ok((None, None));
         };
@@ -35,10 +37,12 @@ impl Session<'_> {
             return Ok(take_back(Vec::new()).map(|_| (None, Some(failure)))?);
         }
 
-        // No mount can keep a program from making a name that is not there yet.
+        // No mount can keep a program from making a name that is not there yet, nor from replacing a link.
         let is_allowed = |edit: &Edit| {
             let side = edit.subject();
-            grant.access(&side.path, side.state.kind == belay_journal::Kind::Folder) == Access::Write
+            let redirects = side.state.kind == Kind::Link
+                && (grant.steers_link(&side.path) || grant.shapes_contents(&side.path));
+            !redirects && grant.access(&side.path, side.state.kind == Kind::Folder) == Access::Write
         };
         let planted: Vec<_> = diff
             .edits
@@ -48,7 +52,7 @@ impl Session<'_> {
             .collect();
         let failure = planted.first().map(|first| {
             let message = format!(
-                "the program made {}, which is hidden or protected, so that was taken back",
+                "the program made or replaced {}, which is hidden or protected, so that was taken back",
                 grant.guest_path(first).unwrap_or_default()
             );
             Failure::new(FailureKind::Denied, message)

@@ -5,7 +5,8 @@ use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 use belay_journal::{Ignored, Watched, is_in_git};
-use belay_policy::{Access, Grant};
+use belay_policy::{Access, Grant, Mode};
+use belay_sandbox::LinkFinder;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Cover {
@@ -36,6 +37,21 @@ struct Within {
 
 impl Survey {
     pub fn of(grant: &Grant) -> Self {
+        let mut links = LinkFinder::new(Mode::Write);
+        for mount in grant.mounts() {
+            links.approach(grant, &mount.real);
+        }
+        // A link that the walk meets may cover what it has already passed.
+        loop {
+            let known = grant.link_count();
+            let survey = Self::walk(grant, &mut links);
+            if grant.link_count() == known {
+                return survey;
+            }
+        }
+    }
+
+    fn walk(grant: &Grant, links: &mut LinkFinder) -> Self {
         let mut roots: Vec<_> = grant.mounts().iter().map(|mount| &mount.real).collect();
         roots.sort();
         roots.dedup_by(|inner, outer| inner.starts_with(outer));
@@ -47,7 +63,7 @@ impl Survey {
             is_in_packages: false,
         };
         for (root, meta) in roots.into_iter().filter_map(|root| Some((root, root.symlink_metadata().ok()?))) {
-            survey.visit(grant, root, meta.file_type(), &outside);
+            survey.visit(grant, links, root, meta.file_type(), &outside);
         }
         survey
     }
@@ -65,10 +81,23 @@ impl Survey {
     }
 
     /// Gives whether the entry, or anything in it, got a mount.
-    fn visit(&mut self, grant: &Grant, path: &Path, kind: fs::FileType, above: &Within) -> bool {
+    fn visit(
+        &mut self,
+        grant: &Grant,
+        links: &mut LinkFinder,
+        path: &Path,
+        kind: fs::FileType,
+        above: &Within,
+    ) -> bool {
         let is_plain = above.cover.is_some() && grant.is_plain(path.file_name().unwrap_or_default());
         let access = if is_plain { above.access } else { grant.access(path, kind.is_dir()) };
         let entries = (kind.is_dir() && access > Access::Hidden).then(|| fs::read_dir(path).ok()).flatten();
+        if kind.is_symlink() && !above.is_in_packages {
+            links.note(grant, path);
+        } else if kind.is_dir() && access == Access::Hidden {
+            // The walk does not enter it, and its links count all the same.
+            links.approach(grant, path.parent().unwrap_or(path));
+        }
         let cover = match access {
             // Its target is judged where that is.
             _ if kind.is_symlink() => above.cover.unwrap_or(Cover::ReadOnly),
@@ -76,7 +105,7 @@ impl Survey {
             _ if kind.is_dir() && entries.is_none() => Cover::HiddenFolder,
             _ if kind.is_socket() || kind.is_fifo() => Cover::HiddenFile,
             Access::Outside | Access::Hidden => Cover::HiddenFile,
-            Access::Protected if above.is_in_packages && !is_in_git(path) => {
+            Access::Protected if above.is_in_packages && !is_in_git(path) && !grant.touches_target(path) => {
                 above.cover.unwrap_or(Cover::ReadOnly)
             }
             Access::Protected | Access::Read => Cover::ReadOnly,
@@ -106,7 +135,7 @@ impl Survey {
             for (entry, kind) in
                 entries.flatten().filter_map(|entry| Some((entry.path(), entry.file_type().ok()?)))
             {
-                holds_mounts |= self.visit(grant, &entry, kind, &within);
+                holds_mounts |= self.visit(grant, links, &entry, kind, &within);
             }
         }
         // A mount cannot be renamed. Otherwise a program could move a folder out from under a pattern.

@@ -2,7 +2,6 @@
 
 use std::path::{Component, Path};
 
-use belay_policy::Grant;
 use wasmtime::component::{ComponentType, Lift, Linker, Lower};
 
 use super::Interface;
@@ -55,9 +54,13 @@ pub struct Launch {
     pub answer: Reply<Output>,
 }
 
-fn access_to(grant: &Grant, guest: &Path) -> Access {
+fn access_to(host: &Host, guest: &Path) -> Access {
     let is_plain = guest.components().all(|part| part != Component::ParentDir);
-    match grant.real_path(guest).filter(|_| is_plain).map(|real| grant.access(&real, false)) {
+    let real = host.grant.real_path(guest).filter(|_| is_plain);
+    if let Some(folder) = real.as_deref().and_then(Path::parent) {
+        host.files.approach(folder);
+    }
+    match real.map(|real| host.grant.access(&real, false)) {
         Some(belay_policy::Access::Write) => Access::Writable,
         Some(belay_policy::Access::Read | belay_policy::Access::Protected) => Access::ReadOnly,
         _ => Access::Hidden,
@@ -66,9 +69,8 @@ fn access_to(grant: &Grant, guest: &Path) -> Access {
 
 fn link(linker: &mut Linker<Host>) -> wasmtime::Result<()> {
     let mut instance = linker.instance(INTERFACE.name)?;
-    instance.func_wrap("access-to", |host, (path,): (String,)| {
-        Ok((access_to(&host.data().grant, path.as_ref()),))
-    })?;
+    instance
+        .func_wrap("access-to", |host, (path,): (String,)| Ok((access_to(host.data(), path.as_ref()),)))?;
     instance.func_wrap_async("run", |host, (command,): (Command,)| {
         let (events, files) = (host.data().events.clone(), host.data().files.clone());
         Box::new(async move {

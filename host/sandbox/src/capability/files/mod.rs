@@ -1,19 +1,27 @@
 //! `wasi:filesystem` on a staged tree. Nothing here writes to the user's disk.
 
 mod descriptor;
+mod links;
+mod listing;
+mod mentions;
 mod streams;
 
+use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use belay_journal::{Access, FsError, Refusal, Rules, Stage, StageLimit, View};
-use belay_policy::Grant;
+use belay_policy::{Grant, Mode};
+use serde_json::Value;
 use wasmtime::component::{HasSelf, Linker};
 use wasmtime_wasi::p2::bindings::filesystem::preopens;
 use wasmtime_wasi::p2::bindings::filesystem::types::ErrorCode;
 use wasmtime_wasi::p2::bindings::sync::filesystem::types;
+
+pub use links::LinkFinder;
+use mentions::Mentions;
 
 use crate::Limit;
 use crate::host::{Denials, Host, lock};
@@ -51,11 +59,18 @@ fn note(paths: &mut BTreeSet<PathBuf>, path: &Path) {
     paths.extend((paths.len() < Seen::MOST).then(|| path.into()));
 }
 
-struct GrantRules(Arc<Grant>, Arc<Mutex<Seen>>);
+/// A grant, as one call's view asks it.
+struct GrantRules {
+    grant: Arc<Grant>,
+    seen: Arc<Mutex<Seen>>,
+    mentions: Mentions,
+    links_for_reading: RefCell<LinkFinder>,
+    links_for_writing: RefCell<LinkFinder>,
+}
 
 impl Rules for GrantRules {
     fn access(&self, path: &Path, is_folder: bool) -> Access {
-        match self.0.access(path, is_folder) {
+        match self.grant.access(path, is_folder) {
             belay_policy::Access::Outside => Access::Outside,
             belay_policy::Access::Hidden => Access::Hidden,
             belay_policy::Access::Protected => Access::Protected,
@@ -65,44 +80,69 @@ impl Rules for GrantRules {
     }
 
     fn is_plain(&self, name: &OsStr) -> bool {
-        self.0.is_plain(name)
+        self.grant.is_plain(name)
     }
 
     fn is_pinned(&self, path: &Path) -> bool {
-        self.0.is_pinned(path)
+        self.grant.is_pinned(path)
     }
 
     fn shapes_contents(&self, path: &Path) -> bool {
-        self.0.shapes_contents(path)
+        self.grant.shapes_contents(path)
+    }
+
+    fn approach(&self, folder: &Path, writing: bool) {
+        let finder = if writing { &self.links_for_writing } else { &self.links_for_reading };
+        finder.borrow_mut().approach(&self.grant, folder);
+    }
+
+    fn version(&self) -> usize {
+        self.grant.link_count()
+    }
+
+    fn steers_link(&self, path: &Path) -> bool {
+        self.grant.steers_link(path)
+    }
+
+    fn is_absolute(&self, path: &str) -> bool {
+        self.mentions.is_absolute(path)
     }
 
     fn was_read(&self, path: &Path) {
-        lock(&self.1).read.iter_mut().for_each(|read| note(read, path));
+        lock(&self.seen).read.iter_mut().for_each(|read| note(read, path));
     }
 
     fn was_hidden(&self, path: &Path) {
-        note(&mut lock(&self.1).hidden, path);
+        note(&mut lock(&self.seen).hidden, path);
     }
 
     /// A move into the plugin's state would hide a delete, and a hard link would outlive the grant.
     fn are_apart(&self, from: &Path, to: &Path) -> bool {
-        self.0.is_state(from) != self.0.is_state(to)
+        self.grant.is_state(from) != self.grant.is_state(to)
     }
 }
 
 /// The files as a call with this grant would see them.
 pub fn view(stage: Stage, grant: &Arc<Grant>) -> Result<View, belay_journal::Error> {
-    watched_view(stage, grant, Arc::default())
+    watched_view(stage, grant, Arc::default(), Mentions::default())
 }
 
 fn watched_view(
     stage: Stage,
     grant: &Arc<Grant>,
     seen: Arc<Mutex<Seen>>,
+    mentions: Mentions,
 ) -> Result<View, belay_journal::Error> {
     let mounts = grant.mounts().iter().chain(grant.state());
     let mounts: Vec<_> = mounts.map(|mount| (mount.guest.as_str(), mount.real.as_path())).collect();
-    let mut view = View::new(stage, &mounts, Box::new(GrantRules(grant.clone(), seen)), grant.limits.disk)?;
+    let rules = GrantRules {
+        grant: grant.clone(),
+        seen,
+        mentions,
+        links_for_reading: LinkFinder::new(Mode::Read).into(),
+        links_for_writing: LinkFinder::new(Mode::Write).into(),
+    };
+    let mut view = View::new(stage, &mounts, Box::new(rules), grant.limits.disk)?;
     view.relative_to_first = !grant.mounts().is_empty();
     Ok(view)
 }
@@ -123,13 +163,15 @@ impl From<Failure> for wasmtime_wasi::p2::FsError {
 }
 
 impl Files {
+    /// `input` is all that the guest is given, in which it may find paths.
     pub fn new(
         stage: Stage,
         grant: &Arc<Grant>,
         denials: Denials,
         seen: Arc<Mutex<Seen>>,
+        input: Value,
     ) -> Result<Self, belay_journal::Error> {
-        let view = watched_view(stage, grant, seen)?;
+        let view = watched_view(stage, grant, seen, Mentions::new(input))?;
         Ok(Self { view: Arc::new(Mutex::new(Some(view))), denials, quota: grant.limits.disk, has_root: true })
     }
 
@@ -142,6 +184,13 @@ impl Files {
     /// The guest knows its working directory, so whatever it asks for in `/` is meant to be there.
     pub fn expect_absolute_paths(&self) {
         lock(&self.view).iter_mut().for_each(|view| view.relative_to_first = false);
+    }
+
+    /// Tells the grant of the links that bear on a write in this real folder.
+    pub fn approach(&self, folder: &Path) {
+        if let Some(view) = &*lock(&self.view) {
+            view.approach(folder, true);
+        }
     }
 
     pub fn has_writes(&self) -> bool {

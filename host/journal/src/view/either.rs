@@ -1,0 +1,50 @@
+//! The preopen `.`, for guests that pass absolute and relative paths alike.
+//!
+//! wasi-libc takes `.` and `/` for the same name, and sends all that is in no mount to the last of them. A guest
+//! that tells the two apart, as Go does, sends its absolute paths to `/`, where nothing is taken as relative.
+
+use super::{FsError, Handle, Target, View, names};
+use crate::Kind;
+use crate::stage::EntryId;
+
+/// Far more often than a missing folder, a path like /etc/passwd means the real one.
+const SYSTEM: [&str; 12] =
+    ["Users", "dev", "etc", "home", "mnt", "opt", "proc", "root", "sys", "tmp", "usr", "var"];
+
+impl Handle {
+    pub(super) fn either() -> Self {
+        Self(Target::Above(vec![".".into()]))
+    }
+
+    pub(super) fn is_either(&self) -> bool {
+        matches!(&self.0, Target::Above(guest) if guest == &["."])
+    }
+}
+
+impl View {
+    /// The folder in which a relative path starts, if the guest leaves that to the host.
+    pub(super) fn working_entry(&self) -> Option<EntryId> {
+        let first = self.mounts.first()?.entry;
+        (self.relative_to_first && self.stage.kind(first) == Kind::Folder).then_some(first)
+    }
+
+    /// Where a path that came through `.` starts: in the working folder, or in `/`.
+    pub(super) fn start_of(&mut self, path: &str) -> Result<Handle, FsError> {
+        Ok(Handle(match self.working_entry() {
+            Some(working) if self.is_relative(working, path)? => Target::Entry(working),
+            _ => Target::Above(Vec::new()),
+        }))
+    }
+
+    fn is_relative(&mut self, working: EntryId, path: &str) -> Result<bool, FsError> {
+        let parts = || path.split('/').filter(|name| !matches!(*name, "" | "."));
+        let Some(top) = parts().next() else { return Ok(!self.rules.is_absolute(path)) };
+        let meets_mount =
+            self.mounts.iter().any(|mount| mount.guest.iter().zip(parts()).all(|(own, name)| own == name));
+        if meets_mount || self.rules.is_absolute(path) {
+            return Ok(false);
+        }
+        let may_be_systems = parts().count() > 1 && SYSTEM.contains(&top);
+        Ok(!may_be_systems || self.stage.lookup(working, &names::from_guest(top))?.is_some())
+    }
+}
