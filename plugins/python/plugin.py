@@ -70,5 +70,8 @@ def _explain(error: BaseException) -> str:
 
 
 def _failure(cause: str, captured: io.BytesIO) -> belay.ToolError:
-    printed = captured.getvalue().decode(errors="replace")[-_SHOWN:].rstrip()
+    printed = captured.getvalue().decode(errors="replace").rstrip()
+    if len(printed) > _SHOWN:
+        # Whole lines only: the host would not recognise a part of a secret.
+        printed = printed[-_SHOWN:].partition("\n")[2]
     return belay.ToolError(f"{cause}\nIt had printed:\n{printed}" if printed else cause)

@@ -32,12 +32,8 @@ fn line_at(source: &str, span: Option<Range<usize>>) -> usize {
 }
 
 fn decode(bytes: &[u8]) -> Result<String, SettingsError> {
-    let guess = match bytes {
-        [1..=255, 0, ..] => encoding_rs::UTF_16LE,
-        [0, 1..=255, ..] => encoding_rs::UTF_16BE,
-        _ => encoding_rs::UTF_8,
-    };
-    let (text, _, lossy) = guess.decode(bytes);
+    // TOML is UTF-8 by definition, so only a byte order mark can say otherwise.
+    let (text, _, lossy) = belay_text::Format::of(bytes, Some("utf-8")).encoding.decode(bytes);
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let text = text.trim_end_matches(['\u{1a}', '\0']);
     // A stray byte in a comment changes no setting.
@@ -49,13 +45,13 @@ fn decode(bytes: &[u8]) -> Result<String, SettingsError> {
             !before.split_once('#').is_some_and(in_comment)
         })
     };
-    match text.lines().position(damaged) {
-        Some(index) if lossy => Err(SettingsError {
+    match text.lines().position(|line| line.contains('\0') || lossy && damaged(line)) {
+        Some(index) => Err(SettingsError {
             line: index + 1,
-            message: "this line is neither UTF-8 nor UTF-16 text".into(),
+            message: "this line is neither UTF-8 nor UTF-16 with a byte order mark".into(),
             hint: "save the file as UTF-8".into(),
         }),
-        _ => Ok(text.to_owned()),
+        None => Ok(text.to_owned()),
     }
 }
 
@@ -78,7 +74,7 @@ fn syntax_hint(line: &str, message: &str) -> String {
 }
 
 impl Document {
-    /// Accepts UTF-8 or UTF-16, with or without a byte order mark, and any line ends.
+    /// Accepts UTF-8, or UTF-16 with a byte order mark, and any line ends.
     pub fn parse(bytes: &[u8]) -> Result<Self, SettingsError> {
         let source = decode(bytes)?;
         toml_edit::Document::parse(source.clone()).map(Self).map_err(|error| {

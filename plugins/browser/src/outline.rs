@@ -1,6 +1,7 @@
 //! Shows a page in parts that a small model can take in.
 
 use belay_sdk::browser::Page;
+use belay_sdk::text::{page, shorten};
 use belay_sdk::{Error, Result};
 
 /// A part fits in what a run shows of a result.
@@ -17,6 +18,10 @@ fn parts(mut text: &str) -> Vec<&str> {
             None if most == text => break,
             None => most.rfind('\n').or(most.rfind(" [")).filter(|end| *end > 0).unwrap_or(most.len()),
         };
+        let end = page(text, 0, end.max(1)).end;
+        if end == text.len() {
+            break;
+        }
         parts.push(&text[..end]);
         text = text[end..].trim_start();
     }
@@ -45,6 +50,6 @@ pub fn show(page: Page, part: usize) -> Result<String> {
         ),
         false => String::new(),
     };
-    let title: String = page.title.chars().take(200).collect();
+    let title = shorten(&page.title, 200);
     Ok(format!("Page: {title}\nAt: {}\n{notes}\n{text}{more}", page.url))
 }

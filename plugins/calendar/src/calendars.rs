@@ -7,7 +7,7 @@ use belay_sdk::{Context, Error, Result, http};
 
 use crate::dav::{self, Collection, Query};
 use crate::document::{Document, Place};
-use crate::event::Event;
+use crate::event::{Event, caption};
 use crate::series::{Occurrence, Series};
 use crate::time::Window;
 
@@ -153,7 +153,7 @@ impl Calendar {
             Source::File(path) => Ok(vec![Document::open(path).context(path.display())?]),
             Source::Published(url) => {
                 let response = dav::check(http::Request::new("GET", url).send()?)?;
-                Ok(vec![Document::parse(Place::Published, &response.body)?])
+                Ok(vec![Document::parse(Place::Published, &response.body, response.charset().as_deref())?])
             }
             Source::Server(..) => {
                 let each = self.collections()?.into_iter().map(|collection| collection.query(query));
@@ -173,18 +173,18 @@ impl Calendar {
                     let alone = Series { events: vec![event.clone()], ..series.emptied() };
                     if !alone.occurrences(window).is_ok_and(|all| all.is_empty()) {
                         warnings.push(format!(
-                            "`{:.60}` ({}) is left out: it shares its UID with `{:.60}`, whose SEQUENCE is higher",
-                            event.title(),
+                            "`{}` ({}) is left out: it shares its UID with `{}`, whose SEQUENCE is higher",
+                            caption(&event.title()),
                             event.start.show(),
-                            series.master().map(Event::title).unwrap_or_default()
+                            caption(&series.master().map(Event::title).unwrap_or_default())
                         ));
                     }
                 }
                 match series.occurrences(window) {
                     Ok(all) => all.into_iter().for_each(|one| visit(series, one)),
                     Err(error) => warnings.push(format!(
-                        "`{:.60}` is left out: {}",
-                        series.events[0].title(),
+                        "`{}` is left out: {}",
+                        caption(&series.events[0].title()),
                         error.message
                     )),
                 }

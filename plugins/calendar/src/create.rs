@@ -6,7 +6,7 @@ use crate::Outcome;
 use crate::calendars::{Calendar, addresses, which};
 use crate::change::occurrences;
 use crate::edit::{around, ending};
-use crate::event::{Event, digest, set_times};
+use crate::event::{Event, caption, digest, set_times};
 use crate::free::clashes;
 use crate::ics::{Component, Line};
 use crate::rooms::Rooms;
@@ -134,7 +134,7 @@ pub fn create(draft: &Draft, room: Option<&str>, calendar: Option<&str>) -> Resu
         } else {
             "on".into()
         };
-        let caption = format!("Create `{:.60}` {times} {}", draft.title.trim(), draft.start.brief());
+        let caption = format!("Create `{}` {times} {}", caption(draft.title.trim()), draft.start.brief());
         let write = Write { deed: "the event is created".into(), caption, document, series };
         if !write.document.series.contains_key(&uid) || write.is_in_place(window)? {
             break write;

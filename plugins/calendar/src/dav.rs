@@ -163,7 +163,7 @@ impl Collection {
             // XML has turned each CRLF into a line feed.
             let data = data.map(|data| data.lines().flat_map(|line| [line, "\r\n"]).collect::<String>());
             let data = data.ok_or_else(|| Error::new(format!("the server held it back ({status})")));
-            let parsed = data.and_then(|data| Document::parse(place.clone(), data.as_bytes()));
+            let parsed = data.and_then(|data| Document::parse(place.clone(), data.as_bytes(), Some("utf-8")));
             Some(parsed.context(format!("`{name}` is left out")).unwrap_or_else(|error| {
                 let mut empty = Document::empty(place);
                 empty.warnings.push(error.message);

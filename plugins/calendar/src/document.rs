@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::rc::Rc;
 
+use belay_sdk::text::{Format, shorten};
 use belay_sdk::{Error, Result};
 
-use crate::event::{Event, uid};
-use crate::ics::{Component, Item, Line};
+use crate::event::{Event, caption, uid};
+use crate::ics::{Component, Item, Line, unfolded};
 use crate::series::Series;
 use crate::zones::Zones;
 
@@ -32,7 +33,11 @@ pub struct Document {
     root: Component,
     /// The UIDs of events that could not be read.
     broken: BTreeSet<String>,
-    is_utf16: bool,
+    format: Format,
+    /// Its byte order mark.
+    bom: Vec<u8>,
+    /// Whether its text gives its bytes back.
+    round_trips: bool,
 }
 
 fn check_size(bytes: u64) -> Result<()> {
@@ -54,25 +59,31 @@ impl Document {
             series: BTreeMap::new(),
             warnings: Vec::new(),
             broken: BTreeSet::new(),
-            is_utf16: false,
+            format: Format::UTF_8,
+            bom: Vec::new(),
+            round_trips: true,
         }
     }
 
     pub fn open(path: &std::path::Path) -> Result<Self> {
         check_size(path.metadata()?.len())?;
-        Self::parse(Place::File(path.into()), &std::fs::read(path)?)
+        Self::parse(Place::File(path.into()), &std::fs::read(path)?, None)
     }
 
-    pub fn parse(place: Place, bytes: &[u8]) -> Result<Self> {
+    /// `charset` is the one that a server declared.
+    pub fn parse(place: Place, bytes: &[u8], charset: Option<&str>) -> Result<Self> {
         check_size(bytes.len() as u64)?;
-        let wide =
-            encoding_rs::Encoding::for_bom(bytes).filter(|(encoding, _)| *encoding != encoding_rs::UTF_8);
-        let decoded = wide.map(|(encoding, _)| encoding.decode(bytes).0);
-        let root = Component::parse(decoded.as_ref().map_or(bytes, |text| text.as_bytes()));
+        let format = Format::of(&unfolded(bytes), charset);
+        let root = Component::parse(&format.to_utf8(bytes));
         if !root.children().any(|child| child.name == "VCALENDAR") {
             return Err(Error::new("it is not iCalendar text: it has no BEGIN:VCALENDAR"));
         }
-        let mut document = Self { is_utf16: wide.is_some(), ..Self::empty(place) };
+        let mut document = Self {
+            format,
+            bom: bytes[..format.bom].into(),
+            round_trips: format.round_trips(bytes),
+            ..Self::empty(place)
+        };
         for calendar in root.children() {
             document.read(calendar);
         }
@@ -81,13 +92,17 @@ impl Document {
 
     fn read(&mut self, calendar: &Component) {
         if calendar.name != "VCALENDAR" {
-            return self.warnings.push(format!("a {:.20} outside any VCALENDAR is left out", calendar.name));
+            return self
+                .warnings
+                .push(format!("a {} outside any VCALENDAR is left out", shorten(&calendar.name, 20)));
         } else if !calendar.is_closed {
             self.warnings.push("it has no END:VCALENDAR, so events may have been cut off".into());
         }
         if calendar.get("DTSTART").is_some() {
-            self.warnings
-                .push(format!("`{:.60}` is left out: it has no BEGIN:VEVENT", calendar.text("SUMMARY")));
+            self.warnings.push(format!(
+                "`{}` is left out: it has no BEGIN:VEVENT",
+                caption(&calendar.text("SUMMARY"))
+            ));
         }
         if calendar.children().any(|child| child.name == "VFREEBUSY") {
             self.warnings.push("its VFREEBUSY times are left out".into());
@@ -100,8 +115,8 @@ impl Document {
                 Ok(event) => series.events.push(event),
                 Err(error) => {
                     self.warnings.push(format!(
-                        "`{:.60}` is left out: {}",
-                        component.text("SUMMARY"),
+                        "`{}` is left out: {}",
+                        caption(&component.text("SUMMARY")),
                         error.message
                     ));
                     self.broken.insert(series.uid.clone());
@@ -110,14 +125,16 @@ impl Document {
         }
     }
 
+    /// As UTF-8.
     pub fn to_bytes(&self) -> Vec<u8> {
         self.root.to_bytes()
     }
 
     /// Its text with `series` in place of the one with that UID.
     pub fn replacing(&self, series: &Series) -> Result<Vec<u8>> {
-        if self.is_utf16 {
-            return Err(Error::new("a UTF-16 file is not edited").suggest("save it as UTF-8"));
+        if !self.round_trips {
+            let message = format!("it is in {}, and an edit would damage it", self.format.encoding.name());
+            return Err(Error::new(message).suggest("save it as UTF-8"));
         } else if self.broken.contains(&series.uid)
             || self.root.children().any(|calendar| !calendar.is_closed)
         {
@@ -162,6 +179,6 @@ impl Document {
             }
             calendar.add_child(event.component.clone());
         }
-        Ok(root.to_bytes())
+        Ok([&self.bom, &*self.format.encode(&root.to_bytes())?].concat())
     }
 }

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use belay_sdk::text::shorten;
 use belay_sdk::{Context, Error, Result};
 
 use crate::ics::{Component, Line};
@@ -157,10 +158,11 @@ impl Event {
     /// An invitation's text is long, and its link often comes last.
     pub fn description(&self) -> Option<String> {
         let text = self.component.text("DESCRIPTION").split_whitespace().collect::<Vec<_>>().join(" ");
-        let Some((limit, _)) = text.char_indices().nth(DESCRIBED) else {
+        let start = shorten(&text, DESCRIBED);
+        if start == text {
             return Some(text).filter(|text| !text.is_empty());
-        };
-        let cut = text[..limit].rfind(' ').unwrap_or(if text.starts_with("http") { 0 } else { limit });
+        }
+        let cut = start.len() - '…'.len_utf8();
         let words = text[cut..].split([' ', '<', '>', '"']);
         let links: Vec<_> = words.filter(|word| word.contains("://") && word.len() <= 1000).take(2).collect();
         Some(format!("{} … {}", &text[..cut], links.join(" ")).trim().into())
@@ -224,4 +226,9 @@ pub fn set_times(component: &mut Component, start: &Time, length: Length) {
             component.set(start.plus(length).line("DTEND"));
         }
     }
+}
+
+/// A title, short enough to name its event in a message.
+pub fn caption(title: &str) -> String {
+    shorten(title, 60)
 }

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use belay_sdk::{Error, Result};
 
 use crate::calendars::{Calendar, Kind, addresses};
+use crate::event::caption;
 use crate::find::Found;
 use crate::series::{Occurrence, Series, some};
 use crate::time::{self, DAY, Time, Window, YEAR, clock};
@@ -80,7 +81,7 @@ pub fn clashes(
         let scanned = calendar.scan(span, |series, one| {
             let event = &series.events[one.index];
             if event.blocks(&owner) && !is_itself(series, &one) {
-                notes.insert(format!("it overlaps `{:.60}` at {}", event.title(), one.start.show()));
+                notes.insert(format!("it overlaps `{}` at {}", caption(&event.title()), one.start.show()));
             }
         });
         notes.extend(scanned.err().map(|_| format!("{} could not be checked for overlaps", calendar.name)));

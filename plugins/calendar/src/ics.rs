@@ -97,20 +97,35 @@ impl Line {
     }
 }
 
-/// Takes one line from the start. It unfolds before it decodes, since a fold may split a character.
-fn take_line(rest: &mut &[u8]) -> Line {
-    let (all, mut joined, is_break) = (*rest, Vec::new(), |byte: &u8| matches!(byte, b'\r' | b'\n'));
+/// Takes one line from the start, without its folds.
+fn take_unfolded(rest: &mut &[u8]) -> Vec<u8> {
+    let is_break = |byte: &u8| matches!(byte, b'\r' | b'\n');
+    let mut joined = Vec::new();
     loop {
         let (piece, after) = rest.split_at(rest.iter().position(is_break).unwrap_or(rest.len()));
         joined.extend(piece);
         *rest = &after[after.iter().take_while(|byte| is_break(byte)).count()..];
-        let [b' ' | b'\t', folded @ ..] = *rest else { break };
+        let [b' ' | b'\t', folded @ ..] = *rest else { return joined };
         *rest = folded;
     }
-    let text = String::from_utf8(joined)
-        .unwrap_or_else(|error| encoding_rs::WINDOWS_1252.decode(error.as_bytes()).0.into());
+}
+
+/// The bytes without their folds, any of which may split a character.
+pub fn unfolded(mut bytes: &[u8]) -> Vec<u8> {
+    let mut all = Vec::with_capacity(bytes.len());
+    while !bytes.is_empty() {
+        all.extend(take_unfolded(&mut bytes));
+        all.push(b'\n');
+    }
+    all
+}
+
+/// Takes one line from the start of UTF-8.
+fn take_line(rest: &mut &[u8]) -> Line {
+    let all = *rest;
+    let joined = take_unfolded(rest);
     Line {
-        text: text.trim_start_matches(['\u{feff}', ' ']).into(),
+        text: String::from_utf8_lossy(&joined).trim_start_matches(['\u{feff}', ' ']).into(),
         bytes: all[..all.len() - rest.len()].into(),
     }
 }

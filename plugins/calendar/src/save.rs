@@ -110,7 +110,7 @@ impl Write {
     fn read_back(&self, url: &str, window: Window) -> Result<()> {
         let read = || match Request::new("GET", url).header("cache-control", "no-cache").send()? {
             response if matches!(response.status, 404 | 410) => Ok(Document::empty(Place::Published)),
-            response => Document::parse(Place::Published, &dav::check(response)?.body),
+            response => Document::parse(Place::Published, &dav::check(response)?.body, Some("utf-8")),
         };
         let is_right = holds(&read().context("it cannot be read back")?, &self.series, window)?;
         is_right.then_some(()).ok_or_else(|| Error::new("what it now holds differs from what was sent"))

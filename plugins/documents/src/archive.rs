@@ -47,6 +47,6 @@ impl Archive {
             let message = format!("its {name} unpacks to over {} MiB", MAX_PART >> 20);
             return Err(Error::new(message).suggest("split it, or save it as PDF"));
         }
-        Ok(Some(encoding_rs::UTF_8.decode(&bytes).0.into_owned()))
+        Ok(Some(belay_sdk::text::decode(&bytes, Some("utf-8")).into_owned()))
     }
 }

@@ -38,7 +38,7 @@ fn records(text: impl Read, delimiter: u8) -> impl Iterator<Item = csv::Result<c
 
 /// In `a, "b, c"`, as people type it, the space keeps the parser from seeing the quotes.
 fn cells(record: &csv::ByteRecord, delimiter: u8) -> Vec<String> {
-    let fields: Vec<_> = record.iter().map(encoding::display).collect();
+    let fields: Vec<_> = record.iter().map(|field| String::from_utf8_lossy(field).into_owned()).collect();
     let (mut cells, mut rest) = (Vec::new(), &fields[..]);
     while let [first, ..] = rest {
         let is_closed = |field: &String| field.trim_end().ends_with('"');

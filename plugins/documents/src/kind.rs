@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::BufReader;
 use std::path::Path;
 
+use belay_sdk::text::{decode_start, is_text};
 use belay_sdk::{Context, Error, Result};
 
 use crate::archive::Archive;
@@ -81,12 +82,12 @@ fn compound(file: File) -> Result<Kind> {
 }
 
 fn text(start: &[u8]) -> Result<Kind> {
-    let Some(format) = encoding::Format::detect(start) else {
+    if !is_text(start) {
         return Err(Error::new("it holds binary data, and is not a PDF, docx, spreadsheet or CSV file")
             .suggest("file-info tells what it is"));
-    };
+    }
     // A failed download is often a web page, and so is many a bank's "xls".
-    let text = format.encoding.decode(start).0.trim_start().to_ascii_lowercase();
+    let text = decode_start(start).trim_start().to_ascii_lowercase();
     if ["<!doctype", "<html", "<table", "<meta", "<?xml"].iter().any(|tag| text.starts_with(tag)) {
         Err(Error::new("it is HTML or XML").suggest("read-file shows it"))
     } else if text.starts_with("{\\rtf") {

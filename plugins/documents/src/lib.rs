@@ -12,8 +12,7 @@ mod sheets;
 mod window;
 mod xml;
 
-// Shared with `files`, so that both plugins take a typed path and a text's encoding the same way.
-#[expect(dead_code, reason = "nothing is written here")]
+// Shared with `files`, so that both plugins take a typed path and open a text the same way.
 #[path = "../../files/src/encoding.rs"]
 mod encoding;
 #[expect(dead_code, reason = "nothing is written here")]

@@ -1,5 +1,6 @@
 //! Collects the pages, rows or lines that were asked for, up to a number of bytes.
 
+use belay_sdk::text::page;
 use belay_sdk::{Error, Result};
 
 use crate::{Excerpt, count};
@@ -37,14 +38,15 @@ impl Window {
             return;
         }
         let skip = if number == self.start { text.floor_char_boundary(self.skip) } else { 0 };
-        let text = &text[skip..];
         let go_on = format!("cut at {} bytes: go on with start={number}", self.max_bytes);
-        if self.text.len() + text.len() <= self.max_bytes {
+        if self.text.is_empty() {
+            let range = page(text, skip, self.max_bytes);
+            if range.end < text.len() {
+                self.more = Some(format!("{go_on} skip_bytes={}", range.end));
+            }
+            self.text.push_str(&text[range]);
+        } else if self.text.len() + text.len() <= self.max_bytes {
             self.text.push_str(text);
-        } else if self.text.is_empty() {
-            let cut = text.floor_char_boundary(self.max_bytes);
-            self.text.push_str(&text[..cut]);
-            self.more = Some(format!("{go_on} skip_bytes={}", skip + cut));
         } else {
             self.more = Some(go_on);
         }

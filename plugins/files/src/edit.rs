@@ -2,14 +2,14 @@
 
 use std::collections::HashSet;
 use std::fs::{self, File};
-use std::io::Write;
+use std::io::{Read, Write};
 use std::path::Path;
 
+use belay_sdk::text::{Format, Reader, is_text};
 use belay_sdk::{Context, Error, Result};
 use memchr::memmem;
 
-use crate::encoding::{self, Format};
-use crate::{Edit, count, paths};
+use crate::{Edit, count, encoding, paths};
 
 /// An edit holds the file in memory several times over.
 const MAX_EDIT: u64 = 64 << 20;
@@ -36,12 +36,14 @@ pub fn write(path: &Path, text: &str, append: bool) -> Result<String> {
     paths::make_parent(path)?;
     let (start, rest) = path.is_file().then(|| encoding::sample(path)).transpose()?.unzip();
     let start = start.unwrap_or_default();
-    let later = rest
-        .filter(|_| start.is_ascii() && !start.contains(&0) && !text.is_ascii())
-        .and_then(encoding::detect_later);
-    let (format, end) = match later.or_else(|| Format::detect(&start)) {
-        Some(format) => (format, line_end(format.encoding.decode(&start).0.as_bytes())),
-        None => (Format::PLAIN, None),
+    let (format, end) = match rest.filter(|_| is_text(&start)) {
+        Some(rest) => {
+            // ASCII is the same in each encoding that has no mark, so the rest need not be read for it.
+            let rest = rest.take(if text.is_ascii() { 0 } else { u64::MAX });
+            let format = Reader::new(start.chain(rest)).format().context(path.display())?;
+            (format, line_end(&format.to_utf8(&start)))
+        }
+        None => (Format::UTF_8, None),
     };
     let text = with_line_end(if format.bom > 0 { text.trim_start_matches('\u{feff}') } else { text }, end);
     let bom = if append { &[] } else { &start[..format.bom] };
@@ -81,11 +83,13 @@ pub fn rewrite(path: &Path, change: impl FnOnce(&[u8]) -> Result<Vec<u8>>) -> Re
         );
     }
     let bytes = fs::read(path).context(&shown)?;
-    let (format, text) = Format::decode_exactly(&bytes).ok_or_else(|| {
-        Error::new(format!("{shown} is not text that can be edited without damage"))
-            .suggest("file-info tells what it is")
-    })?;
-    let changed = format.encode(&change(&text)?).context(&shown)?;
+    let format = Format::of(&bytes, None);
+    if !is_text(&bytes) || !format.round_trips(&bytes) {
+        return Err(Error::new(format!("{shown} is not text that can be edited without damage"))
+            .suggest("file-info tells what it is"));
+    }
+    let changed = change(&format.to_utf8(&bytes))?;
+    let changed = format.encode(&changed).context(&shown)?;
     fs::write(path, [&bytes[..format.bom], &changed].concat()).context(&shown)
 }
 

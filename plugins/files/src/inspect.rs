@@ -6,10 +6,9 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use belay_sdk::{Context, Error, Result};
+use belay_sdk::{Context, Error, Result, text};
 
-use crate::encoding::{self, Format};
-use crate::{Duplicate, Duplicates, Entry, Info, Kind, Listing, paths};
+use crate::{Duplicate, Duplicates, Entry, Info, Kind, Listing, encoding, paths};
 
 /// A file's time in the user's zone, in a `strftime` format.
 pub fn local(time: io::Result<SystemTime>, format: &str) -> String {
@@ -60,7 +59,7 @@ fn hash(path: &Path) -> Result<blake3::Hash> {
 }
 
 pub fn media_type(start: &[u8]) -> &'static str {
-    let is_text = Format::detect(start).is_some();
+    let is_text = text::is_text(start);
     // Some signatures are two letters, with which plain text can also begin.
     let weak = [
         "image/bmp",
@@ -80,10 +79,10 @@ pub fn info(path: &Path) -> Result<Info> {
     let (kind, size) = kind_and_size(&meta);
     let start = (kind == Kind::File).then(|| encoding::sample(path)).transpose()?.map(|(start, _)| start);
     let media_type = start.as_deref().map(media_type);
-    let format = start
-        .as_deref()
-        .and_then(Format::detect)
-        .filter(|_| media_type.is_some_and(|name| name.starts_with("text/")));
+    let is_text = start.as_deref().is_some_and(text::is_text)
+        && media_type.is_some_and(|name| name.starts_with("text/"));
+    let format = is_text.then(|| text::Reader::new(File::open(path)?).format());
+    let format = format.transpose().context(path.display())?;
     Ok(Info {
         path: path.display().to_string(),
         kind,

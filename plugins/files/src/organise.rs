@@ -6,6 +6,7 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::{Component, Path, PathBuf};
 
+use belay_sdk::text::escape_markdown;
 use belay_sdk::{Context, Error, Result};
 
 use crate::search::Pattern;
@@ -164,11 +165,11 @@ fn report_text<'a>(groups: &[Group], files: impl Iterator<Item = &'a [String]>, 
     }
     text.push_str("| Folder | Files | Bytes |\n|---|--:|--:|\n");
     for group in groups {
-        let _ = writeln!(text, "| {} | {} | {} |", group.folder, group.files, group.bytes);
+        let _ = writeln!(text, "| {} | {} | {} |", escape_markdown(&group.folder), group.files, group.bytes);
     }
     for (group, files) in groups.iter().zip(files) {
-        let _ = write!(text, "\n## {}\n\n", group.folder);
-        text.extend(files.iter().map(|name| format!("- {}\n", name.replace(['\n', '\r'], " "))));
+        let _ = write!(text, "\n## {}\n\n", escape_markdown(&group.folder));
+        text.extend(files.iter().map(|name| format!("- {}\n", escape_markdown(name))));
     }
     text
 }

@@ -1,8 +1,9 @@
-//! Reads a range of lines, holding no more of the file in memory than it returns.
+//! Reads a range of lines, holding little more of the file in memory than it returns.
 
 use std::io::{BufRead, Read};
 use std::path::Path;
 
+use belay_sdk::text::{MARGIN, page};
 use belay_sdk::{Context, Error, Result};
 
 use crate::{Excerpt, count, encoding};
@@ -27,27 +28,32 @@ pub fn read(path: &Path, start: u64, end: Option<u64>, skip: u64) -> Result<Exce
             return Err(Error::new(message).suggest("give a lower start_line"));
         }
     }
-    std::io::copy(&mut reader.by_ref().take(skip), &mut std::io::sink()).context(&shown)?;
-
-    let (mut text, mut line) = (String::new(), Vec::new());
-    for number in start..=end.unwrap_or(u64::MAX) {
-        line.clear();
-        let room = MAX_BYTES.saturating_sub(text.len());
-        if reader.by_ref().take(room as u64 + 1).read_until(b'\n', &mut line).context(&shown)? == 0 {
+    // The text around a cut tells whether it would split a value.
+    let unread = skip.saturating_sub(MARGIN as u64);
+    std::io::copy(&mut reader.by_ref().take(unread), &mut std::io::sink()).context(&shown)?;
+    let mut reader = reader.take((MAX_BYTES + 2 * MARGIN) as u64);
+    let mut bytes = Vec::new();
+    reader.by_ref().take(skip - unread).read_to_end(&mut bytes).context(&shown)?;
+    let offset = bytes.len();
+    for _ in start..=end.unwrap_or(u64::MAX) {
+        if reader.read_until(b'\n', &mut bytes).context(&shown)? == 0 {
             break;
-        } else if line.len() <= room {
-            text.push_str(&encoding::display(&line));
-        } else if number > start {
-            return Ok(Excerpt {
-                text,
-                more: Some(format!("cut at 64 KiB: go on with start_line={number}")),
-            });
-        } else {
-            let cut = (room - 3..=room).rfind(|at| line[*at] & 0xc0 != 0x80).unwrap_or(room);
-            let more =
-                format!("cut inside a line: go on with start_line={number} skip_bytes={}", skip + cut as u64);
-            return Ok(Excerpt { text: encoding::display(&line[..cut]), more: Some(more) });
         }
     }
-    Ok(Excerpt { text, more: None })
+    // Only its ends can be inside a character.
+    let broken = bytes[..offset].iter().take_while(|byte| *byte & 0xc0 == 0x80).count();
+    let text = String::from_utf8_lossy(&bytes[broken..]);
+    let offset = text.floor_char_boundary(offset - broken);
+
+    let rest = &text.as_bytes()[offset..];
+    let whole_lines = rest.get(..=MAX_BYTES).and_then(|full| memchr::memrchr(b'\n', &full[..MAX_BYTES]));
+    let range = page(&text, offset, whole_lines.map_or(MAX_BYTES, |at| at + 1));
+    let passed = &text[offset..range.end];
+    let number = start + passed.matches('\n').count() as u64;
+    let inside = passed.rfind('\n').map_or(skip + passed.len() as u64, |at| (passed.len() - at - 1) as u64);
+    let more = (range.end < text.len()).then(|| match inside {
+        0 => format!("cut at 64 KiB: go on with start_line={number}"),
+        _ => format!("cut inside a line: go on with start_line={number} skip_bytes={inside}"),
+    });
+    Ok(Excerpt { text: text[range].into(), more })
 }

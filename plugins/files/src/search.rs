@@ -3,13 +3,14 @@
 use std::io::{BufRead, Read};
 use std::path::Path;
 
+use belay_sdk::text::{MARGIN, excerpt};
 use belay_sdk::{Context, Error, Result};
 
 use crate::{Hit, Hits, Within, encoding, paths};
 
 /// A longer line is searched in pieces that overlap.
 const PIECE: u64 = 1 << 20;
-const OVERLAP: usize = 4096;
+const OVERLAP: usize = 2 * MARGIN;
 const SHOWN: usize = 200;
 
 pub enum Pattern {
@@ -90,13 +91,13 @@ fn search_lines(
 ) -> std::io::Result<()> {
     let (mut number, mut bytes) = (1, Vec::new());
     while matches.len() <= limit && reader.by_ref().take(PIECE).read_until(b'\n', &mut bytes)? > 0 {
-        let line = encoding::display(&bytes);
+        let line = String::from_utf8_lossy(&bytes);
         let line = line.trim_end_matches(['\r', '\n']);
         let mut is_whole = bytes.ends_with(b"\n");
-        if let Some(at) = pattern.find(line) {
-            let from =
-                if line.len() > SHOWN { line.floor_char_boundary(at.saturating_sub(SHOWN / 4)) } else { 0 };
-            let text = line[from..].chars().take(SHOWN).collect();
+        // A match at the end of a piece is left for the next, which has the text on both sides of it.
+        let goes_on = !is_whole && !reader.fill_buf()?.is_empty();
+        if let Some(at) = pattern.find(line).filter(|at| !goes_on || at + MARGIN < line.len()) {
+            let text = excerpt(line, at, SHOWN);
             matches.push(Hit { path: path.display().to_string(), line: Some(number), text: Some(text) });
             if !is_whole {
                 is_whole = reader.skip_until(b'\n').map(|_| true)?;

@@ -1,7 +1,5 @@
 //! Commits the chosen changes, and leaves the rest of the index as it was.
 
-use std::collections::HashMap;
-
 use belay_sdk::{Error, Result};
 
 use crate::repository::{Repository, within};
@@ -45,12 +43,11 @@ pub fn commit(repo: &Repository, message: &str, paths: &[String]) -> Result<Stri
         return Err(Error::new("git does not know who the author is")
             .suggest("ask the user to set user.name and user.email with git config --global"));
     }
-    let config = repo.config()?;
     // Deletions go first, since a file may take the place of a folder.
     let mut unstaged: Vec<_> = chosen.iter().filter(|change| change.unstaged != b'.').collect();
     unstaged.sort_by_key(|change| change.unstaged != b'D');
     let list: Vec<u8> = unstaged.iter().flat_map(|change| [&change.bytes[..], b"\0"].concat()).collect();
-    repo.check_filters(&config, &list)?;
+    repo.check_filters(&list)?;
 
     // `commit --only` would need stdin for its paths, and would add back what `git rm --cached` took out.
     set_index(repo, &others, |change| &change.in_head)?;
@@ -74,7 +71,7 @@ pub fn commit(repo: &Repository, message: &str, paths: &[String]) -> Result<Stri
     let mut lines = vec![format!("committed {} on {branch}: {}", made?, some(&names))];
     let nested = nested.iter().filter(|change| !change.hidden && within(paths, &change.path));
     lines.extend(nested.map(|change| format!("{} is left out: it is a repository of its own", change.path)));
-    lines.extend(skipped(repo, &config));
+    lines.extend(skipped(repo));
     Ok(lines.join("\n"))
 }
 
@@ -85,8 +82,15 @@ fn nothing() -> Error {
 
 /// Commits the index, and gives the new commit's id.
 fn make(repo: &Repository, message: &str) -> Result<String> {
-    let output =
-        repo.run("commit --no-gpg-sign --cleanup=whitespace --file=-", &[], message.as_bytes(), false)?;
+    // With nothing to commit, git would run a status in each submodule, with that one's filters.
+    let compare = "diff-index --cached --quiet --ita-invisible-in-index --ignore-submodules=none";
+    if status::unfinished(repo) != Some("merge")
+        && repo.run(compare, &[&repo.head_or_nothing()?, "--"], b"", true)?.code == 0
+    {
+        return Err(nothing());
+    }
+    let words = "commit --allow-empty --no-gpg-sign --cleanup=whitespace --file=-";
+    let output = repo.run(words, &[], message.as_bytes(), false)?;
     match output.code {
         // "[main (root-commit) 1a2b3c4] Subject"
         0 => Ok(text(&output.stdout)
@@ -95,7 +99,6 @@ fn make(repo: &Repository, message: &str) -> Result<String> {
             .and_then(|start| start.rsplit(' ').next())
             .unwrap_or_default()
             .into()),
-        1 if output.stderr.is_empty() => Err(nothing()),
         _ => Err(repo.failure(&output)),
     }
 }
@@ -112,11 +115,13 @@ fn set_index<'a>(
 }
 
 /// What the user's own git would have done as well.
-fn skipped(repo: &Repository, config: &HashMap<String, String>) -> impl Iterator<Item = String> {
+fn skipped(repo: &Repository) -> impl Iterator<Item = String> {
+    let config = &repo.config;
     let folder = config.get("core.hookspath").map_or(repo.shared.join("hooks"), |path| repo.top.join(path));
     let mut hooks = vec!["pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"];
     hooks.retain(|hook| folder.join(hook).exists());
-    let is_off = |value: &String| ["false", "no", "off", "0", ""].contains(&value.to_lowercase().as_str());
+    hooks.extend(config.hooks());
+    let is_off = |value: &str| ["false", "no", "off", "0", ""].contains(&value.to_lowercase().as_str());
     let signs = config.get("commit.gpgsign").is_some_and(|value| !is_off(value));
     let hooks =
         (!hooks.is_empty()).then(|| format!("the repository's hooks were not run: {}", hooks.join(", ")));

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use belay_sdk::text::{page, shorten};
 use belay_sdk::{Error, Result};
 
 use crate::repository::{Repository, within};
@@ -38,7 +39,7 @@ pub fn log(repo: &Repository, revision: Option<String>, paths: &[String], limit:
     let words = format!("log -z --format=%h%n%as%n%an%n%s --max-count={} {range} --", limit + 1);
     let paths: Vec<_> = paths.iter().map(|path| if path.is_empty() { "." } else { path }).collect();
     let entry = |lines: &str| {
-        let mut lines = lines.split('\n').map(|line| line.chars().take(200).collect());
+        let mut lines = lines.split('\n').map(|line| shorten(line, 200));
         Some(Entry {
             commit: lines.next()?,
             date: lines.next()?,
@@ -83,8 +84,9 @@ pub fn diff(repo: &Repository, revision: Option<String>, staged: bool, paths: &[
         if output.code != 0 {
             return Err(repo.failure(&output));
         }
-        patch.text = text(&output.stdout[..output.stdout.len().min(LENGTH)]);
-        if output.stdout.len() > LENGTH || files.len() > PAGE {
+        let whole = text(&output.stdout);
+        patch.text = whole[page(&whole, 0, LENGTH)].into();
+        if patch.text.len() < whole.len() || files.len() > PAGE {
             let names: Vec<_> = files.iter().filter_map(|names| names.last()).map(String::as_str).collect();
             patch.more = Some(match names[..] {
                 [name] => format!("the diff is cut short: read {name} for the rest"),

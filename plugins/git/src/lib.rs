@@ -2,6 +2,7 @@
 
 mod branches;
 mod commit;
+mod config;
 mod history;
 mod repository;
 mod status;

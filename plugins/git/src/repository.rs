@@ -1,16 +1,17 @@
 //! Finds the repository, runs git in it, and says which of its paths may be seen.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::path::{Component, Path, PathBuf};
 
 use belay_sdk::process::{self, Access, Command, Output};
 use belay_sdk::{Error, Result};
 
+use crate::config::Config;
 use crate::{Names, given, text};
 
 /// Whatever the repository's config says: start no other program, leave the objects alone, and print plainly.
 const SETTINGS: &str = "core.hooksPath=/dev/null core.fsmonitor=false submodule.recurse=false protocol.allow=never \
-    gc.auto=0 maintenance.auto=false rerere.enabled=false user.useConfigOnly=true color.ui=false \
+    safe.bareRepository=explicit gc.auto=0 maintenance.auto=false rerere.enabled=false user.useConfigOnly=true color.ui=false \
     core.quotePath=false log.showSignature=false log.follow=false diff.autoRefreshIndex=true \
     diff.orderFile=/dev/null i18n.commitEncoding=UTF-8 i18n.logOutputEncoding=UTF-8";
 
@@ -23,6 +24,7 @@ pub struct Repository {
     pub shared: PathBuf,
     /// Absent before the first commit.
     pub head: Option<String>,
+    pub config: Config,
 }
 
 impl Repository {
@@ -35,7 +37,12 @@ impl Repository {
         match text(&output.stdout).lines().collect::<Vec<_>>()[..] {
             [top, own, shared, ref head @ ..] if output.code <= 1 => {
                 let head = head.first().map(|id| id.to_string());
-                Ok(Self { top: top.into(), own: own.into(), shared: shared.into(), head })
+                let found = Self { top: top.into(), own: own.into(), shared: shared.into(), head, ..start };
+                Ok(Self { config: Config::read(&found)?, ..found })
+            }
+            _ if stderr.contains("cannot use bare repository") => {
+                Err(Error::new(format!("{folder} is a bare repository, or is inside of one"))
+                    .suggest("set dir to the folder that holds .git"))
             }
             _ if stderr.contains("not a git repository:") => Err(Error::new(format!(
                 "{folder} is a linked worktree or a submodule, and its .git is not granted"
@@ -66,7 +73,9 @@ impl Repository {
 
     /// `words` are this plugin's own, and are split at spaces. Each of `values` stays one argument.
     pub fn run(&self, words: &str, values: &[&str], stdin: &[u8], read_only: bool) -> Result<Output> {
-        let settings = SETTINGS.split(' ').flat_map(|setting| ["-c", setting]);
+        let overrides = self.config.overrides(read_only);
+        let settings = SETTINGS.split(' ').chain(overrides.iter().map(String::as_str));
+        let settings = settings.flat_map(|setting| ["-c", setting]);
         let argv = ["git", "--no-pager", "--no-optional-locks", "--literal-pathspecs"].into_iter();
         let argv = argv.chain(settings).chain(words.split(' ')).chain(values.iter().copied());
         process::run(&Command {
@@ -148,28 +157,16 @@ impl Repository {
         self.head.clone().map_or_else(nothing, Ok)
     }
 
-    /// The config that git sees here, without this plugin's settings.
-    pub fn config(&self) -> Result<HashMap<String, String>> {
-        let list = text(&self.look("config --list -z", &[], b"")?);
-        let pairs =
-            list.split_terminator('\0').map(|entry| entry.split_once('\n').unwrap_or((entry, "true")));
-        let pairs = pairs.filter(|pair| *pair != ("core.hookspath", "/dev/null"));
-        Ok(pairs.map(|(key, value)| (key.into(), value.into())).collect())
-    }
-
-    /// Git skips a filter that only the user's own config defines, such as LFS, and would store the wrong bytes.
-    pub fn check_filters(&self, config: &HashMap<String, String>, paths: &[u8]) -> Result<()> {
+    /// Refuses files whose filter would be skipped, such as LFS's, since git would store the wrong bytes.
+    pub fn check_filters(&self, paths: &[u8]) -> Result<()> {
         let list = text(&self.look("check-attr -z --stdin filter", &[], paths)?);
-        let defined = |name: &str| config.keys().any(|key| key.starts_with(&format!("filter.{name}.")));
         for entry in list.split('\0').collect::<Vec<_>>().chunks(3) {
             if let [path, _, name] = *entry
                 && !["unspecified", "unset", "set"].contains(&name)
-                && !defined(name)
+                && let Some(fault) = self.config.fault_of_filter(name)
             {
-                return Err(Error::new(format!(
-                    "{path} needs the filter {name}, which the repository does not define"
-                ))
-                .suggest("ask the user to do this with their own git"));
+                return Err(Error::new(format!("{path} needs the filter {name}, {fault}"))
+                    .suggest("ask the user to do this with their own git"));
             }
         }
         Ok(())

@@ -74,5 +74,5 @@ fn check_files(repo: &Repository, name: &str, id: &str) -> Result<()> {
         ))
         .suggest("ask the user to switch"));
     }
-    repo.check_filters(&repo.config()?, &list)
+    repo.check_filters(&list)
 }

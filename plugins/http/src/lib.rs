@@ -4,8 +4,11 @@ mod download;
 mod lists;
 mod page;
 
+use std::ops::Range;
+
 use belay_sdk::Result;
 use belay_sdk::http::{Request, Response};
+use belay_sdk::text;
 use url::Url;
 
 wit_bindgen::generate!({
@@ -45,11 +48,12 @@ impl Guest for Http {
         let asked = address(&url)?;
         let response = get(&asked, "text/markdown, text/html;q=0.9, application/json;q=0.9, */*;q=0.8")?;
         let (title, text) = page::readable(&response)?;
-        let start = text.floor_char_boundary(offset.unwrap_or(0) as usize);
-        let end = match text.floor_char_boundary(start + PAGE) {
-            end if end == text.len() => end,
-            end => text[start..end].rfind('\n').filter(|at| *at > PAGE / 2).map_or(end, |at| start + at + 1),
+        let offset = text.floor_char_boundary(offset.unwrap_or(0) as usize);
+        let size = match text.floor_char_boundary(offset + PAGE) {
+            end if end == text.len() => PAGE,
+            end => text[offset..end].rfind('\n').filter(|at| *at > PAGE / 2).map_or(PAGE, |at| at + 1),
         };
+        let Range { start, end } = text::page(&text, offset, size);
         let more = (end < text.len())
             .then(|| format!("{} bytes are left: go on with offset={end}", text.len() - end));
         Ok(Page {
@@ -83,8 +87,9 @@ impl Guest for Http {
             .check()?;
         let mut body = page::decode(&response)
             .unwrap_or_else(|| format!("({} bytes that are not text)", response.body.len()));
-        let more = (body.len() > MAX_ANSWER).then(|| format!("cut at 1 MiB, of {} bytes", body.len()));
-        body.truncate(body.floor_char_boundary(MAX_ANSWER));
+        let end = text::page(&body, 0, MAX_ANSWER).end;
+        let more = (end < body.len()).then(|| format!("cut at 1 MiB, of {} bytes", body.len()));
+        body.truncate(end);
         Ok(Answer {
             status: response.status,
             location: response.header("location").map(String::from),

@@ -10,12 +10,8 @@ use crate::{Feed, Item, page};
 
 const SUMMARY: usize = 400;
 
-fn shorten(mut text: String) -> Option<String> {
-    if text.len() > SUMMARY {
-        text.truncate(text.floor_char_boundary(SUMMARY));
-        text.push('…');
-    }
-    Some(text).filter(|text| !text.is_empty())
+fn shorten(text: String) -> Option<String> {
+    (!text.is_empty()).then(|| belay_sdk::text::shorten(&text, SUMMARY))
 }
 
 fn line(text: Text) -> String {

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use belay_sdk::http::Response;
+use belay_sdk::text::escape_markdown;
 use belay_sdk::{Error, Result};
-use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
 use htmd::HtmlToMarkdown;
 use htmd::element_handler::{Element, HandlerResult, Handlers};
 use htmd::node::Node;
@@ -14,11 +14,13 @@ use url::Url;
 const NOT_CONTENT: [&str; 11] =
     ["head", "script", "style", "noscript", "template", "svg", "iframe", "nav", "footer", "select", "dialog"];
 
-/// The encoding that `text` declares first, in a `charset=` or an XML `encoding=`.
-fn declared(text: &str) -> Option<&'static Encoding> {
-    let (_, rest) = text.split_once("charset=").or(text.split_once("encoding="))?;
+/// The charset that markup declares in a `<meta>` or an XML declaration.
+fn declared_inside(response: &Response) -> Option<String> {
+    let start = Some(start(response)).filter(|start| start.trim_start().starts_with('<'))?;
+    let (_, rest) = start.split_once("charset=").or(start.split_once("encoding="))?;
     let label = rest.trim_start_matches(['"', '\'']).split(['"', '\'', ';', ' ', '>', '/']).next()?;
-    Encoding::for_label(label.as_bytes())
+    // As the HTML standard says: what could be read as ASCII is not UTF-16.
+    Some(if label.starts_with("utf-16") { "utf-8" } else { label }.into())
 }
 
 fn start(response: &Response) -> String {
@@ -27,13 +29,8 @@ fn start(response: &Response) -> String {
 
 /// `None` if it is not text.
 pub fn decode(response: &Response) -> Option<String> {
-    let (body, start) = (&response.body, start(response));
-    let in_header = declared(&response.header("content-type").unwrap_or_default().to_lowercase());
-    let in_markup =
-        || declared(&start).filter(|_| start.trim_start().starts_with('<')).map(Encoding::output_encoding);
-    let guess = || if str::from_utf8(body).is_ok() { UTF_8 } else { WINDOWS_1252 };
-    // A byte order mark overrides them all.
-    let text = in_header.or_else(in_markup).unwrap_or_else(guess).decode(body).0;
+    let declared = response.charset().or_else(|| declared_inside(response));
+    let text = belay_sdk::text::decode(&response.body, declared.as_deref());
     (!text.contains('\0') && !text.starts_with("%PDF-")).then(|| text.into())
 }
 
@@ -92,11 +89,10 @@ fn converter(base: Option<Url>) -> HtmlToMarkdown {
         )
     };
     let image = |_: &dyn Handlers, element: &Element| {
-        element
-            .node
-            .attr("alt")
-            .filter(|alt| !alt.trim().is_empty())
-            .map(|alt| format!("(image: {})", alt.trim()).into())
+        element.node.attr("alt").filter(|alt| !alt.trim().is_empty()).map(|alt| {
+            format!("(image: {})", escape_markdown(&alt.split_whitespace().collect::<Vec<_>>().join(" ")))
+                .into()
+        })
     };
     let options = Options {
         bullet_list_marker: BulletListMarker::Dash,
@@ -138,7 +134,7 @@ fn table(handlers: &dyn Handlers, element: &Element) -> Option<HandlerResult> {
     let (mut text, mut rows, mut spanned) = (String::new(), Vec::<Vec<String>>::new(), BTreeSet::new());
     for part in element.node.children().iter() {
         if part.tag_name() == Some("caption") {
-            text = words(&part) + "\n\n";
+            text = escape_markdown(&words(&part)) + "\n\n";
         }
         for row in part.children().iter().filter(|row| row.tag_name() == Some("tr")) {
             let mut cells = Vec::new();

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use belay_sdk::mail::Attachment;
+use belay_sdk::text::shorten;
 use belay_sdk::{Context, Error, Result};
 use mail_parser::decoders::base64::base64_decode;
 use mail_parser::decoders::quoted_printable::quoted_printable_decode;
@@ -12,20 +13,12 @@ use mail_parser::{Encoding, Message, MessagePart, MimeHeaders};
 /// The host's limit, known here so that a huge file is not read first.
 const LARGEST: u64 = 25 << 20;
 
-const TYPES: [(&str, &str); 12] = [
-    ("txt", "text/plain"),
-    ("md", "text/markdown"),
-    ("csv", "text/csv"),
-    ("html", "text/html"),
-    ("ics", "text/calendar"),
-    ("json", "application/json"),
-    ("pdf", "application/pdf"),
-    ("zip", "application/zip"),
-    ("gif", "image/gif"),
-    ("jpg", "image/jpeg"),
-    ("jpeg", "image/jpeg"),
-    ("png", "image/png"),
-];
+/// By the name's ending. An attachment is sent in Base64, which MIME forbids for a mail or a multipart.
+fn media_type(path: &Path) -> &'static str {
+    let known = mime_guess::from_path(path).first_raw();
+    let known = known.filter(|kind| !kind.starts_with("message/") && !kind.starts_with("multipart/"));
+    known.unwrap_or("application/octet-stream")
+}
 
 pub fn load(paths: Vec<String>) -> Result<Vec<Attachment>> {
     let mut total = 0;
@@ -41,11 +34,9 @@ pub fn load(paths: Vec<String>) -> Result<Vec<Attachment>> {
             let message = format!("with {}, the attachments pass their limit of 25 MiB", path.display());
             return Err(Error::new(message).suggest("attach fewer or smaller files"));
         }
-        let known =
-            TYPES.iter().find(|(end, _)| path.extension().is_some_and(|own| own.eq_ignore_ascii_case(end)));
         Ok(Attachment {
             name: path.file_name().unwrap_or_default().to_string_lossy().into(),
-            media_type: known.map_or("application/octet-stream", |(_, kind)| kind).into(),
+            media_type: media_type(&path).into(),
             bytes: fs::read(&path).context(path.display())?,
         })
     };
@@ -61,20 +52,19 @@ fn name(part: &MessagePart) -> String {
     let last = part.attachment_name().unwrap_or_default().rsplit(['/', '\\']).next().unwrap_or_default();
     let name = last.replace(is_unseen, "");
     let name = name.trim_start_matches(['.', '-', ' ']).trim_end_matches(['.', ' ']);
-    let is_its_type =
-        |kind: &str| kind.split_once('/').is_some_and(|(kind, sub)| part.is_content_type(kind, sub));
+    let ending = || {
+        let kind = part.content_type()?;
+        mime2ext::mime2ext(format!("{}/{}", kind.ctype(), kind.subtype()?).to_lowercase())
+    };
     match name.len() {
         0 if part.is_message() => "attachment.eml".into(),
-        0 => format!(
-            "attachment.{}",
-            TYPES.iter().find(|(_, kind)| is_its_type(kind)).map_or("bin", |(end, _)| end)
-        ),
+        0 => format!("attachment.{}", ending().unwrap_or("bin")),
         1..=200 => name.into(),
-        length => format!(
-            "{}{}",
-            &name[..name.floor_char_boundary(180)],
-            &name[name.ceil_char_boundary(length - 20)..]
-        ),
+        _ => {
+            let ending = name.rfind('.').map(|at| &name[at..]).filter(|ending| ending.len() <= 20);
+            let most = name[..name.floor_char_boundary(180)].chars().count();
+            shorten(name, most) + ending.unwrap_or_default()
+        }
     }
 }
 

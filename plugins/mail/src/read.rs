@@ -1,6 +1,9 @@
 //! A mail as text, whatever its MIME parts and charsets.
 
+use std::ops::Range;
+
 use belay_sdk::mail::Heading;
+use belay_sdk::text::{decode, page, shorten};
 use belay_sdk::{Error, Result};
 use mail_parser::{Addr, Address, Message, MessageParser, MimeHeaders, PartType};
 
@@ -38,7 +41,7 @@ pub fn with_attached<'a>(message: &'a Message<'a>) -> Vec<&'a Message<'a>> {
 /// A sender chooses these words, and must not pass them off as further fields.
 pub fn line(text: &str) -> String {
     let words = text.split(|letter: char| letter.is_whitespace() || letter.is_control());
-    words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ").chars().take(400).collect()
+    shorten(&words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" "), 400)
 }
 
 fn people(list: Option<&Address>) -> Option<String> {
@@ -62,8 +65,8 @@ fn date(message: &Message) -> Option<String> {
 }
 
 pub fn item(Heading { id, unread, header }: Heading) -> Item {
-    let header = charset::decode(&header);
-    let message = MessageParser::default().parse_headers(&header).unwrap_or_default();
+    let header = decode(&header, None);
+    let message = MessageParser::default().parse_headers(header.as_bytes()).unwrap_or_default();
     if message.parts.is_empty() {
         return Item {
             id,
@@ -113,7 +116,7 @@ pub fn open(message: &Message, offset: usize) -> Result<Opened> {
             Error::new(format!("the text has only {} bytes", all.len())).suggest("leave out `offset`")
         );
     }
-    let [start, end] = [offset, offset + PAGE].map(|at| all.floor_char_boundary(at));
+    let Range { start, end } = page(&all, offset, PAGE);
     let files: Vec<_> =
         attachments::of(message).map(|(name, bytes)| format!("{name} ({} bytes)", bytes.len())).collect();
     let from = people(message.from()).unwrap_or_default();

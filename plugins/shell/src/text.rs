@@ -1,5 +1,6 @@
 //! Turns what a program wrote for a terminal into plain text of a bounded size.
 
+use belay_sdk::text::{decode, page};
 use regex_lite::Regex;
 
 const LIMIT: usize = 32 << 10;
@@ -20,7 +21,7 @@ pub fn plain(bytes: &[u8]) -> String {
         let mut states = line.rsplit('\r').map(|state| control.replace_all(state, ""));
         states.find(|state| !state.trim().is_empty()).unwrap_or_default().into_owned()
     };
-    String::from_utf8_lossy(bytes).split('\n').map(clean).collect::<Vec<_>>().join("\n")
+    decode(bytes, None).split('\n').map(clean).collect::<Vec<_>>().join("\n")
 }
 
 /// Each stream may have half of the limit, and what the other does not need. The host may have `cut` them too.
@@ -38,6 +39,8 @@ fn ends(text: &str, room: usize, cut: bool) -> String {
     let head = head.rfind('\n').filter(|at| *at > room / 4).map_or(head, |at| &head[..at]);
     let tail = &text[text.ceil_char_boundary(text.len() - room * 3 / 8)..];
     let tail = tail.find('\n').filter(|at| *at < room / 8).map_or(tail, |at| &tail[at + 1..]);
+    let head = &text[page(text, 0, head.len())];
+    let tail = &text[page(text, text.len() - tail.len(), tail.len()).start.max(head.len())..];
     let middle = &text[head.len()..text.len() - tail.len()];
 
     let failure = pattern(r" *(not ok|(--- )?FAIL|ERROR|error[:\[]|thread .* panicked|[✖✕×●] ).*|.* FAILED");

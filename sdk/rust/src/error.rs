@@ -30,6 +30,12 @@ impl From<std::io::Error> for Error {
     }
 }
 
+impl From<crate::text::Unencodable> for Error {
+    fn from(error: crate::text::Unencodable) -> Self {
+        Self::new(error).suggest("use other characters, or write a new file, which will be UTF-8")
+    }
+}
+
 /// Says what an error is about: `fs::read(&path).context(path.display())?`.
 pub trait Context<T> {
     fn context(self, subject: impl Display) -> Result<T>;

@@ -2,12 +2,25 @@
 
 use std::io::{Read, Write};
 
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use wasip2::http::outgoing_handler::handle;
 use wasip2::http::types::{Fields, Method, OutgoingBody, OutgoingRequest, Scheme};
 
-use crate::{Error, Result};
+use crate::{Error, Result, text};
 
 const MAX_REDIRECTS: usize = 10;
+/// What a URL's path and query may not hold.
+const UNSAFE: &AsciiSet = &CONTROLS
+    .add(b' ')
+    .add(b'"')
+    .add(b'<')
+    .add(b'>')
+    .add(b'`')
+    .add(b'\\')
+    .add(b'^')
+    .add(b'{')
+    .add(b'|')
+    .add(b'}');
 
 #[derive(Clone, Debug)]
 pub struct Request {
@@ -97,12 +110,7 @@ impl Request {
             Some((scheme, authority)) if scheme.eq_ignore_ascii_case("http") => (Scheme::Http, authority),
             _ => return Err(bad_url()),
         };
-        let escape = |byte: u8| match byte.is_ascii_graphic() && !b"\"<>`\\^{|}".contains(&byte) {
-            true => char::from(byte).to_string(),
-            false => format!("%{byte:02X}"),
-        };
-        let path =
-            format!("/{}", rest.strip_prefix('/').unwrap_or(rest).bytes().map(escape).collect::<String>());
+        let path = format!("/{}", utf8_percent_encode(rest.strip_prefix('/').unwrap_or(rest), UNSAFE));
         let fields = Fields::new();
         for (name, value) in &self.headers {
             fields
@@ -154,9 +162,15 @@ impl Response {
         join(&self.url, link)
     }
 
-    /// The body, read as UTF-8.
+    /// The charset that its `Content-Type` declares.
+    pub fn charset(&self) -> Option<String> {
+        let media_type: mime::Mime = self.header("content-type")?.parse().ok()?;
+        Some(media_type.get_param(mime::CHARSET)?.to_string())
+    }
+
+    /// The body as text.
     pub fn text(&self) -> String {
-        String::from_utf8_lossy(&self.body).into()
+        text::decode(&self.body, self.charset().as_deref()).into()
     }
 
     /// Fails unless the status is below 400.
@@ -164,7 +178,7 @@ impl Response {
         if self.status < 400 {
             return Ok(self);
         }
-        let start: String = self.text().trim().chars().take(300).collect();
+        let start = text::shorten(self.text().trim(), 300);
         let error = Error::new(format!("{} answered {}: {start}", self.url, self.status));
         Err(if matches!(self.status, 408 | 429 | 502..=504) { error.retryable() } else { error })
     }

@@ -19,6 +19,9 @@ mod bindings {
     });
 }
 
+/// Decodes bytes as Belay does, and cuts text without splitting a value that the host would redact.
+pub use belay_text as text;
+
 /// The `belay:host/types` interface, for the `with` option of `wit_bindgen::generate!`.
 pub use bindings::belay::host::types;
 

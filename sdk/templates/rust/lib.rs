@@ -12,7 +12,7 @@ export!(Plugin);
 impl Guest for Plugin {
     fn count_words(path: String) -> Result<Counts> {
         let bytes = std::fs::read(belay_sdk::path(&path)).context(&path)?;
-        let text = String::from_utf8_lossy(&bytes);
+        let text = belay_sdk::text::decode(&bytes, None);
         let words = text.split_whitespace().count() as u32;
         Ok(Counts { words, lines: text.lines().count() as u32 })
     }

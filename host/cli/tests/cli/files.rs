@@ -191,3 +191,56 @@ fn a_copy_is_as_private_and_as_executable_as_its_source() {
     world.ok("belay undo");
     assert_eq!(modes("over"), "rw-r--r--\n");
 }
+
+#[test]
+fn an_edit_keeps_a_legacy_encoding_and_refuses_what_that_lacks() {
+    let encoded = |text: &str| encoding_rs::SHIFT_JIS.encode(&("#\n".repeat(40_000) + text)).0.into_owned();
+    let world = World::new();
+    world.write("work/f", encoded("これは秘密の文書です。\r\n"));
+    assert_eq!(data(&world, "file-info", json!({"path": "f"}))["encoding"], "Shift_JIS");
+    let found = data(&world, "search-files", json!({"path": "f", "pattern": "秘密"}));
+    assert_eq!(found["matches"][0]["text"], "これは秘密の文書です。");
+    call(&world, "edit-file", json!({"path": "f", "old": "秘密", "new": "é"}))
+        .ends(1, "Shift_JIS, which has no");
+    data(&world, "edit-file", json!({"path": "f", "old": "秘密", "new": "公開"}));
+    assert!(std::fs::read(world.path("work/f")).unwrap() == encoded("これは公開の文書です。\r\n"));
+}
+
+#[test]
+fn names_in_a_report_are_not_markup() {
+    let world = World::with(&[("work/![x](y).txt", "1"), ("work/a\x1b[2J.<b>|", "2")]);
+    data(&world, "organise-files", json!({"path": ".", "by": "extension", "report": "r.md"}));
+    let report = world.read("work/r.md");
+    for line in
+        [r"| &lt;b&gt;\| | 1 | 1 |", r"## &lt;b&gt;\|", r"- a\u{1b}\[2J.&lt;b&gt;\|", r"- \!\[x\]\(y).txt"]
+    {
+        assert!(report.lines().any(|own| own == line), "no {line} in {report}");
+    }
+}
+
+#[test]
+fn reading_and_searching_show_a_card_whole_or_not_at_all() {
+    const CARD: &str = "4111 1111 1111 1111";
+    let is_whole_or_absent = |text: &Value| {
+        let text = text.as_str().unwrap();
+        text.contains(CARD) || !text.contains('1')
+    };
+    let world = World::new();
+    let line = format!("{}{CARD} and the end", "word ".repeat(13_105));
+    world.write("work/f", &line);
+    let first = data(&world, "read-file", json!({"path": "f"}));
+    let skip: u64 = first["more"].as_str().unwrap().rsplit('=').next().unwrap().parse().unwrap();
+    let second = data(&world, "read-file", json!({"path": "f", "skip_bytes": skip}));
+    assert!([first["text"].as_str().unwrap(), second["text"].as_str().unwrap()].concat() == line);
+    let inside = data(&world, "read-file", json!({"path": "f", "skip_bytes": 65_532}));
+    assert!([first, second, inside].iter().all(|part| is_whole_or_absent(&part["text"])));
+
+    let lines = (0..220).map(|gap| format!("{CARD} {0} refund {0} {CARD} as agreed\n", "x".repeat(gap)));
+    world.write("work/f", lines.collect::<String>());
+    let found = data(&world, "search-files", json!({"path": "f", "pattern": "refund", "limit": 500}));
+    assert_eq!(found["matches"].as_array().unwrap().len(), 220);
+    for hit in found["matches"].as_array().unwrap() {
+        let text = hit["text"].as_str().unwrap();
+        assert!(text.contains("refund") && !text.replace(CARD, "").contains('1'), "{text}");
+    }
+}

@@ -269,6 +269,94 @@ fn a_repository_runs_no_code_outside_its_folder() {
     assert!(world.has("escaped") && world.has("work/.git/ran"));
 }
 
+/// Calls each tool, whether or not it then succeeds.
+fn call_each_tool(world: &World, dir: &str) {
+    for (tool, mut arguments) in [
+        ("status", json!({})),
+        ("diff", json!({})),
+        ("log", json!({"paths": ["a"]})),
+        ("branches", json!({})),
+        ("commit", json!({"message": "m"})),
+        ("switch", json!({"branch": "side"})),
+        ("delete-merged-branches", json!({})),
+    ] {
+        arguments["dir"] = dir.into();
+        call(world, tool, arguments);
+    }
+}
+
+#[test]
+fn no_command_runs_from_a_file_that_a_plugin_can_write() {
+    // Where git only looks, a command cannot leave a file, so it also changes what it filters.
+    const COMMAND: &str = r#""touch $PWD/ran; echo FILTERED""#;
+    let define = |file: &str| {
+        format!(
+            "for key in filter.f.clean filter.f.smudge diff.d.textconv core.fsmonitor; do git config -f {file} $key {COMMAND}; done"
+        )
+    };
+    let script = format!("echo {COMMAND} >run");
+    for (dir, setup) in [
+        (".", format!("git config include.path ../shared; {}", define("shared"))),
+        (".", format!("mv .git store; echo 'gitdir: store' >.git; {}", define("store/config"))),
+        (".", format!("mv .git store; ln -s store .git; {}", define("store/config"))),
+        (".", format!("mv .git/config shared; ln -s ../shared .git/config; {}", define("shared"))),
+        (".", format!("cp -r .git store; echo ../store >.git/commondir; {}", define("store/config"))),
+        (
+            "x",
+            format!(
+                "cp -r .git x; cp a .gitattributes x; git config -f x/config core.worktree .; {}",
+                define("x/config")
+            ),
+        ),
+        (".", format!("{script}; git config filter.f.clean 'sh ./run'")),
+        (".", format!("{script}; git config filter.f.clean 'sh ru?'")),
+        (
+            ".",
+            format!(
+                "git config include.path ../shared; git config -f shared filter.f=g.clean {COMMAND}; echo '* filter=f=g' >.gitattributes"
+            ),
+        ),
+    ] {
+        let world = repository(&format!(
+            "{FIRST}; git branch side; echo '* filter=f diff=d' >.gitattributes; echo 2 >a; {setup}"
+        ));
+        let diff = call(&world, "diff", json!({"dir": dir, "paths": ["a"]}));
+        assert!(!format!("{diff:?}").contains("FILTERED"), "{setup}");
+        assert_ne!(call(&world, "commit", json!({"dir": dir, "message": "m"})).code, Some(0), "{setup}");
+        call_each_tool(&world, dir);
+        assert!(!world.has("work/ran"), "{setup}");
+    }
+}
+
+#[test]
+fn a_filter_that_is_not_run_is_named_and_stops_only_its_own_files() {
+    let world = repository(&format!(
+        "{FIRST}; git config include.path ../shared; git config -f shared filter.f.clean 'tr 2 F'
+        echo 'a filter=f' >.gitattributes; echo 2 >a; echo 2 >b"
+    ));
+    says(&world, "status", json!({}), &["modified: a"]);
+    refuses(&world, "commit", json!({"message": "m"}), "since a plugin could write .git/../shared");
+    says(&world, "commit", json!({"message": "m", "paths": ["b"]}), &["on main: b"]);
+}
+
+#[test]
+fn git_is_not_taken_from_a_granted_folder_and_fetches_nothing() {
+    let world = repository(&format!(
+        r#"{FIRST}; mkdir bin; printf '#!/bin/sh\necho planted >&2; exit 9\n' >bin/git; chmod +x bin/git"#
+    ));
+    world.ok("PATH=$PWD/work/bin:$PATH belay call git.log --write work");
+    sh(
+        &world,
+        r#"git switch -qc side; echo s >a; git commit -qam side; git switch -q main
+        rm .git/objects/$(git rev-parse side:a | sed 's,..,&/,'); git config include.path ../shared
+        git config -f shared protocol.file.allow always
+        git config -f shared remote.o.url .; git config -f shared remote.o.promisor true
+        git config -f shared remote.o.uploadpack "touch $PWD/ran; false""#,
+    );
+    call_each_tool(&world, ".");
+    assert!(!world.has("work/ran"));
+}
+
 #[test]
 fn a_new_repository_and_a_detached_head_work() {
     let world = repository("echo 1 >a; echo 1 >b; git add b");

@@ -116,6 +116,17 @@ fn a_plans_check_cannot_spell_a_hidden_name() {
 }
 
 #[test]
+fn a_check_decodes_a_file_as_the_tools_do() {
+    let (world, _model) = scripted([says("Done.")]);
+    world.write("work/ja.txt", encoding_rs::SHIFT_JIS.encode("これは秘密の文書です。\n").0);
+    world.write("work/wide.txt", b"o\0k\0");
+    assert!(world.ok("belay call files.read-file path=ja.txt --read work").contains("秘密"));
+    world.ok("belay run --read work go --expect 'ja.txt contains 秘密'");
+    world.run("belay run --read work go --expect 'ja.txt lacks 秘密'").ends(1, "has that text");
+    world.run("belay run --read work go --expect 'wide.txt lacks ok'").ends(1, "is not text");
+}
+
+#[test]
 fn a_check_sees_a_dry_runs_edits_and_a_plans_check_sees_nothing_hidden() {
     let (world, _model) = scripted([writes("c"), says("Done.")]);
     assert_eq!(

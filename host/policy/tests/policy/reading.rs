@@ -46,12 +46,12 @@ fn a_file_from_notepad_or_typed_loosely_reads_like_a_clean_one() {
         CLEAN.replace('\n', "\r").into_bytes(),
         utf16("\u{feff}", u16::to_le_bytes),
         utf16("\u{feff}", u16::to_be_bytes),
-        utf16("", u16::to_le_bytes),
         [b"# caf\xe9\n", CLEAN.as_bytes()].concat(),
         loose.replace("[\"notes\"]", "\"notes\"").into_bytes(),
     ] {
         assert_eq!(Policy::parse(&bytes).unwrap(), Policy::parse(CLEAN.as_bytes()).unwrap());
     }
+    assert_eq!(Policy::parse(&utf16("", u16::to_le_bytes)).unwrap_err().hint, "save the file as UTF-8");
 }
 
 #[test]

@@ -82,6 +82,25 @@ fn git_settings(grant: &Grant, folder: &Path) -> Vec<(String, String)> {
     String::from_utf8_lossy(&listed).split('\0').filter_map(setting).collect()
 }
 
+/// Whether `path` is in a granted folder, or is reached through one.
+fn is_granted(grant: &Grant, path: &Path) -> bool {
+    path.ancestors().any(|above| above.canonicalize().is_ok_and(|real| grant.mount_of(&real).is_some()))
+}
+
+/// Variables that keep the bundled git from starting a program that a plugin chose.
+fn git_variables(grant: &Grant) -> [(String, String); 2] {
+    let mut folders = search_path();
+    folders.retain(|folder| {
+        SYSTEM.split(' ').any(|system| folder.starts_with(system)) || !is_granted(grant, folder)
+    });
+    let path = std::env::join_paths(folders).unwrap_or_default();
+    [
+        ("PATH".into(), path.to_string_lossy().into()),
+        // A missing object is fetched with a command from the config. No setting overrides this list.
+        ("GIT_ALLOW_PROTOCOL".into(), String::new()),
+    ]
+}
+
 pub(super) struct Plan<'a> {
     pub grant: &'a Grant,
     pub survey: &'a Survey,
@@ -89,6 +108,8 @@ pub(super) struct Plan<'a> {
     pub bubblewrap: Option<PathBuf>,
     pub folder: &'a Path,
     pub is_read_only: bool,
+    /// Whether it is a command of the bundled git, which runs unasked.
+    pub is_git: bool,
 }
 
 impl Runtime {
@@ -127,14 +148,10 @@ impl Runtime {
         );
         paths.push(home.join(".config/git/ignore"));
         // A link that a plugin could point elsewhere must not choose what is shown.
-        let is_granted = |path: &Path| {
-            path.ancestors()
-                .any(|above| above.canonicalize().is_ok_and(|real| grant.mount_of(&real).is_some()))
-        };
         paths.retain(|path| {
             path.is_absolute()
                 && path.canonicalize().is_ok_and(|real| !grant.is_private(&real))
-                && !is_granted(path)
+                && !is_granted(grant, path)
         });
         paths.sort();
         paths.dedup_by(|inner, outer| inner.starts_with(outer));
@@ -178,6 +195,9 @@ impl Runtime {
             }
         }
         variables.extend(self.variables(grant, false)?);
+        if plan.is_git {
+            variables.extend(git_variables(grant));
+        }
 
         // Folders keep their real paths, which build caches and virtual environments hold. A guest path is a
         // link to one where there is room for that, and is otherwise replaced in the arguments.

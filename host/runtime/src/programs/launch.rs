@@ -82,7 +82,14 @@ impl Traffic<'_> {
         // Any other program may have made what must now be hidden.
         let fresh = survey.take().filter(|_| *is_git).unwrap_or_else(|| Survey::of(self.grant));
         let (survey, bubblewrap) = (survey.insert(fresh), permit.bubblewrap.clone());
-        let plan = Plan { grant: self.grant, survey, bubblewrap, folder, is_read_only: command.read_only };
+        let plan = Plan {
+            grant: self.grant,
+            survey,
+            bubblewrap,
+            folder,
+            is_read_only: command.read_only,
+            is_git: *is_git,
+        };
         let process = runtime.command(plan, &command.argv)?;
         if let Some(turn) = turn.as_ref().filter(|_| permit.can_write() && !*is_watched) {
             say(user, "Saving what it could change");

@@ -127,6 +127,9 @@ impl Look {
         for path in paths {
             match self.text(path, LARGEST) {
                 Ok((text, true)) if is_wanted(&secrets.blank(&text)) => return Ok(Some(path)),
+                Ok((text, true)) if must_read_all && paths.len() == 1 && text.contains('\0') => {
+                    return Err(format!("{path} is not text"));
+                }
                 Ok((_, true)) => {}
                 Ok(_) => return Err(format!("{path} is larger than the 64 MiB that a check reads")),
                 Err(error) if paths.len() == 1 || must_read_all && self.may_hold_text(path) => {

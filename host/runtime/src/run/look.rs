@@ -32,17 +32,10 @@ impl Session<'_> {
     }
 }
 
-/// Text in any of the usual encodings, with plain line ends.
-pub fn decode(bytes: &[u8]) -> String {
-    // A file that was cut short may end inside a character.
-    let is_utf8 = str::from_utf8(bytes).err().is_none_or(|error| error.error_len().is_none());
-    let guess = match bytes {
-        [1..=255, 0, ..] => encoding_rs::UTF_16LE,
-        [0, 1..=255, ..] => encoding_rs::UTF_16BE,
-        _ if is_utf8 => encoding_rs::UTF_8,
-        _ => encoding_rs::WINDOWS_1252,
-    };
-    guess.decode(bytes).0.replace("\r\n", "\n").replace('\r', "\n")
+/// A file, or its start, as the tools decode it and with plain line ends.
+pub fn decode(bytes: &[u8], is_whole: bool) -> String {
+    let text = if is_whole { belay_text::decode(bytes, None) } else { belay_text::decode_start(bytes) };
+    text.replace("\r\n", "\n").replace('\r', "\n")
 }
 
 impl Look {
@@ -85,6 +78,8 @@ impl Look {
         if self.view.stat(&file).kind == Kind::Folder {
             return Err(std::io::Error::other("it is a folder").into());
         }
-        Ok((decode(&self.view.read(&file, 0, most)?), self.view.stat(&file).size <= most as u64))
+        let bytes = self.view.read(&file, 0, most)?;
+        let is_whole = self.view.stat(&file).size <= most as u64;
+        Ok((decode(&bytes, is_whole), is_whole))
     }
 }

@@ -87,7 +87,7 @@ impl Session<'_> {
                     .filter(|path| path.is_file() && path.starts_with(folder))?;
                 let mut bytes = Vec::new();
                 std::fs::File::open(path).ok()?.take(SKILL as u64).read_to_end(&mut bytes).ok()?;
-                Some(noted((decode(&bytes), bytes.len() < SKILL)))
+                Some(noted((decode(&bytes, bytes.len() < SKILL), bytes.len() < SKILL)))
             }
         }
     }

@@ -14,6 +14,9 @@ pub struct Manifest {
     pub description: String,
     /// Whether it has a folder of its own, which needs no grant.
     pub state: bool,
+    /// The names of its tools that only read.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub read_only: Vec<String>,
     pub requests: Requests,
     pub examples: Vec<Example>,
 }

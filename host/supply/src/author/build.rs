@@ -39,6 +39,10 @@ pub fn build(folder: &Path) -> Result<Built, Error> {
     let wasm = fs::read(&compiled).map_err(|error| Error::io(&compiled, &error))?;
     let wasm = embed(&wasm, manifest, docs()?).map_err(unloadable)?;
     let description = Description::read(&wasm).map_err(unloadable)?;
+    if let Some(name) = description.manifest.read_only.iter().find(|name| description.tool(name).is_none()) {
+        let message = format!("`read_only` names `{name}`, which is not a tool");
+        return Err(Error::plugin(message, "correct it in plugin.toml"));
+    }
     fs::write(&path, wasm).map_err(|error| Error::io(&path, &error))?;
     Ok(Built { path, warnings: warnings(&description, language) })
 }

@@ -8,7 +8,7 @@ use belay_sandbox::Manifest;
 
 use crate::{Error, check_name};
 
-const KEYS: [&str; 6] = ["name", "version", "description", "state", "requests", "examples"];
+const KEYS: [&str; 7] = ["name", "version", "description", "state", "read_only", "requests", "examples"];
 const REQUEST_KEYS: [&str; 6] = ["read", "write", "net", "secrets", "run", "config"];
 const EXAMPLE_KEYS: [&str; 6] = ["tool", "args", "files", "result", "error", "changes"];
 
@@ -25,6 +25,7 @@ fn check(settings: &[Setting], known: &[&str]) -> Result<(), SettingsError> {
             "examples" => {
                 setting.tables().iter().flatten().try_for_each(|example| check(example, &EXAMPLE_KEYS))?
             }
+            "read_only" => drop(setting.texts()?),
             "net" => rules(|rule| rule.parse::<NetRule>().err())?,
             "run" => rules(|rule| rule.parse::<RunRule>().err())?,
             "secrets" => rules(|rule| rule.parse::<SecretRule>().err())?,

@@ -57,6 +57,11 @@ fn parts(language: Language) -> Vec<Files> {
                 "sdk/rust/src/error.rs" <- "sdk/rust/src/error.rs",
                 "sdk/rust/src/http.rs" <- "sdk/rust/src/http.rs",
                 "sdk/rust/src/lib.rs" <- "sdk/rust/src/lib.rs",
+                "sdk/rust/text/Cargo.toml" <- "sdk/rust/text/Cargo.toml",
+                "sdk/rust/text/src/cut.rs" <- "sdk/rust/text/src/cut.rs",
+                "sdk/rust/text/src/encoding.rs" <- "sdk/rust/text/src/encoding.rs",
+                "sdk/rust/text/src/lib.rs" <- "sdk/rust/text/src/lib.rs",
+                "sdk/rust/text/src/markdown.rs" <- "sdk/rust/text/src/markdown.rs",
             ],
         ],
         Language::Python => {

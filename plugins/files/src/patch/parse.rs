@@ -1,5 +1,6 @@
 //! Reads a unified diff or the `*** Begin Patch` form. A line that may be a change is never passed over.
 
+use belay_sdk::text::shorten;
 use belay_sdk::{Error, Result};
 use regex_lite::Regex;
 
@@ -54,7 +55,7 @@ pub fn sections(patch: &str) -> Result<Vec<Section>> {
     let mut numbered = lines.iter().copied().enumerate();
     while let Some((at, line)) = numbered.next() {
         let refuse = |why: &str, suggestion: &str| {
-            let shown: String = line.chars().take(100).collect();
+            let shown = shorten(line, 100);
             Err(Error::new(format!("line {} of the patch {why}: {shown}", at + 1)).suggest(suggestion))
         };
         let starts = |starts: &[&str]| starts.iter().any(|start| line.starts_with(start));

@@ -3,10 +3,11 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use belay_sdk::text::shorten;
 use belay_sdk::{Error, Result};
 
 use super::hunk::{Hunk, bare};
-use crate::{edit, encoding, paths};
+use crate::{edit, paths};
 
 /// Every hunk is placed in the text as it was, so their order does not matter.
 pub fn apply(text: &[u8], hunks: &[Hunk]) -> Result<Vec<u8>> {
@@ -119,7 +120,7 @@ fn find(lines: &[&[u8]], hunk: &Hunk, done: usize, drift: isize) -> Result<usize
 /// Equal but for spaces at the end, kinds of space and how accents are stored.
 fn looks_same(old: &[u8], line: &[u8]) -> bool {
     let (old, line) = (old.trim_ascii_end(), line.trim_ascii_end());
-    let look = |text| paths::look(&encoding::display(text));
+    let look = |text| paths::look(&String::from_utf8_lossy(text));
     old == line || !(old.is_ascii() && line.is_ascii()) && look(old) == look(line)
 }
 
@@ -160,7 +161,7 @@ fn misfit(lines: &[&[u8]], old: &[&[u8]], stated: isize) -> Error {
     let start = (0..lines.len()).max_by_key(likeness).unwrap_or(0);
     let pairs = old.iter().zip(&lines[start..]);
     let same = pairs.take_while(|(old, line)| looks_same(old, line)).count();
-    let show = |line: &[u8]| format!("`{}`", encoding::display(line).chars().take(200).collect::<String>());
+    let show = |line: &[u8]| format!("`{}`", shorten(&String::from_utf8_lossy(line), 200));
     let found = lines.get(start + same).map_or("past the end".into(), |line| show(line));
     let (line, wanted) = (start + same + 1, show(old[same]));
     Error::new(format!(

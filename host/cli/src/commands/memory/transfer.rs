@@ -55,7 +55,7 @@ pub fn import(runtime: &Runtime, store: &Memories, path: &Path, out: Printer) ->
     if bytes.len() as u64 > LARGEST {
         return Err(bad("it is larger than 256 MiB".into()));
     }
-    let (text, mut records) = (decode(&bytes), Vec::new());
+    let (text, mut records) = (decode(&bytes, true), Vec::new());
     for value in serde_json::Deserializer::from_str(text.trim_end_matches(['\u{1a}', '\0'])).into_iter() {
         match value.map_err(|error| bad(error.to_string()))? {
             Value::Array(list) => records.extend(list),

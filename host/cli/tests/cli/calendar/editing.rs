@@ -67,6 +67,16 @@ fn an_edit_leaves_every_other_byte() {
 }
 
 #[test]
+fn an_edit_keeps_the_files_encoding() {
+    let text = ics(&[event("a", "SUMMARY:Café|DTSTART:20270504T100000Z|DURATION:PT1H")]);
+    let world = with_file(encoding_rs::WINDOWS_1252.encode(&text).0.into_owned());
+    call(&world, "create-event title=Thé start=2027-05-05T13:00");
+    let bytes = std::fs::read(world.path("work/a.ics")).unwrap();
+    let written = encoding_rs::WINDOWS_1252.decode(&bytes).0;
+    assert!(written.contains("SUMMARY:Café") && written.contains("SUMMARY:Thé"), "{written}");
+}
+
+#[test]
 fn all_day_events_stay_on_their_dates_east_and_west() {
     for zone in ["Etc/GMT+8", "Pacific/Tongatapu"] {
         let mut world = with_file("");

@@ -1,0 +1,5 @@
+//! Decoding, cutting and escaping.
+
+mod cut;
+mod encoding;
+mod markdown;
