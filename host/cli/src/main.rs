@@ -4,6 +4,7 @@ mod args;
 mod commands;
 mod interrupt;
 mod jobs;
+mod json_rpc;
 mod page;
 mod report;
 mod runner;

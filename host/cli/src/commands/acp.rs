@@ -7,6 +7,7 @@ mod permission;
 mod prompt;
 mod sessions;
 mod slash;
+mod transport;
 
 use std::sync::Arc;
 
@@ -16,12 +17,9 @@ use agent_client_protocol::v1::schema::{
     InitializeRequest, InitializeResponse, NewSessionRequest, PromptCapabilities, PromptRequest,
     SessionCapabilities, SessionCloseCapabilities,
 };
-use agent_client_protocol::{
-    Agent, ByteStreams, Error, ErrorCode, on_receive_notification, on_receive_request,
-};
+use agent_client_protocol::{Agent, Error, ErrorCode, on_receive_notification, on_receive_request};
 use belay_agent::Budget;
 use belay_runtime::{Failure, FailureKind, Home, Machine, Options, Runtime};
-use tokio_util::compat::{TokioAsyncReadCompatExt, TokioAsyncWriteCompatExt};
 
 use self::sessions::Sessions;
 use super::Outcome;
@@ -53,14 +51,20 @@ struct Terms {
     out: Printer,
 }
 
-/// An editor may show only the message, so the next step goes there too.
+/// A failure's message with its next step, since an editor may show only one text.
+fn explained(failure: &Failure) -> String {
+    match &failure.suggestion {
+        Some(hint) => format!("{}\nhint: {hint}", failure.message),
+        None => failure.message.clone(),
+    }
+}
+
 fn error(failure: Failure) -> Error {
     let code = match failure.kind {
         FailureKind::Usage => ErrorCode::INVALID_PARAMS,
         _ => ErrorCode::INTERNAL_ERROR,
     };
-    let hint = failure.suggestion.map(|hint| format!("\nhint: {hint}"));
-    Error::new(code, failure.message + &hint.unwrap_or_default())
+    Error::new(code, explained(&failure))
 }
 
 fn introduction() -> InitializeResponse {
@@ -124,7 +128,7 @@ pub async fn acp(
             },
             on_receive_notification!(),
         )
-        .connect_to(ByteStreams::new(tokio::io::stdout().compat_write(), tokio::io::stdin().compat()))
+        .connect_to(transport::stdio())
         .await;
     sessions.end().await;
     served.map(|()| Exit::DONE).map_err(|error| {

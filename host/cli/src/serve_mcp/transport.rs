@@ -3,19 +3,27 @@
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
 
+use axum::Json;
+use axum::body::Body;
 use axum::extract::Request;
-use axum::http::{HeaderMap, StatusCode};
-use axum::response::IntoResponse;
+use axum::http::{HeaderMap, Method, StatusCode};
+use axum::response::{IntoResponse, Response};
 use belay_runtime::{Failure, FailureKind, Runtime};
+use futures_util::StreamExt;
 use rmcp::ServiceExt;
-use rmcp::service::ServerInitializeError;
+use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
+use rmcp::service::{RoleServer, ServerInitializeError};
+use rmcp::transport::async_rw::AsyncRwTransport;
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
-use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
+use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService, Transport};
 use rustix::fs::{FileType, OFlags, Stat, fcntl_getfl, fcntl_setfl, fstat};
 use serde_json::json;
+use tokio::io::{AsyncRead, AsyncWrite, Empty};
 use tokio::net::unix::pipe::{Receiver, Sender};
+use tokio::task::JoinHandle;
 
 use super::Server;
+use crate::json_rpc::{Incoming, Reader};
 use crate::show::Printer;
 
 /// One of the process's own streams, which gets its flags back for whoever shares it.
@@ -47,11 +55,65 @@ fn pipes() -> Option<((Receiver, Sender), impl Sized)> {
     Some(((reader, writer), (output, input)))
 }
 
+/// Messages on a pair of streams, read within the limits of [`crate::json_rpc`].
+struct Streams<R, W: AsyncWrite> {
+    input: Reader<R>,
+    output: AsyncRwTransport<RoleServer, Empty, W>,
+    /// The answer to a refused request. It is a task, since a `receive` can be cancelled.
+    answering: Option<JoinHandle<std::io::Result<()>>>,
+}
+
+impl<R: AsyncRead + Unpin, W: AsyncWrite + Send + Unpin + 'static> Streams<R, W> {
+    fn new((input, output): (R, W)) -> Self {
+        let output = AsyncRwTransport::new(tokio::io::empty(), output);
+        Self { input: Reader::new(input), output, answering: None }
+    }
+}
+
+impl<R: AsyncRead + Send + Unpin, W: AsyncWrite + Send + Unpin + 'static> Transport<RoleServer>
+    for Streams<R, W>
+{
+    type Error = std::io::Error;
+
+    fn send(
+        &mut self,
+        message: ServerJsonRpcMessage,
+    ) -> impl Future<Output = std::io::Result<()>> + Send + 'static {
+        self.output.send(message)
+    }
+
+    async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
+        loop {
+            if let Some(answering) = &mut self.answering {
+                let written = answering.await;
+                self.answering = None;
+                written.ok()?.ok()?;
+            }
+            let refusal = match self.input.next().await? {
+                Ok(message) => return Some(message),
+                Err(refusal) => refusal,
+            };
+            if let Some(Ok(error)) = refusal.in_place_of_response().map(serde_json::from_value) {
+                return Some(error);
+            }
+            // MCP's SDKs pass over a line that is not JSON, such as a wrapper script's own output.
+            let is_answered = refusal.is_request() || refusal.is_stray() && !refusal.is_not_json();
+            if is_answered && let Ok(error) = serde_json::from_value(refusal.error()) {
+                self.answering = Some(tokio::spawn(self.output.send(error)));
+            }
+        }
+    }
+
+    async fn close(&mut self) -> std::io::Result<()> {
+        self.output.close().await
+    }
+}
+
 pub async fn stdio(server: Server) -> Result<(), Failure> {
     let (pipes, _flags) = pipes().unzip();
     let started = match pipes {
-        Some(pipes) => server.serve(pipes).await,
-        None => server.serve(rmcp::transport::stdio()).await,
+        Some(pipes) => server.serve(Streams::new(pipes)).await,
+        None => server.serve(Streams::new(rmcp::transport::stdio())).await,
     };
     match started {
         Ok(running) => {
@@ -80,14 +142,40 @@ pub async fn http(server: Server, runtime: &Runtime, port: u16, out: Printer) ->
     let service = StreamableHttpService::new(
         move || Ok(server.clone()),
         Arc::<LocalSessionManager>::default(),
-        StreamableHttpServerConfig::default(),
+        // `within_limits` has the limit.
+        StreamableHttpServerConfig::default().with_max_request_body_bytes(usize::MAX),
     );
     let token = blake3::hash(format!("Bearer {token}").as_bytes());
     let handle = async move |request: Request| match refusal(request.headers(), &token, address.port()) {
         Some(refusal) => refusal.into_response(),
-        None => service.handle(request).await.into_response(),
+        None => match within_limits(request).await {
+            Ok(request) => service.handle(request).await.into_response(),
+            Err(answer) => *answer,
+        },
     };
     axum::serve(listener, axum::Router::new().route("/mcp", axum::routing::any(handle))).await.map_err(failed)
+}
+
+/// The request with its body read and checked, or else the answer to it.
+async fn within_limits(request: Request) -> Result<Request, Box<Response>> {
+    if request.method() != Method::POST {
+        return Ok(request);
+    }
+    let (head, body) = request.into_parts();
+    let mut pieces = body.into_data_stream();
+    let mut message = Incoming::default();
+    while let Some(piece) = pieces.next().await {
+        message.push(&piece.map_err(|_| StatusCode::BAD_REQUEST.into_response())?);
+    }
+    let Some(refusal) = message.parse::<ClientJsonRpcMessage>().err() else {
+        return Ok(Request::from_parts(head, Body::from(message.into_bytes())));
+    };
+    if let Some(error) = refusal.in_place_of_response() {
+        return Ok(Request::from_parts(head, Body::from(error.to_string())));
+    }
+    // Not every client reads the body of an HTTP error, so a request's own error comes with 200.
+    let status = if refusal.is_request() { StatusCode::OK } else { StatusCode::BAD_REQUEST };
+    Err(Box::new((status, Json(refusal.error())).into_response()))
 }
 
 /// Hashes compare in constant time.

@@ -197,6 +197,71 @@ fn a_running_server_follows_each_change_to_belays_home() {
     assert_eq!(world.read("other/a"), "one");
 }
 
+/// Requests with the id 7, which comes last, that must be refused. Each has words that its error must hold.
+fn refused_requests() -> Vec<(Vec<u8>, &'static str)> {
+    let request = |params: &[u8]| {
+        [br#"{"jsonrpc":"2.0","method":"tools/call","params":"#, params, br#", "id" : 7}"#].concat()
+    };
+    let call = |value: &[u8]| {
+        request(&[br#"{"name":"files_write_file","arguments":{"id":"\"}","text":"#, value, b"}}"].concat())
+    };
+    vec![
+        (call(format!("{}{}", "[".repeat(100_000), "]".repeat(100_000)).as_bytes()), "the limit is 100"),
+        (call(format!("\"{}\"", "x".repeat(17 << 20)).as_bytes()), "the limit is 16 MiB"),
+        (call(format!("[{}0]", "0,".repeat(300_000)).as_bytes()), "the limit is 250000"),
+        (call(br#""\ud800""#), "not valid JSON"),
+        (call(b"\"\xff\""), "not valid JSON"),
+        (call(b"1e999"), "not valid JSON"),
+        (br#"{"jsonrpc":"2.0","method":5,"id":7}"#.into(), "not valid JSON-RPC"),
+        (br#"{"jsonrpc":"2.0","id":7,"method":"ping","params":{"#.into(), "not valid JSON"),
+    ]
+}
+
+#[track_caller]
+fn assert_refused(answer: &Value, words: &str) {
+    let message = answer["error"]["message"].as_str().unwrap_or_default();
+    assert!(answer["id"] == 7 && message.contains(words), "{words} is not in {answer}");
+}
+
+#[test]
+fn a_request_that_is_not_taken_is_answered_and_the_server_goes_on() {
+    let world = World::new();
+    let mut mcp = Process::greeted(&world, "--write work", json!({}));
+    let mut acp = Process::start(&world, "belay acp");
+    for (request, words) in refused_requests() {
+        for server in [&mut mcp, &mut acp] {
+            server.child.stdin.as_ref().unwrap().write_all(&[&request[..], b"\n\n"].concat()).unwrap();
+            assert_refused(&server.next(), words);
+        }
+    }
+    let quoted = mcp.call("files_move_files", json!({"moves": format!("[{}0]", "0,".repeat(300_000))}));
+    assert!(quoted.to_string().contains("the limit is 250000"), "{quoted}");
+    let long_key = mcp.call("files_write_file", json!({"k".repeat(1 << 20): 1})).to_string();
+    assert!(long_key.contains("is not one of") && long_key.len() < 2000);
+
+    mcp.call("files_write_file", json!({"path": "/work/a", "text": "1"}));
+    assert_eq!(world.read("work/a"), "1");
+    acp.send(json!({"id": 1, "method": "initialize", "params": {"protocolVersion": 1}}));
+    assert_eq!(acp.next()["result"]["protocolVersion"], 1);
+}
+
+#[test]
+fn a_request_over_http_that_is_not_taken_is_answered() {
+    let world = World::new();
+    let mut server = Process::start(&world, "belay mcp --port 0 --json");
+    let about = server.next();
+    let address = about["url"].as_str().unwrap().split('/').nth(2).unwrap();
+    let token = about["token"].as_str().unwrap();
+    for (request, words) in refused_requests() {
+        let mut stream = std::net::TcpStream::connect(address).unwrap();
+        let head = format!("POST /mcp HTTP/1.1\r\nhost: {address}\r\nauthorization: Bearer {token}");
+        write!(stream, "{head}\r\nconnection: close\r\ncontent-length: {}\r\n\r\n", request.len()).unwrap();
+        stream.write_all(&request).unwrap();
+        let answer = std::io::read_to_string(stream).unwrap();
+        assert_refused(&serde_json::from_str(answer.split_once("\r\n\r\n").unwrap().1).unwrap(), words);
+    }
+}
+
 #[test]
 fn http_needs_the_token_and_refuses_other_origins_and_hosts() {
     let world = World::new();

@@ -11,6 +11,9 @@ use wasmtime::component::Val;
 
 use super::{Field, Type, int_range, snake};
 
+/// The most values in a list or an object that is given as a string. Parsed, each takes far more than its text.
+const MOST_QUOTED_VALUES: usize = 250_000;
+
 /// A value that does not fit its type.
 #[derive(Debug)]
 pub struct BadValue {
@@ -23,7 +26,7 @@ impl fmt::Display for BadValue {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.path.trim_start_matches('.') {
             "" => write!(out, "the arguments {}", self.problem),
-            path => write!(out, "`{path}` {}", self.problem),
+            path => write!(out, "`{}` {}", shortened(path, 200), self.problem),
         }
     }
 }
@@ -32,10 +35,13 @@ fn bad<T>(problem: impl Into<String>) -> Result<T, BadValue> {
     Err(BadValue { path: String::new(), problem: problem.into() })
 }
 
+fn shortened(text: &str, most: usize) -> String {
+    let start = &text[..text.floor_char_boundary(most)];
+    format!("{start}{}", if start.len() < text.len() { "…" } else { "" })
+}
+
 fn expected<T>(what: &str, found: &Value) -> Result<T, BadValue> {
-    let found = found.to_string();
-    let short = &found[..found.floor_char_boundary(60)];
-    bad(format!("must be {what}, not {short}{}", if short.len() < found.len() { "…" } else { "" }))
+    bad(format!("must be {what}, not {}", shortened(&found.to_string(), 60)))
 }
 
 fn inside<T>(step: impl fmt::Display, result: Result<T, BadValue>) -> Result<T, BadValue> {
@@ -57,9 +63,15 @@ pub fn from_json(ty: &Type, value: &Value) -> Result<Val, BadValue> {
     let is_text =
         matches!(ty, Type::String | Type::Char | Type::Enum(_)) || ty.is_option() && ty.cases().is_none();
     if let (Value::String(text), false) = (value, is_text)
-        && let Ok(parsed @ (Value::Array(_) | Value::Object(_))) = serde_json::from_str(text)
+        && text.trim_start().starts_with(['[', '{'])
     {
-        return from_json(ty, &parsed);
+        if text.matches([',', '[', '{']).count() <= MOST_QUOTED_VALUES {
+            if let Ok(parsed) = serde_json::from_str(text) {
+                return from_json(ty, &parsed);
+            }
+        } else if !matches!(ty, Type::List(item) if **item == Type::Int { bits: 8, signed: false }) {
+            return bad(format!("has too many values: the limit is {MOST_QUOTED_VALUES}"));
+        }
     }
     let text = value.as_str();
     match ty {
