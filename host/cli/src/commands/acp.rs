@@ -3,6 +3,7 @@
 mod calls;
 mod conversation;
 mod editor;
+mod markdown;
 mod permission;
 mod prompt;
 mod sessions;
@@ -64,7 +65,7 @@ fn error(failure: Failure) -> Error {
         FailureKind::Usage => ErrorCode::INVALID_PARAMS,
         _ => ErrorCode::INTERNAL_ERROR,
     };
-    Error::new(code, explained(&failure))
+    Error::new(code, markdown::inert(&crate::show::block(&explained(&failure))))
 }
 
 fn introduction() -> InitializeResponse {

@@ -2,6 +2,7 @@
 
 mod approvals;
 mod client;
+mod markdown;
 
 use std::sync::Mutex;
 use std::sync::mpsc::channel;

@@ -17,6 +17,7 @@ use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use super::calls::{self, fenced};
+use super::markdown::{self, inert};
 use crate::runner::Front;
 use crate::show;
 
@@ -49,6 +50,8 @@ pub struct Editor<'a> {
     /// What must come before the next words, since an editor joins all that it is sent.
     gap: Cell<&'static str>,
     is_speaking: Cell<bool>,
+    /// All words pass through it.
+    filter: RefCell<markdown::Filter>,
 }
 
 fn result(text: &str) -> Option<ToolCallContent> {
@@ -59,8 +62,17 @@ fn result(text: &str) -> Option<ToolCallContent> {
 
 impl<'a> Editor<'a> {
     pub fn new(runtime: &'a Runtime, line: Line) -> Self {
-        let (mounts, run, cancel, open, gap, is_speaking) = Default::default();
-        Self { runtime, line, mounts, run, cancel, open, gap, is_speaking }
+        Self {
+            runtime,
+            line,
+            mounts: RefCell::default(),
+            run: Cell::default(),
+            cancel: RefCell::default(),
+            open: RefCell::default(),
+            gap: Cell::default(),
+            is_speaking: Cell::default(),
+            filter: RefCell::default(),
+        }
     }
 
     pub fn begin_turn(&self, cancel: CancellationToken) {
@@ -71,6 +83,7 @@ impl<'a> Editor<'a> {
     }
 
     pub fn end_turn(&self) {
+        self.end_line();
         self.end_open(ToolCallStatus::Failed, "");
         self.runtime.journal.take_notices().iter().for_each(|notice| User::warn(self, notice));
     }
@@ -82,8 +95,18 @@ impl<'a> Editor<'a> {
         self.end_line();
     }
 
+    fn send_words(&self, words: &str) {
+        if !words.is_empty() {
+            let text = self.gap.take().to_owned() + words;
+            self.line.update(SessionUpdate::AgentMessageChunk(ContentChunk::new(text.into())));
+        }
+    }
+
     pub fn begin_call(&self, call: impl FnOnce(String) -> ToolCall) -> ToolCallId {
-        let call = call(random_token());
+        // After a call, an editor starts a new text, in which no code block is open.
+        self.end_line();
+        let mut call = call(random_token());
+        call.title = inert(&show::inline(&call.title));
         let id = call.tool_call_id.clone();
         self.line.update(SessionUpdate::ToolCall(call));
         id
@@ -111,6 +134,7 @@ impl<'a> Editor<'a> {
     }
 
     fn show_plan(&self, plan: &Plan, is_approved: bool) {
+        self.end_line();
         let current =
             plan.steps.iter().position(|step| step.progress == Progress::Open).filter(|_| is_approved);
         let entries = plan.steps.iter().enumerate().map(|(at, step)| {
@@ -121,7 +145,11 @@ impl<'a> Editor<'a> {
                 Progress::Open if current == Some(at) => ("", PlanEntryStatus::InProgress),
                 Progress::Open => ("", PlanEntryStatus::Pending),
             };
-            PlanEntry::new(format!("{mark}{}", show::inline(&step.action)), PlanEntryPriority::Medium, status)
+            PlanEntry::new(
+                inert(&format!("{mark}{}", show::inline(&step.action))),
+                PlanEntryPriority::Medium,
+                status,
+            )
         });
         self.line.update(SessionUpdate::Plan(schema::Plan::new(entries.collect())));
     }
@@ -134,6 +162,7 @@ impl Front for Editor<'_> {
 
     fn end_line(&self) {
         if self.is_speaking.replace(false) {
+            self.send_words(&self.filter.borrow_mut().finish());
             self.gap.set("\n\n");
         }
     }
@@ -189,7 +218,7 @@ impl User for Editor<'_> {
         let diffs = receipt.change.as_ref().map(|change| std::slice::from_ref(&change.diff));
         let (mut content, places) = calls::change(diffs.unwrap_or_default(), self.runtime);
         let (status, text) = match &receipt.error {
-            Some(failure) => (ToolCallStatus::Failed, super::error(failure.clone()).message),
+            Some(failure) => (ToolCallStatus::Failed, super::explained(failure)),
             None if receipt.status == Status::Pending => {
                 (ToolCallStatus::Failed, "Not done, since it awaits approval.".into())
             }
@@ -214,8 +243,7 @@ impl Person for Editor<'_> {
     fn hear(&self, text: &str) {
         if !text.is_empty() {
             self.is_speaking.set(true);
-            let text = self.gap.take().to_owned() + &show::block(text);
-            self.line.update(SessionUpdate::AgentMessageChunk(ContentChunk::new(text.into())));
+            self.send_words(&self.filter.borrow_mut().push(&show::block(text)));
         }
     }
 

@@ -22,7 +22,7 @@ fn option(kind: PermissionOptionKind, name: &str) -> PermissionOption {
         AllowAlways => "always",
         _ => "reject",
     };
-    PermissionOption::new(id, name, kind)
+    PermissionOption::new(id, super::markdown::inert(name), kind)
 }
 
 impl Editor<'_> {
@@ -38,7 +38,7 @@ impl Editor<'_> {
         let open = self.open.borrow().last().cloned();
         let id = open.clone().unwrap_or_else(|| self.begin_call(|id| ToolCall::new(id, title)));
         let fields = ToolCallUpdateFields::new()
-            .title(title.to_owned())
+            .title(super::markdown::inert(&inline(title)))
             .status(ToolCallStatus::Pending)
             .content(content);
         let call = ToolCallUpdate::new(id.clone(), fields);
