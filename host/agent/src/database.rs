@@ -43,3 +43,9 @@ pub fn open(path: &Path, pragmas: &str, migrations: &[&str]) -> Result<Connectio
         (format, _) => Err(DatabaseError::TooNew { path: path.into(), format }),
     }
 }
+
+/// Writes the file anew and empties its log, so that neither holds anything that was changed or deleted.
+pub fn purge(db: &Connection) -> Result<(), DatabaseError> {
+    db.execute_batch("VACUUM")?;
+    Ok(db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()))?)
+}

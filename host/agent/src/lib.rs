@@ -6,6 +6,7 @@ mod budget;
 mod check;
 pub mod database;
 pub mod discover;
+mod forget;
 mod guard;
 pub mod memory;
 mod model;
@@ -25,6 +26,7 @@ pub use brief::{render, shorten};
 pub use budget::{Budget, DEFAULT_STEPS, Limit, Spent};
 pub use check::{Check, Test};
 pub use database::DatabaseError;
+pub use forget::Erasure;
 pub use model::{
     Carry, Message, Model, ModelError, ModelErrorKind, Reply, Request, ToolCall, ToolSpec, Usage,
 };

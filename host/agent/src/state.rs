@@ -49,6 +49,9 @@ pub struct State {
     /// See [`ToolCall::restored`].
     pub restored: BTreeSet<String>,
 
+    /// The latest erasure of memories that it reflects.
+    pub(crate) erasure: i64,
+
     /// What the model is sent.
     pub messages: Vec<Message>,
     /// The calls of the latest reply that have no result yet.

@@ -1,4 +1,4 @@
-//! The record of a run. Steps are only appended, and all of its state follows from them.
+//! The record of a run. Steps are only appended (or blanked, to forget a memory), and all of its state follows from them.
 
 use serde::{Deserialize, Serialize};
 

@@ -6,14 +6,15 @@ use rusqlite::{Connection, OptionalExtension};
 
 use crate::{DatabaseError, Ending, Spent, State, Step, ToolResult};
 
-const MIGRATIONS: [&str; 3] = ["
+const MIGRATIONS: [&str; 4] = ["
     CREATE TABLE runs (id INTEGER PRIMARY KEY, time INTEGER NOT NULL, goal TEXT NOT NULL, model TEXT NOT NULL, ending TEXT);
     CREATE TABLE steps (id INTEGER PRIMARY KEY, run INTEGER NOT NULL REFERENCES runs, time INTEGER NOT NULL, message TEXT NOT NULL);
     CREATE INDEX steps_by_run ON steps (run)", "
     ALTER TABLE runs ADD follows INTEGER REFERENCES runs; -- the run before it in a conversation
     ALTER TABLE runs ADD setup TEXT;                      -- JSON: what it takes to resume it
     ALTER TABLE runs ADD spent TEXT;                      -- JSON", "
-    ALTER TABLE runs ADD lead INTEGER REFERENCES runs;    -- the run that a worker's is part of"];
+    ALTER TABLE runs ADD lead INTEGER REFERENCES runs;    -- the run that a worker's is part of", "
+    ALTER TABLE runs ADD erasure INTEGER NOT NULL DEFAULT 0; -- the latest that blanked a memory in it"];
 
 pub struct RunRecord {
     pub id: u64,
@@ -28,7 +29,7 @@ pub struct RunRecord {
     pub spent: Spent,
 }
 
-pub struct Transcript(Connection);
+pub struct Transcript(pub(crate) Connection);
 
 impl Transcript {
     pub fn open(path: &Path) -> Result<Self, DatabaseError> {
@@ -53,7 +54,7 @@ impl Transcript {
         after: u64,
     ) -> Result<u64, DatabaseError> {
         self.begin()?;
-        let sql = "INSERT INTO runs SELECT max(coalesce(max(id), 0), ?) + 1, unixepoch(), ?, ?, NULL, ?, ?, NULL, NULL FROM runs";
+        let sql = "INSERT INTO runs SELECT max(coalesce(max(id), 0), ?) + 1, unixepoch(), ?, ?, NULL, ?, ?, NULL, NULL, 0 FROM runs";
         Ok(self.0.prepare(sql)?.insert((after as i64, goal, model, follows.map(|run| run as i64), setup))?
             as u64)
     }
@@ -95,6 +96,12 @@ impl Transcript {
     /// Newest first: all but the workers', or the one that is named.
     pub fn runs(&self, only: Option<u64>) -> Result<Vec<RunRecord>, DatabaseError> {
         self.records(only, u32::MAX)
+    }
+
+    /// The number of every run, workers' included.
+    pub fn all_ids(&self) -> Result<Vec<u64>, DatabaseError> {
+        let mut query = self.0.prepare("SELECT id FROM runs")?;
+        Ok(query.query_map([], |row| Ok(row.get::<_, i64>(0)? as u64))?.collect::<Result<_, _>>()?)
     }
 
     pub fn latest(&self, most: u32) -> Result<Vec<RunRecord>, DatabaseError> {

@@ -19,7 +19,7 @@ function row(memory, changed) {
   const show = () => {
     const marks = [memory.always && "in every run", memory.local_only && "local only", memory.project].flatMap((mark) => (mark ? [` · ${mark}`] : []));
     const about = h("div.dim.small", {}, `m${memory.id} · `, time(memory.time, { dateStyle: "medium" }), marks);
-    const forget = twice("Forget", place, () => post(`memories/${memory.id}`, {}, "DELETE").then(changed));
+    const forget = twice("Forget", place, () => post(`memories/${memory.id}`, {}, "DELETE").then(({ note }) => tell(note)).then(changed));
     fill(element, h("div.grow", {}, h("p", {}, memory.text), about), tag(memory.kind), button("Edit", "quiet", place, edit), forget, place);
   };
   show();

@@ -49,7 +49,7 @@ pub use failure::{Failure, FailureKind};
 pub use folders::{Folder, real_path};
 pub use home::Home;
 pub use machine::{Machine, locked};
-pub use memory::{Mind, announcement};
+pub use memory::{Mind, NOT_FORGOTTEN, announcement};
 pub use net::SendPreview;
 pub use offer::model_name;
 pub use outside::{OUTSIDE, Outside};

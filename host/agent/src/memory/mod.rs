@@ -1,5 +1,6 @@
 //! What the agent remembers between runs, and the index of the user's documents.
 
+mod eraser;
 pub mod filter;
 mod index;
 mod literal;
@@ -9,6 +10,8 @@ mod search;
 mod store;
 mod words;
 
+pub use eraser::Eraser;
+pub(crate) use eraser::words_of;
 pub use index::Sense;
 pub use literal::{ignored_words, no_memory_has};
 pub use passages::{Indexed, Library, Passage};

@@ -124,6 +124,12 @@ impl Memory {
         let doubt = if self.confidence < 0.5 { ", not certain" } else { "" };
         format!("({}, {}{doubt}) {}", self.kind.name(), self.age(), self.text)
     }
+
+    /// The kind and the text in a [`line`](Self::line) that a run has saved.
+    pub(crate) fn read_line(line: &str) -> Option<(Kind, &str)> {
+        let (marks, text) = line.strip_prefix('(')?.split_once(") ")?;
+        Some((Kind::ALL.into_iter().find(|kind| marks.starts_with(kind.name()))?, text))
+    }
 }
 
 /// Written as RFC 3339. A plain date is read too.

@@ -1,5 +1,6 @@
 //! Memories in SQLite: adding, replacing, forgetting, and the weekly decay.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use rusqlite::{Connection, OptionalExtension, Row, params};
@@ -59,6 +60,11 @@ fn read(row: &Row) -> rusqlite::Result<Memory> {
     })
 }
 
+/// Why a memory is in the archive, when that is because of a newer one.
+fn replaced_mark(newer: u64) -> String {
+    format!("replaced by m{newer}")
+}
+
 /// The same for two memories that say the same in one namespace. Two runs are two events, however alike.
 fn digest(memory: &Memory) -> [u8; 16] {
     let words = memory.text.trim_end_matches(['.', '。']).to_lowercase();
@@ -102,6 +108,16 @@ impl Memories {
     /// Oldest first, with the archive.
     pub fn all(&self) -> Result<Vec<Memory>, DatabaseError> {
         self.select("ORDER BY time, id", [])
+    }
+
+    pub fn ids(&self) -> Result<HashSet<u64>, DatabaseError> {
+        let mut query = self.0.prepare("SELECT id FROM entries")?;
+        Ok(query.query_map([], |row| Ok(row.get::<_, i64>(0)? as u64))?.collect::<Result<_, _>>()?)
+    }
+
+    /// The older memories that this one put in the archive.
+    pub fn replaced_by(&self, id: u64) -> Result<Vec<Memory>, DatabaseError> {
+        self.select("WHERE archived = ?", [replaced_mark(id)])
     }
 
     pub fn of_run(&self, run: u64) -> Result<Vec<Memory>, DatabaseError> {
@@ -192,9 +208,7 @@ impl Memories {
                 "UPDATE entries SET local_only = 1 WHERE id = ? AND ?",
                 (newest as i64, is_private),
             )?;
-            replaced
-                .iter()
-                .try_for_each(|older| self.archive(older.id, &format!("replaced by m{newest}")))?;
+            replaced.iter().try_for_each(|older| self.archive(older.id, &replaced_mark(newest)))?;
             replaced.retain(|older| older.id != memory.id);
             memory = self.get(memory.id)?.unwrap_or(memory);
         }

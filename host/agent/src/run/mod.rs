@@ -120,10 +120,27 @@ impl<'a, M: Model, T: Tools> Loop<'a, M, T> {
                 .into());
             }
             self.check_budget()?;
+            self.drop_forgotten()?;
             self.recall().await?;
             self.make_room().await?;
             self.ask_model().await?;
         }
+    }
+
+    /// Reads the conversation again if a memory was blanked in it meanwhile, so that the model is not sent it again.
+    fn drop_forgotten(&mut self) -> Going {
+        let Agent { state, transcript, run, .. } = &mut self.agent;
+        let erasure = transcript.latest_erasure(*run)?;
+        if erasure > state.erasure {
+            let old = std::mem::replace(*state, transcript.state(*run)?);
+            state.erasure = erasure;
+            // These restrict the run, and may come from before the saved part of the conversation.
+            state.is_local_only |= old.is_local_only;
+            state.has_read |= old.has_read;
+            state.restored.extend(old.restored);
+            state.memo = old.memo;
+        }
+        Ok(())
     }
 
     /// Adds the memories that bear on the next decision. They go last, so that a server's cache stays good.

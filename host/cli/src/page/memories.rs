@@ -70,7 +70,8 @@ pub async fn edit(State(page): Shared, Path(id): Path<u64>, Json(wording): Json<
         if let Some(text) = wording.text.filter(|text| *text != changed.text) {
             changed = memory::reworded(changed, text);
         }
-        Ok(Json(json!({"status": "ok", "memory": memory::edit(&store, runtime.admit(changed)?)?.memory})))
+        let edited = runtime.edit_memory(&store, runtime.admit(changed)?)?;
+        Ok(Json(json!({"status": "ok", "memory": edited.memory})))
     })
     .await
 }
@@ -78,8 +79,9 @@ pub async fn edit(State(page): Shared, Path(id): Path<u64>, Json(wording): Json<
 pub async fn forget(State(page): Shared, Path(id): Path<u64>) -> Answer {
     page.work(async move |runtime, _| {
         let store = runtime.mind(None)?.store;
-        let gone = memory::erase(&store, vec![memory::find(&store, id)?])?;
-        Ok(Json(json!({"status": "ok", "forgot": gone.iter().map(|memory| memory.id).collect::<Vec<_>>()})))
+        let gone = runtime.forget_memories(&store, vec![memory::find(&store, id)?])?;
+        let ids: Vec<_> = gone.iter().map(|memory| memory.id).collect();
+        Ok(Json(json!({"status": "ok", "forgot": ids, "note": belay_runtime::NOT_FORGOTTEN})))
     })
     .await
 }

@@ -1,7 +1,7 @@
 //! `belay acp`, driven over stdio by the protocol's own client library.
 
 mod approvals;
-mod client;
+pub mod client;
 mod markdown;
 
 use std::sync::Mutex;

@@ -236,6 +236,72 @@ fn forgetting_and_editing_leave_nothing_in_the_file() {
     assert_eq!(texts(&world, "list").len(), 1);
 }
 
+/// The files in Belay's home that spell `word`, in any case.
+fn files_with(world: &World, word: &str) -> Vec<std::path::PathBuf> {
+    let holds = |bytes: &[u8]| String::from_utf8_lossy(bytes).to_lowercase().contains(word);
+    world.tree("state").into_iter().filter(|(_, (bytes, ..))| holds(bytes)).map(|(path, _)| path).collect()
+}
+
+#[test]
+fn a_forgotten_memory_leaves_every_record_and_its_run_resumes() {
+    let (world, model) = scripted([
+        calls("search_memory", json!({"query": "diagnosis"})),
+        calls("ask_user", json!({"question": "So you have zebritis?"})),
+        says("Done."),
+    ]);
+    world.ok("belay memory add My doctor is Dr Okapi");
+    world.ok("belay memory add --about health My diagnosis was quaggosis");
+    world.ok(r#"belay memory add --about health 'My "diagnosis" is Zebritis.'"#);
+    world.write("state/history", "#V2\nhello\nNote:\\nmy  diagnosis is zebritis!\n");
+    world.run("belay run 'What is my diagnosis, and who is my doctor?'").ends(3, "");
+    assert!(files_with(&world, "zebritis").len() >= 4);
+
+    let forgot = world.run("belay memory forget m3 --json").ends(0, "cannot take back").json();
+    assert_eq!(forgot["forgot"], json!([2, 3]));
+    assert!(files_with(&world, "zebritis").is_empty() && files_with(&world, "quaggosis").is_empty());
+    assert_eq!(world.read("state/history"), "#V2\nhello\nNote:\\n[forgotten]!\n");
+    assert!(world.ok("belay log r1").contains("So you have [forgotten]?"));
+    assert!(world.ok("belay log r1 --sent").contains("[forgotten]"));
+
+    world.ok("belay resume r1 yes");
+    let resumed = model.posts()[2].to_string();
+    assert!(resumed.contains("What is my diagnosis") && resumed.contains("Dr Okapi"), "{resumed}");
+    assert!(!resumed.to_lowercase().contains("zebritis"));
+    world.ok("belay memory forget --all");
+    assert!(files_with(&world, "okapi").is_empty());
+}
+
+#[test]
+fn an_edit_forgets_the_old_wording_and_a_memory_that_spells_a_tag_breaks_no_run() {
+    let plan = json!({"steps": [{"do": "Write x", "why": ""}], "checks": ["/work/x exists"]});
+    let (world, _) = scripted([calls("plan", plan), writes("/work/x"), says("It is behind the zebrafinch.")]);
+    world.ok("belay run --write work 'Remember that my safe is behind the zebrafinch. Write x.'");
+    world.ok("belay memory edit m1 My safe is in the cellar");
+    assert!(files_with(&world, "zebrafinch").is_empty(), "{:?}", files_with(&world, "zebrafinch"));
+    assert_eq!(texts(&world, "list").len(), 2);
+
+    import(&world, json!(["model", "exists", "acted", "succeeded"].map(|text| json!({"text": text}))));
+    let steps = || world.json("belay log r1")["steps"].as_array().unwrap().len();
+    let before = steps();
+    world.ok("belay memory forget --all");
+    assert_eq!(steps(), before);
+    assert!(world.ok("belay log r1").contains("[forgotten] exists"));
+}
+
+#[test]
+fn an_open_conversation_drops_what_is_forgotten() {
+    let (world, model) = scripted([says("Noted.")]);
+    world.ok("belay memory add My diagnosis is zebritis");
+    let (editor, session) = crate::acp::client::Editor::in_work(&world, "");
+    editor.prompt(&session, "What is my diagnosis?");
+    world.ok("belay memory forget m1");
+    editor.prompt(&session, "Thank you");
+    let posts: Vec<_> = model.posts().iter().map(Value::to_string).collect();
+    assert!(posts[0].contains("zebritis") && !posts[1].contains("zebritis"));
+    assert!(posts[1].contains("What is my diagnosis?") && files_with(&world, "zebritis").is_empty());
+    editor.quit();
+}
+
 #[test]
 fn an_export_imports_whole_and_a_bad_file_not_at_all() {
     let (world, other) = (World::new(), World::new());

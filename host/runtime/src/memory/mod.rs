@@ -1,12 +1,14 @@
 //! The user's memories, with the server that makes their vectors.
 
 mod event;
+mod forget;
 mod recall;
 mod tools;
 
 use belay_agent::Embedder;
 use belay_agent::memory::{Added, Memories, Memory, Scope, Sense, filter};
 
+pub use self::forget::NOT_FORGOTTEN;
 use crate::{Failure, Runtime, User};
 
 /// How many texts go in one request for embeddings.

@@ -162,6 +162,18 @@ impl Schedules {
         Ok(all)
     }
 
+    /// Blanks forgotten memories in what the jobs' runs reported.
+    pub(crate) fn erase_from_history(&self, erasure: &belay_agent::Erasure) -> Result<(), DatabaseError> {
+        let mut query = self.db.prepare("SELECT id, run, detail FROM history")?;
+        let rows = query.query_map([], |row| <(i64, Option<i64>, String)>::try_from(row))?;
+        for (id, run, mut detail) in rows.collect::<Result<Vec<_>, _>>()? {
+            if erasure.eraser(run.map(|run| run as u64)).erase(&mut detail) {
+                self.change("UPDATE history SET detail = ? WHERE id = ?", (detail, id))?;
+            }
+        }
+        database::purge(&self.db)
+    }
+
     fn change(&self, sql: &str, params: impl Params) -> Result<i64, DatabaseError> {
         self.db.prepare_cached(sql)?.execute(params)?;
         Ok(self.db.last_insert_rowid())

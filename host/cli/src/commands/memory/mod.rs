@@ -5,7 +5,7 @@ mod transfer;
 use std::path::{Path, PathBuf};
 
 use belay_agent::memory::{Added, Kind, Memories, Memory, Scope, Source, filter, no_memory_has, now};
-use belay_runtime::{Failure, Runtime, announcement};
+use belay_runtime::{Failure, NOT_FORGOTTEN, Runtime, announcement};
 use serde_json::json;
 
 use super::Outcome;
@@ -56,7 +56,7 @@ pub enum Command {
         #[arg(value_parser = id)]
         id: u64,
     },
-    /// Delete memories for good, from the indexes too
+    /// Delete memories for good, from the saved runs too
     Forget {
         /// Such as m12
         #[arg(value_parser = id, required_unless_present = "all")]
@@ -185,16 +185,6 @@ fn list(memories: &[Memory], if_none: &str, out: Printer) {
     out.value(&memories);
 }
 
-/// Saves an edit. The events that hold the memory are as private as it is.
-pub fn edit(store: &Memories, memory: Memory) -> Result<Added, Failure> {
-    for event in
-        store.events_with(&memory)?.into_iter().filter(|event| memory.local_only && !event.local_only)
-    {
-        store.edit(Memory { local_only: true, ..event })?;
-    }
-    Ok(store.edit(memory)?)
-}
-
 fn announce(added: &Added, out: Printer) {
     out.line(&block(&announcement(added)));
     let replaced: Vec<_> = added.replaced.iter().map(|older| older.id).collect();
@@ -211,17 +201,6 @@ pub fn find(store: &Memories, id: u64) -> Result<Memory, Failure> {
     store.get(id)?.ok_or_else(missing)
 }
 
-/// The events that hold a memory go with it.
-pub fn erase(store: &Memories, mut memories: Vec<Memory>) -> Result<Vec<Memory>, Failure> {
-    for memory in memories.clone().iter().filter(|memory| memory.kind != Kind::Event) {
-        memories.extend(store.events_with(memory)?);
-    }
-    memories.sort_by_key(|memory| memory.id);
-    memories.dedup_by_key(|memory| memory.id);
-    store.forget(&memories.iter().map(|memory| memory.id).collect::<Vec<_>>())?;
-    Ok(memories)
-}
-
 /// The user's own words, as a new memory.
 pub fn stated(text: String) -> Memory {
     let (kind, always) = (filter::kind_of(&text), filter::is_for_every_run(&text));
@@ -233,8 +212,8 @@ pub fn reworded(memory: Memory, text: String) -> Memory {
     Memory { text, source: Source::User, time, confidence: 1.0, ..memory }
 }
 
-fn forget(store: &Memories, memories: Vec<Memory>, out: Printer) -> Result<(), Failure> {
-    let memories = erase(store, memories)?;
+fn forget(runtime: &Runtime, store: &Memories, memories: Vec<Memory>, out: Printer) -> Result<(), Failure> {
+    let memories = runtime.forget_memories(store, memories)?;
     let ids: Vec<_> = memories.iter().map(|memory| memory.id).collect();
     memories
         .iter()
@@ -243,7 +222,8 @@ fn forget(store: &Memories, memories: Vec<Memory>, out: Printer) -> Result<(), F
     if !(1..=20).contains(&ids.len()) {
         out.line(&format!("Forgot {} in all.", ids.len()));
     }
-    out.value(&json!({"status": "ok", "forgot": ids}));
+    out.note(NOT_FORGOTTEN);
+    out.value(&json!({"status": "ok", "forgot": ids, "note": NOT_FORGOTTEN}));
     Ok(())
 }
 
@@ -288,12 +268,12 @@ pub async fn memory(runtime: &Runtime, command: Command, profile: Option<String>
             if !text.is_empty() {
                 memory = reworded(memory, text.join(" "));
             }
-            announce(&edit(store, runtime.admit(memory)?)?, out);
+            announce(&runtime.edit_memory(store, runtime.admit(memory)?)?, out);
         }
         Command::Confirm { id } => announce(&store.confirm(find(store, id)?)?, out),
-        Command::Forget { all: true, .. } => forget(store, store.all()?, out)?,
+        Command::Forget { all: true, .. } => forget(runtime, store, store.all()?, out)?,
         Command::Forget { ids, .. } => {
-            forget(store, ids.iter().map(|id| find(store, *id)).collect::<Result<_, _>>()?, out)?
+            forget(runtime, store, ids.iter().map(|id| find(store, *id)).collect::<Result<_, _>>()?, out)?
         }
         Command::Export { file } => transfer::export(store, file.as_deref(), out)?,
         Command::Import { file } => transfer::import(runtime, store, &file, out)?,
