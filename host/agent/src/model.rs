@@ -31,7 +31,6 @@ pub struct ToolCall {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
 pub struct Usage {
     /// All of the prompt's tokens, cached ones included.
     pub input: u64,
@@ -69,7 +68,6 @@ pub struct Carry {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
 pub struct Reply {
     pub text: String,
     pub calls: Vec<ToolCall>,

@@ -31,7 +31,6 @@ pub struct Recalled {
 
 /// A call's one result.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
 pub struct Answered {
     pub call: String,
     #[serde(flatten)]
@@ -63,9 +62,7 @@ pub enum Step {
     Model {
         #[serde(flatten)]
         reply: Reply,
-        #[serde(default)]
         model: String,
-        #[serde(default)]
         millis: u64,
     },
     /// The next open call is about to be made. What the journal holds after `mark` is its doing.

@@ -61,31 +61,30 @@ pub enum Outcome {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
 pub struct ToolResult {
     /// What the model is told, before it is cut to size.
     pub text: String,
     pub outcome: Outcome,
     /// Where the text came from, if not from the user's own files or a bundled tool.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sources: Vec<String>,
     /// What the host must know again if the run is resumed. The latest one counts.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub memo: Option<Value>,
     /// The memories that it shows.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub memories: Vec<u64>,
     /// No file, page or plugin had a hand in its text.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_hosts_own: bool,
     /// Lines after the text, which only `read_result` gives.
-    #[serde(skip_serializing_if = "String::is_empty")]
+    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub rest: String,
     /// What the user must answer before the run goes on.
-    #[serde(skip_serializing_if = "String::is_empty")]
+    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub question: String,
     /// What workers' models spent on it.
-    #[serde(skip_serializing_if = "Usage::is_nothing")]
+    #[serde(default, skip_serializing_if = "Usage::is_nothing")]
     pub usage: Usage,
 }
 

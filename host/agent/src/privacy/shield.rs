@@ -8,6 +8,7 @@ use std::ops::Range;
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 
 use aho_corasick::AhoCorasick;
+use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, utf8_percent_encode};
 use regex::{Captures, Regex, RegexBuilder};
 use serde_json::Value;
 use unicode_normalization::UnicodeNormalization;
@@ -60,16 +61,29 @@ fn name<'a>(found: &Captures<'a>) -> &'a str {
 
 /// The value, and the ways in which a tool may give it back after it has been in a URL or in JSON.
 fn spellings(value: &str) -> [String; 5] {
-    let escaped = |spared: &str| -> String {
-        let spell = |byte: u8| match byte.is_ascii_alphanumeric() || spared.as_bytes().contains(&byte) {
-            true => char::from(byte).into(),
-            false => format!("%{byte:02X}"),
-        };
-        value.bytes().map(spell).collect()
-    };
-    let (in_part, json) = (escaped("-._~"), Value::from(value).to_string());
+    const IN_PART: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+    /// What a whole URL cannot hold, where its delimiters stay as they are.
+    const IN_URL: &AsciiSet = &CONTROLS
+        .add(b' ')
+        .add(b'"')
+        .add(b'#')
+        .add(b'%')
+        .add(b'\'')
+        .add(b'<')
+        .add(b'>')
+        .add(b'[')
+        .add(b'\\')
+        .add(b']')
+        .add(b'^')
+        .add(b'`')
+        .add(b'{')
+        .add(b'|')
+        .add(b'}');
+    let in_url = utf8_percent_encode(value, IN_URL).to_string();
+    let in_part = utf8_percent_encode(value, IN_PART).to_string();
     let in_form = in_part.replace("%20", "+");
-    [value.into(), escaped("-._~!$&()*+,/:;=?@"), in_part, in_form, json[1..json.len() - 1].into()]
+    let json = Value::from(value).to_string();
+    [value.into(), in_url, in_part, in_form, json[1..json.len() - 1].into()]
 }
 
 fn stands_apart(text: &str, range: &Range<usize>) -> bool {

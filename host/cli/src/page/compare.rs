@@ -16,6 +16,8 @@ use super::{Answer, Shared};
 use crate::show;
 
 const MOST_ROWS: usize = 3000;
+/// Enough of a file to tell its type by.
+const SIGNATURE: u64 = 256;
 const LARGEST_IMAGE: u64 = 32 << 20;
 
 fn edit(journal: &Journal, id: u64, index: usize) -> Answer<Edit> {
@@ -26,14 +28,8 @@ fn edit(journal: &Journal, id: u64, index: usize) -> Answer<Edit> {
 
 /// By its bytes, never by its name. SVG can hold scripts, so it is shown as text.
 fn image_type(bytes: &[u8]) -> Option<&'static str> {
-    match bytes {
-        [0x89, b'P', b'N', b'G', ..] => Some("image/png"),
-        [0xff, 0xd8, 0xff, ..] => Some("image/jpeg"),
-        _ if bytes.starts_with(b"GIF87a") || bytes.starts_with(b"GIF89a") => Some("image/gif"),
-        _ if bytes.starts_with(b"RIFF") && bytes.get(8..12) == Some(b"WEBP") => Some("image/webp"),
-        _ if bytes.get(4..12) == Some(b"ftypavif") => Some("image/avif"),
-        _ => None,
-    }
+    const SHOWN: [&str; 5] = ["image/png", "image/jpeg", "image/gif", "image/webp", "image/avif"];
+    infer::get(bytes).map(|kind| kind.mime_type()).filter(|kind| SHOWN.contains(kind))
 }
 
 /// The first `most` bytes of a side that is an image. A plain move stores none, so those are the file's, if it is still as it was.
@@ -97,7 +93,8 @@ fn rows(old: &str, new: &str) -> Vec<Value> {
 pub async fn file(State(page): Shared, Path((id, index)): Path<(u64, usize)>) -> Answer {
     page.work(async move |runtime, _| {
         let (journal, edit) = (&runtime.journal, edit(&runtime.journal, id, index)?);
-        let images = [&edit.before, &edit.after].map(|side| image_of(journal, &edit, side, 12).is_some());
+        let images =
+            [&edit.before, &edit.after].map(|side| image_of(journal, &edit, side, SIGNATURE).is_some());
         let texts = show::text_of(&edit.before, journal)
             .and_then(|old| Ok((old, show::text_of(&edit.after, journal)?)));
         let mut rows = texts.as_ref().map(|(old, new)| rows(old, new)).unwrap_or_default();

@@ -180,12 +180,7 @@ async fn file(Path(name): Path<String>) -> Response {
     let Some((_, text)) = FILES.iter().find(|(own, _)| *own == name) else {
         return StatusCode::NOT_FOUND.into_response();
     };
-    let kind = match name.rsplit('.').next() {
-        Some("html") => "text/html; charset=utf-8",
-        Some("css") => "text/css",
-        Some("svg") => "image/svg+xml",
-        _ => "text/javascript",
-    };
+    let kind = format!("{}; charset=utf-8", mime_guess::from_path(&name).first_or_text_plain());
     ([(header::CONTENT_TYPE, kind)], *text).into_response()
 }
 

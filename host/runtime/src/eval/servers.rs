@@ -70,11 +70,7 @@ async fn answer(
         Some(page) => ("200 OK", page.as_str()),
         None => ("404 Not Found", "There is no such page"),
     };
-    let kind = match path.rsplit_once('.') {
-        None | Some((_, "html")) => "text/html; charset=utf-8",
-        Some((_, "xml")) => "application/xml",
-        _ => "application/octet-stream",
-    };
+    let kind = format!("{}; charset=utf-8", mime_guess::from_path(path).first_raw().unwrap_or("text/html"));
     let head = format!(
         "HTTP/1.1 {status}\r\ncontent-type: {kind}\r\ncontent-length: {}\r\nconnection: close",
         body.len()

@@ -1,12 +1,11 @@
 //! A prompt's blocks, parted into the user's own words and the text that came attached.
 
-use std::ffi::OsString;
-use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 
 use agent_client_protocol::v1::schema::{ContentBlock, EmbeddedResource, EmbeddedResourceResource};
 use belay_policy::units::size;
 use belay_runtime::{Failure, FailureKind, Runtime, real_path};
+use url::Url;
 
 use crate::runner::Runner;
 use crate::show;
@@ -23,11 +22,8 @@ pub struct Prompt {
 
 /// The file that a `file:` URI names on this machine, and what follows its path, such as `#L3:9`.
 fn file_of(uri: &str) -> Option<(PathBuf, &str)> {
-    let rest = uri.strip_prefix("file:")?;
-    let rest = ["//localhost", "//"].iter().find_map(|host| rest.strip_prefix(host)).unwrap_or(rest);
-    let (path, part) = rest.split_at(rest.find(['?', '#']).unwrap_or(rest.len()));
-    let bytes = percent_encoding::percent_decode_str(path).collect();
-    path.starts_with('/').then(|| (OsString::from_vec(bytes).into(), part))
+    let url = Url::parse(uri).ok().filter(|url| url.scheme() == "file")?;
+    Some((url.to_file_path().ok()?, &uri[uri.find(['?', '#']).unwrap_or(uri.len())..]))
 }
 
 /// A real path, which the runner translates as it does one that was typed.
