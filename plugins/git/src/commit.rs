@@ -39,6 +39,11 @@ pub fn commit(repo: &Repository, message: &str, paths: &[String]) -> Result<Stri
         name if name != Some("merge") && chosen.is_empty() => return Err(nothing()),
         _ => {}
     }
+    // Git would apply the stash after the commit, with whatever merge drivers the config names.
+    if repo.run("rev-parse -q --verify MERGE_AUTOSTASH", &[], b"", true)?.code == 0 {
+        return Err(Error::new("the merge in progress has stashed changes, which a commit would apply")
+            .suggest("ask the user to commit"));
+    }
     if repo.run("var GIT_AUTHOR_IDENT", &[], b"", true)?.code != 0 {
         return Err(Error::new("git does not know who the author is")
             .suggest("ask the user to set user.name and user.email with git config --global"));

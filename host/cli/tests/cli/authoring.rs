@@ -102,6 +102,11 @@ fn in_rust() {
         (world.ok(&format!("{call}=false --run 'sh *'")), world.read("work/b")),
         ("1!\n".into(), "122more\n".into())
     );
+    world.write(
+        "wordcount/plugin.toml",
+        format!("read_only = ['typo']\n{}", world.read("wordcount/plugin.toml")),
+    );
+    world.run("belay plugin build wordcount").ends(2, "`read_only` names `typo`");
 }
 
 #[test]

@@ -102,6 +102,16 @@ fn a_long_text_is_cut_and_says_how_to_go_on() {
 }
 
 #[test]
+fn a_long_row_is_not_cut_inside_a_card() {
+    let world = World::new();
+    world.write("work/t.csv", format!("{}card 4111 1111 1111 1111 paid", "word ".repeat(9)));
+    let part = read(&world, json!({"path": "t.csv", "max_bytes": 64}));
+    assert!(!part["text"].as_str().unwrap().contains("411"), "{part}");
+    let rest = read(&world, json!({"path": "t.csv", "skip_bytes": 60}));
+    assert!(rest["text"].as_str().unwrap().contains("card 4111 1111 1111 1111"), "{rest}");
+}
+
+#[test]
 fn a_file_that_cannot_be_read_is_refused_with_its_cause() {
     let world = samples();
     let mut docx = std::fs::read(world.path("work/lease.docx")).unwrap();

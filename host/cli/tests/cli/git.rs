@@ -340,6 +340,28 @@ fn a_filter_that_is_not_run_is_named_and_stops_only_its_own_files() {
 }
 
 #[test]
+fn a_commit_starts_no_merge_driver() {
+    let world = repository(&format!(
+        r#"{FIRST}; git switch -qc side; echo s >a; git commit -qam side; git switch -q main; echo 2 >a
+        git merge --no-ff --no-commit --autostash side; echo '* merge=m' >.gitattributes
+        git config include.path ../shared; git config -f shared merge.m.driver "touch $PWD/ran""#
+    ));
+    refuses(&world, "commit", json!({"message": "m"}), "stashed changes");
+}
+
+#[test]
+fn a_submodules_filter_is_never_run() {
+    let world = repository(&format!(
+        r#"git init -q sub; (cd sub; {FIRST}; echo '* filter=f' >.gitattributes)
+        printf '[submodule "sub"]\npath = sub\nurl = ./sub\nignore = none\n' >.gitmodules; {FIRST}; git branch side
+        echo 2 >a; git add a; echo 1 >a; echo 2 >sub/a; git -C sub config filter.f.clean "touch $PWD/ran; cat""#
+    ));
+    call(&world, "commit", json!({"message": "m"})).ends(1, "nothing to commit");
+    call_each_tool(&world, ".");
+    assert!(!world.has("work/ran"));
+}
+
+#[test]
 fn git_is_not_taken_from_a_granted_folder_and_fetches_nothing() {
     let world = repository(&format!(
         r#"{FIRST}; mkdir bin; printf '#!/bin/sh\necho planted >&2; exit 9\n' >bin/git; chmod +x bin/git"#
