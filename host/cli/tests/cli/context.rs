@@ -180,6 +180,7 @@ fn front_matter_is_read_as_yaml_and_as_published_skills_write_it() {
         ("description: \"Caf\\xe9\n  bills\" # a comment", "Café bills"),
         ("metadata:\n  description: inner\n'description': |-\n  Two\n  lines", "Two lines"),
         ("description: Use when: a bill\n  is due\nargument-hint: [year] [month]", "Use when: a bill is due"),
+        ("description:\u{a0}From\u{a0}the web", "From the web"),
         ("description: `bills` first\nallowed-tools:\n  - Read", "`bills` first"),
     ];
     for (number, (head, _)) in heads.iter().enumerate() {

@@ -53,6 +53,8 @@ impl FrontMatter {
         // them. Their unquoted values are read as blocks of text, in which no character is special.
         static UNQUOTED: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r#"(?m)^([\w-]+):[ \t]*([^\s"'>|])"#).expect("a fixed pattern"));
+        // Text that was copied from a web page has spaces that YAML takes for letters.
+        let head = &head.replace('\u{a0}', " ");
         let as_blocks = UNQUOTED.replace_all(head, "$1: >\n $2");
         let documents = Yaml::load_from_str(head).or_else(|_| Yaml::load_from_str(&as_blocks))?;
         let field = |key| {
