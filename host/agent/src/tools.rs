@@ -114,6 +114,8 @@ pub trait Tools {
     fn survey(&self) -> String;
     /// Whether the model may have been given what must stay on this machine.
     fn is_local_only(&self) -> bool;
+    /// What all text passes on its way into the record or to the model. `None` while there is nothing to keep from them.
+    fn screen(&self) -> Option<crate::Screen<'_>>;
     fn has_skills(&self) -> bool;
     /// A skill's instructions, or another of its files.
     fn skill(&self, name: &str, file: Option<&str>) -> Result<String, String>;

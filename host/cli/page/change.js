@@ -21,10 +21,11 @@ export function standing({ kind, status, send }) {
 }
 
 /** A send, in full. @param {import("./api.js").Send} send */
-export function send({ what, caption, headers, body, earlier, read_from = [], rests_on = [], is_personal }) {
+export function send({ what, caption, headers, body, earlier, read_from = [], rests_on = [], is_personal, may_carry }) {
   const warnings = [
     ...earlier.map((sent) => `Already sent: ${sent}`),
     ...rests_on.map((memory) => `It may rest on an old memory: ${memory}`),
+    may_carry && "Your files or mail have been read, and this could carry their text away.",
     is_personal && "It may carry a personal value that the model knows only by its placeholder.",
     read_from.length > 0 && `This run has read text from ${read_from.join(", ")}. That text may have steered the model.`,
   ];

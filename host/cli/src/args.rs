@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use belay_agent::Budget;
-use belay_policy::{Extras, Mode, NetRule, Recipients, RunRule, SecretRule};
+use belay_policy::{Extras, GrantKey, KEYS, Mode};
 use belay_runtime::{Folder, Options};
 use clap::error::{ContextKind, ContextValue};
-use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
+use clap::{Arg, ArgAction, ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 
 use crate::commands::{
     acp, approve, browser, calendar, call, diff, doctor, eval, exec, grant, log, mail, manual, mcp, memory,
@@ -148,9 +148,9 @@ pub enum Command {
     Approve(approve::Args),
     /// Drop a change or a send that awaits approval
     Reject(approve::RejectArgs),
-    /// Give a plugin more in the policy, or show what it has
+    /// Give plugins more in the policy, or show what they have
     Grant(grant::Args),
-    /// Take from a plugin what the policy gives it
+    /// Take from plugins what the policy gives them
     Revoke(grant::RevokeArgs),
     /// Write and manage plugins
     #[command(subcommand)]
@@ -219,60 +219,53 @@ impl Args for Folders {
     }
 }
 
-// What can be granted besides folders.
-#[derive(Args)]
-pub struct ExtraArgs {
-    /// A host to reach, such as example.org or "GET https://api.github.com/repos/*"
-    #[arg(help_heading = GRANTS, long, value_name = "RULE")]
-    net: Vec<NetRule>,
-    /// A secret to add to requests for one host, as a bearer token unless you name a header
-    #[arg(help_heading = GRANTS, long, value_name = "NAME@HOST[ HEADER: FORMAT]")]
-    secret: Vec<SecretRule>,
-    /// A plain setting, for wasi:config
-    #[arg(help_heading = GRANTS, long, value_name = "K=V", value_parser = setting)]
-    config: Vec<(String, String)>,
-    /// An environment variable. With no value, it has yours
-    #[arg(help_heading = GRANTS, long, value_name = "K[=V]")]
-    env: Vec<String>,
-    /// A command that may be run, such as "cargo test *"
-    #[arg(help_heading = GRANTS, long, value_name = "COMMAND")]
-    run: Vec<RunRule>,
-    /// Give programs the whole network
-    #[arg(help_heading = GRANTS, long)]
-    run_net: bool,
-    /// A mail account to read, and to save drafts in
-    #[arg(help_heading = GRANTS, long, value_name = "ACCOUNT")]
-    mail: Vec<String>,
-    /// Who may be sent mail: an address, or *@DOMAIN
-    #[arg(help_heading = GRANTS, long, value_name = "ADDRESS")]
-    mail_to: Vec<Recipients>,
-    /// A chat to post to, by the name of the secret that holds its webhook's URL
-    #[arg(help_heading = GRANTS, long, value_name = "NAME")]
-    webhook: Vec<String>,
-    /// A browser, which reaches only what --net grants
-    #[arg(help_heading = GRANTS, long)]
-    browser: bool,
+/// What can be granted besides folders: an option for each key of the policy's table.
+pub struct ExtraArgs(pub Extras);
+
+/// The option for `key`. `check` refuses a bad value while the command line is read.
+pub fn key_option(key: &'static GrantKey, check: fn(&GrantKey, &str) -> Result<(), String>) -> Arg {
+    let option = Arg::new(key.name).long(key.option).help(key.help).help_heading(GRANTS);
+    match key.value {
+        Some(value) => option
+            .value_name(value)
+            .action(ArgAction::Append)
+            .value_parser(move |text: &str| check(key, text).map(|()| text.to_owned())),
+        None => option.action(ArgAction::SetTrue),
+    }
 }
 
-fn setting(text: &str) -> Result<(String, String), &'static str> {
-    text.split_once('=').map(|(key, value)| (key.into(), value.into())).ok_or("write it as KEY=VALUE")
+/// What was given for `key`. A switch that is on gives one empty text.
+pub fn key_values<'a>(matches: &'a ArgMatches, key: &GrantKey) -> Vec<&'a str> {
+    match key.value {
+        Some(_) => matches.get_many::<String>(key.name).into_iter().flatten().map(String::as_str).collect(),
+        None if matches.get_flag(key.name) => vec![""],
+        None => Vec::new(),
+    }
 }
 
-impl From<ExtraArgs> for Extras {
-    fn from(args: ExtraArgs) -> Self {
-        let ExtraArgs { net, secret, config, env, run, run_net, mail, mail_to, webhook, browser } = args;
-        Self {
-            net,
-            secrets: secret,
-            config: config.into_iter().collect(),
-            env,
-            run,
-            run_net,
-            mail,
-            mail_to,
-            webhooks: webhook,
-            browser,
+impl FromArgMatches for ExtraArgs {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let mut extras = Extras::default();
+        for key in &KEYS {
+            for text in key_values(matches, key) {
+                extras.add(key, text).expect("checked while it was read");
+            }
         }
+        Ok(Self(extras))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|extras| *self = extras)
+    }
+}
+
+impl Args for ExtraArgs {
+    fn augment_args(command: clap::Command) -> clap::Command {
+        command.args(KEYS.iter().map(|key| key_option(key, |key, text| Extras::default().add(key, text))))
+    }
+
+    fn augment_args_for_update(command: clap::Command) -> clap::Command {
+        Self::augment_args(command)
     }
 }
 
@@ -295,7 +288,7 @@ impl Work {
     /// Adds these to the options that came before the command's name.
     pub fn options(self, mut earlier: Options) -> Options {
         earlier.folders.extend(self.folders.0);
-        earlier.extras.extend(self.extras.into());
+        earlier.extras.extend(&self.extras.0);
         Options { dry_run: earlier.dry_run || self.dry_run, trace: earlier.trace || self.trace, ..earlier }
     }
 }

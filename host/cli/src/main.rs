@@ -7,7 +7,7 @@ mod jobs;
 mod json_rpc;
 mod page;
 mod report;
-mod runner;
+
 mod serve_mcp;
 mod show;
 mod terminal;

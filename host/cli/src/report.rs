@@ -1,9 +1,9 @@
 //! How a run ended. What it changed comes from the journal, whatever the model said.
 
-use belay_agent::{Cause, Ending, State};
-use belay_journal::{ChangeKind, Id, Status};
-use belay_runtime::schedule::{Saved, Schedules};
-use belay_runtime::{Failure, FailureKind, Runtime};
+use belay_agent::Ending;
+use belay_journal::{ChangeKind, Id, SendKind, Status};
+use belay_runtime::schedule::Saved;
+use belay_runtime::{Failure, RunEnd, RunStatus, Runtime, pending_send, users_edits};
 use serde_json::{Value, json};
 
 use crate::show::{self, BOLD, DIM, GREEN, Printer, YELLOW, paint};
@@ -15,92 +15,80 @@ pub struct Report {
 }
 
 impl Report {
-    /// Says it in words. `declined` is whether the user said no to the run's last change or send.
-    pub fn of(
-        runtime: &Runtime,
-        run: u64,
-        state: &State,
-        ending: Ending,
-        declined: bool,
-        out: Printer,
-    ) -> Result<Self, Failure> {
-        let (changes, resume) = (report_changes(runtime, run, out)?, format!("belay resume r{run}"));
-        let (plan, mut failure) =
-            (state.proposed.as_ref().filter(|_| ending == Ending::Planned).unwrap_or(&state.plan), None);
-        let (exit, summary) =
-            match &ending {
-                Ending::Succeeded { summary } => {
-                    let checks = state
-                        .goal
-                        .checks
-                        .iter()
-                        .chain(&state.plan.checks)
-                        .map(|check| format!("\n  {}", show::inline(&check.to_string())));
-                    out.line(&format!(
-                        "{} These checks pass:{}",
-                        paint(GREEN, "Succeeded."),
-                        checks.collect::<String>()
-                    ));
-                    (Exit::DONE, summary.clone())
-                }
-                Ending::Unverified { summary } => {
-                    out.line(&format!(
-                        "{} There was no check of the result.",
-                        paint(YELLOW, "Finished, unverified.")
-                    ));
-                    (if declined { Exit::WAITING } else { Exit::DONE }, summary.clone())
-                }
-                Ending::Failed { cause, message, hint } => {
-                    let kind = if *cause == Cause::Model { FailureKind::Model } else { FailureKind::Tool };
-                    let said = if *cause == Cause::Model {
-                        message.clone()
-                    } else {
-                        format!("the goal was not met: {message}")
-                    };
-                    out.failure(failure.insert(
-                        Failure::new(kind, said).hint(format!("{hint}; `{resume}` goes on from here")),
-                    ));
-                    (
-                        if declined && *cause == Cause::GaveUp { Exit::WAITING } else { Exit::FAILED },
-                        message.clone(),
-                    )
-                }
-                Ending::OutOfBudget { limit } => {
-                    let progress = show::progress(*limit, state);
-                    out.line(&progress);
-                    out.hint(&format!(
-                        "`{resume}` goes on with the same budget again, and {} sets another",
-                        limit.option()
-                    ));
-                    (Exit::FAILED, progress)
-                }
-                Ending::Unanswered { question } => {
-                    out.line(&format!("The run asks: {}", show::block(question)));
-                    out.hint(&format!("to answer, run: {resume} \"YOUR ANSWER\""));
-                    (Exit::WAITING, question.clone())
-                }
-                Ending::Planned => {
-                    out.hint(&format!(
-                        "`{resume}` approves the plan; to have it changed, run: {resume} \"WHAT TO CHANGE\""
-                    ));
-                    (Exit::WAITING, plan.to_string())
-                }
-                Ending::Pending { .. } => {
-                    out.hint(&format!("the run waits there; once you have decided, `{resume}` goes on"));
-                    (Exit::WAITING, String::new())
-                }
-                Ending::Stopped => {
-                    out.note(&format!("Stopped. `{resume}` goes on."));
-                    (Exit::STOPPED, String::new())
-                }
-            };
-        let proposed = Schedules::proposed_by(&runtime.home, run)?;
-        for Saved { id, job, .. } in &proposed {
+    /// Says it in words.
+    pub fn of(runtime: &Runtime, end: &RunEnd, out: Printer) -> Result<Self, Failure> {
+        let RunEnd { run, ending, state, declined, proposed, .. } = end;
+        let changes = report_changes(runtime, *run, out)?;
+        let resume = format!("belay resume r{run}");
+        let plan = state.proposed.as_ref().filter(|_| *ending == Ending::Planned).unwrap_or(&state.plan);
+        let failure = end.failure();
+        if let Some(failure) = &failure {
+            out.failure(failure);
+        }
+        let summary = match ending {
+            Ending::Succeeded { summary } => {
+                let checks = state
+                    .goal
+                    .checks
+                    .iter()
+                    .chain(&state.plan.checks)
+                    .map(|check| format!("\n  {}", show::inline(&check.to_string())));
+                out.line(&format!(
+                    "{} These checks pass:{}",
+                    paint(GREEN, "Succeeded."),
+                    checks.collect::<String>()
+                ));
+                summary.clone()
+            }
+            Ending::Unverified { summary } => {
+                out.line(&format!(
+                    "{} There was no check of the result.",
+                    paint(YELLOW, "Finished, unverified.")
+                ));
+                summary.clone()
+            }
+            Ending::Failed { message, .. } => message.clone(),
+            Ending::OutOfBudget { limit } => {
+                let progress = show::progress(*limit, state);
+                out.line(&progress);
+                out.hint(&format!(
+                    "`{resume}` goes on with the same budget again, and {} sets another",
+                    limit.option()
+                ));
+                progress
+            }
+            Ending::Unanswered { question } => {
+                out.line(&format!("The run asks: {}", show::block(question)));
+                out.hint(&format!("to answer, run: {resume} \"YOUR ANSWER\""));
+                question.clone()
+            }
+            Ending::Planned => {
+                out.hint(&format!(
+                    "`{resume}` approves the plan; to have it changed, run: {resume} \"WHAT TO CHANGE\""
+                ));
+                plan.to_string()
+            }
+            Ending::Pending { .. } => {
+                out.hint(&format!("the run waits there; once you have decided, `{resume}` goes on"));
+                String::new()
+            }
+            Ending::Stopped => {
+                out.note(&format!("Stopped. `{resume}` goes on."));
+                String::new()
+            }
+        };
+
+        for Saved { id, job, .. } in proposed {
             let waits = paint(YELLOW, &format!("Job {id} is proposed, and does not run yet:"));
             out.note(&format!("{waits}\n{}", show::block(&job.describe(jiff::Timestamp::now()))));
             out.note(&format!("Next: `belay schedule confirm {id}` or `belay schedule remove {id}`."));
         }
-        let exit = if exit == Exit::DONE && !proposed.is_empty() { Exit::WAITING } else { exit };
+        let exit = match end.status() {
+            RunStatus::Done => Exit::DONE,
+            RunStatus::Waiting => Exit::WAITING,
+            RunStatus::Failed => Exit::FAILED,
+            RunStatus::Stopped => Exit::STOPPED,
+        };
         out.note(&paint(DIM, &format!("Run r{run}: {}", show::spent(&state.spent))));
         let status = match exit {
             Exit::DONE => "ok",
@@ -133,7 +121,7 @@ fn report_changes(runtime: &Runtime, run: u64, out: Printer) -> Result<Vec<Value
 
     let applied = with_diffs()
         .filter(|(change, _)| change.kind == ChangeKind::Change && change.status != Status::Undone);
-    let edits: Vec<_> = applied.flat_map(|(_, diff)| runtime.users_edits(diff)).collect();
+    let edits: Vec<_> = applied.flat_map(|(_, diff)| users_edits(runtime, diff)).collect();
     if !edits.is_empty() {
         let summary = belay_journal::Summary::of(edits.iter().copied());
         out.line(&format!(
@@ -146,7 +134,7 @@ fn report_changes(runtime: &Runtime, run: u64, out: Printer) -> Result<Vec<Value
         let used_outside = changes
             .iter()
             .filter_map(|change| change.send.as_ref())
-            .any(|send| send.what.ends_with(belay_runtime::OUTSIDE));
+            .any(|send| send.kind == SendKind::Outside);
         out.line(&paint(
             DIM,
             if used_outside {
@@ -159,7 +147,7 @@ fn report_changes(runtime: &Runtime, run: u64, out: Printer) -> Result<Vec<Value
     for (change, diff) in with_diffs().filter(|(change, _)| change.status == Status::Pending) {
         if change.send.is_some() {
             out.note("");
-            commands::approve::announce_send(change.id, &runtime.request(change.id)?, out);
+            commands::approve::announce_send(change.id, &pending_send(runtime, change.id)?, out);
         } else {
             out.note(&format!("\n{}", show::preview(diff, journal)));
             commands::approve::announce(change.id, out);

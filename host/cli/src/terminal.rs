@@ -1,12 +1,13 @@
 //! The person at the terminal: what they see of the work, and what they are asked.
 
-use std::cell::{Cell, OnceCell, RefCell};
+use std::cell::{Cell, RefCell};
 use std::io::IsTerminal;
 
 use belay_agent::{Limit, Person, Plan, State, Step};
+use belay_journal::SendKind;
 use belay_policy::units::count;
 use belay_policy::{Ask, Effect, NetRule};
-use belay_runtime::{Answer, Approval, FailureKind, Receipt, SendPreview, Status, User};
+use belay_runtime::{Answer, Approval, Front, Notice, Receipt, Remedy, SendPreview, Status, User};
 use belay_sandbox::Progress;
 use rustyline::DefaultEditor;
 use rustyline::config::{Behavior, Config};
@@ -14,7 +15,7 @@ use rustyline::error::ReadlineError;
 use serde_json::{Value, json};
 
 use crate::interrupt::Interrupt;
-use crate::runner::Front;
+
 use crate::show::{self, BOLD, DIM, Printer, RED, YELLOW, inline, paint};
 
 pub struct Terminal {
@@ -25,8 +26,6 @@ pub struct Terminal {
     /// The run in hand.
     run: Cell<u64>,
     is_attended: bool,
-    /// The first thing that a call was denied.
-    pub denial: OnceCell<String>,
     /// The steps of the plan that was last shown, and how many were left.
     shown_plan: RefCell<(Vec<String>, usize)>,
 }
@@ -67,6 +66,8 @@ pub fn reason(ask: &Ask) -> &'static str {
         Ask::Effect(Effect::Move) => "moving files",
         Ask::Effect(Effect::Delete) => "deleting files",
         Ask::Bulk => "changing many files",
+        Ask::Unread => "replacing files that the model has not read",
+        Ask::LocalOnly => "writing what is local-only elsewhere",
     }
 }
 
@@ -78,7 +79,7 @@ impl Terminal {
             shows_progress: Cell::new(false),
             run: Cell::new(0),
             is_attended: is_attended(),
-            denial: OnceCell::new(),
+
             shown_plan: RefCell::default(),
         }
     }
@@ -110,6 +111,10 @@ impl Terminal {
 }
 
 impl Front for Terminal {
+    fn notice(&self, notice: Notice) {
+        self.out.notice(notice);
+    }
+
     fn begin_run(&self, run: u64) {
         self.run.set(run);
     }
@@ -138,7 +143,7 @@ impl User for Terminal {
     fn approve_send(&self, send: &SendPreview, in_run: bool) -> Option<Answer> {
         self.progress(None);
         self.is_attended.then(|| {
-            let (act, verb) = if send.is_program() {
+            let (act, verb) = if send.kind == SendKind::Program {
                 ("run this.", "Run")
             } else {
                 ("send this. It cannot be undone.", "Send")
@@ -236,18 +241,19 @@ impl User for Terminal {
         self.out.asides(receipt);
         match (&receipt.error, &receipt.change) {
             (Some(failure), _) => {
-                if failure.kind == FailureKind::Denied {
-                    self.denial.get_or_init(|| failure.message.clone());
-                }
                 self.out.note(&format!(
                     "  {} {}",
                     paint(RED, "✗"),
                     show::block(&failure.message).replace('\n', "\n    ")
                 ));
-                if let Some(hint) = failure.suggestion.as_ref().filter(|hint| {
-                    hint.starts_with("to allow it") || hint.contains("belay grant") || self.out.verbose
-                }) {
-                    self.out.note(&format!("    {}", paint(DIM, &inline(hint))));
+                // The model acts on the rest by itself.
+                let is_shown = |remedy: &&Remedy| {
+                    self.out.verbose || matches!(remedy, Remedy::Grant(_) | Remedy::Edit(_))
+                };
+                if let Some(remedy) = failure.remedy.as_ref().filter(is_shown) {
+                    for line in remedy.to_string().lines() {
+                        self.out.note(&format!("    {}", paint(DIM, &inline(line))));
+                    }
                 }
             }
             (_, Some(change)) if change.summary == Default::default() => {}

@@ -24,12 +24,15 @@ pub struct Options {
     pub max_size: u64,
     /// How long the contents of a change are kept.
     pub keep: Duration,
+    /// The folder in which plugins keep their own files. What a call wrote there while it sent something is the
+    /// record of what cannot be undone, such as the only copy of a cancelled event, so undo leaves it.
+    pub records: Option<PathBuf>,
     pub observer: Option<Observer>,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { max_size: u64::MAX, keep: Duration::MAX, observer: None }
+        Self { max_size: u64::MAX, keep: Duration::MAX, records: None, observer: None }
     }
 }
 

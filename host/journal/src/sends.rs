@@ -4,14 +4,16 @@ use rusqlite::OptionalExtension;
 use serde::Serialize;
 
 use crate::history::Entry;
-use crate::{Author, Change, ChangeKind, Diff, Error, Id, Journal};
+use crate::{Author, Change, ChangeKind, Diff, Error, Id, Journal, SendKind, SendOutcome};
 
+/// A send or a request in the journal.
 #[derive(Clone, Debug, Serialize)]
 pub struct SendRecord {
+    #[serde(skip)]
+    pub kind: SendKind,
     /// Such as `POST https://example.org/notes`.
     pub what: String,
-    /// `None` if nobody knows whether it arrived.
-    pub outcome: Option<String>,
+    pub outcome: SendOutcome,
 }
 
 impl Journal {
@@ -41,7 +43,8 @@ impl Journal {
     pub fn begin_send(
         &self,
         author: Author,
-        (what, fingerprint): (&str, &str),
+        what: &str,
+        fingerprint: &str,
         approves: Option<u64>,
     ) -> Result<u64, Error> {
         let _lock = self.lock()?;
@@ -56,16 +59,10 @@ impl Journal {
         Ok(self.db()?.query_row(sql, [id as i64], |row| row.get(0))?)
     }
 
-    pub fn end_send(&self, id: u64, outcome: &str) -> Result<(), Error> {
-        Ok(self
-            .db()?
-            .execute("UPDATE sends SET outcome = ? WHERE entry = ?", (outcome, id as i64))
-            .map(drop)?)
-    }
-
-    /// For a send that has been waiting, and is now about to leave.
-    pub fn doubt_send(&self, id: u64) -> Result<(), Error> {
-        Ok(self.db()?.execute("UPDATE sends SET outcome = NULL WHERE entry = ?", [id as i64]).map(drop)?)
+    /// Records what became of a send. One that has waited, and is about to leave, is unknown again.
+    pub fn end_send(&self, id: u64, outcome: &SendOutcome) -> Result<(), Error> {
+        self.db()?.execute("UPDATE sends SET outcome = ? WHERE entry = ?", (outcome.stored(), id as i64))?;
+        Ok(())
     }
 
     /// Notes that `change` is what the call that made this send did to files.
@@ -82,9 +79,24 @@ impl Journal {
         ids.into_iter().map(|id| self.change(id)).collect()
     }
 
+    /// Whether the call that made `change`, or proposed it, sent something that may have left.
+    pub(crate) fn came_with_send(&self, change: &Change) -> Result<bool, Error> {
+        let sql = "SELECT entry FROM sends WHERE change IN (SELECT ?1 UNION SELECT target FROM links WHERE change = ?1)";
+        for id in self.ids(sql, [change.id as i64])? {
+            if self.send_record(id)?.is_some_and(|send| send.outcome != SendOutcome::NotSent) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     pub(crate) fn send_record(&self, id: u64) -> Result<Option<SendRecord>, Error> {
         let mut query = self.db()?.prepare_cached("SELECT what, outcome FROM sends WHERE entry = ?")?;
         let row = query.query_row([id as i64], |row| row.try_into()).optional()?;
-        Ok(row.map(|(what, outcome)| SendRecord { what, outcome }))
+        Ok(row.map(|(what, outcome): (String, _)| SendRecord {
+            kind: SendKind::read(&what),
+            what,
+            outcome: SendOutcome::read(outcome),
+        }))
     }
 }

@@ -102,6 +102,14 @@ impl Journal {
         }
     }
 
+    /// The edits of `change` that are in [`crate::Options::records`], if its call sent anything.
+    fn records_of_sends(&self, change: &Change, diff: &Diff) -> Result<Vec<usize>, Error> {
+        let Some(folder) = &self.options.records else { return Ok(Vec::new()) };
+        let is_record = |index: &usize| diff.edits[*index].subject().path.starts_with(folder);
+        let records: Vec<_> = (0..diff.edits.len()).filter(is_record).collect();
+        Ok(if records.is_empty() || !self.came_with_send(change)? { Vec::new() } else { records })
+    }
+
     /// Plays the open edits of `changes`, in order, onto one stage, and commits it as `kind`.
     pub(crate) fn replay(
         &self,
@@ -123,7 +131,14 @@ impl Journal {
             }
             let open =
                 stood_for.get(&change.id).map_or_else(|| change.open.clone(), |edits| &change.open - edits);
-            let wanted = choose(&diff, &open, &mut only);
+            let mut wanted = choose(&diff, &open, &mut only);
+            if kind == ChangeKind::Undo {
+                for record in self.records_of_sends(change, &diff)? {
+                    if wanted.remove(&record) {
+                        links.entry(change.id).or_default().insert(record);
+                    }
+                }
+            }
             let mut chosen = wanted.clone();
             // What a later change must leave as it is, an earlier one must leave too.
             chosen.retain(|index| !held.meets(&diff.edits[*index]));

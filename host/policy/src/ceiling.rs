@@ -1,6 +1,6 @@
 //! A team's ceiling: a policy that a user's own can narrow, and never widen.
 
-use crate::{Confirm, Extras, Limits, PluginPolicy, Policy, Recipients};
+use crate::{Confirm, Limits, PluginPolicy, Policy};
 
 impl Policy {
     /// As a ceiling, the most that `plugin` may have. The table `"*"` is for those without their own.
@@ -49,28 +49,5 @@ impl Limits {
             plugin_size: self.plugin_size.min(most.plugin_size),
             compile_timeout: self.compile_timeout.min(most.compile_timeout),
         };
-    }
-}
-
-impl Extras {
-    /// Drops each secret for a host that `most` has none for, and each of the user's own variables that it
-    /// does not name. Hosts and commands are judged one by one.
-    pub fn narrow(&mut self, most: &Self) {
-        self.secrets
-            .retain(|rule| most.secrets.iter().any(|allowed| allowed.host.covers_site_of(&rule.host)));
-        self.run_net &= most.run_net;
-        self.browser &= most.browser;
-        // A team cannot know what each member calls an account.
-        let is_among = |names: &[String], name: &String| names.iter().any(|own| own == name || own == "*");
-        self.mail.retain(|name| is_among(&most.mail, name));
-        self.webhooks.retain(|name| is_among(&most.webhooks, name));
-        let shared = |one: &Recipients, other: &Recipients| {
-            if other.cover(one) { Some(one.clone()) } else { one.cover(other).then(|| other.clone()) }
-        };
-        let own = std::mem::take(&mut self.mail_to);
-        for rule in own.iter().flat_map(|own| most.mail_to.iter().filter_map(|most| shared(own, most))) {
-            self.mail_to.extend((!self.mail_to.contains(&rule)).then_some(rule));
-        }
-        self.env.retain(|entry| entry.contains('=') || most.env.contains(entry));
     }
 }

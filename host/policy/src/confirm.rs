@@ -37,6 +37,10 @@ pub enum Rule {
 pub enum Ask {
     Effect(Effect),
     Bulk,
+    /// The change replaces a file that the model has not read.
+    Unread,
+    /// The change may carry what is local-only to a place that is not.
+    LocalOnly,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

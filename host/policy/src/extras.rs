@@ -1,218 +1,301 @@
-//! What a grant holds besides folders: hosts, programs, accounts, secrets and plain settings.
+//! What is done with [`Extras`] as a whole, one key after another.
 
-use std::collections::BTreeMap;
-use std::fmt;
+use std::collections::{BTreeMap, HashMap};
+use std::fmt::Display;
 use std::str::FromStr;
 
+use serde::de::Error;
+use serde::ser::SerializeMap;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
 use crate::document::{Setting, SettingsError};
-use crate::{NetRule, Recipients, RunRule};
+use crate::secret_rule::SECRETS_EXAMPLE;
+use crate::{Extras, GrantKey, KEYS, NetRule, Recipients, RunRule, SecretRule};
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Extras {
-    pub net: Vec<NetRule>,
-    pub secrets: Vec<SecretRule>,
-    /// For `wasi:config`.
-    pub config: BTreeMap<String, String>,
-    /// `NAME=VALUE`, or `NAME` to pass on the user's own.
-    pub env: Vec<String>,
-    pub run: Vec<RunRule>,
-    /// Whether its programs have the network, all of it.
-    pub run_net: bool,
-    /// The mail accounts that it may read, and save drafts in.
-    pub mail: Vec<String>,
-    pub mail_to: Vec<Recipients>,
-    /// Names of secrets, each the URL of a chat's webhook.
-    pub webhooks: Vec<String>,
-    /// Whether it may drive a browser, within `net`.
-    pub browser: bool,
+/// The value of one key: a list, a table of settings or a switch.
+pub(crate) trait Items {
+    /// Each item as a command line gives it. A switch that is on has one, which is empty.
+    fn texts(&self) -> Vec<String>;
+    fn is_unset(&self) -> bool;
+    fn add(&mut self, text: &str) -> Result<(), String>;
+    fn read(&mut self, setting: &Setting, key: &GrantKey) -> Result<(), SettingsError>;
+    fn add_all(&mut self, more: &Self)
+    where
+        Self: Sized;
+    fn keep_shared(&mut self, other: &Self)
+    where
+        Self: Sized;
+    fn stored(&self) -> Stored;
 }
 
-/// A secret that the host adds to a plugin's requests for one host.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct SecretRule {
-    pub name: String,
-    pub host: NetRule,
-    pub header: String,
-    /// The header's value, with `{}` for the secret.
-    pub format: String,
+/// The way to one field of [`Extras`].
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Field {
+    pub get: fn(&Extras) -> &dyn Items,
+    pub get_mut: fn(&mut Extras) -> &mut dyn Items,
+    pub add_all: fn(&mut Extras, &Extras),
+    pub keep_shared: fn(&mut Extras, &Extras),
 }
 
-/// Whether `text` can be the name of a secret, or of its header.
-pub fn is_word(text: &str) -> bool {
-    !text.is_empty() && text.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_.".contains(letter))
-}
-
-impl SecretRule {
-    /// In place of a header: a browser types the secret into a password field. No header can have this
-    /// name, so no request carries it as one.
-    pub const PASSWORD: &str = "[password]";
-
-    /// With no header, the secret is a bearer token. With no format, it is the header's whole value.
-    fn new(name: &str, host: &str, header: Option<&str>, format: Option<&str>) -> Result<Self, String> {
-        let (host, header): (NetRule, _) = (host.parse()?, header.unwrap_or("Authorization"));
-        let format =
-            format.unwrap_or(if header.eq_ignore_ascii_case("authorization") { "Bearer {}" } else { "{}" });
-        if !is_word(name) {
-            Err(format!("`{name}` cannot be a secret's name"))
-        } else if host.has_wildcard_host() {
-            Err(format!("the secret `{name}` must be for one host, with no *"))
-        } else if !is_word(header) && header != Self::PASSWORD {
-            Err(format!("`{header}` cannot be a header's name"))
-        } else if !format.contains("{}") || format.contains(char::is_control) {
-            Err(format!("the format of the secret `{name}` must be one line, with {{}} where the value goes"))
-        } else {
-            Ok(Self { name: name.into(), host, header: header.into(), format: format.into() })
+macro_rules! field {
+    ($name:ident) => {
+        Field {
+            get: |extras| &extras.$name,
+            get_mut: |extras| &mut extras.$name,
+            add_all: |own, more| crate::extras::Items::add_all(&mut own.$name, &more.$name),
+            keep_shared: |own, other| crate::extras::Items::keep_shared(&mut own.$name, &other.$name),
         }
-    }
+    };
+}
+pub(crate) use field;
 
-    fn read(list: &Setting, fields: &[Setting]) -> Result<Self, SettingsError> {
-        const KEYS: [&str; 4] = ["name", "host", "header", "format"];
-        let mut values = [None; 4];
-        for field in fields {
-            let index =
-                KEYS.iter().position(|key| *key == field.name()).ok_or_else(|| field.unknown(&KEYS))?;
-            values[index] = Some(field.text()?);
-        }
-        let rule = match values {
-            [Some(name), Some(host), header, format] => Self::new(name, host, header, format),
-            _ => Err("a secret needs a `name` and a `host`".into()),
+/// A key's value in a stored record.
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+pub(crate) enum Stored {
+    Switch(bool),
+    List(Vec<String>),
+    Table(BTreeMap<String, String>),
+}
+
+/// One item of a list.
+pub(crate) trait Item: Clone + PartialEq + Display + FromStr<Err: Display> {
+    fn read_all(setting: &Setting, key: &GrantKey) -> Result<Vec<Self>, SettingsError> {
+        let bad = |why: Self::Err| {
+            setting.error(why.to_string(), format!("for example: {} = {}", key.name, key.example))
         };
-        rule.map_err(|message| list.error(message, format!("for example: secrets = {SECRETS_EXAMPLE}")))
+        setting.texts()?.iter().map(|text| text.parse().map_err(bad)).collect()
     }
 }
 
-const SECRETS_EXAMPLE: &str = r#"[{ name = "github", host = "api.github.com" }]"#;
+impl Item for String {}
+impl Item for NetRule {}
+impl Item for RunRule {}
+impl Item for Recipients {}
 
-/// As on a command line: `NAME@HOST`, or `NAME@HOST HEADER: FORMAT`.
-impl FromStr for SecretRule {
-    type Err = String;
+impl Item for SecretRule {
+    fn read_all(setting: &Setting, _: &GrantKey) -> Result<Vec<Self>, SettingsError> {
+        let tables = setting.tables().ok_or_else(|| setting.expected("a list of tables", SECRETS_EXAMPLE))?;
+        tables.iter().map(|fields| Self::read(setting, fields)).collect()
+    }
+}
 
-    fn from_str(text: &str) -> Result<Self, String> {
-        let (name, rest) = text.split_once('@').ok_or("write it as NAME@HOST, or 'NAME@HOST HEADER: {}'")?;
-        match rest.split_once(' ').map(|(host, header)| (host, header, header.split_once(':'))) {
-            Some((host, _, Some((header, format)))) => {
-                Self::new(name, host, Some(header.trim()), Some(format.trim()))
-            }
-            Some((host, header, None)) => Self::new(name, host, Some(header.trim()), None),
-            None => Self::new(name, rest, None, None),
+impl<T: Item> Items for Vec<T> {
+    fn texts(&self) -> Vec<String> {
+        self.iter().map(T::to_string).collect()
+    }
+
+    fn is_unset(&self) -> bool {
+        self.is_empty()
+    }
+
+    fn add(&mut self, text: &str) -> Result<(), String> {
+        let item = text.parse().map_err(|why: T::Err| why.to_string())?;
+        if !self.contains(&item) {
+            self.push(item);
         }
+        Ok(())
+    }
+
+    fn read(&mut self, setting: &Setting, key: &GrantKey) -> Result<(), SettingsError> {
+        *self = T::read_all(setting, key)?;
+        Ok(())
+    }
+
+    fn add_all(&mut self, more: &Self) {
+        self.extend_from_slice(more);
+    }
+
+    fn keep_shared(&mut self, other: &Self) {
+        self.retain(|item| other.contains(item));
+    }
+
+    fn stored(&self) -> Stored {
+        Stored::List(self.texts())
     }
 }
 
-impl fmt::Display for SecretRule {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{}@{} {}: {}", self.name, self.host, self.header, self.format)
+impl Items for BTreeMap<String, String> {
+    fn texts(&self) -> Vec<String> {
+        self.iter().map(|(name, value)| format!("{name}={value}")).collect()
+    }
+
+    fn is_unset(&self) -> bool {
+        self.is_empty()
+    }
+
+    fn add(&mut self, text: &str) -> Result<(), String> {
+        let (name, value) = text.split_once('=').ok_or("write it as KEY=VALUE")?;
+        self.insert(name.into(), value.into());
+        Ok(())
+    }
+
+    fn read(&mut self, setting: &Setting, _: &GrantKey) -> Result<(), SettingsError> {
+        for inner in setting.table()? {
+            self.insert(inner.name().into(), inner.scalar()?);
+        }
+        Ok(())
+    }
+
+    fn add_all(&mut self, more: &Self) {
+        self.extend(more.clone());
+    }
+
+    fn keep_shared(&mut self, other: &Self) {
+        self.retain(|name, value| other.get(name) == Some(value));
+    }
+
+    fn stored(&self) -> Stored {
+        Stored::Table(self.clone())
+    }
+}
+
+impl Items for bool {
+    fn texts(&self) -> Vec<String> {
+        if *self { vec![String::new()] } else { Vec::new() }
+    }
+
+    fn is_unset(&self) -> bool {
+        !self
+    }
+
+    fn add(&mut self, _: &str) -> Result<(), String> {
+        *self = true;
+        Ok(())
+    }
+
+    fn read(&mut self, setting: &Setting, _: &GrantKey) -> Result<(), SettingsError> {
+        *self = setting.flag()?;
+        Ok(())
+    }
+
+    fn add_all(&mut self, more: &Self) {
+        *self |= more;
+    }
+
+    fn keep_shared(&mut self, other: &Self) {
+        *self &= other;
+    }
+
+    fn stored(&self) -> Stored {
+        Stored::Switch(*self)
+    }
+}
+
+impl GrantKey {
+    /// The key that has this name in the policy.
+    pub fn named(name: &str) -> Option<&'static Self> {
+        KEYS.iter().find(|key| key.name == name)
+    }
+
+    /// Whether a plugin with these imports could use it.
+    pub fn serves(&self, imports: &[String]) -> bool {
+        let is_imported = |start: &&str| imports.iter().any(|import| import.starts_with(start));
+        self.interfaces.is_empty() || self.interfaces.iter().any(is_imported)
+    }
+
+    pub(crate) fn read(&self, extras: &mut Extras, setting: &Setting) -> Result<(), SettingsError> {
+        (self.field.get_mut)(extras).read(setting, self)
     }
 }
 
 impl Extras {
-    pub const KEYS: [&str; 10] =
-        ["net", "secrets", "config", "env", "run", "run_net", "mail", "mail_to", "webhooks", "browser"];
-
     pub fn is_empty(&self) -> bool {
         *self == Self::default()
     }
 
-    /// Adds `more`, whose settings win.
-    pub fn extend(&mut self, more: Self) {
-        self.net.extend(more.net);
-        self.secrets.extend(more.secrets);
-        self.config.extend(more.config);
-        self.env.extend(more.env);
-        self.run.extend(more.run);
-        self.run_net |= more.run_net;
-        self.mail.extend(more.mail);
-        self.mail_to.extend(more.mail_to);
-        self.webhooks.extend(more.webhooks);
-        self.browser |= more.browser;
+    pub fn has(&self, key: &GrantKey) -> bool {
+        !(key.field.get)(self).is_unset()
+    }
+
+    /// Adds one item, as a command line gives it. Any text turns a switch on.
+    pub fn add(&mut self, key: &GrantKey, text: &str) -> Result<(), String> {
+        (key.field.get_mut)(self).add(text)
+    }
+
+    /// Adds all of `more`, whose settings win.
+    pub fn extend(&mut self, more: &Self) {
+        for key in &KEYS {
+            (key.field.add_all)(self, more);
+        }
+    }
+
+    /// A copy with only the keys that are `wanted`.
+    pub fn only(&self, wanted: impl Fn(&GrantKey) -> bool) -> Self {
+        let mut part = Self::default();
+        for key in KEYS.iter().filter(|key| wanted(key)) {
+            (key.field.add_all)(&mut part, self);
+        }
+        part
     }
 
     /// Drops whatever `other` does not hold too, to the letter.
     pub fn keep_shared_with(&mut self, other: &Self) {
-        self.net.retain(|rule| other.net.contains(rule));
-        self.secrets.retain(|rule| other.secrets.contains(rule));
-        self.config.retain(|key, value| other.config.get(key) == Some(value));
-        self.env.retain(|entry| other.env.contains(entry));
-        self.run.retain(|rule| other.run.contains(rule));
-        self.run_net &= other.run_net;
-        self.mail.retain(|name| other.mail.contains(name));
-        self.mail_to.retain(|rule| other.mail_to.contains(rule));
-        self.webhooks.retain(|name| other.webhooks.contains(name));
-        self.browser &= other.browser;
+        for key in &KEYS {
+            (key.field.keep_shared)(self, other);
+        }
     }
 
-    /// The lists of plain items, each with its key in the policy.
-    pub fn items(&self) -> Vec<(&'static str, String)> {
-        fn under(key: &'static str, list: &[impl ToString]) -> Vec<(&'static str, String)> {
-            list.iter().map(|item| (key, item.to_string())).collect()
+    /// Drops what the ceiling `most` does not allow. Hosts and commands are judged one by one, when they are used.
+    pub fn narrow(&mut self, most: &Self) {
+        for key in &KEYS {
+            (key.narrow)(self, most);
         }
-        let Self { net, env, run, mail, mail_to, webhooks, .. } = self;
-        [
-            under("net", net),
-            under("env", env),
-            under("run", run),
-            under("mail", mail),
-            under("mail_to", mail_to),
-            under("webhooks", webhooks),
-        ]
-        .concat()
+    }
+
+    /// Each item with its key. That of a switch is empty.
+    pub fn items(&self) -> Vec<(&'static GrantKey, String)> {
+        let of =
+            |key: &'static GrantKey| (key.field.get)(self).texts().into_iter().map(move |text| (key, text));
+        KEYS.iter().flat_map(of).collect()
     }
 
     /// All of it, as people are shown it.
     pub fn lines(&self) -> Vec<String> {
-        let word = |key: &str| key.replace("webhooks", "webhook").replace('_', " ");
-        (self.items().into_iter().map(|(key, item)| format!("{} {item}", word(key))))
-            .chain(self.secrets.iter().map(|rule| format!("secret {rule}")))
-            .chain(self.config.iter().map(|(key, value)| format!("config {key}={value}")))
-            .chain(self.run_net.then(|| "the whole network, for its programs".into()))
-            .chain(self.browser.then(|| "a browser".into()))
-            .collect()
+        self.items().iter().map(|(key, item)| format!("{} {item}", key.label).trim_end().into()).collect()
     }
 
-    /// The switches that are on, by their keys.
-    pub fn flags(&self) -> impl Iterator<Item = &'static str> {
-        [self.run_net.then_some("run_net"), self.browser.then_some("browser")].into_iter().flatten()
+    /// Whether it holds an account elsewhere.
+    pub fn has_accounts(&self) -> bool {
+        KEYS.iter().any(|key| key.is_account && self.has(key))
     }
+}
 
-    /// Reads a setting whose name is one of [`Self::KEYS`].
-    pub(crate) fn set(&mut self, setting: &Setting) -> Result<(), SettingsError> {
-        match setting.name() {
-            "net" => {
-                let hint = r#"for example: net = ["example.org", "GET https://api.github.com/repos/*"]"#;
-                for rule in setting.texts()? {
-                    self.net.push(rule.parse().map_err(|message| setting.error(message, hint))?);
-                }
-            }
-            "secrets" => {
-                let tables =
-                    setting.tables().ok_or_else(|| setting.expected("a list of tables", SECRETS_EXAMPLE))?;
-                for fields in tables {
-                    self.secrets.push(SecretRule::read(setting, &fields)?);
-                }
-            }
-            "config" => {
-                for inner in setting.table()? {
-                    self.config.insert(inner.name().into(), inner.scalar()?);
-                }
-            }
-            "run" => {
-                let hint = r#"for example: run = ["cargo test *", "make"]"#;
-                for rule in setting.texts()? {
-                    self.run.push(rule.parse().map_err(|message| setting.error(message, hint))?);
-                }
-            }
-            "run_net" => self.run_net = setting.flag()?,
-            "browser" => self.browser = setting.flag()?,
-            "mail" => self.mail = setting.texts()?,
-            "webhooks" => self.webhooks = setting.texts()?,
-            "mail_to" => {
-                let hint = r#"for example: mail_to = ["me@example.org", "*@example.com"]"#;
-                for rule in setting.texts()? {
-                    self.mail_to.push(rule.parse().map_err(|message| setting.error(message, hint))?);
-                }
-            }
-            _ => self.env = setting.texts()?,
+impl Serialize for Extras {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut map = serializer.serialize_map(Some(KEYS.len()))?;
+        for key in &KEYS {
+            map.serialize_entry(key.name, &(key.field.get)(self).stored())?;
         }
-        Ok(())
+        map.end()
+    }
+}
+
+/// A key that a record lacks is not granted, so a new key needs no migration.
+impl<'de> Deserialize<'de> for Extras {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        /// The record that holds the keys has other fields too.
+        #[derive(Deserialize)]
+        #[serde(untagged)]
+        enum Entry {
+            Stored(Stored),
+            Other(serde::de::IgnoredAny),
+        }
+
+        let mut entries = HashMap::<String, Entry>::deserialize(deserializer)?;
+        let mut extras = Self::default();
+        for key in &KEYS {
+            let texts = match entries.remove(key.name) {
+                None => continue,
+                Some(Entry::Stored(Stored::Switch(is_on))) => is_on.texts(),
+                Some(Entry::Stored(Stored::List(texts))) => texts,
+                Some(Entry::Stored(Stored::Table(table))) => table.texts(),
+                Some(Entry::Other(_)) => return Err(D::Error::custom(format!("`{}` is damaged", key.name))),
+            };
+            for text in texts {
+                extras.add(key, &text).map_err(D::Error::custom)?;
+            }
+        }
+        Ok(extras)
     }
 }

@@ -266,18 +266,13 @@ impl Grant {
     pub fn can_change(&self) -> bool {
         let writes = self.state().is_some() || self.mounts().iter().any(|mount| mount.mode == Mode::Write);
         let Extras { net, run, .. } = &self.extras;
-        writes || self.has_accounts() || !run.is_empty() || net.iter().any(NetRule::allows_sends)
+        writes || self.extras.has_accounts() || !run.is_empty() || net.iter().any(NetRule::allows_sends)
     }
 
     /// Whether a call could reach other machines.
     pub fn can_reach_out(&self) -> bool {
         let Extras { net, run, run_net, .. } = &self.extras;
-        self.has_accounts() || !net.is_empty() || *run_net && !run.is_empty()
-    }
-
-    fn has_accounts(&self) -> bool {
-        let Extras { mail, mail_to, webhooks, .. } = &self.extras;
-        !(mail.is_empty() && mail_to.is_empty() && webhooks.is_empty())
+        self.extras.has_accounts() || !net.is_empty() || *run_net && !run.is_empty()
     }
 
     pub fn is_state(&self, path: &Path) -> bool {

@@ -6,24 +6,27 @@ pub mod document;
 mod errors;
 mod extras;
 mod grant;
+mod keys;
 pub mod net;
 mod patterns;
 mod policy;
 mod programs;
 mod recipients;
+mod secret_rule;
 mod standing;
 pub mod units;
 
 pub use confirm::{Ask, Confirm, Decision, Effect, Rule};
 pub use document::SettingsError;
 pub use errors::{io_hint, root_cause};
-pub use extras::{Extras, SecretRule, is_word};
 pub use grant::{Access, Grant, GrantError, Lead, Mode, Mount, NameRole, Part};
+pub use keys::{Extras, GrantKey, KEYS};
 pub use net::NetRule;
 pub use patterns::Patterns;
-pub use policy::{DEFAULT_POLICY, GRANT_KEYS, Limits, PluginPolicy, Policy, Privacy, Retention, Trust};
+pub use policy::{DEFAULT_POLICY, Limits, PluginPolicy, Policy, Privacy, Retention, Trust, grant_keys};
 pub use programs::{Programs, RunRule, quote};
 pub use recipients::Recipients;
+pub use secret_rule::{SecretRule, is_word};
 pub use standing::{Deed, Standing};
 
 /// The known word that `word` is most likely a slip for.

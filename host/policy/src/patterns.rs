@@ -122,7 +122,7 @@ impl Compiled {
 }
 
 impl Patterns {
-    pub(crate) fn new(lines: Vec<String>) -> Result<Self, ignore::Error> {
+    pub fn new(lines: Vec<String>) -> Result<Self, ignore::Error> {
         let mut outlines = Vec::new();
         let mut way_outlines = Vec::new();
         for line in in_force(&lines) {

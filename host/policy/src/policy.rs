@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::document::{Document, Setting, SettingsError};
 use crate::patterns::Patterns;
-use crate::{Confirm, Extras, Programs, Rule, nearest};
+use crate::{Confirm, Extras, GrantKey, KEYS, Programs, Rule, nearest};
 
 /// The commented default, which gives every key that a user leaves out its value.
 pub const DEFAULT_POLICY: &str = include_str!("../../../policy.toml");
@@ -105,10 +105,9 @@ const SHARED_KEYS: [&str; 15] = [
     "compile_timeout",
 ];
 /// The keys that say what a plugin is given.
-pub const GRANT_KEYS: [&str; 13] = [
-    "source", "read", "write", "net", "secrets", "config", "env", "run", "run_net", "mail", "mail_to",
-    "webhooks", "browser",
-];
+pub fn grant_keys() -> Vec<&'static str> {
+    ["source", "read", "write"].into_iter().chain(KEYS.iter().map(|key| key.name)).collect()
+}
 
 impl Policy {
     /// Reads a policy file. No bytes give the default policy.
@@ -203,8 +202,8 @@ impl Policy {
                 "write" => plugin.write = self.dir_names(setting)?,
                 "hide" => plugin.hide = patterns(&plugin.hide, setting)?,
                 "protect" => plugin.protect = patterns(&plugin.protect, setting)?,
-                name if Extras::KEYS.contains(&name) => plugin.extras.set(setting)?,
-                _ => set_limit(&mut plugin.limits, setting, &[&GRANT_KEYS[..], &SHARED_KEYS].concat())?,
+                name if let Some(key) = GrantKey::named(name) => key.read(&mut plugin.extras, setting)?,
+                _ => set_limit(&mut plugin.limits, setting, &[&grant_keys()[..], &SHARED_KEYS].concat())?,
             }
         }
         self.plugins.insert(table.name().into(), plugin);

@@ -21,8 +21,22 @@ impl Recipients {
         }
     }
 
-    pub fn cover(&self, other: &Self) -> bool {
+    fn cover(&self, other: &Self) -> bool {
         self == other || self.allow(&other.0)
+    }
+
+    /// The rules for whoever is in both lists.
+    pub(crate) fn shared(own: &[Self], most: &[Self]) -> Vec<Self> {
+        let mut shared = Vec::new();
+        for one in own {
+            for other in most {
+                let narrower = if other.cover(one) { one } else { other };
+                if one.cover(narrower) && !shared.contains(narrower) {
+                    shared.push(narrower.clone());
+                }
+            }
+        }
+        shared
     }
 }
 

@@ -5,12 +5,13 @@ use std::str::FromStr;
 
 use url::Url;
 
-use crate::{Ask, Effect, Extras, NetRule, Recipients, RunRule, is_word};
+use crate::{Ask, Effect, Extras, GrantKey, KEYS, NetRule, Recipients, RunRule, is_word};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Standing {
     Mail(Recipients),
-    Webhook(String),
+    /// What is done with one item of a key that has a word of approval.
+    Named(&'static GrantKey, String),
     Request(NetRule),
     Program(RunRule),
     Change(Ask),
@@ -21,7 +22,8 @@ pub enum Standing {
 pub enum Deed<'a> {
     /// To all of these addresses.
     Mail(&'a [String]),
-    Webhook(&'a str),
+    /// A key's name in the policy, and one of its items.
+    Named(&'a str, &'a str),
     /// A method and a normalised URL.
     Request(&'a str, &'a Url),
     Program(&'a [String]),
@@ -46,7 +48,9 @@ impl Deed<'_> {
                     |address: &String| any(&|it| matches!(it, Standing::Mail(rule) if rule.allow(address)));
                 !to.is_empty() && to.iter().all(is_approved)
             }
-            Self::Webhook(name) => any(&|it| matches!(it, Standing::Webhook(own) if own == name)),
+            Self::Named(name, item) => {
+                any(&|it| matches!(it, Standing::Named(key, own) if key.name == name && own == item))
+            }
             Self::Request(method, url) => {
                 any(&|it| matches!(it, Standing::Request(rule) if rule.allows(method, url)))
             }
@@ -60,11 +64,13 @@ impl Standing {
     /// Adds the grant without which it would approve nothing.
     pub fn grant_to(&self, extras: &mut Extras) {
         fn add<T: Clone + PartialEq>(list: &mut Vec<T>, item: &T) {
-            list.extend((!list.contains(item)).then(|| item.clone()));
+            if !list.contains(item) {
+                list.push(item.clone());
+            }
         }
         match self {
             Self::Mail(rule) => add(&mut extras.mail_to, rule),
-            Self::Webhook(name) => add(&mut extras.webhooks, name),
+            Self::Named(key, name) => extras.add(key, name).expect("such a key takes any word"),
             Self::Request(rule) => add(&mut extras.net, rule),
             Self::Program(rule) => add(&mut extras.run, rule),
             Self::Change(_) => {}
@@ -82,15 +88,25 @@ impl FromStr for Standing {
         }
         match text.split_once(' ').map(|(verb, rest)| (verb, rest.trim())) {
             Some(("mail", to)) => to.parse().map(Self::Mail),
-            Some(("webhook", name)) if is_word(name) => Ok(Self::Webhook(name.into())),
+            Some((word, name))
+                if is_word(name)
+                    && let Some(key) = KEYS.iter().find(|key| key.approval == Some(word)) =>
+            {
+                Ok(Self::Named(key, name.into()))
+            }
             Some(("run", command)) => command.parse().map(Self::Program),
             Some(("send", rule)) => rule.parse().map(Self::Request),
             Some((method, _)) if method.chars().all(|letter| letter.is_ascii_uppercase()) => {
                 text.parse().map(Self::Request)
             }
-            _ => Err("write \"mail ADDRESS\", \"webhook NAME\", \"send [METHOD] URL\", \"run COMMAND\", \
-                      create, modify, move, delete or bulk"
-                .into()),
+            _ => {
+                let named =
+                    KEYS.iter().filter_map(|key| Some(format!("\"{} {}\", ", key.approval?, key.value?)));
+                Err(format!(
+                    "write \"mail ADDRESS\", {}\"send [METHOD] URL\", \"run COMMAND\", create, modify, move, delete or bulk",
+                    named.collect::<String>()
+                ))
+            }
         }
     }
 }
@@ -99,7 +115,7 @@ impl fmt::Display for Standing {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Mail(rule) => write!(out, "mail {rule}"),
-            Self::Webhook(name) => write!(out, "webhook {name}"),
+            Self::Named(key, name) => write!(out, "{} {name}", key.approval.unwrap_or_default()),
             Self::Request(rule) => write!(out, "send {rule}"),
             Self::Program(rule) => write!(out, "run {rule}"),
             Self::Change(ask) => {

@@ -1,66 +1,34 @@
-//! Puts Belay together: its home, its plugins, and the one path that every call takes.
+//! Puts Belay together. Front ends use the handle [`Belay`], and only translate.
+//!
+//! Each module uses only those listed after it: `belay`; `eval` and `schedule`; `run`; `capability`; `call`; `catalogue`;
+//! `home`; `failure`.
 
-mod blanks;
-pub mod browser;
-mod candidate;
-pub mod checkup;
-mod consent;
-mod denials;
-mod documents;
+mod belay;
+mod call;
+pub mod capability;
+mod catalogue;
 pub mod eval;
-mod examples;
-mod explain;
 mod failure;
-mod folders;
-mod given;
 mod home;
-mod installed;
-mod machine;
-pub mod mail;
-mod memory;
-mod models;
-pub mod net;
-mod offer;
-mod outside;
-mod pages;
-mod places;
-mod plugins;
-mod policy_file;
-mod privacy;
-mod programs;
-mod receipt;
-mod requests;
 mod run;
-mod runtime;
 pub mod schedule;
-mod secrets;
-mod session;
-mod settings;
-mod settle;
-mod state;
-mod team;
-mod zone;
 
-pub use candidate::{Candidate, Fetching};
-pub use denials::Denied;
-pub use documents::{Hit, Hits};
-pub use examples::try_example;
-pub use failure::{Failure, FailureKind};
-pub use folders::{Folder, real_path};
-pub use home::Home;
-pub use machine::{Machine, locked};
-pub use memory::{Mind, NOT_FORGOTTEN, announcement};
-pub use net::SendPreview;
-pub use offer::model_name;
-pub use outside::{OUTSIDE, Outside};
-pub use pages::{FROM_PLUGIN, Served};
-pub use plugins::{BUNDLED_SOURCE, Plugin};
-pub use policy_file::{Amendment, PolicyFile};
-pub use programs::RUN;
-pub use receipt::{ChangeReceipt, FileReceipt, Receipt, SendReceipt, Status};
-pub use run::{Claim, Setup, Skill, decode};
-pub use runtime::Runtime;
-pub use schedule::Held;
-pub use secrets::{SecretSource, Secrets, random_token};
-pub use session::{Answer, Approval, Nobody, Options, Session, User};
-pub use settings::NetSettings;
+pub use belay::{
+    Approved, Belay, Client, Conversation, Front, JobEnd, Lease, NOT_FORGOTTEN, Notice, Rejected, RunEnd,
+    RunStatus, Target, Terms, Told, Undone, Wish, Work, checkup, edit_memory, forget_memories, job_news,
+    try_example,
+};
+pub use call::{
+    Answer, Approval, ChangeReceipt, FileReceipt, Held, Nobody, Options, Receipt, SendPreview, SendReceipt,
+    Status, User, pending_send, users_edits,
+};
+pub use capability::{OUTSIDE, Outside, mail};
+pub use catalogue::{BUNDLED_SOURCE, Candidate, Fetching, Plugin, model_name};
+pub use failure::{Failure, FailureKind, Grantee, PolicyEdit, Remedy, Wanted};
+pub use home::{
+    Account, Amendment, Claim, Denied, FROM_PLUGIN, Folder, Home, NetSettings, PolicyFile, Runtime,
+    SecretSource, Secrets, ServedPage, locked, random_token, real_path,
+};
+pub use run::{
+    Hit, Hits, Mind, Skill, Skills, Workspace, admit, announcement, decode, search_documents, unindex,
+};

@@ -1,5 +1,6 @@
 //! One call: check the arguments, make a fresh instance under the grant, and run it to its end.
 
+use std::any::Any;
 use std::sync::{Arc, Mutex};
 
 use belay_journal::{Denial, Stage};
@@ -15,11 +16,11 @@ use wasmtime_wasi::{I32Exit, WasiCtx};
 
 use crate::capability::environment::Environment;
 use crate::capability::files::{Files, Seen};
-use crate::capability::network::{Exchange, Network};
-use crate::capability::process::Launch;
+use crate::capability::network::Network;
+
 use crate::capability::progress::{Progress, Reporter};
 use crate::capability::stdio::{Output, Streams, TypedInput};
-use crate::host::{Denials, Host, lock};
+use crate::host::{Denials, Host};
 use crate::limits::{Deadline, Memory};
 use crate::mapping::{BadValue, from_json, to_json};
 use crate::plugin::Export;
@@ -36,19 +37,16 @@ pub struct Call<'a> {
     /// Passes a command's streams through, where they would be captured.
     pub streams: Option<Streams>,
     pub cancel: &'a CancellationToken,
-    /// Whether to note what it reads.
-    pub trace: bool,
+    /// Where it notes what it reads, as it goes.
+    pub seen: Arc<Mutex<Seen>>,
     pub deadline: Deadline,
     pub events: mpsc::Sender<Event>,
 }
 
 /// What a running call needs of whoever made it.
 pub enum Event {
-    Request(Box<Exchange>),
-    Program(Box<Launch>),
-    Webhook(Box<crate::Post>),
-    Mail(Box<crate::mail::Request>),
-    Browser(Box<crate::browser::Request>),
+    /// The guest waits for a capability's answer. The type says which capability.
+    Request(Box<dyn Any + Send>),
     Progress(Progress),
     /// The caller must end the call.
     Limit(Limit),
@@ -83,7 +81,7 @@ pub struct Finished {
     /// The tool's data and its stage. A call that fails has no stage, so nothing of it can be applied.
     pub result: Result<(Value, Stage), CallError>,
     pub denials: Vec<Denial>,
-    pub seen: Seen,
+
     pub stdout: String,
     pub stderr: String,
 }
@@ -107,8 +105,7 @@ impl Tool {
 impl Compiled {
     pub async fn call(&self, mut call: Call<'_>) -> Finished {
         let (limits, denials) = (call.grant.limits, Denials::default());
-        let (deadline, read) = (call.deadline, call.trace.then(Default::default));
-        let seen = Arc::new(Mutex::new(Seen { read, ..Seen::default() }));
+        let deadline = call.deadline;
         let typed_input = call.streams.as_ref().map(|streams| streams.typed_input);
         let (stdout, stderr) = match call.streams.take() {
             Some(streams) => (
@@ -128,7 +125,7 @@ impl Compiled {
                 .allow_udp(false)
                 .max_random_size(1 << 24);
             let input = json!([call.arguments, call.variables, call.grant.extras.config]);
-            let mut files = Files::new(call.stage, &call.grant, denials.clone(), seen.clone(), input)
+            let mut files = Files::new(call.stage, &call.grant, denials.clone(), call.seen, input)
                 .map_err(CallError::Stage)?;
             let mut arguments = vec![call.plugin.to_owned()];
             if let (true, [Val::List(words), stdin]) = (call.tool.is_command(), &params[..]) {
@@ -186,8 +183,8 @@ impl Compiled {
         if let (Ok((data, _)), true) = (&mut result, call.tool.is_command()) {
             *data = json!({"stdout": stdout, "stderr": stderr});
         }
-        let seen = std::mem::take(&mut *lock(&seen));
-        Finished { result, denials: denials.take(), seen, stdout, stderr }
+
+        Finished { result, denials: denials.take(), stdout, stderr }
     }
 
     async fn run(

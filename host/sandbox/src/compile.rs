@@ -20,20 +20,21 @@ pub const COMPILE_COMMAND: &str = "__compile";
 
 /// The child's work: compiles the plugin on stdin to the file `output`.
 pub fn compile_main(output: &Path) -> Result<(), String> {
-    let compile = || -> wasmtime::Result<()> {
-        let mut wasm = Vec::new();
-        std::io::stdin().read_to_end(&mut wasm)?;
-        let code = Engine::new(&crate::engine::config())?.precompile_component(&into_component(wasm)?)?;
-        let folder = output.parent().unwrap_or(output);
-        fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-        // Whole or absent: it will be mapped and run as it is.
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        file.write_all(&code)?;
-        file.as_file().sync_data()?;
-        file.persist(output)?;
-        Ok(())
-    };
-    compile().map_err(|error| format!("{error:#}"))
+    let mut wasm = Vec::new();
+    std::io::stdin().read_to_end(&mut wasm).map_err(|error| error.to_string())?;
+    compile_to(wasm, output).map_err(|error| format!("{error:#}"))
+}
+
+pub(crate) fn compile_to(wasm: Vec<u8>, output: &Path) -> wasmtime::Result<()> {
+    let code = Engine::new(&crate::engine::config())?.precompile_component(&into_component(wasm)?)?;
+    let folder = output.parent().unwrap_or(output);
+    fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    // Whole or absent: it will be mapped and run as it is.
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(&code)?;
+    file.as_file().sync_data()?;
+    file.persist(output)?;
+    Ok(())
 }
 
 pub(crate) fn cache_path(engine: &Engine, cache: &Path, hash: &blake3::Hash) -> PathBuf {
@@ -46,7 +47,7 @@ pub(crate) fn cache_path(engine: &Engine, cache: &Path, hash: &blake3::Hash) -> 
 
 #[expect(unsafe_code, reason = "wasmtime cannot check native code")]
 pub(crate) fn load_cached(engine: &Engine, path: &Path) -> wasmtime::Result<Component> {
-    // SAFETY: only `compile_main` writes here, by rename and never in place, and no grant reaches
+    // SAFETY: only `compile_to` writes here, by rename and never in place, and no grant reaches
     // the folder.
     unsafe { Component::deserialize_file(engine, path) }
 }

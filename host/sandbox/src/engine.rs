@@ -114,6 +114,15 @@ impl Sandbox {
         }
     }
 
+    /// Compiles a trusted plugin into the cache, unless it is there. Nothing can stop this, since it starts no child.
+    pub fn precompile(&self, cache: &Path, wasm: &[u8]) -> Result<(), LoadError> {
+        let output = compile::cache_path(self.plain()?.linker.engine(), cache, &blake3::hash(wasm));
+        if output.exists() {
+            return Ok(());
+        }
+        compile::compile_to(wasm.into(), &output).map_err(|error| LoadError::Compile(format!("{error:#}")))
+    }
+
     /// Compiles `wasm` into the cache. The running program must call [`crate::compile_main`] when its
     /// first argument is [`crate::COMPILE_COMMAND`].
     pub async fn compile(&self, cache: &Path, wasm: &[u8], timeout: Duration) -> Result<Compiled, LoadError> {

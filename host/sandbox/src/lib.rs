@@ -2,7 +2,7 @@
 //! instance, under a grant and its limits.
 
 mod call;
-mod capability;
+pub mod capability;
 mod compile;
 mod engine;
 mod host;
@@ -15,11 +15,11 @@ pub use call::{Call, CallError, Event, Finished, ToolError};
 pub use capability::ask::{Refusal, Reply};
 pub use capability::files::{LinkFinder, Seen, view};
 pub use capability::network::{Exchange, Fault};
-pub use capability::process::{Command, Launch, Output};
+
 pub use capability::progress::Progress;
 pub use capability::stdio::Streams;
-pub use capability::webhook::Post;
-pub use capability::{browser, host_abilities, mail};
+
+pub use capability::host_abilities;
 pub use compile::{COMPILE_COMMAND, compile_main};
 pub use engine::{Compiled, Sandbox};
 pub use limits::{Deadline, Limit};

@@ -122,6 +122,7 @@ impl<'a, M: Model, T: Tools> Loop<'a, M, T> {
             self.check_budget()?;
             self.drop_forgotten()?;
             self.recall().await?;
+            self.screen_history();
             self.make_room().await?;
             self.ask_model().await?;
         }
@@ -157,6 +158,13 @@ impl<'a, M: Model, T: Tools> Loop<'a, M, T> {
         match memories.ok_or(Ending::Stopped)? {
             memories if memories.is_empty() => Ok(()),
             memories => Ok(self.save(Step::Recalled { memories })?),
+        }
+    }
+
+    fn screen_history(&mut self) {
+        if let Some(screen) = self.agent.tools.screen() {
+            self.instructions = screen(&self.instructions);
+            self.agent.state.screen(&screen);
         }
     }
 
@@ -208,12 +216,18 @@ impl<'a, M: Model, T: Tools> Loop<'a, M, T> {
     }
 
     /// Steps are made durable together, before each wait.
-    fn save(&mut self, step: Step) -> Result<(), DatabaseError> {
+    fn save(&mut self, mut step: Step) -> Result<(), DatabaseError> {
         if self.agent.tools.is_local_only() && !self.agent.state.is_local_only && step != Step::LocalOnly {
             self.save(Step::LocalOnly)?;
         }
+        // The calls of a reply are made as the model wrote them.
+        let mut as_written = None;
+        if let Some(screen) = self.agent.tools.screen() {
+            as_written = matches!(step, Step::Model { .. }).then(|| step.clone());
+            step.screen(&screen);
+        }
         let row = self.agent.transcript.add(self.agent.run, &step)?;
-        self.agent.state.apply(row, &step);
+        self.agent.state.apply(row, as_written.as_ref().unwrap_or(&step));
         self.agent.person.see(&step);
         Ok(())
     }
@@ -228,6 +242,7 @@ impl<'a, M: Model, T: Tools> Loop<'a, M, T> {
             self.leave_unmade()?;
         }
         self.save(Step::Ended(ending.clone()))?;
+        let ending = self.agent.state.ending.clone().unwrap_or(ending);
         self.agent.transcript.end(self.agent.run, Some(&ending), &self.agent.state.spent)?;
         Ok(ending)
     }

@@ -2,11 +2,11 @@
 
 use std::fs;
 use std::process::{Command, Stdio};
-use std::sync::{Arc, Barrier};
+use std::sync::Barrier;
 use std::time::{Duration, Instant};
 
 use belay_policy::Mode;
-use belay_runtime::{Folder, Home, Machine, Nobody, Options, PolicyFile, Runtime, Session, Status};
+use belay_runtime::{Belay, Folder, Home, Options, PolicyFile, Status};
 use serde_json::json;
 
 use crate::client::Client;
@@ -110,19 +110,22 @@ pub fn python() {
 }
 
 /// How long `clients` threads take to make `count` calls each, on one engine.
-fn side_by_side(place: &Place, machine: &Arc<Machine>, clients: usize, count: usize) -> Duration {
+fn side_by_side(place: &Place, clients: usize, count: usize) -> Duration {
     let (together, arguments) = (Barrier::new(clients), json!({"path": "/work/note.txt"}));
     let client = async || {
         let home = Home::at(&place.path("home")).unwrap();
-        let mut runtime = Runtime::open(home, PolicyFile::read(place.path("home/policy.toml"))).unwrap();
-        runtime.machine = machine.clone();
+        let belay = Belay::open(home, PolicyFile::read(place.path("home/policy.toml"))).unwrap();
         let folders = vec![Folder { path: place.path("work"), guest: None, mode: Mode::Read }];
-        let mut session = Session::new(&runtime, &Nobody, Options { folders, ..Options::default() }).unwrap();
-        let files = runtime.plugin("files").unwrap();
+        let client = belay_runtime::Client::new(belay, Options { folders, ..Options::default() });
         together.wait();
         let start = Instant::now();
         for _ in 0..count {
-            let receipt = session.call(&files, "read-file", &arguments, &Default::default()).await;
+            let receipt = client
+                .call("files_read_file", &arguments, &Default::default())
+                .await
+                .unwrap()
+                .unwrap()
+                .receipt;
             assert_eq!(receipt.status, Status::Ok, "{receipt:?}");
         }
         start.elapsed()
@@ -136,11 +139,10 @@ fn side_by_side(place: &Place, machine: &Arc<Machine>, clients: usize, count: us
 
 pub fn two_clients() {
     const CALLS: usize = 2000;
-    let (place, machine) = (with_note("clients"), Arc::new(Machine::default()));
-    machine.sandbox.expect_many_calls();
+    let place = with_note("clients");
     // Only the real program can act as the compiler.
     run(&mut place.belay(&READ_ONCE));
-    let [two, one] = medians(11, |_| [2, 1].map(|clients| side_by_side(&place, &machine, clients, CALLS)));
+    let [two, one] = medians(11, |_| [2, 1].map(|clients| side_by_side(&place, clients, CALLS)));
     let [two, one] = [2.0 / two.as_secs_f64(), 1.0 / one.as_secs_f64()].map(|rate| rate * CALLS as f64);
     let [both, alone, ratio] = [format!("{two:.0}/s"), format!("{one:.0}/s"), format!("{:.2}x", two / one)];
     line(

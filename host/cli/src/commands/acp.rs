@@ -10,8 +10,6 @@ mod sessions;
 mod slash;
 mod transport;
 
-use std::sync::Arc;
-
 use agent_client_protocol::schema::ProtocolVersion;
 use agent_client_protocol::v1::schema::{
     AgentCapabilities, CancelNotification, CloseSessionRequest, CloseSessionResponse, Implementation,
@@ -20,7 +18,7 @@ use agent_client_protocol::v1::schema::{
 };
 use agent_client_protocol::{Agent, Error, ErrorCode, on_receive_notification, on_receive_request};
 use belay_agent::Budget;
-use belay_runtime::{Failure, FailureKind, Home, Machine, Options, Runtime};
+use belay_runtime::{Belay, Failure, FailureKind, Options};
 
 use self::sessions::Sessions;
 use super::Outcome;
@@ -42,9 +40,7 @@ pub struct Args {
 /// What the command line sets for a session.
 #[derive(Clone)]
 struct Terms {
-    home: Home,
-    policy: std::path::PathBuf,
-    machine: Arc<Machine>,
+    belay: Belay,
     options: Options,
     profile: Option<String>,
     budget: Budget,
@@ -54,7 +50,7 @@ struct Terms {
 
 /// A failure's message with its next step, since an editor may show only one text.
 fn explained(failure: &Failure) -> String {
-    match &failure.suggestion {
+    match &failure.remedy {
         Some(hint) => format!("{}\nhint: {hint}", failure.message),
         None => failure.message.clone(),
     }
@@ -78,15 +74,13 @@ fn introduction() -> InitializeResponse {
 }
 
 pub async fn acp(
-    runtime: &Runtime,
+    belay: &Belay,
     args: Args,
     (options, profile): (Options, Option<String>),
     out: Printer,
 ) -> Outcome {
     let sessions = &Sessions::new(Terms {
-        home: runtime.home.clone(),
-        policy: runtime.policy.path.clone(),
-        machine: runtime.machine.clone(),
+        belay: belay.clone(),
         options: args.work.options(options),
         profile,
         budget: args.limits.over(Budget::default()),

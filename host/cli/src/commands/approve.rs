@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use belay_journal::{ChangeKind, Id};
-use belay_runtime::{Failure, FailureKind, Options, Runtime, SendPreview};
+use belay_journal::{Id, SendKind};
+use belay_runtime::{Approved, Belay, Options, Rejected, SendPreview};
 use serde_json::json;
 
 use super::{Outcome, undo};
@@ -36,7 +36,7 @@ pub fn announce(id: u64, out: Printer) {
 /// Shows a send or a command that now awaits approval.
 pub fn announce_send(id: u64, send: &SendPreview, out: Printer) {
     out.note(&show::send(send, false));
-    let waits = match send.is_program() {
+    let waits = match send.kind == SendKind::Program {
         true => paint(YELLOW, &format!("Command {id} is pending: it has not run.")),
         false => {
             paint(YELLOW, &format!("Send {id} is pending: it has not left, and its call changed no file."))
@@ -45,54 +45,33 @@ pub fn announce_send(id: u64, send: &SendPreview, out: Printer) {
     out.note(&format!("{waits} Next: `belay approve {id}` or `belay reject {id}`."));
 }
 
-pub async fn approve(runtime: &Runtime, args: Args, options: Options, out: Printer) -> Outcome {
-    let journal = &runtime.journal;
-    let pending = journal.pending(args.id)?;
-    // A run stops at what it must wait for, so a request is the only thing of its run that is pending.
-    if let Some(request) = pending.iter().find(|change| change.kind == ChangeKind::Request) {
-        if !args.only.is_empty() {
-            return Err(Failure::usage(
-                format!("{} is a send, which has no parts", request.id),
-                "leave out --only",
-            ));
+pub async fn approve(belay: &Belay, args: Args, options: Options, out: Printer) -> Outcome {
+    let only = undo::real_paths(&args.only)?;
+    let approved =
+        belay.approve(args.id, only, options, &Terminal::new(out), &Interrupt::watch().next()).await;
+    let approved = approved.map_err(|failure| {
+        if failure.conflicts.is_empty() {
+            return failure;
         }
-        let receipt = runtime
-            .approve_request(request.id, &Terminal::new(out), options, &Interrupt::watch().next())
-            .await?;
-        if receipt.request.is_some() && receipt.sends.is_empty() {
-            out.warning("made again, the call wants to send something else; if it differs each time, approve it at a terminal or with --yes=all");
-        }
-        return Ok(super::call::present(runtime, &receipt, false, false, out));
-    }
-    for change in &pending {
-        runtime.check_not_denied(&journal.diff(change.id)?)?;
-    }
-    // Named, so that what was checked is what is approved even if another process adds one.
-    let id = args.id.unwrap_or(pending[0].whole());
-    let outcome = journal.approve(Some(id), undo::real_paths(&args.only)?).map_err(|error| {
-        match Failure::from(error) {
-            failure if failure.kind == FailureKind::Conflict => failure
-                .hint("approve the other paths with --only, or `belay reject` it and make the call again"),
-            failure => failure,
-        }
+        failure.hint("approve the other paths with --only, or `belay reject` it and make the call again")
     })?;
-    undo::report("Approved", &outcome, out);
-    out.note(if journal.pending(Some(id)).is_ok() {
-        "The rest is still pending."
-    } else {
-        "`belay undo` takes it back."
-    });
-    // The mail of a call waits for that call's change.
-    super::mail::flush(runtime, out).await
+    match approved {
+        Approved::Call(receipt) => {
+            if receipt.request.is_some() && receipt.sends.is_empty() {
+                out.warning("made again, the call wants to send something else; if it differs each time, approve it at a terminal or with --yes=all");
+            }
+            Ok(super::call::present(&*belay.lease()?, &receipt, false, false, out))
+        }
+        Approved::Change { outcome, is_partial, mail } => {
+            undo::report("Approved", &outcome, out);
+            out.note(if is_partial { "The rest is still pending." } else { "`belay undo` takes it back." });
+            Ok(super::mail::report(&mail, out))
+        }
+    }
 }
 
-pub fn reject(runtime: &Runtime, args: RejectArgs, out: Printer) -> Outcome {
-    // Only a pending request can be read. One that cannot be read must still be rejected.
-    let pending = runtime.journal.pending(args.id)?;
-    let requests = pending.iter().filter(|change| change.kind == ChangeKind::Request);
-    let sent: Vec<_> =
-        requests.filter_map(|change| runtime.request(change.id).ok()).flat_map(|send| send.earlier).collect();
-    let rejection = runtime.journal.reject(Some(args.id.unwrap_or(pending[0].whole())))?;
+pub fn reject(belay: &Belay, args: RejectArgs, out: Printer) -> Outcome {
+    let Rejected { rejection, already_sent: sent } = belay.reject(args.id)?;
     rejection.targets.iter().for_each(|id| out.line(&format!("Rejected change {id}.")));
     let mut value = json!({"status": "ok", "change": show::change_json(&rejection, [])});
     if !sent.is_empty() {

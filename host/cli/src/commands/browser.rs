@@ -32,11 +32,11 @@ pub async fn browser(runtime: &Runtime, command: Command, out: Printer) -> Outco
         Command::Login { url, plugin } => {
             let (plugin, done) = (runtime.plugin(&plugin)?, Interrupt::watch().next());
             let opened = || out.note("Sign in, then close the window or press Ctrl-C.");
-            runtime.sign_in(&plugin, &url, opened, &done).await?;
+            belay_runtime::capability::sign_in(runtime, &plugin, &url, opened, &done).await?;
             out.line(&format!("Kept for the plugin {}, until `belay browser forget`.", plugin.name));
         }
         Command::Forget { plugin } => {
-            runtime.forget_browser(&*runtime.plugin(&plugin)?).await?;
+            belay_runtime::capability::forget_browser(runtime, &*runtime.plugin(&plugin)?).await?;
             out.line(&format!("Deleted the browser profile of the plugin {plugin}."));
         }
     }

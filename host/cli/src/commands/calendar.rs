@@ -2,7 +2,7 @@
 
 use belay_policy::net::normalise;
 use belay_policy::{Extras, Mode, SecretRule};
-use belay_runtime::{Amendment, Failure, Folder, Runtime};
+use belay_runtime::{Amendment, Belay, Failure, Folder};
 use serde_json::json;
 
 use super::Outcome;
@@ -112,14 +112,15 @@ impl Add {
     }
 }
 
-pub fn calendar(runtime: &Runtime, Command::Add(add): Command, out: Printer) -> Outcome {
+pub fn calendar(belay: &Belay, Command::Add(add): Command, out: Printer) -> Outcome {
+    let runtime = &*belay.runtime()?;
     let name = &add.name;
     let is_plain = name.chars().all(|letter| letter.is_alphanumeric() || "-_.@+".contains(letter));
     if name.is_empty() || !is_plain || name.starts_with("room.") || name.to_lowercase().ends_with(".ics") {
         let hint = "use a word, or a person's mail address; for a room, add --room";
         return Err(Failure::usage(format!("`{name}` cannot be a calendar's name"), hint));
     }
-    let (held, mut amendment) = (runtime.policy.policy.plugin(PLUGIN).extras.clone(), Amendment::default());
+    let (held, mut amendment) = (runtime.policy().policy.plugin(PLUGIN).extras.clone(), Amendment::default());
     let place = if add.url.contains("://") {
         add.reach(&held, &mut amendment.extras)?
     } else {
@@ -136,18 +137,18 @@ pub fn calendar(runtime: &Runtime, Command::Add(add): Command, out: Printer) -> 
     let key = format!("calendar.{}{name}", if add.room { "room." } else { "" });
     amendment.extras.config.insert(key, format!("{}{place}", if add.read_only { "read-only " } else { "" }));
     amendment.extras.config.extend(add.address.clone().map(|address| ("calendar_address".into(), address)));
-    runtime.check_grantable(PLUGIN, &amendment)?;
+
     // Granting a login again would put it last, where it overrides those for single calendars.
     let login = amendment.extras.secrets.first().cloned();
     amendment.extras.secrets.retain(|rule| !held.secrets.contains(rule));
-    runtime.policy.grant(PLUGIN, &amendment)?;
+    belay.grant(Some(PLUGIN), &amendment)?;
 
     out.line(&format!("Added {name}. The calendar plugin now has:"));
     amendment.extras.lines().iter().for_each(|line| out.line(&format!("  {}", inline(line))));
     if login.is_some() && place.starts_with("http://") {
         out.warning("over http:// the password travels unencrypted");
     }
-    let unset = login.as_ref().filter(|rule| !runtime.secrets.sources.contains_key(&rule.name));
+    let unset = login.as_ref().filter(|rule| !runtime.secrets.sources().contains_key(&rule.name));
     unset
         .iter()
         .for_each(|rule| out.hint(&format!("to give the password, run: belay secret set {}", rule.name)));

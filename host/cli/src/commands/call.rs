@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use belay_runtime::{
-    ChangeReceipt, Failure, FailureKind, Options, Plugin, Receipt, Runtime, Session, Status,
+    Belay, ChangeReceipt, Failure, FailureKind, Options, Outside, Plugin, Receipt, Runtime, Status, Target,
 };
 use serde_json::{Map, Value};
 
@@ -86,41 +86,42 @@ pub fn parse_arguments(words: &[String]) -> Result<Value, Failure> {
     Ok(arguments.into())
 }
 
-pub async fn call(runtime: &Runtime, mut args: Args, options: Options, out: Printer) -> Outcome {
+/// What the command line names, and its arguments.
+async fn target(runtime: &Runtime, name: &str, mut words: Vec<String>) -> Result<(Target, Value), Failure> {
     if let Some((server, tool)) =
-        args.tool.split_once('.').filter(|(name, tool)| *tool != "wasm" && is_outside(runtime, name))
+        name.split_once('.').filter(|(name, tool)| *tool != "wasm" && is_outside(runtime, name))
     {
-        let (arguments, options, terminal) =
-            (parse_arguments(&args.words)?, args.work.options(options), Terminal::new(out));
-        let (dry_run, server) = (options.dry_run, runtime.connect(server).await?);
+        let arguments = parse_arguments(&words)?;
+        let server = Outside::connect(runtime, server).await?;
         let schema = server.tools().find(|(name, _)| *name == tool).map(|(_, spec)| spec.schema);
-        let arguments = as_schema_says(arguments, &schema.unwrap_or_default());
-        let receipt = Session::new(runtime, &terminal, options)?
-            .call_outside(&server, tool, &arguments, &Interrupt::watch().next())
-            .await;
-        return Ok(present(runtime, &receipt, false, dry_run, out));
+        return Ok((
+            Target::Outside(server, tool.into()),
+            as_schema_says(arguments, &schema.unwrap_or_default()),
+        ));
     }
-    let (plugin, tool) = find(runtime, &args.tool)?;
+    let (plugin, tool) = find(runtime, name)?;
     let tool = match (tool, &plugin.description.tools[..]) {
         (Some(tool), _) => tool,
-        _ if args.words.first().is_some_and(|word| !word.contains(['=', '{'])) => args.words.remove(0),
+        _ if words.first().is_some_and(|word| !word.contains(['=', '{'])) => words.remove(0),
         (_, [only]) => only.name.clone(),
         _ => {
             return Err(Failure::usage(
                 format!("which of {}'s tools?", plugin.name),
-                format!("`belay tools {}` lists them", args.tool),
+                format!("`belay tools {name}` lists them"),
             ));
         }
     };
-    let (arguments, options, terminal) =
-        (parse_arguments(&args.words)?, args.work.options(options), Terminal::new(out));
-    let dry_run = options.dry_run;
-    let receipt = Session::new(runtime, &terminal, options)?
-        .call(&plugin, &tool, &arguments, &Interrupt::watch().next())
-        .await;
+    Ok((Target::Plugin(plugin, tool), parse_arguments(&words)?))
+}
 
-    let is_command = plugin.tool(&tool).is_ok_and(|tool| tool.is_command());
-    Ok(present(runtime, &receipt, is_command, dry_run, out))
+pub async fn call(belay: &Belay, args: Args, options: Options, out: Printer) -> Outcome {
+    let (target, arguments) = target(&*belay.lease()?, &args.tool, args.words).await?;
+    let options = args.work.options(options);
+    let dry_run = options.dry_run;
+    let receipt =
+        belay.call(&target, &arguments, options, &Terminal::new(out), &Interrupt::watch().next()).await?;
+    let is_command = matches!(&target, Target::Plugin(plugin, tool) if plugin.tool(tool).is_ok_and(|tool| tool.is_command()));
+    Ok(present(&*belay.lease()?, &receipt, is_command, dry_run, out))
 }
 
 /// Lines up the columns of each table, which tabs alone leave ragged.

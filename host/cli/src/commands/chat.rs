@@ -1,7 +1,6 @@
 //! `belay` alone: a conversation. Each message is a run of its own, so that undo takes back the last.
 
-use belay_agent::Goal;
-use belay_runtime::{Failure, FailureKind, Options, Runtime};
+use belay_runtime::{Belay, Conversation, Failure, FailureKind, Options, Terms, Wish};
 use clap::{Parser, Subcommand};
 use rustyline::error::ReadlineError;
 
@@ -9,7 +8,7 @@ use super::{Outcome, approve, diff, log, resume, undo};
 use crate::Exit;
 use crate::args::Limits;
 use crate::interrupt::Interrupt;
-use crate::runner::Runner;
+use crate::report::Report;
 use crate::show::{DIM, Printer, paint};
 use crate::terminal::{self, Terminal};
 use crate::typed;
@@ -75,11 +74,11 @@ impl Command {
     }
 }
 
-pub async fn chat(runtime: &Runtime, (options, profile): (Options, Option<String>), out: Printer) -> Outcome {
+pub async fn chat(belay: &Belay, (options, profile): (Options, Option<String>), out: Printer) -> Outcome {
+    let runtime = &*belay.runtime()?;
     let terminal = Terminal::new(out);
-    let session = Runner::session(runtime, &terminal, options, out).await?;
-    let mut runner = Runner::new(runtime, session, runtime.model(profile.as_deref()).await?, &terminal, out)?;
-    runner.profile = profile;
+    let terms = Terms { options, profile, ..Terms::default() };
+    let mut conversation = Conversation::open(runtime, terms, None, &terminal).await?;
     let unreadable = |error| {
         Failure::new(FailureKind::Io, format!("the terminal cannot be read: {error}"))
             .hint("use `belay run GOAL`")
@@ -98,73 +97,82 @@ pub async fn chat(runtime: &Runtime, (options, profile): (Options, Option<String
             Err(ReadlineError::Eof) => return Ok(Exit::DONE),
             Err(error) => return Err(unreadable(error)),
         };
-        let _ = editor.add_history_entry(&line).and_then(|_| editor.append_history(&history));
+        // If that fails, so does whatever the line asks for, and says why.
+        let _ = runtime.refresh();
+        let _ = editor
+            .add_history_entry(runtime.secrets.blank(&line))
+            .and_then(|_| editor.append_history(&history));
         let (line, command) = (line.trim(), Command::read(line.trim()));
         let changes_files =
             matches!(command, Some(Ok(Command::Undo(_) | Command::Redo(_) | Command::Approve(_))));
         let outcome = match command {
             None if line.is_empty() => continue,
-            None => runner
-                .work(Goal { text: line.into(), ..Goal::default() }, interrupt.next())
-                .await
-                .map(|report| report.print(out)),
+            None => {
+                let end =
+                    conversation.work(&Wish { text: line.into(), ..Wish::default() }, interrupt.next()).await;
+                end.and_then(|end| Report::of(runtime, &end, out)).map(|report| report.print(out))
+            }
             Some(Ok(Command::Quit)) => return Ok(Exit::DONE),
-            Some(Ok(command)) => obey(command, runtime, &mut runner, &interrupt, out).await,
+            Some(Ok(command)) => obey(command, belay, &mut conversation, &interrupt, out).await,
             Some(Err(failure)) => Err(failure),
         };
         match outcome {
             Ok(_) if changes_files => {
-                runner
+                conversation
                     .state
                     .remark(format!("(I ran {line}, so the files have changed since you last looked.)"));
             }
             Ok(_) => {}
             Err(failure) => out.failure(&failure),
         }
-        super::show_notices(runtime, out);
+        for notice in runtime.journal.take_notices() {
+            out.warning(&crate::show::inline(&notice));
+        }
+        super::show_notices(belay, out);
         interrupt.next();
     }
 }
 
 async fn obey(
     command: Command,
-    runtime: &Runtime,
-    runner: &mut Runner<'_>,
+    belay: &Belay,
+    conversation: &mut Conversation<'_>,
     interrupt: &Interrupt,
     out: Printer,
 ) -> Outcome {
     match command {
-        Command::Diff(args) => return diff::diff(runtime, args, out),
-        Command::Undo(args) => return undo::undo(runtime, args, out),
-        Command::Redo(args) => return undo::redo(runtime, args, out),
-        Command::Approve(args) => return approve::approve(runtime, args, Options::default(), out).await,
-        Command::Reject(args) => return approve::reject(runtime, args, out),
-        Command::Log(args) => return log::log(runtime, args, out),
+        Command::Diff(args) => return diff::diff(&*belay.lease()?, args, out),
+        Command::Undo(args) => return undo::undo(belay, args, out),
+        Command::Redo(args) => return undo::redo(belay, args, out),
+        Command::Approve(args) => return approve::approve(belay, args, Options::default(), out).await,
+        Command::Reject(args) => return approve::reject(belay, args, out),
+        Command::Log(args) => return log::log(&*belay.lease()?, args, out),
         Command::Resume { words, limits } => {
             let (named, words) = resume::run_and_answer(&words);
-            let run = runner.unfinished().filter(|run| named.is_none_or(|named| named == *run)).ok_or_else(
-                || {
+            let run = conversation
+                .unfinished()
+                .filter(|run| named.is_none_or(|named| named == *run))
+                .ok_or_else(|| {
                     Failure::new(
                         FailureKind::Nothing,
                         "only this conversation's latest run can go on here, if it is unfinished",
                     )
                     .hint("say what you want done, or run `belay resume` in a shell")
-                },
-            )?;
-            let (claim, usual) = (runtime.claim(run)?, runner.budget);
-            runner.budget = limits.over(usual);
-            let report = runner.resume(run, claim, words, interrupt.next()).await;
-            runner.budget = usual;
-            report?.print(out);
+                })?;
+            let usual = conversation.budget;
+            conversation.budget = limits.over(usual);
+            let end = conversation.resume(run, words, interrupt.next()).await;
+            conversation.budget = usual;
+            Report::of(&*belay.lease()?, &end?, out)?.print(out);
         }
-        Command::Model { profile: Some(profile) } => runner.switch_model(&profile).await?,
+        Command::Model { profile: Some(profile) } => conversation.switch_model(&profile).await?,
         Command::Model { profile: None } => {
             out.note(&format!(
                 "Type /model and one of the profiles in config.toml: {}",
-                runtime.profiles()?.join(", ")
+                belay.lease()?.profiles()?.join(", ")
             ));
         }
-        Command::New => runner.begin_conversation(),
+        Command::New => conversation.forget_runs(),
         Command::Usage(usage) => out.note(usage.trim_end()),
         Command::Help | Command::Quit => out.note(HELP),
     }

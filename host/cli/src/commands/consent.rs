@@ -26,7 +26,9 @@ pub fn describe(name: &str, plugin: &Plugin, source: &str, signed: &str) -> (Str
             review.could_try.iter().map(ToString::to_string).collect::<Vec<_>>(),
         ),
     ];
-    for (heading, items) in sections {
+    let privileges = plugin.privilege_lines();
+    let as_bundled = (!privileges.is_empty()).then(|| ("As a part of Belay", privileges.clone()));
+    for (heading, items) in sections.into_iter().chain(as_bundled) {
         lines.push(format!("\n{heading}:{}", if items.is_empty() { " nothing" } else { "" }));
         lines.extend(items.iter().flat_map(|item| item.lines()).map(|line| format!("  {line}")));
     }
@@ -40,6 +42,7 @@ pub fn describe(name: &str, plugin: &Plugin, source: &str, signed: &str) -> (Str
         "name": name, "version": about.version, "description": about.description, "source": source, "signature": signed,
         "tools": plugin.description.tools.iter().map(|tool| tool_json(plugin, tool)).collect::<Vec<_>>(),
         "requests": about.requests, "imports": plugin.description.imports, "could_try": review.could_try, "warnings": review.warnings,
+        "privileges": privileges,
     });
     (lines.join("\n"), json)
 }

@@ -7,16 +7,19 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use belay_agent::Goal;
+use belay_agent::Budget;
 use belay_journal::Selection;
 use belay_policy::Mode;
-use belay_runtime::{Failure, FailureKind, Folder, Home, Options, PolicyFile, Runtime, Session, User};
+use belay_runtime::{
+    Belay, Conversation, Failure, FailureKind, Folder, Home, Options, PolicyFile, Runtime, Target, Terms,
+    User, Wish,
+};
 use serde_json::{Value, json};
 
 use super::Outcome;
 use crate::Exit;
 use crate::interrupt::Interrupt;
-use crate::runner::Runner;
+use crate::report::Report;
 use crate::show::{self, BOLD, GREEN, Printer, paint};
 use crate::terminal::Terminal;
 
@@ -82,17 +85,21 @@ pub async fn demo(users: &Runtime, profile: Option<String>, out: Printer) -> Out
     // The user's own policy stays out of it: the demo may reach its sample folder and nothing else.
     let home = Home::at(&place.path().join("home"))?;
     let policy = PolicyFile::read(home.path().join("policy.toml"));
-    let (runtime, terminal, interrupt) =
-        (Runtime::open(home, policy)?, Terminal::new(out), Interrupt::watch());
+    let belay = Belay::open(home, policy)?;
+    let runtime = belay.runtime()?;
+    let terminal = Terminal::new(out);
+    let interrupt = Interrupt::watch();
     let options = Options {
         folders: vec![Folder { path: folder.clone(), guest: None, mode: Mode::Write }],
         yes: true,
         ..Options::default()
     };
-    let (files, mut direct) = (runtime.plugin("files")?, Session::new(&runtime, &terminal, options.clone())?);
-    let mut call = async |tool: &str, arguments: Value| {
+    let files = runtime.plugin("files")?;
+    let call = async |tool: &str, arguments: Value| {
         terminal.calling(&format!("files.{tool}"), &arguments);
-        let receipt = direct.call(&files, tool, &arguments, &interrupt.next()).await;
+        let target = Target::Plugin(files.clone(), tool.into());
+        let called = belay.call(&target, &arguments, options.clone(), &terminal, &interrupt.next()).await;
+        let receipt = called.unwrap_or_else(Into::into);
         terminal.called(&receipt);
         receipt
     };
@@ -102,17 +109,15 @@ pub async fn demo(users: &Runtime, profile: Option<String>, out: Printer) -> Out
     let first = if model.is_ok() { "Now try" } else { "Set up a model with `belay init`, then try" };
     match model {
         Ok(model) => {
-            let mut runner = Runner::new(
-                &runtime,
-                Runner::session(&runtime, &terminal, options, out).await?,
-                model,
-                &terminal,
-                out,
-            )?;
-            runner.budget.steps = 8;
-            if runner.work(Goal { text: GOAL.into(), ..Goal::default() }, interrupt.next()).await?.exit
-                == Exit::STOPPED
-            {
+            let terms = Terms {
+                options: options.clone(),
+                profile: None,
+                budget: Budget { steps: 8, ..Budget::default() },
+            };
+            let mut conversation = Conversation::open_with(&runtime, terms, model, &terminal).await?;
+            let end =
+                conversation.work(&Wish { text: GOAL.into(), ..Wish::default() }, interrupt.next()).await?;
+            if Report::of(&runtime, &end, out)?.exit == Exit::STOPPED {
                 return Ok(Exit::STOPPED);
             }
         }

@@ -34,7 +34,7 @@ pub fn diff(runtime: &Runtime, args: Args, out: Printer) -> Outcome {
         let edits: Vec<_> = edits.map(|(_, edit)| edit).collect();
         let text = match args.summary {
             _ if is_pending && change.send.is_some() => {
-                show::send(&runtime.request(change.id)?, !args.summary)
+                show::send(&belay_runtime::pending_send(runtime, change.id)?, !args.summary)
             }
             true => show::overview(&edits),
             false => show::full_diff(&edits, journal),

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use belay_agent::{Model, ToolMode};
 use belay_runtime::checkup::{self, Finding};
-use belay_runtime::{Home, PolicyFile, Runtime};
+use belay_runtime::{Belay, Home, PolicyFile, Runtime};
 use serde_json::{Value, json};
 
 use super::Outcome;
@@ -27,7 +27,9 @@ impl Report {
     fn add(&mut self, check: &str, finding: Finding) {
         match finding {
             Ok(found) => self.row(check, ("ok", GREEN), &found, None),
-            Err(failure) => self.row(check, ("error", RED), &failure.message, failure.suggestion.as_deref()),
+            Err(failure) => {
+                self.row(check, ("error", RED), &failure.message, failure.suggestion().as_deref())
+            }
         }
     }
 
@@ -73,11 +75,13 @@ async fn check_all(policy: Option<&Path>, profile: Option<&str>, report: &mut Re
     report.add("config", config);
 
     // A bad policy need not keep the rest from being checked. No tool is called here.
-    let runtime = match Runtime::open(home, policy.or_else(|_| PolicyFile::blank())) {
-        Ok(runtime) => runtime,
+    let opened = Belay::open(home, policy.or_else(|_| PolicyFile::blank()))
+        .and_then(|belay| Ok((belay.lease()?, belay)));
+    let (runtime, belay) = match opened {
+        Ok(opened) => opened,
         Err(failure) => return report.add("home", Err(failure)),
     };
-    super::show_notices(&runtime, report.out);
+    super::show_notices(&belay, report.out);
     report.add("journal", checkup::journal(&runtime));
     match checkup::folders(&runtime) {
         _ if !has_policy => report.skip("folder", "the policy cannot be read"),

@@ -3,7 +3,7 @@
 use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
 
-use belay_runtime::{Options, Runtime, Session};
+use belay_runtime::{Belay, Options};
 use belay_sandbox::Streams;
 
 use super::Outcome;
@@ -30,9 +30,9 @@ fn stream(stream: impl Write + IsTerminal + Send + 'static) -> Box<dyn Write + S
     if stream.is_terminal() { Box::new(Filtered::new(stream)) } else { Box::new(stream) }
 }
 
-pub async fn exec(runtime: &Runtime, args: Args, options: Options, out: Printer) -> Outcome {
-    let (plugin, options, terminal) =
-        (runtime.plugin_at(&args.file)?, args.work.options(options), Terminal::new(out));
+pub async fn exec(belay: &Belay, args: Args, options: Options, out: Printer) -> Outcome {
+    let plugin = belay.lease()?.plugin_at(&args.file)?;
+    let options = args.work.options(options);
     let streams = Streams {
         // With --json, stdout is the receipt's, and what the program prints goes into that.
         stdout: (!out.json).then(|| stream(std::io::stdout())),
@@ -40,9 +40,9 @@ pub async fn exec(runtime: &Runtime, args: Args, options: Options, out: Printer)
         typed_input: std::io::stdin().is_terminal(),
     };
     let dry_run = options.dry_run;
-    let receipt = Session::new(runtime, &terminal, options)?
-        .exec(&plugin, &args.words, streams, &Interrupt::watch().next())
-        .await;
+    let receipt = belay
+        .exec(&plugin, &args.words, streams, options, &Terminal::new(out), &Interrupt::watch().next())
+        .await?;
     out.value(&receipt);
     Ok(match receipt.error.as_ref().and_then(|failure| failure.exit_code) {
         // The program has said what went wrong. A code that does not fit must not become 0.
@@ -50,6 +50,6 @@ pub async fn exec(runtime: &Runtime, args: Args, options: Options, out: Printer)
             out.asides(&receipt);
             Exit(u8::try_from(code).unwrap_or(1))
         }
-        None => super::call::report(runtime, &receipt, dry_run, out),
+        None => super::call::report(&*belay.lease()?, &receipt, dry_run, out),
     })
 }

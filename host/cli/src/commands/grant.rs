@@ -1,18 +1,19 @@
 //! `belay grant` and `belay revoke`: edit the policy, and keep its comments.
 
-use belay_policy::{Extras, NetRule, Recipients, RunRule};
-use belay_runtime::{Amendment, Nobody, Options, PolicyFile, Runtime, Session};
-use serde_json::json;
+use belay_policy::{Extras, KEYS};
+use belay_runtime::{Amendment, Belay, Failure, PolicyFile};
+use clap::{ArgMatches, FromArgMatches};
+use serde_json::{Value, json};
 
 use super::Outcome;
 use crate::Exit;
-use crate::args::{ExtraArgs, Folders};
+use crate::args::{ExtraArgs, Folders, key_option, key_values};
 use crate::show::{self, Printer, inline};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// With no option, shows what it has
-    plugin: String,
+    /// With no option, shows what it has [default: the bundled plugins together]
+    plugin: Option<String>,
     #[command(flatten)]
     files: Files,
     #[command(flatten)]
@@ -21,40 +22,57 @@ pub struct Args {
 
 #[derive(clap::Args)]
 pub struct RevokeArgs {
-    /// With no option, it loses everything
-    plugin: String,
+    /// With no option, it loses everything [default: the bundled plugins together]
+    plugin: Option<String>,
     #[command(flatten)]
     files: Files,
-    /// A rule for a host, as it was granted
-    #[arg(long, value_name = "RULE")]
-    net: Vec<NetRule>,
-    /// A secret, by its name
-    #[arg(long, value_name = "NAME")]
-    secret: Vec<String>,
-    /// A plain setting
-    #[arg(long, value_name = "KEY")]
-    config: Vec<String>,
-    /// An environment variable
-    #[arg(long, value_name = "NAME")]
-    env: Vec<String>,
-    /// A command, as it was granted
-    #[arg(long, value_name = "COMMAND")]
-    run: Vec<RunRule>,
-    /// The network, for its programs
-    #[arg(long)]
-    run_net: bool,
-    /// A mail account
-    #[arg(long, value_name = "ACCOUNT")]
-    mail: Vec<String>,
-    /// A recipient of mail, as granted
-    #[arg(long, value_name = "ADDRESS")]
-    mail_to: Vec<Recipients>,
-    /// A chat's webhook
-    #[arg(long, value_name = "NAME")]
-    webhook: Vec<String>,
-    /// The browser
-    #[arg(long)]
-    browser: bool,
+    #[command(flatten)]
+    taken: Taken,
+}
+
+/// The items to take away. Each is given as it was granted, or by its name alone where it has one.
+struct Taken(Amendment);
+
+/// The keys whose items are known by the name before this character.
+const NAMED: [(&str, char); 2] = [("secrets", '@'), ("config", '=')];
+
+impl FromArgMatches for Taken {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let mut taken = Amendment::default();
+        for key in &KEYS {
+            for text in key_values(matches, key) {
+                match NAMED.iter().find(|(name, _)| *name == key.name) {
+                    Some((_, end)) => {
+                        taken.items.push((key.name, text.split(*end).next().unwrap_or(text).into()))
+                    }
+                    None => taken.extras.add(key, text).expect("checked while it was read"),
+                }
+            }
+        }
+        Ok(Self(taken))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|taken| *self = taken)
+    }
+}
+
+impl clap::Args for Taken {
+    fn augment_args(command: clap::Command) -> clap::Command {
+        command.args(KEYS.iter().map(|key| {
+            if NAMED.iter().any(|(name, _)| *name == key.name) {
+                key_option(key, |_, _| Ok(()))
+                    .value_name("NAME")
+                    .help(format!("A {}, by its name", key.label))
+            } else {
+                key_option(key, |key, text| Extras::default().add(key, text))
+            }
+        }))
+    }
+
+    fn augment_args_for_update(command: clap::Command) -> clap::Command {
+        Self::augment_args(command)
+    }
 }
 
 #[derive(clap::Args)]
@@ -79,59 +97,36 @@ impl Files {
     }
 }
 
-pub fn grant(runtime: &Runtime, args: Args, out: Printer) -> Outcome {
-    let amendment = args.files.amendment(args.extras.into());
-    runtime.check_grantable(&args.plugin, &amendment)?;
-    if amendment.is_empty() {
-        return Ok(show_grant(&runtime.policy, &args.plugin, out));
+pub fn grant(belay: &Belay, args: Args, out: Printer) -> Outcome {
+    let amendment = args.files.amendment(args.extras.0);
+    let (plugins, file) = belay.grant(args.plugin.as_deref(), &amendment)?;
+    show_grants(&file, &plugins, args.plugin.is_some(), out);
+    let runtime = belay.runtime()?;
+    for rule in &amendment.extras.secrets {
+        if !runtime.secrets.sources().contains_key(&rule.name) {
+            out.hint(&format!("that secret is not set yet; run: belay secret set {}", rule.name));
+        }
+        let mut net = plugins.iter().flat_map(|plugin| &file.policy.plugin(plugin).extras.net);
+        if !net.any(|granted| granted.covers_site_of(&rule.host)) {
+            out.hint(&format!(
+                "the secret goes only to {0}, which it may not reach; to allow it, add: --net {0}",
+                rule.host
+            ));
+        }
     }
-    let exit = show_grant(&runtime.policy.grant(&args.plugin, &amendment)?, &args.plugin, out);
-    for rule in
-        amendment.extras.secrets.iter().filter(|rule| !runtime.secrets.sources.contains_key(&rule.name))
-    {
-        out.hint(&format!("that secret is not set yet; run: belay secret set {}", rule.name));
-    }
-    let net = [&runtime.policy.policy.plugin(&args.plugin).extras.net[..], &amendment.extras.net].concat();
-    for rule in amendment
-        .extras
-        .secrets
-        .iter()
-        .filter(|rule| !net.iter().any(|granted| granted.covers_site_of(&rule.host)))
-    {
-        out.hint(&format!(
-            "the secret goes only to {0}, which it may not reach; to allow it, add: --net {0}",
-            rule.host
-        ));
-    }
-    Ok(exit)
+    Ok(Exit::DONE)
 }
 
-pub fn revoke(runtime: &Runtime, args: RevokeArgs, out: Printer) -> Outcome {
-    let mut amendment = args.files.amendment(Extras {
-        net: args.net,
-        env: args.env,
-        run: args.run,
-        run_net: args.run_net,
-        mail: args.mail,
-        mail_to: args.mail_to,
-        webhooks: args.webhook,
-        browser: args.browser,
-        ..Extras::default()
-    });
-    for (key, names) in [("secrets", args.secret), ("config", args.config)] {
-        // What was given to `grant` will do too.
-        amendment
-            .items
-            .extend(names.iter().map(|name| (key, name.split(['@', '=']).next().unwrap_or(name).into())));
+pub fn revoke(belay: &Belay, args: RevokeArgs, out: Printer) -> Outcome {
+    let mut amendment = args.files.amendment(args.taken.0.extras);
+    amendment.items.extend(args.taken.0.items);
+    if args.plugin.is_none() && amendment.is_empty() {
+        let hint = "name what to take, as in --write FOLDER, or a plugin that is to lose everything";
+        return Err(Failure::usage("nothing was named to revoke", hint));
     }
-    let searched = |runtime: &Runtime| Session::new(runtime, &Nobody, Options::default())?.searches();
-    let (before, file) = (searched(runtime), runtime.policy.revoke(&args.plugin, &amendment)?);
-    let exit = show_grant(&file, &args.plugin, out);
-    // A policy whose folders cannot be found gives no answers anyway.
-    if let (Ok(before), Ok(after)) = (before, searched(&Runtime::open(runtime.home.clone(), Ok(file))?)) {
-        runtime.unindex(|path| !before(path) || after(path))?;
-    }
-    Ok(exit)
+    let (plugins, file) = belay.revoke(args.plugin.as_deref(), &amendment)?;
+    show_grants(&file, &plugins, args.plugin.is_some(), out);
+    Ok(Exit::DONE)
 }
 
 /// What the policy gives the plugin, a line for each thing.
@@ -157,25 +152,41 @@ pub fn granted_lines(file: &PolicyFile, plugin: &str) -> Vec<String> {
     lines
 }
 
-fn show_grant(file: &PolicyFile, plugin: &str, out: Printer) -> Exit {
-    let (granted, lines) = (file.policy.plugin(plugin), granted_lines(file, plugin));
-    out.line(&format!(
-        "{} gives {}{}",
-        show::path(&file.path),
-        inline(plugin),
-        if lines.is_empty() { " nothing." } else { ":" }
-    ));
-    lines.iter().for_each(|line| out.line(&format!("  {}", inline(line))));
-    let Extras { net, secrets, config, env, run, run_net, mail, mail_to, webhooks, browser } =
-        &granted.extras;
-    let net: Vec<_> = net.iter().map(ToString::to_string).collect();
-    let secrets: Vec<_> = secrets.iter().map(|rule| &rule.name).collect();
-    out.value(&json!({
-        "status": "ok", "plugin": plugin, "read": granted.read, "write": granted.write,
-        "net": net, "secrets": secrets, "config": config, "env": env,
-        "run": run.iter().map(ToString::to_string).collect::<Vec<_>>(), "run_net": run_net,
-        "mail": mail, "mail_to": mail_to.iter().map(ToString::to_string).collect::<Vec<_>>(),
-        "webhooks": webhooks, "browser": browser,
-    }));
-    Exit::DONE
+fn grant_json(file: &PolicyFile, plugin: &str) -> Value {
+    let granted = file.policy.plugin(plugin);
+    let mut json = json!({"status": "ok", "plugin": plugin, "read": granted.read, "write": granted.write});
+    for (key, value) in json!(granted.extras).as_object().into_iter().flatten() {
+        json[key] = value.clone();
+    }
+    json["secrets"] = granted.extras.secrets.iter().map(|rule| rule.name.as_str()).collect();
+    json
+}
+
+/// Plugins that have the same are shown together.
+fn show_grants(file: &PolicyFile, plugins: &[String], is_named: bool, out: Printer) {
+    let mut groups: Vec<(Vec<&str>, Vec<String>)> = Vec::new();
+    for plugin in plugins {
+        let lines = granted_lines(file, plugin);
+        match groups.iter_mut().find(|(_, same)| *same == lines) {
+            Some((names, _)) => names.push(plugin),
+            None => groups.push((vec![plugin], lines)),
+        }
+    }
+    for (names, lines) in groups {
+        let who = if names.len() == plugins.len() && names.len() > 4 {
+            "the bundled plugins".into()
+        } else {
+            inline(&names.join(", "))
+        };
+        out.line(&format!(
+            "{} gives {who}{}",
+            show::path(&file.path),
+            if lines.is_empty() { " nothing." } else { ":" }
+        ));
+        for line in lines {
+            out.line(&format!("  {}", inline(&line)));
+        }
+    }
+    let mut all: Vec<_> = plugins.iter().map(|plugin| grant_json(file, plugin)).collect();
+    out.value(&if is_named { all.remove(0) } else { json!({"status": "ok", "plugins": all}) });
 }

@@ -3,7 +3,7 @@
 use belay_agent::discover::{LOCAL_SERVERS, SERVICES, Service};
 use belay_agent::{Listing, Server};
 use belay_policy::Mode;
-use belay_runtime::{Amendment, Failure, FailureKind, Folder, PolicyFile, Runtime};
+use belay_runtime::{Amendment, Belay, Failure, FailureKind, Folder, Runtime};
 use serde_json::json;
 
 use super::Outcome;
@@ -32,14 +32,15 @@ fn agrees(question: &str) -> Result<bool, Failure> {
     }
 }
 
-pub async fn init(runtime: &Runtime, out: Printer) -> Outcome {
+pub async fn init(belay: &Belay, out: Printer) -> Outcome {
+    let runtime = &*belay.runtime()?;
     if !is_attended() {
         return Err(Failure::usage(
             "`belay init` asks questions, and there is no terminal to ask at",
             "run it in a terminal; in a script, write config.toml in Belay's home, and use `belay grant`",
         ));
     }
-    let (profile, folders) = (set_up_model(runtime, out).await?, set_up_folders(runtime, out)?);
+    let (profile, folders) = (set_up_model(runtime, out).await?, set_up_folders(belay, out)?);
     out.line("`belay doctor` tests the setup, and `belay` starts a conversation.");
     out.value(&json!({"status": "ok", "profile": profile, "folders": folders}));
     Ok(Exit::DONE)
@@ -139,9 +140,9 @@ async fn set_up_model(runtime: &Runtime, out: Printer) -> Result<Option<String>,
 }
 
 /// The folders that were granted, as they were typed.
-fn set_up_folders(runtime: &Runtime, out: Printer) -> Result<Vec<String>, Failure> {
+fn set_up_folders(belay: &Belay, out: Printer) -> Result<Vec<String>, Failure> {
     let mut granted = Vec::new();
-    for line in super::grant::granted_lines(&runtime.policy, "files") {
+    for line in super::grant::granted_lines(&belay.runtime()?.policy(), "files") {
         out.note(&format!("The policy already has: {}", inline(&line)));
     }
     loop {
@@ -153,15 +154,11 @@ fn set_up_folders(runtime: &Runtime, out: Printer) -> Result<Vec<String>, Failur
         let grant = || {
             let real = folder.mount()?.real;
             let may_write = agrees("May it also change files there? Changes can be undone.")?;
-            // The documents plugin only ever reads.
-            let modes =
-                [("files", if may_write { Mode::Write } else { Mode::Read }), ("documents", Mode::Read)];
-            for (plugin, mode) in modes {
-                let amendment =
-                    Amendment { folders: vec![Folder { mode, ..folder.clone() }], ..Amendment::default() };
-                runtime.check_grantable(plugin, &amendment)?;
-                PolicyFile::read(runtime.policy.path.clone())?.grant(plugin, &amendment)?;
-            }
+            let mode = if may_write { Mode::Write } else { Mode::Read };
+            belay.grant(
+                None,
+                &Amendment { folders: vec![Folder { mode, ..folder.clone() }], ..Amendment::default() },
+            )?;
             Ok::<_, Failure>(real)
         };
         match grant() {

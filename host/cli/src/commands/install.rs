@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use belay_runtime::{
-    Amendment, Candidate, Failure, FailureKind, Fetching, Nobody, Options, Plugin, PolicyFile, Runtime, User,
+    Amendment, Belay, Candidate, Failure, FailureKind, Fetching, Nobody, Options, Plugin, Runtime, User,
     try_example,
 };
 use belay_supply::{Key, Pin, Review, Source, differences};
@@ -90,7 +90,7 @@ pub async fn show(runtime: &Runtime, name: &str, trust: Trust, out: Printer) -> 
         };
         let ((text, mut json), granted) = (
             consent::describe(name, &plugin, &plugin.source(), &signed),
-            granted_lines(&runtime.policy, name),
+            granted_lines(&runtime.policy(), name),
         );
         json["granted"] = json!(granted);
         let granted = if granted.is_empty() {
@@ -113,7 +113,8 @@ pub async fn show(runtime: &Runtime, name: &str, trust: Trust, out: Printer) -> 
     Ok(Exit::DONE)
 }
 
-pub async fn install(runtime: &Runtime, args: Args, yes: bool, out: Printer) -> Outcome {
+pub async fn install(belay: &Belay, args: Args, yes: bool, out: Printer) -> Outcome {
+    let runtime = &*belay.runtime()?;
     let source = match Source::parse(&args.source)? {
         Source::File(path) => Source::File(super::plugin::built(&path, out)?),
         other => other,
@@ -133,13 +134,13 @@ pub async fn install(runtime: &Runtime, args: Args, yes: bool, out: Printer) -> 
 
     let (source, earlier) = (candidate.source.to_string(), lock.plugins.get(name));
     if let Some(pin) = earlier.filter(|pin| pin.identity() == candidate.source.identity()) {
-        out.value(&switch(runtime, name, pin, &candidate, yes, out).await?);
+        out.value(&switch(belay, name, pin, &candidate, yes, out).await?);
         return Ok(Exit::DONE);
     }
     let is_strangers = matches!(candidate.source, Source::Url(_) | Source::Registry(_));
     if is_strangers
         && args.name.is_none()
-        && (earlier.is_some() || !granted_lines(&runtime.policy, name).is_empty())
+        && (earlier.is_some() || !granted_lines(&runtime.policy(), name).is_empty())
     {
         let message =
             format!("{source} calls itself {name}, a name that another plugin or your policy already has");
@@ -156,7 +157,7 @@ pub async fn install(runtime: &Runtime, args: Args, yes: bool, out: Printer) -> 
     let amendment = agree("Install", &candidate, &Default::default(), yes, out)?;
     runtime.install(&candidate, name).await?;
     out.line(&inline(&format!("Installed {name}.")));
-    (json["status"], json["granted"]) = (json!("ok"), json!(grant(runtime, name, &amendment, out)?));
+    (json["status"], json["granted"]) = (json!("ok"), json!(grant(belay, name, &amendment, out)?));
     out.value(&json);
     Ok(Exit::DONE)
 }
@@ -177,13 +178,10 @@ fn agree(
 }
 
 /// Says, and gives, all that the plugin now has.
-fn grant(runtime: &Runtime, name: &str, amendment: &Amendment, out: Printer) -> Result<Vec<String>, Failure> {
-    runtime.check_grantable(name, amendment)?;
-    let file = PolicyFile::read(runtime.policy.path.clone())?;
-    let granted =
-        granted_lines(&if amendment.is_empty() { file } else { file.grant(name, amendment)? }, name);
+fn grant(belay: &Belay, name: &str, amendment: &Amendment, out: Printer) -> Result<Vec<String>, Failure> {
+    let granted = granted_lines(&belay.grant(Some(name), amendment)?.1, name);
     if granted.is_empty() {
-        let wants_hosts = !runtime.plugin(name)?.description.manifest.requests.net.is_empty();
+        let wants_hosts = !belay.lease()?.plugin(name)?.description.manifest.requests.net.is_empty();
         let hosts = if wants_hosts { " --net HOST" } else { "" };
         out.hint(&format!(
             "it is granted nothing; to change that, run: belay grant {name} --read FOLDER{hosts}"
@@ -194,7 +192,8 @@ fn grant(runtime: &Runtime, name: &str, amendment: &Amendment, out: Printer) -> 
     Ok(granted)
 }
 
-pub async fn update(runtime: &Runtime, args: UpdateArgs, yes: bool, out: Printer) -> Outcome {
+pub async fn update(belay: &Belay, args: UpdateArgs, yes: bool, out: Printer) -> Outcome {
+    let runtime = &*belay.runtime()?;
     let mut pins = runtime.read_lock()?.plugins;
     match &args.name {
         Some(name) if !pins.contains_key(name) => return Err(runtime.not_installed(name)),
@@ -223,7 +222,7 @@ pub async fn update(runtime: &Runtime, args: UpdateArgs, yes: bool, out: Printer
             }
             let candidate = fetch(runtime, source, (None, pin.keys()), args.plain_http, out).await?;
             runtime.check_installable(&candidate, name)?;
-            switch(runtime, name, pin, &candidate, yes, out).await
+            switch(belay, name, pin, &candidate, yes, out).await
         };
         match one.await {
             Ok(result) => results.push(result),
@@ -268,13 +267,14 @@ fn check_file(runtime: &Runtime, name: &str, path: &Path) -> Result<(), Failure>
 
 /// Shows what differs from the installed version, tries the examples, and only then switches.
 async fn switch(
-    runtime: &Runtime,
+    belay: &Belay,
     name: &str,
     pin: &Pin,
     candidate: &Candidate,
     yes: bool,
     out: Printer,
 ) -> Result<Value, Failure> {
+    let runtime = &*belay.runtime()?;
     let (new, version) = (&candidate.plugin.description, candidate.pin().version);
     if candidate.pin().digest == pin.digest {
         runtime.install(candidate, name).await?;
@@ -319,7 +319,7 @@ async fn switch(
     out.line(&inline(&format!(
         "Updated {name} to {version}. `belay plugin rollback {name}` takes that back."
     )));
-    let granted = grant(runtime, name, &amendment, out)?;
+    let granted = grant(belay, name, &amendment, out)?;
     Ok(
         json!({"status": "ok", "name": name, "version": version, "updated": true, "differences": lines, "granted": granted}),
     )

@@ -1,6 +1,6 @@
 //! `belay log`: the journal.
 
-use belay_journal::{Change, ChangeKind, Id, Status};
+use belay_journal::{Change, ChangeKind, Id, SendKind, SendOutcome, Status};
 use belay_runtime::Runtime;
 
 use super::Outcome;
@@ -38,12 +38,10 @@ pub fn headline(change: &Change) -> String {
         _ => format!("{}: {}", inline(&change.author.source), change.summary),
     };
     let status = match change.status {
-        Status::Applied if let Some(send) = &change.send => match send.outcome.as_deref() {
-            Some("not sent") => paint(DIM, "  [not sent]"),
-            outcome if send.what.starts_with(belay_runtime::RUN) => {
-                paint(DIM, &format!("  [{}]", outcome.unwrap_or("stopped")))
-            }
-            outcome => {
+        Status::Applied if let Some(send) = &change.send => match (send.kind, send.outcome.stored()) {
+            _ if send.outcome == SendOutcome::NotSent => paint(DIM, "  [not sent]"),
+            (SendKind::Program, outcome) => paint(DIM, &format!("  [{}]", outcome.unwrap_or("stopped"))),
+            (_, outcome) => {
                 paint(YELLOW, &format!("  [{}; cannot be undone]", outcome.unwrap_or("outcome unknown")))
             }
         },

@@ -1,6 +1,6 @@
 //! `belay mail`: accounts, and the outbox.
 
-use belay_runtime::mail::{Entry, State};
+use belay_runtime::mail::{self, Entry, State};
 use belay_runtime::{Failure, Runtime};
 use serde_json::json;
 
@@ -91,7 +91,7 @@ fn add(runtime: &Runtime, account: Account, out: Printer) -> Outcome {
     let keys: Vec<_> = keys.into_iter().filter_map(|(key, text)| Some((key, text?))).collect();
     let secret = runtime.save_mail_account(&account, &keys, !no_login)?;
     out.line(&format!("Saved the mail account {account}. Next:"));
-    if let Some(secret) = secret.filter(|secret| !runtime.secrets.sources.contains_key(secret)) {
+    if let Some(secret) = secret.filter(|secret| !runtime.secrets.sources().contains_key(secret)) {
         out.line(&format!("  belay secret set {secret}"));
     }
     out.line(&format!("  belay mail check {account}"));
@@ -123,7 +123,7 @@ fn list(runtime: &Runtime, out: Printer) -> Outcome {
 
 async fn check(runtime: &Runtime, name: Option<&str>, out: Printer) -> Outcome {
     let (mut checks, mut is_well) = (Vec::new(), true);
-    for (account, finding) in runtime.check_mail(name).await? {
+    for (account, finding) in mail::check(runtime, name).await? {
         checks.push(match finding {
             Ok(found) => {
                 out.line(&inline(&format!("{account}: {found}")));
@@ -132,7 +132,7 @@ async fn check(runtime: &Runtime, name: Option<&str>, out: Printer) -> Outcome {
             Err(failure) => {
                 is_well = false;
                 out.failure(&failure);
-                json!({"account": account, "status": "error", "message": failure.message, "suggestion": failure.suggestion})
+                json!({"account": account, "status": "error", "message": failure.message, "suggestion": failure.remedy})
             }
         });
     }
@@ -154,11 +154,16 @@ fn describe(entry: &Entry) -> String {
     entry.note.iter().chain(&advice).fold(head, |text, line| format!("{text}\n    {}", inline(line)))
 }
 
-/// Sends what is waiting in the outbox, and says how each mail ended.
+/// Says how these mails from the outbox ended.
+pub fn report(ended: &[Entry], out: Printer) -> Exit {
+    for entry in ended {
+        out.note(&describe(entry));
+    }
+    if ended.iter().all(|entry| entry.state == State::Sent) { Exit::DONE } else { Exit::FAILED }
+}
+
 pub async fn flush(runtime: &Runtime, out: Printer) -> Outcome {
-    let ended = runtime.flush_outbox().await?;
-    ended.iter().for_each(|entry| out.note(&describe(entry)));
-    Ok(if ended.iter().all(|entry| entry.state == State::Sent) { Exit::DONE } else { Exit::FAILED })
+    Ok(report(&mail::flush(runtime).await?, out))
 }
 
 pub async fn mail(runtime: &Runtime, command: Command, out: Printer) -> Outcome {
@@ -167,20 +172,20 @@ pub async fn mail(runtime: &Runtime, command: Command, out: Printer) -> Outcome 
         Command::List => list(runtime, out),
         Command::Check { name } => check(runtime, name.as_deref(), out).await,
         Command::Outbox { show: Some(id), .. } => {
-            let (entry, mail) = runtime.outbox_mail(id)?;
+            let (entry, mail) = mail::unsent_mail(runtime, id)?;
             out.line(&describe(&entry));
             mail.iter().for_each(|mail| out.line(&show::send(mail, true)));
             out.value(&json!({"entry": entry, "mail": mail}));
             Ok(Exit::DONE)
         }
         Command::Outbox { clear: Some(id), .. } => {
-            let cleared = runtime.clear_outbox(id)?;
+            let cleared = mail::clear(runtime, id)?;
             out.line(&format!("Cleared {}.", belay_policy::units::count(cleared.len(), "mail")));
             for Entry { id, what, draft, .. } in &cleared {
                 let place = draft.as_deref().unwrap_or_default();
                 out.line(&inline(&format!("{id}  {what}: a draft is left in {place}")));
             }
-            if id.is_none() && !runtime.outbox()?.is_empty() {
+            if id.is_none() && !mail::unsent(runtime)?.is_empty() {
                 out.note("What is waiting stays. `--clear ID` takes one out.");
             }
             out.value(&cleared);
@@ -188,7 +193,7 @@ pub async fn mail(runtime: &Runtime, command: Command, out: Printer) -> Outcome 
         }
         Command::Outbox { send, .. } => {
             let exit = if send { flush(runtime, out).await? } else { Exit::DONE };
-            let entries = runtime.outbox()?;
+            let entries = mail::unsent(runtime)?;
             entries.iter().for_each(|entry| out.line(&describe(entry)));
             out.line(if entries.is_empty() { "The outbox is empty." } else { "" });
             out.value(&entries);

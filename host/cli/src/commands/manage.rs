@@ -85,7 +85,7 @@ pub async fn sync(
                     format!("nothing was changed; to replace it, first run: belay plugin remove {name}"),
                 ));
             }
-            None if !adopt && !granted_lines(&runtime.policy, name).is_empty() => {
+            None if !adopt && !granted_lines(&runtime.policy(), name).is_empty() => {
                 let message = format!(
                     "your policy already grants something to `{name}`, which would go to {}",
                     pin.source

@@ -1,7 +1,7 @@
 //! `belay mcp`: serves the tools to an MCP client, or prints what makes a client start it.
 
 use belay_policy::Mode;
-use belay_runtime::{Failure, FailureKind, Options, Runtime};
+use belay_runtime::{Belay, Failure, FailureKind, Options, Runtime};
 use serde_json::json;
 
 use super::Outcome;
@@ -34,14 +34,14 @@ enum Client {
     Codex,
 }
 
-pub async fn mcp(runtime: &Runtime, args: Args, options: Options, out: Printer) -> Outcome {
+pub async fn mcp(belay: &Belay, args: Args, options: Options, out: Printer) -> Outcome {
     let options = Options { bundled_only: true, ..args.work.options(options) };
     if let Some(client) = args.print_config {
-        return print_config(runtime, client, &options, out);
+        return print_config(&*belay.lease()?, client, &options, out);
     }
-    let server = serve_mcp::Server::new(runtime, options, out)?;
+    let server = serve_mcp::Server::new(belay, options, out)?;
     match args.port.or(args.http.then_some(7341)) {
-        Some(port) => serve_mcp::http(server, runtime, port, out).await,
+        Some(port) => serve_mcp::http(server, belay.home(), port, out).await,
         None => serve_mcp::stdio(server).await,
     }?;
     Ok(Exit::DONE)
@@ -60,15 +60,17 @@ fn print_config(runtime: &Runtime, client: Client, options: &Options, out: Print
         ]);
     }
     let extras = &options.extras;
-    let option = |key: &str| format!("--{}", key.replace("webhooks", "webhook").replace('_', "-"));
-    words.extend(extras.items().into_iter().map(|(key, item)| format!("{}={item}", option(key))));
-    words.extend(extras.flags().map(option));
-    words.extend(extras.secrets.iter().map(|rule| format!("--secret={rule}")));
-    words.extend(extras.config.iter().map(|(key, value)| format!("--config={key}={value}")));
+    for (key, item) in extras.items() {
+        words.push(if key.value.is_some() {
+            format!("--{}={item}", key.option)
+        } else {
+            format!("--{}", key.option)
+        });
+    }
     words.extend(options.yes.then(|| if options.yes_to_all { "--yes=all" } else { "--yes" }.into()));
     words.extend(options.dry_run.then(|| "--dry-run".into()));
-    if runtime.policy.path != runtime.home.path().join("policy.toml") {
-        words.push(format!("--policy={}", runtime.policy.path.display()));
+    if runtime.policy().path != runtime.home.path().join("policy.toml") {
+        words.push(format!("--policy={}", runtime.policy().path.display()));
     }
     let mut env = json!({"BELAY_HOME": runtime.home.path().to_string_lossy()});
     if let Some(ceiling) = std::env::var_os("BELAY_CEILING").and_then(|path| std::path::absolute(path).ok()) {
@@ -103,10 +105,8 @@ fn print_config(runtime: &Runtime, client: Client, options: &Options, out: Print
     };
     out.note(&format!("Add this to {place}:"));
     out.line(&snippet);
-    if options.folders.is_empty() && extras.is_empty() && runtime.policy.policy.plugins.is_empty() {
-        out.hint(
-            "its tools will reach nothing yet; add --write FOLDER, or run: belay grant files --write FOLDER",
-        );
+    if options.folders.is_empty() && extras.is_empty() && runtime.policy().policy.plugins.is_empty() {
+        out.hint("its tools will reach nothing yet; add --write FOLDER, or run: belay grant --write FOLDER");
     }
     out.value(&json!({"status": "ok", "snippet": snippet, "file": place}));
     Ok(Exit::DONE)

@@ -34,7 +34,7 @@ pub mod store;
 pub mod tools;
 pub mod undo;
 
-use belay_runtime::{Failure, Home, Options, PolicyFile, Runtime};
+use belay_runtime::{Belay, Failure, Home, Options, PolicyFile, Runtime};
 
 use crate::Exit;
 use crate::args::{Cli, Command, Yes};
@@ -52,7 +52,7 @@ pub async fn dispatch(cli: Cli, out: Printer) -> Outcome {
     }
     let home = Home::locate()?;
     let policy = PolicyFile::load(&home, cli.global.policy.as_deref());
-    let runtime = &Runtime::open(home, policy)?;
+    let belay = &Belay::open(home, policy)?;
     let (yes, yes_to_all) = (cli.global.yes.is_some(), cli.global.yes == Some(Yes::All));
     let options = cli.work.options(Options { yes, yes_to_all, ..Options::default() });
     let calls_tools = matches!(
@@ -76,56 +76,56 @@ pub async fn dispatch(cli: Cli, out: Printer) -> Outcome {
         ));
     }
     if calls_tools {
-        warn_of_misspelt_tables(runtime, out);
+        warn_of_misspelt_tables(&*belay.lease()?, out);
     }
-    show_notices(runtime, out);
+    show_notices(belay, out);
     let profile = cli.global.model.last().cloned();
     let outcome = match cli.command {
-        None => chat::chat(runtime, (options, profile), out).await,
-        Some(Command::Run(args)) => run::run(runtime, args, (options, profile), out).await,
-        Some(Command::Resume(args)) => resume::resume(runtime, args, (options, profile), out).await,
-        Some(Command::Eval(args)) => eval::eval(runtime, args, cli.global.model, out).await,
-        Some(Command::Search(args)) => search::search(runtime, args, (options, profile), out).await,
-        Some(Command::Memory(command)) => memory::memory(runtime, command, profile, out).await,
-        Some(Command::Mail(command)) => mail::mail(runtime, command, out).await,
-        Some(Command::Calendar(command)) => calendar::calendar(runtime, command, out),
-        Some(Command::Browser(command)) => browser::browser(runtime, command, out).await,
-        Some(Command::Schedule(command)) => {
-            schedule::schedule(runtime, command, (options, profile), out).await
+        None => chat::chat(belay, (options, profile), out).await,
+        Some(Command::Run(args)) => run::run(belay, args, (options, profile), out).await,
+        Some(Command::Resume(args)) => resume::resume(belay, args, (options, profile), out).await,
+        Some(Command::Eval(args)) => eval::eval(&*belay.runtime()?, args, cli.global.model, out).await,
+        Some(Command::Search(args)) => {
+            search::search(&*belay.runtime()?, args, (options, profile), out).await
         }
-        Some(Command::Serve(args)) => serve::serve(runtime, args, (options, profile), out).await,
-        Some(Command::Acp(args)) => acp::acp(runtime, args, (options, profile), out).await,
-        Some(Command::Skills(args)) => skills::skills(runtime, args, out),
-        Some(Command::Call(args)) => call::call(runtime, args, options, out).await,
-        Some(Command::Exec(args)) => exec::exec(runtime, args, options, out).await,
-        Some(Command::Tools(args)) => tools::tools(runtime, args, out).await,
+        Some(Command::Memory(command)) => memory::memory(&*belay.runtime()?, command, profile, out).await,
+        Some(Command::Mail(command)) => mail::mail(&*belay.runtime()?, command, out).await,
+        Some(Command::Calendar(command)) => calendar::calendar(belay, command, out),
+        Some(Command::Browser(command)) => browser::browser(&*belay.runtime()?, command, out).await,
+        Some(Command::Schedule(command)) => schedule::schedule(belay, command, (options, profile), out).await,
+        Some(Command::Serve(args)) => serve::serve(belay, args, (options, profile), out).await,
+        Some(Command::Acp(args)) => acp::acp(belay, args, (options, profile), out).await,
+        Some(Command::Skills(args)) => skills::skills(&*belay.runtime()?, args, out),
+        Some(Command::Call(args)) => call::call(belay, args, options, out).await,
+        Some(Command::Exec(args)) => exec::exec(belay, args, options, out).await,
+        Some(Command::Tools(args)) => tools::tools(&*belay.runtime()?, args, out).await,
         Some(Command::Mcp(args)) => {
             // Nobody knows where the client's model is.
-            mcp::mcp(runtime, args, Options { remote: true, ..options }, out).await
+            mcp::mcp(belay, args, Options { remote: true, ..options }, out).await
         }
-        Some(Command::Log(args)) => log::log(runtime, args, out),
-        Some(Command::Diff(args)) => diff::diff(runtime, args, out),
-        Some(Command::Undo(args)) => undo::undo(runtime, args, out),
-        Some(Command::Redo(args)) => undo::redo(runtime, args, out),
-        Some(Command::Approve(args)) => approve::approve(runtime, args, options, out).await,
-        Some(Command::Reject(args)) => approve::reject(runtime, args, out),
-        Some(Command::Grant(args)) => grant::grant(runtime, args, out),
-        Some(Command::Revoke(args)) => grant::revoke(runtime, args, out),
-        Some(Command::Plugin(command)) => plugin::plugin(runtime, command, options, out).await,
-        Some(Command::Secret(command)) => secret::secret(runtime, command, out),
-        Some(Command::Gc(args)) => store::gc(runtime, args, out),
-        Some(Command::Verify) => store::verify(runtime, out),
-        Some(Command::Init) => init::init(runtime, out).await,
+        Some(Command::Log(args)) => log::log(&*belay.runtime()?, args, out),
+        Some(Command::Diff(args)) => diff::diff(&*belay.runtime()?, args, out),
+        Some(Command::Undo(args)) => undo::undo(belay, args, out),
+        Some(Command::Redo(args)) => undo::redo(belay, args, out),
+        Some(Command::Approve(args)) => approve::approve(belay, args, options, out).await,
+        Some(Command::Reject(args)) => approve::reject(belay, args, out),
+        Some(Command::Grant(args)) => grant::grant(belay, args, out),
+        Some(Command::Revoke(args)) => grant::revoke(belay, args, out),
+        Some(Command::Plugin(command)) => plugin::plugin(belay, command, options, out).await,
+        Some(Command::Secret(command)) => secret::secret(&*belay.runtime()?, command, out),
+        Some(Command::Gc(args)) => store::gc(&*belay.runtime()?, args, out),
+        Some(Command::Verify) => store::verify(&*belay.runtime()?, out),
+        Some(Command::Init) => init::init(belay, out).await,
         Some(Command::Doctor(_) | Command::Manual(_)) => unreachable!("it has returned above"),
-        Some(Command::Demo) => demo::demo(runtime, profile, out).await,
+        Some(Command::Demo) => demo::demo(&*belay.runtime()?, profile, out).await,
     };
-    show_notices(runtime, out);
+    show_notices(belay, out);
     outcome
 }
 
-pub fn show_notices(runtime: &Runtime, out: Printer) {
+pub fn show_notices(belay: &Belay, out: Printer) {
     const SHOWN: usize = 20;
-    let notices = runtime.journal.take_notices();
+    let notices = belay.take_notices();
     notices.iter().take(SHOWN).for_each(|notice| out.warning(&show::inline(notice)));
     if notices.len() > SHOWN {
         out.warning(&format!("and {} more like these", notices.len() - SHOWN));
@@ -135,7 +135,7 @@ pub fn show_notices(runtime: &Runtime, out: Printer) {
 /// A table may be for a plugin that is yet to be installed, so only a likely slip is worth a word.
 fn warn_of_misspelt_tables(runtime: &Runtime, out: Printer) {
     let names = runtime.plugin_names().unwrap_or_default();
-    for table in runtime.policy.policy.plugins.keys().filter(|table| !names.contains(table)) {
+    for table in runtime.policy().policy.plugins.keys().filter(|table| !names.contains(table)) {
         if let Some(near) = belay_policy::nearest(table, names.iter().map(String::as_str)) {
             out.warning(&format!(
                 "the policy has [plugins.{table}], but there is no such plugin; did you mean {near}?"

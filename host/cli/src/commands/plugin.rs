@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use belay_policy::units::count;
-use belay_runtime::{Failure, Options, Runtime, try_example};
+use belay_runtime::{Belay, Failure, Options, Runtime, try_example};
 use belay_supply::author::{self, Language};
 use serde_json::json;
 
@@ -85,7 +85,8 @@ pub enum Command {
     },
 }
 
-pub async fn plugin(runtime: &Runtime, command: Command, mut options: Options, out: Printer) -> Outcome {
+pub async fn plugin(belay: &Belay, command: Command, mut options: Options, out: Printer) -> Outcome {
+    let runtime = &*belay.runtime()?;
     match command {
         Command::New { name: folder, lang } => {
             let name = author::scaffold(&folder, lang)?;
@@ -108,12 +109,12 @@ pub async fn plugin(runtime: &Runtime, command: Command, mut options: Options, o
             Ok(Exit::DONE)
         }
         Command::Test { folder, extras } => {
-            options.extras = extras.into();
+            options.extras = extras.0;
             test(runtime, &built(&folder, out)?, options, out).await
         }
-        Command::Install(args) => install::install(runtime, args, options.yes, out).await,
+        Command::Install(args) => install::install(belay, args, options.yes, out).await,
         Command::Show { source, trust } => install::show(runtime, &source, trust, out).await,
-        Command::Update(args) => install::update(runtime, args, options.yes, out).await,
+        Command::Update(args) => install::update(belay, args, options.yes, out).await,
         Command::Rollback { name } => manage::roll_back(runtime, &name, out),
         Command::Sync { lock, adopt, plain_http } => {
             manage::sync(runtime, lock, (adopt, plain_http), out).await

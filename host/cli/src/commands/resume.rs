@@ -2,13 +2,13 @@
 
 use belay_agent::RunRecord;
 use belay_journal::Id;
-use belay_runtime::{Failure, FailureKind, Options, Runtime};
+use belay_runtime::{Belay, Failure, FailureKind, Options, Runtime, Terms};
 
 use super::Outcome;
 use crate::args::{Limits, Work};
 use crate::interrupt::Interrupt;
-use crate::runner::Runner;
-use crate::show::{self, Printer};
+use crate::report::Report;
+use crate::show::Printer;
 use crate::terminal::Terminal;
 
 #[derive(clap::Args)]
@@ -39,22 +39,22 @@ pub fn run_and_answer(words: &[String]) -> (Option<u64>, Option<String>) {
 }
 
 pub async fn resume(
-    runtime: &Runtime,
+    belay: &Belay,
     args: Args,
     (options, profile): (Options, Option<String>),
     out: Printer,
 ) -> Outcome {
     let (named, words) = run_and_answer(&args.words);
-    let (record, options) = (find(runtime, named)?, args.work.options(options));
+    let run = find(&*belay.lease()?, named)?.id;
+    let options = args.work.options(options);
     if options.dry_run {
         return Err(Failure::usage(
             "a run cannot go on as a dry run",
             "leave out --dry-run; `belay undo` takes back what it does",
         ));
     }
-    let (terminal, budget) = (Terminal::new(out), |usual| args.limits.over(usual));
-    let (mut runner, claim) =
-        Runner::reopen(runtime, &record, (options, profile), budget, &terminal, out).await?;
-    out.note(&format!("Run r{}: {}", record.id, show::first_line(&record.goal)));
-    runner.resume(record.id, claim, words, Interrupt::watch().next()).await.map(|report| report.print(out))
+    let later = Terms { options, profile, ..Terms::default() };
+    let budget = |usual| args.limits.over(usual);
+    let end = belay.resume(run, words, later, budget, &Terminal::new(out), Interrupt::watch().next()).await?;
+    Ok(Report::of(&*belay.lease()?, &end, out)?.print(out))
 }

@@ -1,12 +1,12 @@
 //! `belay run`: works until a goal is met.
 
-use belay_agent::{Budget, Check, Goal, Test, Tools};
-use belay_runtime::{Failure, Options, Runtime, Session};
+use belay_agent::{Budget, Check, Test};
+use belay_runtime::{Belay, Failure, Options, Terms, Wish};
 
 use super::Outcome;
 use crate::args::{Limits, Work};
 use crate::interrupt::Interrupt;
-use crate::runner::Runner;
+use crate::report::Report;
 use crate::show::Printer;
 use crate::terminal::Terminal;
 
@@ -37,7 +37,7 @@ pub struct Args {
 }
 
 pub async fn run(
-    runtime: &Runtime,
+    belay: &Belay,
     mut args: Args,
     (options, profile): (Options, Option<String>),
     out: Printer,
@@ -51,26 +51,9 @@ pub async fn run(
     for skipped in args.expect.extract_if(.., |check| options.dry_run && check.test == Test::Passes) {
         out.warning(&format!("`{}` is skipped: a program would not see a dry run's changes", skipped.path));
     }
-    let goal = |session: &Session| {
-        let checks = args.expect.iter().map(|check| session.adopt_check(check)).collect::<Result<_, _>>()?;
-        let skill =
-            args.skill.as_ref().map(|name| session.skill(name, None).map(|steps| (name.clone(), steps)));
-        let unknown = |why| Failure::usage(why, "`belay skills` lists them, and says where they go");
-        Ok::<_, Failure>(Goal {
-            text: text.clone(),
-            checks,
-            needs_plan: args.plan,
-            skill: skill.transpose().map_err(unknown)?,
-            ..Goal::default()
-        })
-    };
-    let terminal = Terminal::new(out);
-    let mut session = Runner::session(runtime, &terminal, options, out).await?;
-    let profile = profile.or(session.lead_team()?);
-    // Once now, to report a slip without waiting for a model, and again with the folders that this model may see.
-    goal(&session)?;
-    let model = runtime.model(profile.as_deref()).await?;
-    let mut runner = Runner::new(runtime, session, model, &terminal, out)?;
-    (runner.budget, runner.profile) = (args.limits.over(Budget::default()), profile);
-    runner.work(goal(&runner.session)?, Interrupt::watch().next()).await.map(|report| report.print(out))
+    let wish =
+        Wish { text, checks: args.expect, needs_plan: args.plan, skill: args.skill, ..Wish::default() };
+    let terms = Terms { options, profile, budget: args.limits.over(Budget::default()) };
+    let end = belay.run(terms, &wish, &Terminal::new(out), Interrupt::watch().next()).await?;
+    Ok(Report::of(&*belay.lease()?, &end, out)?.print(out))
 }

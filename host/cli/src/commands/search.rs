@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use belay_policy::units::count;
-use belay_runtime::{Failure, Options, Runtime, Session};
+use belay_runtime::{Failure, Mind, Options, Runtime, Workspace, search_documents, unindex};
 use serde_json::json;
 
 use super::Outcome;
@@ -36,7 +36,7 @@ pub async fn search(
 ) -> Outcome {
     let query = args.query.join(" ");
     if args.clear {
-        let files = runtime.unindex(|_| false)?;
+        let files = unindex(runtime, |_| false)?;
         out.line(&format!("Took {} out of the index.", count(files, "file")));
         out.value(&json!({"status": "ok", "files": files}));
         return Ok(Exit::DONE);
@@ -48,10 +48,11 @@ pub async fn search(
     }
     options.folders.extend(args.folders.0);
     let (terminal, cancel) = (Terminal::new(out), Interrupt::watch().next());
-    let mut session = Session::new(runtime, &terminal, options)?;
-    session.offer()?;
-    session.mind = Some(runtime.mind(runtime.embedder(profile.as_deref())?)?);
-    let found = session.search_documents(&query, args.limit, Duration::MAX, &cancel).await?;
+    let mut workspace = Workspace::new(runtime, &terminal, options)?;
+    workspace.offer()?;
+    let mut mind = Mind::open(runtime, runtime.embedder(profile.as_deref())?)?;
+    let found =
+        search_documents(&workspace, Some(&mut mind), &query, args.limit, Duration::MAX, &cancel).await?;
     if cancel.is_cancelled() {
         out.note("Stopped. The next search goes on from here.");
         return Ok(Exit::STOPPED);

@@ -62,21 +62,25 @@ pub fn read_value(name: &str) -> std::io::Result<String> {
 }
 
 pub fn secret(runtime: &Runtime, command: Command, out: Printer) -> Outcome {
-    let Runtime { secrets, home, policy, .. } = runtime;
+    let Runtime { secrets, home, .. } = runtime;
+    let policy = runtime.policy();
     let users = |name: &str| {
         let rules = policy
             .policy
             .plugins
             .iter()
             .flat_map(|(plugin, own)| own.extras.secrets.iter().map(move |rule| (plugin, rule)));
-        let posters =
-            policy.policy.plugins.iter().filter(|(_, own)| own.extras.webhooks.iter().any(|it| it == name));
+        let named = policy.policy.plugins.iter().flat_map(|(plugin, own)| {
+            let items =
+                own.extras.items().into_iter().filter(|(key, item)| key.names_secrets && item == name);
+            items.map(move |(key, _)| format!("{plugin}, as a {}", key.label))
+        });
         let accounts = runtime.mail_accounts().unwrap_or_default().into_iter();
         let accounts = accounts.filter(|account| account.secret.as_deref() == Some(name));
         rules
             .filter(|(_, rule)| rule.name == name)
             .map(|(plugin, rule)| format!("{plugin} at {}", rule.host))
-            .chain(posters.map(|(plugin, _)| format!("{plugin}, as a webhook")))
+            .chain(named)
             .chain(accounts.map(|account| format!("the mail account {}", account.name)))
             .collect::<Vec<_>>()
     };
@@ -108,7 +112,7 @@ pub fn secret(runtime: &Runtime, command: Command, out: Printer) -> Outcome {
         }
         Command::List => {
             let mut listed = Vec::new();
-            for (name, source) in &secrets.sources {
+            for (name, source) in secrets.sources().iter() {
                 let (kind, from) = match source {
                     SecretSource::Value(_) => ("file", "kept in Belay's home".into()),
                     SecretSource::Env(variable) => ("env", format!("from ${variable}")),

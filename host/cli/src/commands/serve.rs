@@ -1,6 +1,6 @@
 //! `belay serve`: runs the jobs, and serves the page.
 
-use belay_runtime::{Failure, FailureKind, Options, Runtime, random_token};
+use belay_runtime::{Belay, Failure, FailureKind, Options, random_token};
 use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -29,14 +29,14 @@ fn print(link: &str, out: Printer) {
 }
 
 pub async fn serve(
-    runtime: &Runtime,
+    belay: &Belay,
     args: Args,
     (options, profile): (Options, Option<String>),
     out: Printer,
 ) -> Outcome {
     if args.link {
         let none = || Failure::new(FailureKind::Nothing, "no page is being served").hint("run: belay serve");
-        print(&runtime.home.page_link().ok_or_else(none)?, out);
+        print(&belay.home().page_link().ok_or_else(none)?, out);
         return Ok(Exit::DONE);
     }
     let (options, stop) = (args.work.options(options), Interrupt::watch().next());
@@ -51,16 +51,16 @@ pub async fn serve(
     let listener = tokio::net::TcpListener::bind(("127.0.0.1", args.port)).await.map_err(taken)?;
     let (port, token) = (listener.local_addr().map_err(taken)?.port(), random_token());
     let link = format!("http://127.0.0.1:{port}/?token={token}");
-    let _served = runtime.home.serve_page(port, &link)?;
+    let _served = belay.home().serve_page(port, &link)?;
 
     // What runs and jobs say is a log, and goes to stderr.
     let log = Printer { json: true, events: false, ..out };
-    let (page, mut idle) = Page::new(runtime, (options, profile), stop.clone(), log);
+    let (page, mut idle) = Page::new(belay.clone(), (options, profile), stop.clone(), log);
     let server = axum::serve(listener, page.router(Guard::new(&token, port)));
     tokio::spawn(server.with_graceful_shutdown(stop.clone().cancelled_owned()).into_future());
     log.note("Running the jobs, and serving this page. Whoever has its link can act as you. Ctrl-C stops.");
     print(&link, out);
-    jobs::keep_time(runtime, &stop, log).await?;
+    jobs::keep_time(belay, &stop, log).await?;
     // Runs end at the next step. A client that never finishes its request must not keep Belay here.
     let _ = tokio::time::timeout(std::time::Duration::from_secs(5), idle.recv()).await;
     Ok(Exit::DONE)

@@ -1,6 +1,6 @@
 //! `belay skills`: the saved tasks that a run with these folders would have.
 
-use belay_runtime::{Nobody, Options, Runtime, Session};
+use belay_runtime::{Nobody, Options, Runtime, Skills, Workspace};
 use serde_json::{Value, json};
 
 use super::Outcome;
@@ -15,22 +15,25 @@ pub struct Args {
 }
 
 pub fn skills(runtime: &Runtime, args: Args, out: Printer) -> Outcome {
-    let mut session =
-        Session::new(runtime, &Nobody, Options { folders: args.folders.0, ..Options::default() })?;
-    session.offer()?;
-    session.offer_skills().iter().for_each(|problem| out.warning(problem));
-    for skill in &session.skills {
+    let mut workspace =
+        Workspace::new(runtime, &Nobody, Options { folders: args.folders.0, ..Options::default() })?;
+    workspace.offer()?;
+    let mut skills = Skills::default();
+    for problem in skills.find(&workspace) {
+        out.warning(&problem);
+    }
+    for skill in &skills.all {
         out.line(&format!("{}  {}", paint(BOLD, &inline(&skill.name)), inline(&skill.description)));
     }
-    if session.skills.is_empty() {
+    if skills.all.is_empty() {
         let folder = show::path(&runtime.home.path().join("skills/NAME/SKILL.md"));
         out.line(&format!(
             "No skills yet. Save one as {folder}, or under .agents/skills in a granted folder."
         ));
     }
     out.value(
-        &session
-            .skills
+        &skills
+            .all
             .iter()
             .map(|skill| json!({"name": skill.name, "description": skill.description}))
             .collect::<Value>(),

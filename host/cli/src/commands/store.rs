@@ -23,7 +23,7 @@ fn age(text: &str) -> Result<Duration, &'static str> {
 }
 
 pub fn gc(runtime: &Runtime, args: GcArgs, out: Printer) -> Outcome {
-    let (collected, limit) = (runtime.journal.gc(args.older_than)?, runtime.policy.policy.store.max_size);
+    let (collected, limit) = (runtime.journal.gc(args.older_than)?, runtime.policy().policy.store.max_size);
     let (freed, expired) = (size(collected.freed), count(collected.expired as usize, "change"));
     out.line(&format!(
         "Freed {freed}; {expired} expired. The store holds {} of {}.",

@@ -82,7 +82,7 @@ pub fn tool_json(plugin: &Plugin, tool: &Tool) -> Value {
 }
 
 async fn outside_tools(runtime: &Runtime, name: &str, out: Printer) -> Outcome {
-    let (server, mut listed) = (runtime.connect(name).await?, Vec::new());
+    let (server, mut listed) = (belay_runtime::Outside::connect(runtime, name).await?, Vec::new());
     for (tool, spec) in server.tools() {
         out.line(&format!(
             "{}\n    {}",

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use belay_journal::{Change, ChangeKind, Id, OnConflict, Selection};
-use belay_runtime::{Failure, FailureKind, Runtime, real_path};
+use belay_runtime::{Belay, Failure, FailureKind, Undone, real_path};
 use serde_json::json;
 
 use super::Outcome;
@@ -63,10 +63,10 @@ impl Conflicts {
         }
     }
 
-    fn explain(&self, error: belay_journal::Error) -> Failure {
-        match (Failure::from(error), self.choice()) {
+    fn explain(&self, failure: Failure) -> Failure {
+        match (failure, self.choice()) {
             (failure, _) if failure.kind != FailureKind::Conflict => failure,
-            (failure, OnConflict::Stop) if failure.message.contains("/.git/") => failure.hint("git has moved on since, so take that part back with git itself (`git reflog`); --only undoes single files, and --force could lose newer refs"),
+            (failure, OnConflict::Stop) if failure.conflicts.iter().any(|it| belay_journal::is_in_git(&it.path)) => failure.hint("git has moved on since, so take that part back with git itself (`git reflog`); --only undoes single files, and --force could lose newer refs"),
             (failure, OnConflict::Stop) => failure.hint("--skip-conflicts does the rest; --force saves the later work in the journal, then replaces it"),
             (failure, OnConflict::Skip) => failure.hint("nothing else is left of it; --force saves the later work, then replaces it, and an ID from `belay log` takes another change"),
             (failure, OnConflict::Force) => failure.hint("a moved file that is gone since cannot be moved back; put it there again, use --skip-conflicts for the rest, or name an older change from `belay log`"),
@@ -78,42 +78,24 @@ pub fn real_paths(typed: &[PathBuf]) -> Result<Vec<PathBuf>, Failure> {
     typed.iter().map(|path| real_path(path)).collect()
 }
 
-/// What an undo has not taken back.
-pub fn lasting(runtime: &Runtime, undone: &belay_journal::Outcome) -> Result<Vec<String>, Failure> {
-    let mut sends = std::collections::BTreeMap::new();
-    for target in &undone.change.targets {
-        let with_it = runtime.journal.sends_with(&runtime.journal.change(*target)?)?;
-        sends.extend(with_it.into_iter().filter_map(|change| Some((change.id, change.send?.what))));
-    }
-    let words = |what: &String| match what.strip_prefix(belay_runtime::RUN) {
-        Some(line) => format!("whatever `{line}` did in ignored folders or over the network is not undone"),
-        None => format!("{what} was sent, and cannot be undone"),
-    };
-    let targets = &undone.change.targets;
-    let redos = runtime.journal.forced_redos(targets.iter().copied())?.into_iter().map(|redo| redo.id);
-    let held = redos.filter(|id| !targets.contains(id)).map(|id| {
-        format!("any later work that redo {id} replaced is still in the journal; `belay undo {id} --force --only PATH` brings a file back")
-    });
-    Ok(sends.values().map(words).chain(held).collect())
-}
-
-pub fn undo(runtime: &Runtime, args: Args, out: Printer) -> Outcome {
+pub fn undo(belay: &Belay, args: Args, out: Printer) -> Outcome {
     let selection = Selection { only: real_paths(&args.only)?, on_conflict: args.conflicts.choice() };
-    let outcome = runtime.journal.undo(args.id, &selection).map_err(|error| args.conflicts.explain(error))?;
+    let Undone { outcome, lasting } =
+        belay.undo(args.id, &selection).map_err(|error| args.conflicts.explain(error))?;
     report("Undid", &outcome, out);
-    runtime.outdate_builds(&outcome)?;
-    lasting(runtime, &outcome)?.iter().for_each(|warning| out.warning(warning));
+
+    for warning in &lasting {
+        out.warning(warning);
+    }
     args.conflicts.tell_the_way_back(&outcome.change, out);
     Ok(Exit::DONE)
 }
 
-pub fn redo(runtime: &Runtime, args: RedoArgs, out: Printer) -> Outcome {
-    let outcome = runtime
-        .journal
-        .redo(args.id, args.conflicts.choice())
-        .map_err(|error| args.conflicts.explain(error))?;
+pub fn redo(belay: &Belay, args: RedoArgs, out: Printer) -> Outcome {
+    let outcome =
+        belay.redo(args.id, args.conflicts.choice()).map_err(|error| args.conflicts.explain(error))?;
     report("Reversed undo", &outcome, out);
-    runtime.outdate_builds(&outcome)?;
+
     args.conflicts.tell_the_way_back(&outcome.change, out);
     Ok(Exit::DONE)
 }

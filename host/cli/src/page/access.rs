@@ -4,7 +4,7 @@ use axum::Json;
 use axum::extract::State;
 use belay_policy::{Extras, Mode};
 use belay_runtime::schedule::{JobState, Schedules};
-use belay_runtime::{Nobody, Options, Session};
+use belay_runtime::{Nobody, Workspace};
 use serde_json::{Map, Value, json};
 
 use super::{Answer, Shared};
@@ -33,10 +33,10 @@ fn row<'a>(
 
 pub async fn table(State(page): Shared) -> Answer {
     page.work(async |runtime, page| {
-        let session = Session::new(runtime, &Nobody, Options { bundled_only: true, ..page.options.clone() })?;
+        let workspace = Workspace::new(runtime, &Nobody, page.options.clone())?;
         let (mut plugins, mut jobs, mut problems) = (Vec::new(), Vec::new(), Vec::new());
         for plugin in runtime.plugins() {
-            match plugin.and_then(|plugin| Ok((session.grant(&plugin)?, plugin))) {
+            match plugin.and_then(|plugin| Ok((workspace.grant(&plugin)?, plugin))) {
                 Ok((grant, plugin)) => {
                     let folders = grant.mounts().iter().map(|mount| (&*mount.real, mount.mode));
                     plugins.push(row(&plugin.name, &plugin.source(), folders, &grant.extras));
@@ -48,13 +48,13 @@ pub async fn table(State(page): Shared) -> Answer {
             let mut all = saved.job.options();
             for (_, held) in saved.job.held.grants() {
                 all.folders.extend(held.folders);
-                all.extras.extend(held.extras);
+                all.extras.extend(&held.extras);
             }
             let folders = all.folders.iter().map(|folder| (&*folder.path, folder.mode));
             jobs.push(row(&format!("job {}", saved.id), &saved.job.task.title(), folders, &all.extras));
         }
         let denials: Vec<_> = runtime.denials()?.into_iter().take(DENIALS).collect();
-        let policy = runtime.policy.path.to_string_lossy();
+        let policy = runtime.policy().path.display().to_string();
         Ok(Json(json!({"plugins": plugins, "jobs": jobs, "denials": denials, "problems": problems, "policy": policy})))
     })
     .await

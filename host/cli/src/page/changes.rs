@@ -5,13 +5,13 @@ use std::path::PathBuf;
 
 use axum::Json;
 use axum::extract::{Path, Query, State};
-use belay_journal::{Change, ChangeKind, Id, Journal, Kind, OnConflict, Selection, Status, Summary};
-use belay_runtime::{Failure, Nobody, Options, Runtime};
+use belay_journal::{Change, Id, Journal, Kind, OnConflict, Selection, Status, Summary};
+use belay_runtime::{Approved, Failure, Nobody, Options, Undone, pending_send};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Answer, Page, Shared, unknown_verb};
-use crate::commands::undo;
+
 use crate::show;
 
 #[derive(Deserialize)]
@@ -91,7 +91,7 @@ pub async fn show(State(page): Shared, Path(id): Path<u64>) -> Answer {
         }
         json["words"] = change.summary.to_string().into();
         if change.status == Status::Pending {
-            json["request"] = json!(change.send.as_ref().map(|_| runtime.request(id)).transpose()?);
+            json["request"] = json!(change.send.as_ref().map(|_| pending_send(runtime, id)).transpose()?);
             json["broken_links"] =
                 diff.links_that_break().iter().map(|link| link.to_string_lossy()).collect();
         }
@@ -132,20 +132,14 @@ fn paths(journal: &Journal, id: Id, files: Option<BTreeSet<usize>>) -> Answer<Ve
     }
 }
 
-async fn approve(runtime: &Runtime, page: &Page, id: Id, only: Vec<PathBuf>) -> Answer<Value> {
-    let pending = runtime.journal.pending(Some(id))?;
-    if let Some(request) = pending.iter().find(|change| change.kind == ChangeKind::Request) {
-        return Ok(json!(
-            runtime.approve_request(request.id, &Nobody, Options::default(), &page.stop).await?
-        ));
+async fn approve(page: &Page, id: Id, only: Vec<PathBuf>) -> Answer<Value> {
+    match page.belay.approve(Some(id), only, Options::default(), &Nobody, &page.stop).await? {
+        Approved::Call(receipt) => Ok(json!(receipt)),
+        Approved::Change { outcome, mail, .. } => {
+            crate::commands::mail::report(&mail, page.log);
+            Ok(json!({"status": "ok", "change": brief(&outcome.change)}))
+        }
     }
-    for change in &pending {
-        runtime.check_not_denied(&runtime.journal.diff(change.id)?)?;
-    }
-    let change = runtime.journal.approve(Some(id), only)?.change;
-    // The mail of a call waits for that call's change.
-    crate::commands::mail::flush(runtime, page.log).await?;
-    Ok(json!({"status": "ok", "change": brief(&change)}))
 }
 
 pub async fn act(
@@ -161,9 +155,9 @@ pub async fn act(
     };
     page.work(async move |runtime, page| {
         let journal = &runtime.journal;
-        let outcome = match (verb.as_str(), paths(journal, id, choice.files)?) {
-            ("approve", only) => return approve(runtime, page, id, only).await.map(Json),
-            ("undo", only) => journal.undo(Some(id), &Selection { only, on_conflict })?,
+        let Undone { outcome, lasting } = match (verb.as_str(), paths(journal, id, choice.files)?) {
+            ("approve", only) => return approve(page, id, only).await.map(Json),
+            ("undo", only) => page.belay.undo(Some(id), &Selection { only, on_conflict })?,
             ("reject" | "redo", only) if !only.is_empty() => {
                 return Err(Failure::usage(
                     format!("`{verb}` takes all that is left of a change"),
@@ -172,17 +166,19 @@ pub async fn act(
                 .into());
             }
             ("reject", _) => {
-                return Ok(Json(json!({"status": "ok", "change": brief(&journal.reject(Some(id))?)})));
+                return Ok(Json(
+                    json!({"status": "ok", "change": brief(&page.belay.reject(Some(id))?.rejection)}),
+                ));
             }
-            ("redo", _) => journal.redo(Some(id), on_conflict)?,
+            ("redo", _) => Undone { outcome: page.belay.redo(Some(id), on_conflict)?, lasting: Vec::new() },
             _ => return Err(unknown_verb(&verb)),
         };
-        runtime.outdate_builds(&outcome)?;
+
         let skipped =
             outcome.skipped.iter().map(|it| format!("{} was skipped: it {}", it.path.display(), it.reason));
         let kept =
             outcome.kept.iter().map(|folder| format!("{} was kept, since it is not empty", folder.display()));
-        let lasting = if verb == "undo" { undo::lasting(runtime, &outcome)? } else { Vec::new() };
+
         let warnings: Vec<_> = skipped.chain(kept).chain(lasting).collect();
         Ok(Json(json!({"status": "ok", "change": brief(&outcome.change), "warnings": warnings})))
     })

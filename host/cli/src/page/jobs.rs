@@ -99,8 +99,8 @@ pub async fn act(
         Ok(schedules.set_state(id, state, now).map(|_| None)?)
     });
     if let Some(due) = started.await? {
-        page.spawn(async |_, page| {
-            let ran = crate::jobs::run(&page.home, &page.machine, due, page.stop.clone(), page.log).await;
+        page.spawn(async |page| {
+            let ran = crate::jobs::run(&page.belay, due, page.stop.clone(), page.log).await;
             ran.map_or_else(|failure| page.log.failure(&failure), drop);
         });
     }

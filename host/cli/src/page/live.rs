@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use belay_agent::{Person, Step};
 use belay_policy::NetRule;
-use belay_runtime::{Answer, Approval, Failure, Receipt, SendPreview, User};
+use belay_runtime::{Answer, Approval, Failure, Front, Notice, Receipt, SendPreview, User};
 use belay_sandbox::Progress;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -14,7 +14,6 @@ use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
 use super::{Page, locked};
-use crate::runner::Front;
 
 /// After this the run goes on as if nobody were there, and so ends as pending.
 const PATIENCE: Duration = Duration::from_secs(600);
@@ -113,6 +112,10 @@ impl<'a> Watcher<'a> {
 }
 
 impl Front for Watcher<'_> {
+    fn notice(&self, notice: Notice) {
+        self.page.log.notice(notice);
+    }
+
     fn begin_run(&self, run: u64) {
         let mut all = locked(&self.page.live);
 
@@ -128,7 +131,7 @@ impl User for Watcher<'_> {
     }
 
     fn approve_send(&self, send: &SendPreview, _: bool) -> Option<Answer> {
-        let always = if send.is_program() {
+        let always = if send.kind == belay_journal::SendKind::Program {
             "Always this command, in this run"
         } else {
             "Always to the same place, in this run"
@@ -166,8 +169,8 @@ impl User for Watcher<'_> {
     /// The model is not told how to lift a denial, so the transcript lacks that.
     fn called(&self, receipt: &Receipt) {
         let hint =
-            receipt.error.as_ref().and_then(|failure| Some((&failure.message, failure.suggestion.as_ref()?)));
-        if let Some((message, hint)) = hint.filter(|(_, hint)| hint.contains("belay ")) {
+            receipt.error.as_ref().and_then(|failure| Some((&failure.message, failure.remedy.as_ref()?)));
+        if let Some((message, hint)) = hint.filter(|(_, hint)| hint.is_for_user()) {
             self.note(&format!("{message}; {hint}"));
         }
     }

@@ -37,7 +37,7 @@ impl Wording {
 
 pub async fn list(State(page): Shared, Query(search): Query<Search>) -> Answer {
     page.work(async move |runtime, _| {
-        let (store, scope) = (runtime.mind(None)?.store, Scope::default());
+        let (store, scope) = (belay_runtime::Mind::open(runtime, None)?.store, Scope::default());
         let mut found = match search.q.trim() {
             "" => {
                 let mut all: Vec<_> =
@@ -56,8 +56,11 @@ pub async fn list(State(page): Shared, Query(search): Query<Search>) -> Answer {
 
 pub async fn add(State(page): Shared, Json(wording): Json<Wording>) -> Answer {
     page.work(async move |runtime, _| {
-        let stated = runtime.admit(wording.mark(memory::stated(wording.text.clone().unwrap_or_default())))?;
-        let added = runtime.mind(None)?.store.add(stated)?;
+        let stated = belay_runtime::admit(
+            runtime,
+            wording.mark(memory::stated(wording.text.clone().unwrap_or_default())),
+        )?;
+        let added = belay_runtime::Mind::open(runtime, None)?.store.add(stated)?;
         Ok(Json(json!({"status": "ok", "memory": added.memory, "news": belay_runtime::announcement(&added)})))
     })
     .await
@@ -65,12 +68,12 @@ pub async fn add(State(page): Shared, Json(wording): Json<Wording>) -> Answer {
 
 pub async fn edit(State(page): Shared, Path(id): Path<u64>, Json(wording): Json<Wording>) -> Answer {
     page.work(async move |runtime, _| {
-        let store = runtime.mind(None)?.store;
+        let store = belay_runtime::Mind::open(runtime, None)?.store;
         let mut changed = wording.mark(memory::find(&store, id)?);
         if let Some(text) = wording.text.filter(|text| *text != changed.text) {
             changed = memory::reworded(changed, text);
         }
-        let edited = runtime.edit_memory(&store, runtime.admit(changed)?)?;
+        let edited = belay_runtime::edit_memory(runtime, &store, belay_runtime::admit(runtime, changed)?)?;
         Ok(Json(json!({"status": "ok", "memory": edited.memory})))
     })
     .await
@@ -78,8 +81,8 @@ pub async fn edit(State(page): Shared, Path(id): Path<u64>, Json(wording): Json<
 
 pub async fn forget(State(page): Shared, Path(id): Path<u64>) -> Answer {
     page.work(async move |runtime, _| {
-        let store = runtime.mind(None)?.store;
-        let gone = runtime.forget_memories(&store, vec![memory::find(&store, id)?])?;
+        let store = belay_runtime::Mind::open(runtime, None)?.store;
+        let gone = belay_runtime::forget_memories(runtime, &store, vec![memory::find(&store, id)?])?;
         let ids: Vec<_> = gone.iter().map(|memory| memory.id).collect();
         Ok(Json(json!({"status": "ok", "forgot": ids, "note": belay_runtime::NOT_FORGOTTEN})))
     })

@@ -10,7 +10,7 @@ mod memories;
 mod runs;
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+
 use std::sync::{Arc, Mutex};
 
 use axum::extract::{Path, State};
@@ -19,7 +19,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use belay_runtime::schedule::{JobState, Schedules};
-use belay_runtime::{Failure, FailureKind, Home, Machine, Options, PolicyFile, Runtime, locked};
+use belay_runtime::{Belay, Failure, FailureKind, Options, Runtime, locked};
 pub use guard::Guard;
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
@@ -50,9 +50,7 @@ const FILES: [(&str, &str); 15] = files![
 ];
 
 pub struct Page {
-    home: Home,
-    policy: PathBuf,
-    machine: Arc<Machine>,
+    belay: Belay,
     /// What `belay serve` was given, for the runs that are started here.
     options: Options,
     profile: Option<String>,
@@ -67,12 +65,12 @@ pub struct Page {
 type Shared = State<Arc<Page>>;
 type Answer<T = Json<Value>> = Result<T, Refused>;
 
-/// A failure, with the paths that are in the way if that is what it is.
-struct Refused(Box<Failure>, Vec<Value>);
+/// A failure as a response.
+struct Refused(Box<Failure>);
 
 impl From<Failure> for Refused {
     fn from(failure: Failure) -> Self {
-        Self(failure.into(), Vec::new())
+        Self(failure.into())
     }
 }
 
@@ -84,12 +82,7 @@ impl From<belay_agent::DatabaseError> for Refused {
 
 impl From<belay_journal::Error> for Refused {
     fn from(error: belay_journal::Error) -> Self {
-        let conflicts = if let belay_journal::Error::Conflict(all) = &error { &all[..] } else { &[] };
-        let listed = conflicts
-            .iter()
-            .map(|it| json!({"path": it.path.to_string_lossy(), "reason": it.reason}))
-            .collect();
-        Self(Failure::from(error).into(), listed)
+        Failure::from(error).into()
     }
 }
 
@@ -101,22 +94,26 @@ impl IntoResponse for Refused {
             FailureKind::Conflict | FailureKind::Nothing => StatusCode::CONFLICT,
             _ => StatusCode::INTERNAL_SERVER_ERROR,
         };
-        (status, Json(json!({"status": "error", "error": self.0, "conflicts": self.1}))).into_response()
+        let conflicts: Vec<_> = self
+            .0
+            .conflicts
+            .iter()
+            .map(|it| json!({"path": it.path.to_string_lossy(), "reason": it.reason}))
+            .collect();
+        (status, Json(json!({"status": "error", "error": self.0, "conflicts": conflicts}))).into_response()
     }
 }
 
 impl Page {
     /// The receiver closes once the page is dropped and all that it began has ended.
     pub fn new(
-        runtime: &Runtime,
+        belay: Belay,
         (options, profile): (Options, Option<String>),
         stop: CancellationToken,
         log: Printer,
     ) -> (Self, mpsc::Receiver<()>) {
-        let (home, policy, machine) =
-            (runtime.home.clone(), runtime.policy.path.clone(), runtime.machine.clone());
         let (_busy, idle) = mpsc::channel(1);
-        (Self { home, policy, machine, options, profile, log, stop, live: Mutex::default(), _busy }, idle)
+        (Self { belay, options, profile, log, stop, live: Mutex::default(), _busy }, idle)
     }
 
     pub fn router(self, guard: Guard) -> Router {
@@ -144,12 +141,11 @@ impl Page {
             .with_state(Arc::new(self))
     }
 
-    /// Starts `work` on a thread and a runtime of its own, so that it has the policy as it is now.
-    fn spawn(self: Arc<Self>, work: impl AsyncFnOnce(Result<Runtime, Failure>, &Self) + Send + 'static) {
-        let tasks = tokio::runtime::Handle::current();
-        tokio::task::spawn_blocking(move || {
-            let policy = PolicyFile::again(&self.home, &self.policy);
-            tasks.block_on(work(Runtime::open_on(&self.machine, self.home.clone(), policy), &self));
+    /// Starts `work` on a thread of its own.
+    fn spawn(self: Arc<Self>, work: impl AsyncFnOnce(&Self) + Send + 'static) {
+        self.belay.clone().apart(async move |belay| {
+            work(&self).await;
+            crate::commands::show_notices(&belay, self.log);
         });
     }
 
@@ -158,8 +154,8 @@ impl Page {
         work: impl AsyncFnOnce(&Runtime, &Self) -> Answer<T> + Send + 'static,
     ) -> Answer<T> {
         let (reply, replied) = oneshot::channel();
-        self.spawn(async move |runtime, page| {
-            let _ = reply.send(match runtime {
+        self.spawn(async move |page| {
+            let _ = reply.send(match page.belay.runtime() {
                 Ok(runtime) => work(&runtime, page).await,
                 Err(failure) => Err(failure.into()),
             });

@@ -4,17 +4,17 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::{Path, Query, State};
-use belay_agent::{Budget, Check, Goal, RunRecord, Test};
+use belay_agent::{Budget, Check, RunRecord, Test};
 use belay_journal::Id;
 use belay_policy::Mode;
-use belay_runtime::{Failure, FailureKind, Folder, Options, Runtime};
+use belay_runtime::{Failure, FailureKind, Folder, Options, RunEnd, Runtime, Terms};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
 
 use super::live::{Reply, Watcher};
 use super::{Answer, Page, Shared, changes, crashed, locked, unknown_verb};
-use crate::runner::Runner;
+use crate::report::Report;
 use crate::show;
 
 const LISTED: u32 = 50;
@@ -116,13 +116,13 @@ pub async fn show(State(page): Shared, Path(id): Path<String>, Query(since): Que
 /// Answers as soon as the run has begun, or has failed to.
 async fn begin(
     page: Arc<Page>,
-    work: impl AsyncFnOnce(&Runtime, &Page, &Watcher) -> Result<(), Failure> + Send + 'static,
+    work: impl AsyncFnOnce(&Page, &Watcher) -> Result<RunEnd, Failure> + Send + 'static,
 ) -> Answer {
     let (began, number) = oneshot::channel();
-    page.spawn(async move |runtime, page| {
+    page.spawn(async move |page| {
         let watcher = Watcher::new(page, began);
-        let result = async { work(&runtime?, page, &watcher).await }.await;
-        watcher.end(result);
+        let ended = work(page, &watcher).await;
+        watcher.end(ended.and_then(|end| Report::of(&*page.belay.lease()?, &end, page.log).map(drop)));
     });
     Ok(Json(json!({"status": "ok", "run": format!("r{}", number.await.map_err(|_| crashed())??)})))
 }
@@ -143,7 +143,7 @@ pub async fn start(State(page): Shared, Json(wish): Json<Wish>) -> Answer {
         )
         .into());
     }
-    begin(page, async move |runtime, page, watcher| {
+    begin(page, async move |page, watcher| {
         let typed = [(wish.write, Mode::Write), (wish.read, Mode::Read)];
         let typed = typed
             .iter()
@@ -151,16 +151,13 @@ pub async fn start(State(page): Shared, Json(wish): Json<Wish>) -> Answer {
         let folders = typed.chain(page.options.folders.clone()).collect();
         let options =
             Options { folders, dry_run: wish.dry_run || page.options.dry_run, ..page.options.clone() };
-        let session = Runner::session(runtime, watcher, options, page.log).await?;
-        let mut runner =
-            Runner::new(runtime, session, runtime.model(page.profile.as_deref()).await?, watcher, page.log)?;
-        runner.profile.clone_from(&page.profile);
-        runner.budget.steps = wish.max_steps.map_or(runner.budget.steps, Into::into);
-        runner.budget.dollars = wish.max_cost;
-        let checks =
-            checks.iter().map(|check| runner.session.adopt_check(check)).collect::<Result<_, _>>()?;
-        let goal = Goal { text: wish.goal, checks, needs_plan: wish.plan, ..Goal::default() };
-        runner.work(goal, watcher.live.cancel.clone()).await.map(drop)
+        let usual = Budget::default();
+        let budget =
+            Budget { steps: wish.max_steps.map_or(usual.steps, Into::into), dollars: wish.max_cost, ..usual };
+        let terms = Terms { options, profile: page.profile.clone(), budget };
+        let wish =
+            belay_runtime::Wish { text: wish.goal, checks, needs_plan: wish.plan, ..Default::default() };
+        page.belay.run(terms, &wish, watcher, watcher.live.cancel.clone()).await
     })
     .await
 }
@@ -176,19 +173,24 @@ pub async fn act(
         |why: &str| Err(Failure::new(FailureKind::Conflict, why).hint("look at the run again").into());
     match (verb.as_str(), live) {
         ("resume", _) => {
-            return begin(page, async move |runtime, page, watcher| {
-                let record = runtime.run_record(run)?;
+            return begin(page, async move |page, watcher| {
                 let words = Some(reply.text).filter(|words| !words.trim().is_empty());
                 if words.is_none()
-                    && runtime.transcript()?.state(run)?.ending.is_some_and(|ending| ending.is_finished())
+                    && page
+                        .belay
+                        .lease()?
+                        .transcript()?
+                        .state(run)?
+                        .ending
+                        .is_some_and(|ending| ending.is_finished())
                 {
                     return Err(Failure::new(FailureKind::Nothing, "that run has finished")
                         .hint("say what else to do"));
                 }
                 let same = |budget: Budget| budget;
-                let (mut runner, claim) =
-                    Runner::reopen(runtime, &record, Default::default(), same, watcher, page.log).await?;
-                runner.resume(run, claim, words, watcher.live.cancel.clone()).await.map(drop)
+                page.belay
+                    .resume(run, words, Terms::default(), same, watcher, watcher.live.cancel.clone())
+                    .await
             })
             .await;
         }

@@ -1,17 +1,18 @@
 //! Asks the person through their client. What needs a yes is already saved as pending, so if the
 //! client cannot ask, or goes away, it waits for `belay approve`.
 
-use belay_journal::{ChangeKind, Id};
-use belay_runtime::{Failure, FailureKind, Nobody, Session, random_token};
+use belay_journal::Id;
+use belay_runtime::{Approved, Failure, FailureKind, Nobody, locked, random_token};
 use rmcp::ErrorData;
 use rmcp::model::{CallToolResponse, InputRequiredResult, InputResponses, ProtocolVersion};
 use rmcp::service::{RequestContext, RoleServer};
 use serde_json::{Value, json};
 
-use super::Server;
 use super::results::{Called, typed};
+use super::{Server, Shared};
 
 const QUESTION: &str = "approval";
+const FIELD: &str = "approve";
 /// A client may never come back for its questions.
 const MOST_ASKED: usize = 256;
 
@@ -27,14 +28,16 @@ impl Server {
             .and_then(|can| can.elicitation)
             .is_some_and(|can| can.form.is_some() || can.url.is_none());
         while let Some((_, question)) = called.pending.as_ref().filter(|_| forms && !self.0.options.dry_run) {
-            let form = json!({"mode": "form", "message": question, "requestedSchema": {"type": "object", "properties": {}}});
+            // Some clients accept a form with no fields without showing it to anyone. A default would be filled in for them.
+            let schema = json!({"type": "object", "properties": {FIELD: {"type": "boolean", "title": "Approve"}}, "required": [FIELD]});
+            let form = json!({"mode": "form", "message": question, "requestedSchema": schema});
             // From this revision on a server makes no requests: the client calls again, with the answer.
             if context.protocol_version().is_some_and(|version| version >= ProtocolVersion::V_2026_07_28) {
                 let (token, requests) = (
                     random_token(),
                     typed(json!({QUESTION: {"method": "elicitation/create", "params": form}}))?,
                 );
-                let asked = &mut self.memory().asked;
+                let asked = &mut locked(&self.0.asked);
                 if asked.len() >= MOST_ASKED {
                     asked.clear();
                 }
@@ -59,7 +62,7 @@ impl Server {
                 None,
             )
         };
-        let called = self.memory().asked.remove(token).ok_or_else(unknown)?;
+        let called = locked(&self.0.asked).remove(token).ok_or_else(unknown)?;
         Ok(self
             .decide(
                 called,
@@ -75,35 +78,38 @@ impl Server {
         answer: &Value,
         context: &RequestContext<RoleServer>,
     ) -> Called {
-        let (Some((id, _)), Some(action @ ("accept" | "decline"))) =
-            (called.pending.take(), answer["action"].as_str())
-        else {
-            return called;
+        let Some((id, _)) = called.pending.take() else { return called };
+        let is_yes = match (answer["action"].as_str(), answer["content"][FIELD].as_bool()) {
+            (Some("accept"), Some(is_yes)) => is_yes,
+            (Some("decline"), _) => false,
+            _ => return called,
         };
-        let (is_yes, cancel, server) = (action == "accept", context.ct.clone(), self.clone());
-        let decided = self.work(async move |runtime, options| {
-            let (journal, entry) = (&runtime.journal, Some(Id::Change(id)));
+        let cancel = context.ct.clone();
+        let decided = self.work(async move |Shared { belay, client, options, .. }| {
+            let id = Some(Id::Change(id));
             if !is_yes {
-                journal.reject(entry)?;
+                belay.reject(id)?;
                 return Err(Failure::new(
                     FailureKind::Declined,
                     "the user declined this, so it was not done",
                 ));
-            } else if journal.change(id)?.kind == ChangeKind::Request {
-                let receipt = runtime.approve_request(id, &Nobody, options.clone(), &cancel).await?;
-                return Ok(server.note(runtime, &Session::new(runtime, &Nobody, options)?, &receipt));
             }
-            runtime.check_not_denied(&journal.diff(id)?)?;
-            let change = journal.approve(entry, Vec::new())?.change;
-            (called.receipt["status"], called.receipt["change"]["id"]) = (json!("ok"), json!(change.id));
-            Ok(Called {
-                text: format!(
-                    "{}\nChanged: {}",
-                    belay_agent::render(&called.receipt["data"]).trim_end(),
-                    change.summary
-                ),
-                ..called
-            })
+            let (outcome, mail) =
+                match belay.approve(id, Vec::new(), options.clone(), &Nobody, &cancel).await? {
+                    Approved::Call(receipt) => return Called::of(belay, client.approved(*receipt)?),
+                    Approved::Change { outcome, mail, .. } => (outcome, mail),
+                };
+            let data = belay_agent::render(&called.receipt["data"]);
+            called.text = format!("{}\nChanged: {}", data.trim_end(), outcome.change.summary);
+            called.receipt["status"] = json!("ok");
+            called.receipt["change"]["id"] = json!(outcome.change.id);
+            for send in called.receipt.get_mut("sends").and_then(Value::as_array_mut).into_iter().flatten() {
+                if let Some(entry) = mail.iter().find(|entry| send["id"] == entry.id) {
+                    send["outcome"] = json!(entry.state.outcome().to_string());
+                    called.text += &format!("\nSend: {} ({})", entry.what, entry.state.outcome());
+                }
+            }
+            Ok(called)
         });
         decided.await.unwrap_or_else(Called::from)
     }

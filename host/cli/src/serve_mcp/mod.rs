@@ -5,13 +5,10 @@ mod own_tools;
 mod results;
 mod transport;
 
-use std::collections::{BTreeSet, HashMap};
-use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
 
-use belay_runtime::{
-    Failure, FailureKind, Home, Machine, Nobody, Options, PolicyFile, Receipt, Runtime, Session,
-};
+use belay_runtime::{Belay, Client, Failure, FailureKind, Options};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult, PaginatedRequestParams,
     ServerCapabilities, ServerConfig,
@@ -28,84 +25,54 @@ use crate::show::Printer;
 
 /// More calls than this wait their turn, since each may take its whole limit of memory.
 const AT_ONCE: usize = 32;
-/// How many runtimes are kept open between requests.
-const KEPT: usize = 4;
-const RETRIES: usize = 3;
 
 #[derive(Clone)]
 pub struct Server(Arc<Shared>);
 
 struct Shared {
-    home: Home,
-    policy: PathBuf,
-    machine: Arc<Machine>,
+    belay: Belay,
+    client: Client,
     options: Options,
     instructions: String,
     out: Printer,
     turns: Semaphore,
-    memory: Mutex<Memory>,
-}
-
-#[derive(Default)]
-struct Memory {
-    /// The entries that calls through this server made, which are all that its client can see or undo.
-    own: BTreeSet<u64>,
     /// Calls that the client is asking its user about, by the token that it was given.
-    asked: HashMap<String, Called>,
-    unanswered: belay_runtime::net::Unanswered,
-    idle: Vec<Runtime>,
+    asked: Mutex<HashMap<String, Called>>,
 }
 
 impl Server {
-    pub fn new(runtime: &Runtime, options: Options, out: Printer) -> Result<Self, Failure> {
-        let mut session = Session::new(runtime, &Nobody, options.clone())?;
-        session.offer()?.iter().for_each(|problem| out.warning(&problem.message));
+    pub fn new(belay: &Belay, options: Options, out: Printer) -> Result<Self, Failure> {
+        let client = Client::new(belay.clone(), options.clone());
+        let runtime = belay.lease()?;
+        let mut workspace = client.workspace(&runtime)?;
+        for problem in workspace.offer()? {
+            out.warning(&problem.message);
+        }
         let instructions = format!(
             "These tools run in Belay's sandbox, and their changes to files can be undone. {}",
-            session.whereabouts()
+            workspace.whereabouts()
         );
-        runtime.machine.sandbox.expect_many_calls();
-        let first = Runtime::open_on(&runtime.machine, runtime.home.clone(), Ok(runtime.policy.clone()))?;
-        let (home, policy, machine) =
-            (runtime.home.clone(), runtime.policy.path.clone(), runtime.machine.clone());
+        let turns = Semaphore::new(AT_ONCE);
         Ok(Self(Arc::new(Shared {
-            home,
-            policy,
-            machine,
+            belay: belay.clone(),
+            client,
             options,
             instructions,
             out,
-            turns: Semaphore::new(AT_ONCE),
-            memory: Mutex::new(Memory { idle: vec![first], ..Memory::default() }),
+            turns,
+            asked: Mutex::default(),
         })))
     }
 
-    fn memory(&self) -> MutexGuard<'_, Memory> {
-        belay_runtime::locked(&self.0.memory)
-    }
-
-    fn runtime(&self) -> Result<Runtime, Failure> {
-        let idle = self.memory().idle.pop();
-        if let Some(runtime) = idle.filter(Runtime::renew) {
-            return Ok(runtime);
-        }
-        Runtime::open_on(&self.0.machine, self.0.home.clone(), PolicyFile::read(self.0.policy.clone()))
-    }
-
-    /// Runs `job` on a thread of its own, with the policy and the plugins as they are now.
+    /// Runs `job` on a thread of its own.
     async fn work<T: Send + 'static>(
         &self,
-        job: impl AsyncFnOnce(&Runtime, Options) -> Result<T, Failure> + Send + 'static,
+        job: impl AsyncFnOnce(&Shared) -> Result<T, Failure> + Send + 'static,
     ) -> Result<T, Failure> {
-        let (server, tasks) = (self.clone(), tokio::runtime::Handle::current());
-        let thread = tokio::task::spawn_blocking(move || {
-            let runtime = server.runtime()?;
-            let result = tasks.block_on(job(&runtime, server.0.options.clone()));
-            crate::commands::show_notices(&runtime, server.0.out);
-            let idle = &mut server.memory().idle;
-            if idle.len() < KEPT {
-                idle.push(runtime);
-            }
+        let shared = self.0.clone();
+        let thread = self.0.belay.apart(async move |belay| {
+            let result = job(&shared).await;
+            crate::commands::show_notices(&belay, shared.out);
             result
         });
         thread.await.map_err(|error| Failure::new(FailureKind::Io, error))?
@@ -118,45 +85,21 @@ impl Server {
         arguments: Value,
         context: &RequestContext<RoleServer>,
     ) -> Option<Called> {
-        let (cancel, server) = (context.ct.clone(), self.clone());
         // The server's own tools run no guest, and must answer however many are stuck.
         if own_tools::has(&name) {
-            let called = self.work(async move |runtime, _| {
-                let own = server.memory().own.clone();
-                own_tools::call(runtime, &name, &arguments, &own)
+            let called = self.work(async move |shared| {
+                own_tools::call(&shared.belay, &name, &arguments, &shared.client.changes()?)
             });
             return Some(called.await.unwrap_or_else(Called::from));
         }
+        let cancel = context.ct.clone();
         let _turn = self.0.turns.acquire().await;
-        let called = self.work(async move |runtime, options| {
-            let Some((plugin, tool)) = runtime.tool_known_as(&name)? else { return Ok(None) };
-            let mut session = Session::new(runtime, &Nobody, options)?;
-            server.memory().unanswered.remind(&mut session);
-            let mut receipt = session.call(&plugin, &tool, &arguments, &cancel).await;
-            for _ in 0..RETRIES {
-                if has_collided(&receipt) {
-                    receipt = session.call(&plugin, &tool, &arguments, &cancel).await;
-                }
-            }
-            server.memory().unanswered.learn_from(&session);
-            Ok(Some(server.note(runtime, &session, &receipt)))
+        let called = self.work(async move |shared| {
+            let told = shared.client.call(&name, &arguments, &cancel).await?;
+            told.map(|told| Called::of(&shared.belay, told)).transpose()
         });
         called.await.unwrap_or_else(|failure| Some(failure.into()))
     }
-
-    /// Noted on the call's own thread, so that a change is the client's even if it has stopped waiting.
-    fn note(&self, runtime: &Runtime, session: &Session, receipt: &Receipt) -> Called {
-        let change = receipt.change.as_ref().and_then(|change| change.id);
-        self.memory().own.extend(receipt.sends.iter().map(|send| send.id).chain(change));
-        Called::of(runtime, session, receipt)
-    }
-}
-
-/// Calls side by side may collide, as when each makes the same folder. The loser changed nothing, so if
-/// it sent nothing either, it can be made again as if it had come second.
-fn has_collided(receipt: &Receipt) -> bool {
-    receipt.sends.is_empty()
-        && receipt.error.as_ref().is_some_and(|failure| failure.kind == FailureKind::Conflict)
 }
 
 impl ServerHandler for Server {
@@ -171,19 +114,26 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let listed = self.work(async |runtime, options| {
-            let (session, mut tools) = (Session::new(runtime, &Nobody, options)?, Vec::new());
+        let listed = self.work(async |shared| {
+            let runtime = shared.belay.runtime()?;
+            let workspace = shared.client.workspace(&runtime)?;
             let mut outputs = results::Outputs::default();
+            let mut tools = Vec::new();
             for plugin in runtime.plugins().into_iter().flatten() {
-                let powers = match session.grant(&plugin) {
-                    Ok(grant) if !session.is_of_use(&plugin, &grant) => continue,
-                    Ok(grant) => (grant.can_change(), grant.can_reach_out()),
+                let (listed, can_change, can_reach) = match workspace.grant(&plugin) {
+                    Ok(grant) => {
+                        (workspace.tools_of_use(&plugin, &grant), grant.can_change(), grant.can_reach_out())
+                    }
                     // Its call will say what is wrong with its grant.
-                    Err(_) => (true, true),
+                    Err(_) => (plugin.description.tools.iter().collect(), true, true),
                 };
-                tools.extend(
-                    plugin.description.tools.iter().map(|tool| outputs.listing(&plugin.name, tool, powers)),
-                );
+                for tool in listed {
+                    tools.push(outputs.listing(
+                        &plugin.name,
+                        tool,
+                        (can_change && !plugin.only_reads(tool), can_reach),
+                    ));
+                }
             }
             Ok(tools)
         });

@@ -1,9 +1,7 @@
 //! The two tools that are the server's own: listing the client's changes, and undoing one.
 
-use std::collections::BTreeSet;
-
 use belay_journal::{Change, ChangeKind, Id, Selection, Status};
-use belay_runtime::{Failure, FailureKind, Runtime};
+use belay_runtime::{Belay, Failure, FailureKind, Undone};
 use serde_json::{Value, json};
 
 use super::results::{Called, receipt_schema};
@@ -41,21 +39,10 @@ pub fn has(name: &str) -> bool {
     [LIST, UNDO].contains(&name)
 }
 
-/// `own` holds the entries that were made through this server.
-pub fn call(
-    runtime: &Runtime,
-    name: &str,
-    arguments: &Value,
-    own: &BTreeSet<u64>,
-) -> Result<Called, Failure> {
-    // One that was pending may have been approved since, as another entry.
-    let changes =
-        own.iter().map(|id| runtime.journal.changes(Id::Change(*id))).collect::<Result<Vec<_>, _>>()?;
-    let mut changes = changes.concat();
-    changes.sort_by_key(|change| std::cmp::Reverse(change.id));
-    changes.dedup_by_key(|change| change.id);
+/// `changes` are the entries that were made through this server.
+pub fn call(belay: &Belay, name: &str, arguments: &Value, changes: &[Change]) -> Result<Called, Failure> {
     if name == UNDO {
-        return undo(runtime, arguments, &changes);
+        return undo(belay, arguments, changes);
     }
     let listed: Value = changes.iter().map(entry).collect();
     Ok(Called::done(listed.clone(), belay_agent::render(&listed)))
@@ -63,12 +50,12 @@ pub fn call(
 
 fn entry(change: &Change) -> Value {
     let what = change.send.as_ref().map_or(change.summary.to_string(), |send| {
-        format!("{} ({}; cannot be undone)", send.what, send.outcome.as_deref().unwrap_or("outcome unknown"))
+        format!("{} ({}; cannot be undone)", send.what, send.outcome.stored().unwrap_or("outcome unknown"))
     });
     json!({"id": change.id, "tool": change.author.source, "summary": what, "status": change.status})
 }
 
-fn undo(runtime: &Runtime, arguments: &Value, changes: &[Change]) -> Result<Called, Failure> {
+fn undo(belay: &Belay, arguments: &Value, changes: &[Change]) -> Result<Called, Failure> {
     let wanted = arguments["id"].as_u64().or_else(|| arguments["id"].as_str()?.parse().ok());
     if arguments
         .as_object()
@@ -87,18 +74,20 @@ fn undo(runtime: &Runtime, arguments: &Value, changes: &[Change]) -> Result<Call
             .suggest(format!("{LIST} lists those that were"))
     };
     let id = changes.iter().find(is_it).ok_or_else(none)?.id;
-    let outcome =
-        runtime.journal.undo(Some(Id::Change(id)), &Selection::default()).map_err(
-            |error| match Failure::from(error) {
-                failure if failure.kind == FailureKind::Conflict => {
-                    failure.suggest(format!("the user can decide, with `belay undo {id}`"))
-                }
-                failure => failure,
-            },
-        )?;
+    let Undone { outcome, lasting } =
+        belay.undo(Some(Id::Change(id)), &Selection::default()).map_err(|failure| match failure {
+            failure if failure.kind == FailureKind::Conflict => {
+                failure.suggest(format!("the user can decide, with `belay undo {id}`"))
+            }
+            failure => failure,
+        })?;
     let summary = outcome.change.summary.to_string();
     Ok(Called::done(
         json!({"undone": id, "summary": summary}),
-        format!("Undid change {id}. To do so: {summary}."),
+        [format!("Undid change {id}. To do so: {summary}.")]
+            .into_iter()
+            .chain(lasting)
+            .collect::<Vec<_>>()
+            .join("\n"),
     ))
 }

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use belay_runtime::{Failure, Receipt, Runtime, Session, Status, model_name};
+use belay_journal::SendKind;
+use belay_runtime::{Belay, ChangeReceipt, Failure, Receipt, Status, Told, model_name};
 use belay_sandbox::Tool;
 use belay_sandbox::mapping::Type;
 use rmcp::ErrorData;
@@ -22,35 +23,35 @@ pub struct Called {
 }
 
 impl Called {
-    pub fn of(runtime: &Runtime, session: &Session, receipt: &Receipt) -> Self {
-        let mut text = session.tell(receipt);
+    pub fn of(belay: &Belay, Told { receipt, mut text }: Told) -> Result<Self, Failure> {
         // The person reads a client's transcript, and has no other place to find the way to allow it.
-        if let Some(hint) = receipt
-            .error
-            .as_ref()
-            .and_then(|failure| failure.suggestion.as_ref())
-            .filter(|hint| !text.contains(*hint))
-        {
-            text = format!("{text}\nfor the user: {hint}");
+        let remedy = receipt.error.as_ref().and_then(|failure| failure.remedy.as_ref());
+        if let Some(remedy) = remedy.filter(|remedy| remedy.is_for_user()) {
+            text = format!("{text}\nfor the user: {remedy}");
         }
-        let pending =
-            receipt.change.as_ref().filter(|_| receipt.status == Status::Pending).and_then(|change| {
-                let question = match &receipt.request {
-                    Some(send) if send.is_program() => format!("Run this?\n{}", show::send(send, false)),
-                    Some(send) => format!("Send this? It cannot be undone.\n{}", show::send(send, false)),
-                    None => format!(
-                        "Apply this change? It can be undone.\n{}",
-                        show::preview(&change.diff, &runtime.journal)
-                    ),
-                };
-                Some((change.id?, show::block(&question)))
-            });
-        text.extend(
-            pending.iter().map(|(id, _)| {
-                format!("\nThe user can run `belay approve {id}`. Do not make the call again.")
-            }),
-        );
-        Self { receipt: json!(receipt), text, pending }
+        let mut pending = None;
+        if let (Status::Pending, Some(change @ ChangeReceipt { id: Some(id), .. })) =
+            (receipt.status, &receipt.change)
+        {
+            let question = match &receipt.request {
+                Some(send) if send.kind == SendKind::Program => {
+                    format!("Run this?\n{}", show::send(send, false))
+                }
+                Some(send) => format!("Send this? It cannot be undone.\n{}", show::send(send, false)),
+                None => {
+                    let warnings: String = change
+                        .warnings
+                        .iter()
+                        .map(|text| format!("warning: {}\n", show::inline(text)))
+                        .collect();
+                    let preview = show::preview(&change.diff, &belay.lease()?.journal);
+                    format!("Apply this change? It can be undone.\n{warnings}{preview}")
+                }
+            };
+            pending = Some((*id, show::block(&question)));
+            text = format!("{text}\nThe user can run `belay approve {id}`. Do not make the call again.");
+        }
+        Ok(Self { receipt: json!(receipt), text, pending })
     }
 
     pub fn done(data: Value, text: String) -> Self {
@@ -64,8 +65,7 @@ impl Called {
 
 impl From<Failure> for Called {
     fn from(failure: Failure) -> Self {
-        let hint =
-            failure.suggestion.as_ref().map(|hint| format!("\nsuggestion: {hint}")).unwrap_or_default();
+        let hint = failure.remedy.as_ref().map(|hint| format!("\nsuggestion: {hint}")).unwrap_or_default();
         Self {
             text: format!("error: {}{hint}", failure.message),
             receipt: json!(Receipt::from(failure)),
@@ -111,7 +111,7 @@ fn object(schema: Value) -> Arc<JsonObject> {
 }
 
 impl Outputs {
-    /// The hints come from the grant, and not from anything that the plugin says.
+    /// The hints say what its grant enforces.
     pub fn listing(
         &mut self,
         plugin: &str,

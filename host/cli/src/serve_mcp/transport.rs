@@ -8,7 +8,7 @@ use axum::body::Body;
 use axum::extract::Request;
 use axum::http::{HeaderMap, Method, StatusCode};
 use axum::response::{IntoResponse, Response};
-use belay_runtime::{Failure, FailureKind, Runtime};
+use belay_runtime::{Failure, FailureKind, Home};
 use futures_util::StreamExt;
 use rmcp::ServiceExt;
 use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
@@ -127,11 +127,11 @@ pub async fn stdio(server: Server) -> Result<(), Failure> {
     }
 }
 
-pub async fn http(server: Server, runtime: &Runtime, port: u16, out: Printer) -> Result<(), Failure> {
+pub async fn http(server: Server, home: &Home, port: u16, out: Printer) -> Result<(), Failure> {
     let failed =
         |error| Failure::usage(format!("port {port} cannot be used: {error}"), "choose another with --port");
     let listener = tokio::net::TcpListener::bind(("127.0.0.1", port)).await.map_err(failed)?;
-    let (address, token) = (listener.local_addr().map_err(failed)?, runtime.home.token("mcp-token")?);
+    let (address, token) = (listener.local_addr().map_err(failed)?, home.token("mcp-token")?);
     out.note(
         "Give the token as a bearer token. It stays the same until you delete mcp-token in Belay's home.",
     );

@@ -1,6 +1,7 @@
 //! Everything that is printed. Results go to stdout; progress, previews and errors to stderr.
 
 mod change;
+mod notice;
 mod run;
 mod send;
 mod text;
@@ -10,7 +11,8 @@ use std::io::Write;
 
 use anstyle::{AnsiColor, Style};
 use belay_agent::Step;
-use belay_runtime::{Failure, RUN, Receipt};
+use belay_journal::{SendKind, SendOutcome};
+use belay_runtime::{Failure, Receipt};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -97,7 +99,7 @@ impl Printer {
 
     pub fn failure(self, failure: &Failure) {
         self.note(&format!("{} {}", paint(RED.bold(), "error:"), block(&failure.message)));
-        failure.suggestion.iter().for_each(|hint| self.hint(hint));
+        failure.suggestion().iter().for_each(|hint| self.hint(hint));
         failure.backtrace.iter().filter(|_| self.verbose).for_each(|backtrace| self.note(&block(backtrace)));
     }
 
@@ -113,13 +115,8 @@ impl Printer {
                 lines.iter().for_each(|line| self.note(&paint(DIM, &format!("{label}: {}", inline(line)))));
             }
         }
-        if receipt.has_blanked && receipt.change.is_some() {
-            self.warning(
-                "a response held one of your secrets, so what was saved from it has a blank in its place",
-            );
-        }
-        // A copy that lacks them would otherwise look complete.
-        if let (Some(first), true) = (receipt.hidden.first(), receipt.acted()) {
+        // A listing or a copy that lacks them would otherwise look complete.
+        if let (Some(first), None) = (receipt.hidden.first(), &receipt.error) {
             let more = if receipt.hidden.len() > 1 {
                 format!(" and {} more", receipt.hidden.len() - 1)
             } else {
@@ -127,8 +124,8 @@ impl Printer {
             };
             self.note(&paint(DIM, &format!("Hidden from the tool, and so left out: {}{more}.", path(first))));
         }
-        for send in receipt.sends.iter().filter(|send| !send.request.starts_with(RUN)) {
-            let lasts = if send.outcome == "not sent" { "" } else { " It cannot be undone." };
+        for send in receipt.sends.iter().filter(|send| send.kind != SendKind::Program) {
+            let lasts = if send.outcome == SendOutcome::NotSent { "" } else { " It cannot be undone." };
             self.note(&format!("Send {}: {} ({}).{lasts}", send.id, inline(&send.request), send.outcome));
         }
     }

@@ -1,5 +1,6 @@
 //! A send, as it is about to leave.
 
+use belay_journal::SendKind;
 use belay_policy::units::size;
 use belay_runtime::SendPreview;
 
@@ -18,8 +19,11 @@ pub fn send(send: &SendPreview, in_full: bool) -> String {
             .iter()
             .map(|(name, value)| format!("  {}\n", paint(DIM, &inline(&format!("{name}: {value}"))))),
     );
-    let shown =
-        if in_full || send.is_mail() { send.body.len() } else { send.body.floor_char_boundary(SHOWN) };
+    let shown = if in_full || matches!(send.kind, SendKind::Mail | SendKind::Draft) {
+        send.body.len()
+    } else {
+        send.body.floor_char_boundary(SHOWN)
+    };
     text.extend(send.body[..shown].lines().map(|line| format!("  │ {}\n", inline(line))));
     if shown < send.body.len() {
         text.push_str(&paint(
@@ -30,6 +34,12 @@ pub fn send(send: &SendPreview, in_full: bool) -> String {
     text.extend(
         send.earlier.iter().map(|what| format!("  {} {}\n", paint(YELLOW, "already sent:"), inline(what))),
     );
+    if send.may_carry {
+        text.push_str(&format!(
+            "  {}, and this could carry their text away.\n",
+            paint(YELLOW, "Your files or mail have been read")
+        ));
+    }
     if send.is_personal {
         text.push_str(&format!(
             "  {} that the model knows only by its placeholder.\n",

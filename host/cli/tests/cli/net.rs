@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use belay_policy::Policy;
 use belay_runtime::NetSettings;
-use belay_runtime::net::{Client, Refused};
+use belay_runtime::capability::{Client, Refused};
 use rustls::pki_types::PrivateKeyDer;
 
 use crate::server::{Asked, Server, response};

@@ -130,7 +130,7 @@ impl View {
         };
         let Some(path) = self.stage.path(folder) else { return Ok(Vec::new()) };
         let listed = self.stage.list(folder)?.into_iter();
-        self.rules.was_read(&path);
+        self.rules.was_listed(&path);
         self.approach(&path, false);
         let is_open = self.rules.access(&path, true) != Access::Hidden;
         let visible = listed.filter(|(name, kind)| {

@@ -103,6 +103,8 @@ pub trait Rules: Send {
     }
     /// Hears of each file that is opened to be read, and each folder that is listed.
     fn was_read(&self, _path: &Path) {}
+    /// Hears of each folder that is listed.
+    fn was_listed(&self, _path: &Path) {}
     /// Hears of each entry that is left out of a listing.
     fn was_hidden(&self, _path: &Path) {}
     /// Whether entries can only be copied between these places, as if they were on two filesystems.

@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use super::errand::Errand;
 use super::repository::Repository;
-use crate::Failure;
+use crate::failure::Failure;
 
 /// Belay's own cases.
 const EVERYDAY: &str = include_str!("../../../../evals/everyday.toml");

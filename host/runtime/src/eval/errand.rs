@@ -8,9 +8,10 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::servers::Servers;
-use crate::machine::locked;
+use crate::call::Options;
+use crate::failure::Failure;
+use crate::home::{Home, locked};
 use crate::schedule::{Job, Schedules, When};
-use crate::{Failure, Home, Options};
 
 /// What a goal has in the place of the site's address.
 pub(super) const SITE: &str = "{site}";

@@ -22,8 +22,12 @@ use errand::SITE;
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
-use crate::run::fits;
-use crate::{Failure, Folder, Home, Options, Plugin, PolicyFile, Runtime, Session, User};
+use crate::call::{Options, User};
+use crate::catalogue::Plugin;
+use crate::failure::Failure;
+use crate::home::{Folder, Home, PolicyFile, Runtime};
+use crate::run::{Toolbox, Workspace, fits};
+use crate::schedule::Propose;
 
 #[derive(Serialize)]
 pub struct Verdict {
@@ -147,8 +151,8 @@ impl Trial<'_> {
             (scratch.path().join("files").join(&case.folder), Home::at(&scratch.path().join("home"))?);
         lay_out(case, &folder).map_err(|error| Failure::io(&folder, &error))?;
         // The default policy, so that figures compare between machines. It grants no host.
-        let (cache, machine) = (self.users.cache.clone(), self.users.machine.clone());
-        let runtime = Runtime { cache, machine, ..Runtime::open(home, PolicyFile::blank())? };
+        let mut runtime = Runtime::open(home, PolicyFile::blank())?;
+        runtime.cache.clone_from(&self.users.cache);
         let mode = if case.read_only { Mode::Read } else { Mode::Write };
         let mut options = Options {
             folders: vec![Folder { path: folder.clone(), guest: None, mode }],
@@ -159,31 +163,30 @@ impl Trial<'_> {
         let site = case.errand.begin(&runtime.home, &mut servers, &mut options).await;
         let site = site.map_err(|error| Failure::io(runtime.home.path(), &error))?;
         let goal = case.goal.replace(SITE, site.as_deref().unwrap_or(SITE));
-        let mut session = Session::new(&runtime, self.user, options)?;
-        session.offer()?;
-        session.offer_skills();
-        self.plugin.iter().for_each(|plugin| session.offer_plugin(plugin.clone()));
-        session.options.bundled_only = false;
-
+        let mut toolbox = Toolbox::new(Workspace::new(&runtime, self.user, options)?);
+        toolbox.host_tools.push(Box::new(Propose));
+        toolbox.look_around()?;
+        if let Some(plugin) = &self.plugin {
+            toolbox.workspace.offer_plugin(plugin.clone());
+        }
         let (transcript, mut state, began) = (runtime.transcript()?, State::default(), Instant::now());
         let run = transcript.start((&goal, model.name(), ""), None, 0)?;
         let checks: Vec<_> =
             case.check.iter().map(|line| Check { path: line.clone(), test: Test::Passes }).collect();
-        session.allow_checks(&checks);
-        session.begin_run(run);
+        toolbox.begin_run(run, &checks);
         let goal = Goal { text: goal, checks, ..Goal::default() };
         let ending =
-            self.agent(model, &mut session, (&transcript, run, &mut state), &cancel).work(goal).await?;
+            self.agent(model, &mut toolbox, (&transcript, run, &mut state), &cancel).work(goal).await?;
         let (mut faults, mut after, mut runs) = (wrong_ending(case, &ending), BTreeMap::new(), vec![run]);
         match case.errand.job(&runtime.home, run)? {
             Ok(Some(job)) => {
-                let (mut session, text) =
-                    (Session::new(&runtime, self.user, job.options())?, job.task.title());
+                let mut toolbox = Toolbox::new(Workspace::new(&runtime, self.user, job.options())?);
+                let text = job.task.title();
                 let (run, mut own) =
                     (transcript.start((&text, model.name(), ""), None, 0)?, State::default());
-                session.offer()?;
-                session.begin_run(run);
-                let agent = self.agent(model, &mut session, (&transcript, run, &mut own), &cancel);
+                toolbox.look_around()?;
+                toolbox.begin_run(run, &[]);
+                let agent = self.agent(model, &mut toolbox, (&transcript, run, &mut own), &cancel);
                 faults.extend(wrong_ending(case, &agent.work(Goal { text, ..Goal::default() }).await?));
                 state.spent.steps += own.spent.steps;
                 state.spent.usage += own.spent.usage;
@@ -193,9 +196,9 @@ impl Trial<'_> {
         }
         let seconds = began.elapsed().as_secs_f64();
         faults.extend(case.errand.wrong_mails(&servers));
-        session.allow_checks(&case.checks);
+        toolbox.allow_checks(&case.checks);
         for check in &case.checks {
-            let verdict = session.judge(check, true, &cancel).await;
+            let verdict = toolbox.judge(check, true, &cancel).await;
             faults.extend(verdict.err().map(|instead| format!("{check}, but {instead}")));
         }
         contents(&folder, "", &mut after).map_err(|error| Failure::io(&folder, &error))?;
@@ -246,18 +249,5 @@ impl Trial<'_> {
             spent: state.spent,
             seconds,
         })
-    }
-}
-
-impl Runtime {
-    /// A plugin to try, under the name that its manifest gives, so that it can stand in for a bundled one.
-    pub fn plugin_on_trial(&self, path: &Path) -> Result<Arc<Plugin>, Failure> {
-        let mut plugin = self.plugin_at(path)?;
-        if let Some(own) = Arc::get_mut(&mut plugin)
-            .filter(|own| belay_supply::check_name(&own.description.manifest.name).is_ok())
-        {
-            own.name.clone_from(&own.description.manifest.name);
-        }
-        Ok(plugin)
     }
 }

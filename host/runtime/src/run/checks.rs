@@ -7,7 +7,9 @@ use belay_journal::{FsError, Kind, Refusal};
 use wildmatch::WildMatch;
 
 use super::look::Look;
-use crate::{Failure, Secrets, Session, real_path};
+use crate::failure::Failure;
+use crate::home::{Secrets, real_path};
+use crate::run::Workspace;
 
 const LARGEST: usize = 64 << 20;
 const WILDCARDS: [char; 2] = ['*', '?'];
@@ -173,57 +175,59 @@ impl Look {
     }
 }
 
-impl Session<'_> {
-    /// Says what is so instead, if the check fails. The model reads that, so it names nothing hidden.
-    pub(super) fn judge_files(&self, check: &Check, is_users: bool) -> Result<(), String> {
-        let mut look = self.look(is_users).map_err(|failure| failure.message)?;
-        let found = look.matches(&check.path)?;
-        look.judge(&check.test, &found.paths, &self.runtime.secrets)?;
-        // One entry proves the other tests. These speak of all entries, seen or not.
-        if !matches!(check.test, Test::IsAbsent | Test::Counts(_) | Test::Lacks(_)) {
-            return Ok(());
-        }
-        if let Some(gap) = found.gap {
-            return Err(gap);
-        }
-        // A worker's goal and its checks were written by a model.
-        let is_trusted = is_users && !self.crew.is_worker();
-        let pattern = if is_trusted { Some(check.path.clone()) } else { look.blurred(&check.path) };
-        let Some(pattern) = pattern.filter(|pattern| pattern.contains(WILDCARDS)) else { return Ok(()) };
-        let mut whole = self.look_through(look.grant.unhidden()).map_err(|failure| failure.message)?;
-        match whole.matches(&pattern) {
-            Ok(all)
-                if !(is_trusted && all.gap.is_some()
-                    || all.paths.iter().any(|path| look.is_hidden(path))) =>
-            {
-                Ok(())
-            }
-            _ => Err(format!("{pattern} also covers hidden entries, which no tool can see")),
-        }
+/// Says what is so instead, if the check fails. The model reads that, so it names nothing hidden.
+pub(super) fn judge_files(
+    workspace: &Workspace,
+    check: &Check,
+    is_users: bool,
+    is_worker: bool,
+) -> Result<(), String> {
+    let mut look = Look::new(workspace, is_users).map_err(|failure| failure.message)?;
+    let found = look.matches(&check.path)?;
+    look.judge(&check.test, &found.paths, &workspace.runtime().secrets)?;
+    // One entry proves the other tests. These speak of all entries, seen or not.
+    if !matches!(check.test, Test::IsAbsent | Test::Counts(_) | Test::Lacks(_)) {
+        return Ok(());
     }
+    if let Some(gap) = found.gap {
+        return Err(gap);
+    }
+    // A worker's goal and its checks were written by a model.
+    let is_trusted = is_users && !is_worker;
+    let pattern = if is_trusted { Some(check.path.clone()) } else { look.blurred(&check.path) };
+    let Some(pattern) = pattern.filter(|pattern| pattern.contains(WILDCARDS)) else { return Ok(()) };
+    let mut whole = Look::through(workspace, look.grant.unhidden()).map_err(|failure| failure.message)?;
+    match whole.matches(&pattern) {
+        Ok(all)
+            if !(is_trusted && all.gap.is_some() || all.paths.iter().any(|path| look.is_hidden(path))) =>
+        {
+            Ok(())
+        }
+        _ => Err(format!("{pattern} also covers hidden entries, which no tool can see")),
+    }
+}
 
-    /// A check as the user typed it, with its path as the tools know it. Refuses one that could never be judged.
-    pub fn adopt_check(&self, check: &Check) -> Result<Check, Failure> {
-        if check.test == Test::Passes {
-            return self.check_runnable(&check.path).map(|()| check.clone());
-        }
-        let real = real_path(check.path.as_ref())?;
-        let in_grant = self
-            .reachable()
-            .into_iter()
-            .filter(|mount| real.starts_with(&mount.real))
-            .max_by_key(|mount| mount.real.clone());
-        let guest = in_grant.and_then(|mount| {
-            Some(std::path::Path::new(&mount.guest).join(real.strip_prefix(&mount.real).ok()?))
-        });
-        let mut look = self.look(true)?;
-        let path = look.absolute(&guest.map_or(check.path.clone(), |guest| guest.display().to_string()));
-        look.matches(&path).map_err(|why| {
-            Failure::usage(
-                format!("`{check}` cannot be checked: {why}"),
-                "name a path in a granted folder, or grant its folder with --read",
-            )
-        })?;
-        Ok(Check { path, test: check.test.clone() })
+/// A check as the user typed it, with its path as the tools know it. Refuses one that could never be judged.
+pub fn adopt_check(workspace: &Workspace, check: &Check) -> Result<Check, Failure> {
+    if check.test == Test::Passes {
+        return super::command::check_can_pass(workspace, &check.path).map(|()| check.clone());
     }
+    let real = real_path(check.path.as_ref())?;
+    let in_grant = workspace
+        .reachable()
+        .into_iter()
+        .filter(|mount| real.starts_with(&mount.real))
+        .max_by_key(|mount| mount.real.clone());
+    let guest = in_grant.and_then(|mount| {
+        Some(std::path::Path::new(&mount.guest).join(real.strip_prefix(&mount.real).ok()?))
+    });
+    let mut look = Look::new(workspace, true)?;
+    let path = look.absolute(&guest.map_or(check.path.clone(), |guest| guest.display().to_string()));
+    look.matches(&path).map_err(|why| {
+        Failure::usage(
+            format!("`{check}` cannot be checked: {why}"),
+            "name a path in a granted folder, or grant its folder with --read",
+        )
+    })?;
+    Ok(Check { path, test: check.test.clone() })
 }

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use belay_journal::{FsError, Handle, Kind, Open, View};
 use belay_policy::{Extras, Grant};
 
-use crate::{Failure, Session};
+use crate::call::{Given, resolve};
+use crate::failure::Failure;
+use crate::run::Workspace;
 
 pub(crate) struct Look {
     pub grant: Arc<Grant>,
@@ -14,21 +16,25 @@ pub(crate) struct Look {
     working_folder: String,
 }
 
-impl Session<'_> {
+impl Look {
     /// As `files` sees them, or `everywhere` that any tool can reach. In a dry run, with what is staged.
-    pub(crate) fn look(&self, everywhere: bool) -> Result<Look, Failure> {
-        let mounts = if everywhere { self.reachable() } else { self.mounts.clone() };
-        self.look_through(self.grant_with(&*self.runtime.plugin("files")?, &mounts, &Extras::default())?)
+    pub fn new(workspace: &Workspace, everywhere: bool) -> Result<Self, Failure> {
+        let scope = workspace.scope();
+        let mounts = if everywhere { workspace.reachable() } else { scope.mounts.clone() };
+        let given = Given::new(mounts, Extras::default());
+        Self::through(
+            workspace,
+            resolve(scope.runtime, &*scope.runtime.plugin("files")?, &given, &scope.bounds())?,
+        )
     }
 
-    pub(crate) fn look_through(&self, grant: Grant) -> Result<Look, Failure> {
+    pub fn through(workspace: &Workspace, grant: Grant) -> Result<Self, Failure> {
         let grant = Arc::new(grant);
-        let stage = self.dry_stage.clone().map_or_else(|| self.runtime.journal.stage(), Ok)?;
-        let mut view = belay_sandbox::view(stage, &grant)?;
+        let mut view = belay_sandbox::view(workspace.caller.stage()?, &grant)?;
         view.relative_to_first = false;
         let root =
             view.preopens().into_iter().find(|(_, guest)| guest == "/").expect("every view has a root").0;
-        Ok(Look { working_folder: view.working_folder(), grant, view, root })
+        Ok(Self { working_folder: view.working_folder(), grant, view, root })
     }
 }
 

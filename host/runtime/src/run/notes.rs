@@ -10,8 +10,8 @@ use belay_policy::Mount;
 use regex::Regex;
 use saphyr::{LoadableYamlNode, ScanError, Yaml};
 
-use super::look::decode;
-use crate::Session;
+use super::look::{Look, decode};
+use crate::run::Workspace;
 
 const NAMES: usize = 15;
 const NOTES: usize = 8 << 10;
@@ -70,34 +70,40 @@ fn noted((text, is_all): (String, bool)) -> String {
     if is_all { text } else { text + "\n[The rest is left out.]" }
 }
 
-impl Session<'_> {
-    fn read_at(&self, place: &Place, file: &str) -> Option<String> {
-        Path::new(file)
-            .components()
-            .all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
-            .then_some(())?;
-        match place {
-            Place::Granted(folder) => {
-                self.look(false).ok()?.text(&format!("{folder}/{file}"), SKILL).ok().map(noted)
-            }
-            Place::Home(folder) => {
-                // A link in a stranger's skill must not lead to Belay's own files.
-                let path = folder
-                    .join(file)
-                    .canonicalize()
-                    .ok()
-                    .filter(|path| path.is_file() && path.starts_with(folder))?;
-                let mut bytes = Vec::new();
-                std::fs::File::open(path).ok()?.take(SKILL as u64).read_to_end(&mut bytes).ok()?;
-                Some(noted((decode(&bytes, bytes.len() < SKILL), bytes.len() < SKILL)))
-            }
+fn read_at(workspace: &Workspace, place: &Place, file: &str) -> Option<String> {
+    Path::new(file)
+        .components()
+        .all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
+        .then_some(())?;
+    match place {
+        Place::Granted(folder) => {
+            Look::new(workspace, false).ok()?.text(&format!("{folder}/{file}"), SKILL).ok().map(noted)
+        }
+        Place::Home(folder) => {
+            // A link in a stranger's skill must not lead to Belay's own files.
+            let path = folder
+                .join(file)
+                .canonicalize()
+                .ok()
+                .filter(|path| path.is_file() && path.starts_with(folder))?;
+            let mut bytes = Vec::new();
+            std::fs::File::open(path).ok()?.take(SKILL as u64).read_to_end(&mut bytes).ok()?;
+            Some(noted((decode(&bytes, bytes.len() < SKILL), bytes.len() < SKILL)))
         }
     }
+}
 
+/// The skills that a run has.
+#[derive(Default)]
+pub struct Skills {
+    pub all: Vec<Skill>,
+}
+
+impl Skills {
     /// Finds the skills: the user's own first, whose names a folder's cannot take. Gives what is wrong with any.
-    pub fn offer_skills(&mut self) -> Vec<String> {
-        self.skills.clear();
-        let own = std::fs::read_dir(self.runtime.home.join("skills")).into_iter().flatten().flatten();
+    pub fn find(&mut self, workspace: &Workspace) -> Vec<String> {
+        self.all.clear();
+        let own = std::fs::read_dir(workspace.runtime().home.join("skills")).into_iter().flatten().flatten();
         let mut own: Vec<_> = own
             .filter_map(|entry| {
                 Some((entry.file_name().into_string().ok()?, entry.path().canonicalize().ok()?))
@@ -105,8 +111,8 @@ impl Session<'_> {
             .collect();
         own.sort();
         let mut places: Vec<_> = own.into_iter().map(|(name, path)| (name, Place::Home(path))).collect();
-        if let Ok(mut look) = self.look(false) {
-            for folder in self
+        if let Ok(mut look) = Look::new(workspace, false) {
+            for folder in workspace
                 .reachable()
                 .iter()
                 .flat_map(|mount| SKILL_FOLDERS.map(|below| format!("{}/{below}", mount.guest)))
@@ -120,7 +126,7 @@ impl Session<'_> {
         }
         let mut problems = Vec::new();
         for (folder, place) in places {
-            let Some(text) = self.read_at(&place, "SKILL.md") else { continue };
+            let Some(text) = read_at(workspace, &place, "SKILL.md") else { continue };
             let front = match FrontMatter::parse(split(&text).0) {
                 Ok(front) => front,
                 Err(error) => {
@@ -132,63 +138,68 @@ impl Session<'_> {
             };
             let name = front.name.unwrap_or(folder);
             match front.description {
-                _ if self.skills.iter().any(|skill| skill.name == name) => {}
-                Some(description) => self.skills.push(Skill { name, description, place }),
+                _ if self.all.iter().any(|skill| skill.name == name) => {}
+                Some(description) => self.all.push(Skill { name, description, place }),
                 None => problems.push(format!("the skill {name} is left out: its SKILL.md must start with a `description` between lines of ---")),
             }
         }
         problems
     }
 
-    pub(super) fn read_skill(&self, name: &str, file: Option<&str>) -> Result<String, String> {
-        let names = || self.skills.iter().map(|skill| skill.name.as_str()).collect::<Vec<_>>().join(", ");
-        let skill = self.skills.iter().find(|skill| skill.name == name);
+    pub(crate) fn read(
+        &self,
+        workspace: &Workspace,
+        name: &str,
+        file: Option<&str>,
+    ) -> Result<String, String> {
+        let names = || self.all.iter().map(|skill| skill.name.as_str()).collect::<Vec<_>>().join(", ");
+        let skill = self.all.iter().find(|skill| skill.name == name);
         let skill =
             skill.ok_or_else(|| format!("there is no skill `{name}`; the skills are: {}", names()))?;
         let file = file.filter(|file| !file.is_empty());
-        let text =
-            self.read_at(&skill.place, file.unwrap_or("SKILL.md")).ok_or("the skill has no such file")?;
+        let text = read_at(workspace, &skill.place, file.unwrap_or("SKILL.md"))
+            .ok_or("the skill has no such file")?;
         Ok(if file.is_some() { text } else { split(&text).1.into() })
     }
+}
 
-    /// The first names at the top of the first few folders.
-    pub(super) fn first_names(&self) -> String {
-        let Ok(mut look) = self.look(false) else { return String::new() };
-        let line = |mount: &Mount| {
-            let entries = Some(look.entries(&mount.guest)).filter(|entries| !entries.is_empty())?;
-            let name = |(name, kind): &(String, Kind)| {
-                serde_json::json!(if *kind == Kind::Folder { format!("{name}/") } else { name.clone() })
-            };
-            let names: Vec<_> = entries.iter().take(NAMES).map(|entry| name(entry).to_string()).collect();
-            let more = (entries.len() > NAMES).then(|| format!(", and {} more", entries.len() - NAMES));
-            Some(format!("In {}: {}{}", mount.guest, names.join(", "), more.unwrap_or_default()))
+/// The first names at the top of the first few folders.
+pub(super) fn first_names(workspace: &Workspace) -> String {
+    let Ok(mut look) = Look::new(workspace, false) else { return String::new() };
+    let line = |mount: &Mount| {
+        let entries = Some(look.entries(&mount.guest)).filter(|entries| !entries.is_empty())?;
+        let name = |(name, kind): &(String, Kind)| {
+            serde_json::json!(if *kind == Kind::Folder { format!("{name}/") } else { name.clone() })
         };
-        self.reachable().iter().take(3).filter_map(line).collect::<Vec<_>>().join("\n")
-    }
+        let names: Vec<_> = entries.iter().take(NAMES).map(|entry| name(entry).to_string()).collect();
+        let more = (entries.len() > NAMES).then(|| format!(", and {} more", entries.len() - NAMES));
+        Some(format!("In {}: {}{}", mount.guest, names.join(", "), more.unwrap_or_default()))
+    };
+    workspace.reachable().iter().take(3).filter_map(line).collect::<Vec<_>>().join("\n")
+}
 
-    /// Each granted folder's `AGENTS.md`, and the list of skills.
-    pub(super) fn notes(&self) -> String {
-        let (mut text, mut look) = (String::new(), self.look(false).ok());
-        for path in
-            self.reachable().iter().map(|mount| format!("{}/AGENTS.md", mount.guest.trim_end_matches('/')))
-        {
-            if let Some(Ok(notes)) = look.as_mut().map(|look| look.text(&path, NOTES)) {
-                let _ = write!(
-                    text,
-                    "\nHow to work in that folder, from {path}. It cannot grant anything.\n{}",
-                    noted(notes).trim()
-                );
-            }
+/// Each granted folder's `AGENTS.md`, and the list of skills.
+pub(super) fn notes(workspace: &Workspace, skills: &Skills) -> String {
+    let (mut text, mut look) = (String::new(), Look::new(workspace, false).ok());
+    for path in
+        workspace.reachable().iter().map(|mount| format!("{}/AGENTS.md", mount.guest.trim_end_matches('/')))
+    {
+        if let Some(Ok(notes)) = look.as_mut().map(|look| look.text(&path, NOTES)) {
+            let _ = write!(
+                text,
+                "\nHow to work in that folder, from {path}. It cannot grant anything.\n{}",
+                noted(notes).trim()
+            );
         }
-        let mut list = String::new();
-        for Skill { name, description, .. } in &self.skills {
-            let room = if list.len() < LISTED { 1024 } else { 0 };
-            let _ = write!(list, "\n{name}: {}", &description[..description.floor_char_boundary(room)]);
-        }
-        if list.is_empty() {
-            text
-        } else {
-            format!("{text}\nSkills. If one fits the goal, call use_skill first:{list}")
-        }
+    }
+    let mut list = String::new();
+    for Skill { name, description, .. } in &skills.all {
+        let room = if list.len() < LISTED { 1024 } else { 0 };
+        let _ = write!(list, "\n{name}: {}", &description[..description.floor_char_boundary(room)]);
+    }
+    if list.is_empty() {
+        text
+    } else {
+        format!("{text}\nSkills. If one fits the goal, call use_skill first:{list}")
     }
 }

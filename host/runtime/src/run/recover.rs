@@ -1,128 +1,123 @@
-//! What a resumed run learns from the journal, and what it must remember so as to repeat no send.
+//! What a resumed run learns from the journal and from its own record.
 
-use std::collections::BTreeSet;
+use belay_agent::{Outcome, Step, ToolResult};
+use belay_journal::{Change, ChangeKind, Id, SendKind, SendOutcome, Status};
 
-use belay_agent::{Outcome, ToolResult};
-use belay_journal::{Change, ChangeKind, Id, Status};
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
-
-use crate::net::Sent;
-use crate::{Failure, Receipt, Session};
-
-/// `runs.db` stores this as JSON. No standing approval is in it: those end with the process.
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
-struct Memo {
-    unsettled: Vec<Sent>,
-    unanswered: Vec<String>,
-    read_from: BTreeSet<String>,
-    touched: usize,
-}
+use crate::call::{Caller, Receipt};
+use crate::failure::Failure;
+use crate::run::{Workspace, tell};
 
 fn describe(change: &Change) -> String {
     match (&change.send, change.status) {
         (_, Status::Rejected) => "\nThe user declined it, so it was not done.".into(),
         (_, Status::Pending) => "\nIt waits for the user's approval.".into(),
-        (Some(send), _) if let Some(line) = send.what.strip_prefix(crate::RUN) => {
-            format!("\nRan: {line} ({})", send.outcome.as_deref().unwrap_or("it was stopped"))
+        (Some(send), _) if send.kind == SendKind::Program => {
+            format!(
+                "\nRan: {} ({})",
+                send.kind.subject(&send.what),
+                send.outcome.stored().unwrap_or("it was stopped")
+            )
         }
-        (Some(send), _) => format!(
-            "\nSend: {} ({})",
-            send.what,
-            send.outcome.as_deref().unwrap_or("it is unknown whether it arrived")
-        ),
+        (Some(send), _) => {
+            format!(
+                "\nSend: {} ({})",
+                send.what,
+                send.outcome.stored().unwrap_or("it is unknown whether it arrived")
+            )
+        }
         (None, Status::Applied) => format!("\nChanged: {}", change.summary),
         (None, _) => format!("\nChanged: {}, which the user has since undone", change.summary),
     }
 }
 
-impl Session<'_> {
-    pub(crate) fn memo(&self) -> Value {
-        let (unsettled, unanswered) = (self.ledger.unsettled.clone(), self.ledger.unanswered.clone());
-        serde_json::json!(Memo {
-            unsettled,
-            unanswered,
-            read_from: self.ledger.read_from.clone(),
-            touched: self.touched
-        })
-    }
-
-    /// As [`Self::begin_run`], for a run that left `memo` behind.
-    pub fn resume_run(&mut self, run: u64, memo: Option<&Value>) -> Result<(), Failure> {
-        self.begin_run(run);
-        let memo: Memo =
-            memo.map(Memo::deserialize).transpose().map_err(belay_journal::Error::from)?.unwrap_or_default();
-        (self.ledger.unsettled, self.ledger.unanswered) = (memo.unsettled, memo.unanswered);
-        (self.ledger.read_from, self.touched) = (memo.read_from, memo.touched);
-        Ok(())
-    }
-
-    /// The run's entries after `mark`. None of their sends that `is_doubtful` will be made again.
-    fn take_in(&mut self, mark: u64, is_doubtful: fn(Option<&str>) -> bool) -> Result<Vec<Change>, Failure> {
-        let journal = &self.runtime.journal;
-        let mut entries = journal.changes(Id::Run(self.run.unwrap_or_default()))?;
-        entries.retain(|entry| entry.id > mark);
-        for entry in entries.iter().filter(|entry| entry.kind == ChangeKind::Send) {
-            if let Some(send) = entry.send.as_ref().filter(|send| is_doubtful(send.outcome.as_deref())) {
-                let fingerprint = journal.fingerprint(entry.id)?;
-                self.ledger.unanswered.push(fingerprint.clone());
-                self.ledger.unsettled.push(Sent {
-                    id: entry.id,
-                    what: send.what.clone(),
-                    fingerprint,
-                    answer: None,
-                });
-            }
+/// Finds again what a memo leaves out: the files that the caller's run has changed, and the addresses that pages gave it.
+pub(crate) fn relearn(caller: &Caller) -> Result<(), Failure> {
+    let Some(run) = caller.scope.run else { return Ok(()) };
+    let runtime = caller.scope.runtime;
+    let knowledge = &caller.ledger.knowledge;
+    for change in runtime.journal.changes(Id::Run(run))? {
+        if change.kind == ChangeKind::Change && change.status != Status::Undone {
+            knowledge.note_change(&runtime.journal.diff(change.id)?);
         }
-        Ok(entries)
     }
+    let mut written = String::new();
+    runtime.transcript()?.replay(run, |_, step| match step {
+        Step::Model { reply, .. } => {
+            written.extend(reply.calls.iter().map(|call| call.arguments.to_string()))
+        }
+        Step::Result(belay_agent::Answered { result, .. }) | Step::Approved(result)
+            if !result.sources.is_empty() =>
+        {
+            knowledge.learn_addresses(&result.text, &written);
+        }
+        _ => {}
+    })?;
+    Ok(())
+}
 
-    pub(super) fn interrupted(&mut self, mark: u64) -> Result<Option<ToolResult>, Failure> {
-        let mut entries = self.take_in(mark, |outcome| outcome != Some("not sent"))?;
-        entries.retain(|entry| {
-            entry.send.as_ref().is_none_or(|send| send.outcome.as_deref() != Some("not sent"))
-        });
-        let outcome = match entries.iter().find(|entry| entry.status == Status::Pending) {
-            _ if entries.is_empty() => return Ok(None),
-            Some(pending) => Outcome::Pending(pending.id),
-            None if entries.iter().any(|entry| entry.kind == ChangeKind::Send) => Outcome::Interrupted,
-            None if entries.iter().any(|entry| entry.kind == ChangeKind::Change) => Outcome::Acted,
-            None => Outcome::Failed,
+/// The run's entries after `mark`. None of their sends that `is_doubtful` will be made again.
+fn take_in(
+    caller: &mut Caller,
+    mark: u64,
+    is_doubtful: fn(&SendOutcome) -> bool,
+) -> Result<Vec<Change>, Failure> {
+    let journal = &caller.scope.runtime.journal;
+    let mut entries = journal.changes(Id::Run(caller.scope.run.unwrap_or_default()))?;
+    entries.retain(|entry| entry.id > mark);
+    caller.ledger.take_in(journal, &entries, is_doubtful)?;
+    Ok(entries)
+}
+
+/// The result of a call that was cut short, from what the journal holds after `mark`. `None` if it did nothing.
+pub(super) fn interrupted(caller: &mut Caller, mark: u64) -> Result<Option<ToolResult>, Failure> {
+    let mut entries = take_in(caller, mark, |outcome| *outcome != SendOutcome::NotSent)?;
+    entries.retain(|entry| entry.send.as_ref().is_none_or(|send| send.outcome != SendOutcome::NotSent));
+    let outcome = match entries.iter().find(|entry| entry.status == Status::Pending) {
+        _ if entries.is_empty() => return Ok(None),
+        Some(pending) => Outcome::Pending(pending.id),
+        None if entries.iter().any(|entry| entry.kind == ChangeKind::Send) => Outcome::Interrupted,
+        None if entries.iter().any(|entry| entry.kind == ChangeKind::Change) => Outcome::Acted,
+        None => Outcome::Failed,
+    };
+    for sum in entries.iter().filter(|entry| entry.kind == ChangeKind::Change).map(|entry| entry.summary) {
+        caller.ledger.touched += sum.created + sum.modified + sum.moved + sum.deleted;
+    }
+    let text = format!(
+        "This call was interrupted, and its output is lost. Do not make it again. This is all that it did:{}",
+        entries.iter().map(describe).collect::<String>()
+    );
+    Ok(Some(ToolResult::new(outcome, text)))
+}
+
+/// Keeps the output of a call that was approved, for when its run is resumed.
+pub(crate) fn keep_for_run(workspace: &Workspace, receipt: &Receipt) {
+    if let Some(run) = workspace.scope().run.filter(|_| receipt.status != crate::call::Status::Pending) {
+        let result = ToolResult {
+            sources: receipt.sources.clone(),
+            ..ToolResult::new(Outcome::Acted, tell(workspace, receipt))
         };
-        let sums = entries.iter().filter(|entry| entry.kind == ChangeKind::Change).map(|entry| entry.summary);
-        self.touched += sums.map(|sum| sum.created + sum.modified + sum.moved + sum.deleted).sum::<usize>();
-        let text = format!(
-            "This call was interrupted, and its output is lost. Do not make it again. This is all that it did:{}",
-            entries.iter().map(describe).collect::<String>()
-        );
-        Ok(Some(ToolResult { memo: Some(self.memo()), ..ToolResult::new(outcome, text) }))
+        // The send has left, so its receipt must reach the user whatever becomes of this.
+        let _ = workspace.runtime().transcript().map(|transcript| transcript.approved(run, result));
     }
+}
 
-    /// Keeps the output of a call that was approved, for when its run is resumed.
-    pub(crate) fn keep_for_run(&self, receipt: Receipt) -> Receipt {
-        if let Some(run) = self.run.filter(|_| receipt.status != crate::Status::Pending) {
-            let result = ToolResult {
-                sources: receipt.sources.clone(),
-                ..ToolResult::new(Outcome::Acted, self.tell(&receipt))
-            };
-            // The send has left, so its receipt must reach the user whatever becomes of this.
-            let _ = self.runtime.transcript().map(|transcript| transcript.approved(run, result));
-        }
-        receipt
+/// What became of the pending entry `id`. `None` while it still waits.
+pub(super) fn decided(caller: &mut Caller, id: u64) -> Result<Option<ToolResult>, Failure> {
+    let entries = take_in(caller, id - 1, |outcome| *outcome == SendOutcome::Unknown)?;
+    let is_declined = entries.last().is_some_and(|entry| entry.status == Status::Rejected);
+    caller.ledger.declined = is_declined;
+    if entries.iter().any(|entry| entry.status == Status::Pending) {
+        return Ok(None);
     }
-
-    pub(super) fn decided(&mut self, id: u64) -> Result<Option<ToolResult>, Failure> {
-        let entries = self.take_in(id - 1, |outcome| outcome.is_none())?;
-        let text = format!(
-            "The user has decided on what was waiting:{}",
-            entries.iter().map(describe).collect::<String>()
-        );
-        self.declined = entries.last().is_some_and(|entry| entry.status == Status::Rejected);
-        let is_decided = entries.iter().all(|entry| entry.status != Status::Pending);
-        Ok(is_decided.then(|| ToolResult {
-            memo: Some(self.memo()),
-            ..ToolResult::new(if self.declined { Outcome::Failed } else { Outcome::Acted }, text)
-        }))
-    }
+    // The model is about to be given what the approved call printed.
+    let is_private =
+        |send: &belay_journal::SendRecord| matches!(send.kind, SendKind::Program | SendKind::Outside);
+    caller.ledger.knowledge.has_private |= entries
+        .iter()
+        .any(|entry| entry.status != Status::Rejected && entry.send.as_ref().is_some_and(is_private));
+    let text = format!(
+        "The user has decided on what was waiting:{}",
+        entries.iter().map(describe).collect::<String>()
+    );
+    Ok(Some(ToolResult::new(if is_declined { Outcome::Failed } else { Outcome::Acted }, text)))
 }

@@ -1,67 +1,88 @@
-//! Read-only calls side by side, each on a thread and in a session of its own.
+//! Read-only calls side by side, each on a thread and with a caller of its own.
 
-use belay_agent::{State, ToolCall, ToolResult, Tools};
+use belay_agent::{Outcome, State, ToolCall, ToolResult, Tools};
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Failure, FailureKind, Nobody, Receipt, Runtime, Session};
+use crate::call::{Call, Ledger, Nobody, Options, Receipt, Scope};
+use crate::catalogue::is_loaded;
+use crate::failure::{Failure, FailureKind};
+use crate::home::{PolicyFile, Runtime};
+use crate::run::Toolbox;
 
-impl Session<'_> {
-    fn start_apart(
-        &self,
-        call: &ToolCall,
-        cancel: &CancellationToken,
-    ) -> Option<JoinHandle<Result<Receipt, Failure>>> {
-        let ((plugin, tool), Runtime { home, policy, cache, machine, .. }) =
-            (self.offered_as(&call.name)?, self.runtime);
-        // Two threads would each compile it. Workers take turns, and note what each has read.
-        (machine.is_loaded(&plugin) && !self.crew.is_worker()).then_some(())?;
-        // Any request could then turn out to be a send, which only this session can ask about.
-        (self.restored.is_empty() || self.grant(&plugin).is_ok_and(|grant| !grant.can_reach_out()))
-            .then_some(())?;
-        let (home, policy, cache, machine) = (home.clone(), policy.clone(), cache.clone(), machine.clone());
-        let (options, run, stage, granted) =
-            (self.options.clone(), self.run, self.dry_stage.clone(), self.ledger.granted.clone());
-        let (arguments, cancel, tasks) =
-            (call.arguments.clone(), cancel.clone(), tokio::runtime::Handle::current());
-        Some(tokio::task::spawn_blocking(move || {
-            let runtime = Runtime { cache, machine, ..Runtime::open(home, Ok(policy))? };
-            let mut session = Session::new(&runtime, &Nobody, options)?;
-            (session.run, session.dry_stage, session.ledger.granted) = (run, stage, granted);
-            Ok(tasks.block_on(session.call(&plugin, &tool, &arguments, &cancel)))
-        }))
+type Apart = JoinHandle<Result<(Receipt, Ledger), Failure>>;
+
+/// `None` if the call must be made by the run itself.
+fn start_apart(toolbox: &Toolbox, call: &ToolCall, cancel: &CancellationToken) -> Option<Apart> {
+    let (plugin, tool) = toolbox.offered_as(&call.name)?;
+    let caller = &toolbox.workspace.caller;
+    // Two threads would each compile it. Workers take turns, and note what each has read.
+    if !is_loaded(&plugin) || toolbox.crew.is_worker() {
+        return None;
+    }
+    // Only the run itself can ask about a request that turns out to be a send.
+    let may_send = !plugin.is_bundled() || caller.ledger.is_exposed() || !caller.ledger.restored.is_empty();
+    if may_send && toolbox.workspace.grant(&plugin).ok()?.can_reach_out() {
+        return None;
     }
 
-    pub(super) async fn call_together(
-        &mut self,
-        calls: &[ToolCall],
-        state: &State,
-        cancel: &CancellationToken,
-    ) -> Vec<ToolResult> {
-        for (plugin, _) in calls.iter().filter_map(|call| self.offered_as(&call.name)) {
-            // If that fails, so does its call, which says why.
-            if let Ok(grant) = self.grant(&plugin) {
-                let _ = cancel.run_until_cancelled(self.runtime.load(&plugin, &grant.limits)).await;
+    let Scope { runtime, options, mounts, run, .. } = caller.scope.clone();
+    let home = runtime.home.clone();
+    let policy = PolicyFile::clone(&runtime.policy());
+    let cache = runtime.cache.clone();
+    let ledger = caller.ledger.fork();
+    let dry_stage = caller.dry_stage.clone();
+    let arguments = call.arguments.clone();
+    let cancel = cancel.clone();
+    let tasks = tokio::runtime::Handle::current();
+    Some(tokio::task::spawn_blocking(move || {
+        let mut runtime = Runtime::open(home, Ok(policy))?;
+        runtime.cache = cache;
+        let mut caller = crate::capability::caller(&runtime, &Nobody, Options::default())?;
+        caller.scope = Scope { runtime: &runtime, user: &Nobody, options, mounts, run };
+        caller.ledger = ledger;
+        caller.dry_stage = dry_stage;
+        let receipt = tasks.block_on(caller.call(Call::new(&plugin, &tool, &arguments, &cancel)));
+        Ok((receipt, caller.ledger))
+    }))
+}
+
+/// Gives each call's result, in order, up to the first that awaits approval.
+pub(super) async fn call_all(
+    toolbox: &mut Toolbox<'_>,
+    calls: &[ToolCall],
+    state: &State,
+    cancel: &CancellationToken,
+) -> Vec<ToolResult> {
+    for (plugin, _) in calls.iter().filter_map(|call| toolbox.offered_as(&call.name)) {
+        // If that fails, so does its call, which says why.
+        if let Ok(grant) = toolbox.workspace.grant(&plugin) {
+            let _ =
+                cancel.run_until_cancelled(toolbox.workspace.runtime().load(&plugin, &grant.limits)).await;
+        }
+    }
+    let threads: Vec<_> = calls.iter().map(|call| start_apart(toolbox, call, cancel)).collect();
+    let mut results = Vec::new();
+    for (call, thread) in calls.iter().zip(threads) {
+        let ended = if let Some(thread) = thread { thread.await.ok().and_then(Result::ok) } else { None };
+        // Only the run itself can ask the user for a host.
+        let is_final = |(receipt, _): &(Receipt, _)| {
+            receipt.error.as_ref().is_none_or(|it| it.kind != FailureKind::Denied)
+        };
+        let result = match ended.filter(is_final).zip(toolbox.offered_as(&call.name)) {
+            Some(((receipt, ledger), (plugin, tool))) => {
+                toolbox.workspace.caller.ledger.join(ledger);
+                toolbox.workspace.user().calling(&format!("{}.{tool}", plugin.name), &call.arguments);
+                let result = toolbox.hand_over(receipt);
+                toolbox.with_memo(result)
             }
+            None => toolbox.call(call, state, cancel).await,
+        };
+        let waits = matches!(result.outcome, Outcome::Pending(_));
+        results.push(result);
+        if waits {
+            break;
         }
-        self.restored.extend(state.restored.iter().cloned());
-        let (threads, mut results): (Vec<_>, _) =
-            (calls.iter().map(|call| self.start_apart(call, cancel)).collect(), Vec::new());
-        for (call, thread) in calls.iter().zip(threads) {
-            let receipt =
-                if let Some(thread) = thread { thread.await.ok().and_then(Result::ok) } else { None };
-            // Only this session can ask the user for a host.
-            let is_final = |receipt: &Receipt| {
-                receipt.error.as_ref().is_none_or(|failure| failure.kind != FailureKind::Denied)
-            };
-            results.push(match receipt.filter(is_final).zip(self.offered_as(&call.name)) {
-                Some((receipt, (plugin, tool))) => {
-                    self.user.calling(&format!("{}.{tool}", plugin.name), &call.arguments);
-                    self.hand_over(receipt)
-                }
-                None => Tools::call(self, call, state, cancel).await,
-            });
-        }
-        results
     }
+    results
 }

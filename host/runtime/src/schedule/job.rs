@@ -10,9 +10,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Held, When};
-use crate::given::Given;
-use crate::{Failure, Folder, Options, Runtime};
+use super::{When, chat};
+use crate::call::{Bound, Given, Held, Options, resolve};
+use crate::failure::Failure;
+use crate::home::{Folder, Runtime};
 
 /// Long enough for a laptop that is opened late in the morning, and too short for the evening.
 pub const DEFAULT_GRACE: Duration = Duration::from_secs(6 * 3600);
@@ -41,7 +42,7 @@ pub struct Job {
     pub grace: Duration,
     pub budget: Budget,
     pub profile: Option<String>,
-    /// The webhook that is told when it waits, fails or is missed.
+    /// The chat that is told when it waits, fails or is missed.
     pub notify: Option<String>,
     /// The outside text that the model had read when it proposed the job.
     pub steered_by: Vec<String>,
@@ -102,31 +103,30 @@ impl Job {
     pub fn new(runtime: &Runtime, task: Task, when: When) -> Result<Self, Failure> {
         task.check(runtime)?;
         let budget = Budget { time: Some(DEFAULT_TIME), ..Budget::default() };
-        let (profile, notify, steered_by, given, held, standing) = Default::default();
-        let policy = runtime.policy.path.clone();
+        let file = runtime.policy();
         Ok(Self {
             task,
             when,
             grace: DEFAULT_GRACE,
             budget,
-            profile,
-            notify,
-            steered_by,
-            given,
-            held,
-            standing,
-            policy,
+            profile: None,
+            notify: None,
+            steered_by: Vec::new(),
+            given: Given::default(),
+            held: Held::new(&file.policy),
+            standing: Vec::new(),
+            policy: file.path.clone(),
         })
     }
 
     /// Adds the grants and standing approvals in `more`, and what the policy now gives the plugins `with`.
     pub fn grant(&mut self, runtime: &Runtime, mut more: Options, with: &[String]) -> Result<(), Failure> {
-        if !with.is_empty() && self.policy != runtime.policy.path {
+        if !with.is_empty() && self.policy != runtime.policy().path {
             let hint = format!("add --policy {}", self.policy.display());
             return Err(Failure::usage("that job was made under another policy", hint));
         }
         for plugin in with {
-            self.held.add(&runtime.plugin(plugin)?.name, &runtime.policy)?;
+            self.held.add(&runtime.plugin(plugin)?.name, &runtime.policy())?;
         }
         if more.yes {
             let effects = [Effect::Create, Effect::Modify, Effect::Move, Effect::Delete].map(Ask::Effect);
@@ -145,22 +145,26 @@ impl Job {
                 None => mounts.push(mount),
             }
         }
+        let given = Given::new(mounts, extras);
         // Refuses now what every run would refuse.
-        runtime.grant(&*runtime.plugin("files")?, &mounts, &extras, Some(&self.held))?;
-        self.given = Given::new(&mounts, extras);
+        resolve(runtime, &*runtime.plugin("files")?, &given, &[Bound::Job(&self.held)])?;
+        self.given = given;
         Ok(())
     }
 
-    pub fn revoke_all(&mut self) {
-        (self.given, self.held, self.standing) = Default::default();
+    pub fn revoke_all(&mut self, runtime: &Runtime) {
+        self.given = Given::default();
+        self.held = Held::new(&runtime.policy().policy);
+        self.standing.clear();
     }
 
     /// What it may send, but only with a yes that nobody will be there to give: each as the approval that it lacks.
     pub fn unapproved(&self) -> Vec<Standing> {
         let own = self.options();
         let all = self.held.grants().map(|(_, held)| held.extras).chain([own.extras]);
-        let wanted = all.flat_map(|Extras { mail_to, webhooks, .. }| {
-            mail_to.into_iter().map(Standing::Mail).chain(webhooks.into_iter().map(Standing::Webhook))
+        let wanted = all.flat_map(|extras| {
+            let posts = chat::approvals(&extras);
+            extras.mail_to.into_iter().map(Standing::Mail).chain(posts)
         });
         wanted.filter(|approval| !own.standing.contains(approval)).collect()
     }
@@ -204,7 +208,7 @@ impl Job {
         terms.extend(
             or(&self.standing, "only what the policy allows").into_iter().map(|words| ("Unasked", words)),
         );
-        terms.extend(self.notify.iter().map(|name| ("Tells", format!("the webhook {name}"))));
+        terms.extend(self.notify.iter().map(|name| ("Tells", chat::describe(name))));
         if let Task::Goal(_) = self.task {
             let time = self.budget.time.map(|time| format!(" and {}", length(time))).unwrap_or_default();
             let model = self.profile.as_deref().unwrap_or("your usual one");

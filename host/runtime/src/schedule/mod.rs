@@ -1,14 +1,15 @@
 //! Jobs: work that is done at set times, with nobody there.
 
-mod held;
+mod chat;
 mod job;
 mod propose;
 mod service;
 mod store;
 mod when;
 
-pub use held::Held;
+pub(crate) use chat::notify;
 pub use job::{DEFAULT_GRACE, Job, Task};
+pub(crate) use propose::Propose;
 pub use service::Service;
 pub use store::{Attempt, Due, Ended, JobState, Saved, Schedules};
 pub use when::When;

@@ -2,9 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::folders::expand_tilde;
-use crate::home::{replace, variable};
-use crate::{Failure, Runtime};
+use crate::failure::Failure;
+use crate::home::{Runtime, expand_tilde, replace, variable};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Service {
@@ -31,7 +30,7 @@ impl Service {
 
     pub fn unit(self, runtime: &Runtime, program: &Path) -> String {
         let (program, home) = (program.display().to_string(), runtime.home.path().display().to_string());
-        let policy = &runtime.policy.path;
+        let policy = &runtime.policy().path;
         let policy = (*policy != runtime.home.join("policy.toml"))
             .then(|| ("BELAY_POLICY", policy.display().to_string()));
         let carried = CARRIED.into_iter().filter_map(|name| Some((name, variable(name)?)));

@@ -10,7 +10,9 @@ use rusqlite::{Connection, Params};
 use serde::{Deserialize, Serialize};
 
 use super::Job;
-use crate::{Failure, FailureKind, Home, Options, Runtime};
+use crate::call::Options;
+use crate::failure::{Failure, FailureKind};
+use crate::home::{Home, Runtime};
 
 const MIGRATIONS: [&str; 1] = ["
     CREATE TABLE jobs (
@@ -79,7 +81,24 @@ pub struct Attempt {
     waits: Option<u64>,
 }
 
+/// How the detail of a run that was denied something begins.
+const DENIED: &str = "It was denied something: ";
+
 impl Attempt {
+    /// The detail for a run that finished with this `summary`, and may have gone on without what it was denied.
+    pub(crate) fn detail_of(denial: Option<&str>, summary: &str) -> String {
+        denial.map_or(summary.into(), |why| format!("{DENIED}{why}. {summary}"))
+    }
+
+    pub(crate) fn was_denied(&self) -> bool {
+        self.ended == Ended::Ok && self.detail.starts_with(DENIED)
+    }
+
+    /// Whether it left an entry of the journal for approval.
+    pub(crate) fn left_pending(&self) -> bool {
+        self.ended == Ended::Pending && self.waits.is_some()
+    }
+
     /// What was left pending may have been decided since.
     pub fn as_it_stands(self, runtime: &Runtime) -> Result<Self, Failure> {
         if self.ended != Ended::Pending {

@@ -8,7 +8,7 @@ use jiff::civil::{Date, DateTime, Time};
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
-use crate::{Failure, FailureKind};
+use crate::failure::{Failure, FailureKind};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct When {

@@ -1,5 +1,7 @@
 //! What the sandbox cannot do itself, it asks of whoever made the call.
 
+use std::any::Any;
+
 use tokio::sync::{mpsc, oneshot};
 use wasmtime::component::{ComponentType, Lower};
 
@@ -18,11 +20,11 @@ pub struct Refusal {
 pub type Reply<T> = oneshot::Sender<Result<T, Refusal>>;
 
 /// Fails only once the call has ended, when nobody listens.
-pub(crate) async fn ask<T>(
+pub(crate) async fn ask<T, R: Any + Send>(
     events: mpsc::Sender<Event>,
-    event: impl FnOnce(Reply<T>) -> Event,
+    request: impl FnOnce(Reply<T>) -> R,
 ) -> wasmtime::Result<(Result<T, Refusal>,)> {
     let (reply, replied) = oneshot::channel();
-    let _ = events.send(event(reply)).await;
+    let _ = events.send(Event::Request(Box::new(request(reply)))).await;
     Ok((replied.await?,))
 }

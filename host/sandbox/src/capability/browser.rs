@@ -5,7 +5,7 @@ use wasmtime::component::{ComponentType, Lift, Linker, Lower};
 
 use super::Interface;
 use super::ask::{Refusal, Reply, ask};
-use crate::Event;
+
 use crate::host::Host;
 
 pub(super) const INTERFACE: Interface = Interface {
@@ -71,7 +71,7 @@ fn hand_over<T: Send + 'static>(
     host: &StoreContextMut<Host>,
     request: impl FnOnce(Reply<T>) -> Request + Send + 'static,
 ) -> Asked<T> {
-    Box::new(ask(host.data().events.clone(), |reply| Event::Browser(Box::new(request(reply)))))
+    Box::new(ask(host.data().events.clone(), request))
 }
 
 fn act(host: &StoreContextMut<Host>, action: Action) -> Asked<Page> {

@@ -4,7 +4,7 @@ use wasmtime::component::{ComponentType, Lift, Linker, Lower};
 
 use super::Interface;
 use super::ask::{Reply, ask};
-use crate::Event;
+
 use crate::host::Host;
 
 pub(super) const INTERFACE: Interface = Interface {
@@ -80,15 +80,15 @@ pub enum Request {
 fn link(linker: &mut Linker<Host>) -> wasmtime::Result<()> {
     let mut instance = linker.instance(INTERFACE.name)?;
     instance.func_wrap_async("search", |host, (query,): (Query,)| {
-        Box::new(ask(host.data().events.clone(), |reply| Event::Mail(Request::Search(query, reply).into())))
+        Box::new(ask(host.data().events.clone(), |reply| Request::Search(query, reply)))
     })?;
     instance.func_wrap_async("fetch", |host, (id,): (String,)| {
-        Box::new(ask(host.data().events.clone(), |reply| Event::Mail(Request::Fetch(id, reply).into())))
+        Box::new(ask(host.data().events.clone(), |reply| Request::Fetch(id, reply)))
     })?;
     instance.func_wrap_async("draft", |host, (letter,): (Letter,)| {
-        Box::new(ask(host.data().events.clone(), |reply| Event::Mail(Request::Draft(letter, reply).into())))
+        Box::new(ask(host.data().events.clone(), |reply| Request::Draft(letter, reply)))
     })?;
     instance.func_wrap_async("send", |host, (letter,): (Letter,)| {
-        Box::new(ask(host.data().events.clone(), |reply| Event::Mail(Request::Send(letter, reply).into())))
+        Box::new(ask(host.data().events.clone(), |reply| Request::Send(letter, reply)))
     })
 }

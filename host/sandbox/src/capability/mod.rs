@@ -1,14 +1,14 @@
 //! One module for each thing that a guest can reach. Each has a `link`, and state for one instance.
 
-pub mod ask;
+pub(crate) mod ask;
 pub mod browser;
-pub mod environment;
-pub mod files;
+pub(crate) mod environment;
+pub(crate) mod files;
 pub mod mail;
-pub mod network;
+pub(crate) mod network;
 pub mod process;
-pub mod progress;
-pub mod stdio;
+pub(crate) mod progress;
+pub(crate) mod stdio;
 pub mod webhook;
 
 use wasmtime::component::Linker;

@@ -6,7 +6,7 @@ use wasmtime::component::{ComponentType, Lift, Linker, Lower};
 
 use super::Interface;
 use super::ask::{Reply, ask};
-use crate::Event;
+
 use crate::host::Host;
 
 pub(super) const INTERFACE: Interface = Interface {
@@ -46,6 +46,12 @@ enum Access {
     Writable,
 }
 
+pub enum Request {
+    Run(Launch),
+    /// The files that the guest is about to commit to a repository, by its own paths.
+    WillCommit(Vec<String>, Reply<()>),
+}
+
 /// A guest's command, and where its output goes.
 pub struct Launch {
     pub command: Command,
@@ -71,12 +77,14 @@ fn link(linker: &mut Linker<Host>) -> wasmtime::Result<()> {
     let mut instance = linker.instance(INTERFACE.name)?;
     instance
         .func_wrap("access-to", |host, (path,): (String,)| Ok((access_to(host.data(), path.as_ref()),)))?;
+    instance.func_wrap_async("will-commit", |host, (paths,): (Vec<String>,)| {
+        Box::new(ask(host.data().events.clone(), |reply| Request::WillCommit(paths, reply)))
+    })?;
     instance.func_wrap_async("run", |host, (command,): (Command,)| {
         let (events, files) = (host.data().events.clone(), host.data().files.clone());
         Box::new(async move {
             let has_writes = files.has_writes();
-            let output =
-                ask(events, |answer| Event::Program(Box::new(Launch { command, has_writes, answer }))).await;
+            let output = ask(events, |answer| Request::Run(Launch { command, has_writes, answer })).await;
             files.refresh();
             output
         })

@@ -4,7 +4,7 @@ use wasmtime::component::Linker;
 
 use super::Interface;
 use super::ask::{Reply, ask};
-use crate::Event;
+
 use crate::host::Host;
 
 pub(super) const INTERFACE: Interface = Interface {
@@ -23,8 +23,6 @@ fn link(linker: &mut Linker<Host>) -> wasmtime::Result<()> {
     let mut instance = linker.instance(INTERFACE.name)?;
     instance.func_wrap("names", |host, (): ()| Ok((host.data().grant.extras.webhooks.clone(),)))?;
     instance.func_wrap_async("post", |host, (name, text): (String, String)| {
-        Box::new(ask(host.data().events.clone(), |reply| {
-            Event::Webhook(Box::new(Post { name, text, reply }))
-        }))
+        Box::new(ask(host.data().events.clone(), |reply| Post { name, text, reply }))
     })
 }

@@ -60,7 +60,7 @@ pub fn named(arguments: &Value, mounts: &[Mount]) -> Vec<ToolCallLocation> {
 
 /// An overview, which also tells of moves and binary files, then a diff of each text.
 pub fn change(diffs: &[Diff], runtime: &Runtime) -> (Vec<ToolCallContent>, Vec<ToolCallLocation>) {
-    let edits: Vec<_> = diffs.iter().flat_map(|diff| runtime.users_edits(diff)).collect();
+    let edits: Vec<_> = diffs.iter().flat_map(|diff| belay_runtime::users_edits(runtime, diff)).collect();
     let is_file = |edit: &&Edit| {
         edit.subject().state.kind == Kind::File && !edit.subject().path.iter().any(|name| name == ".git")
     };

@@ -12,14 +12,15 @@ use agent_client_protocol::v1::schema::{
 use belay_agent::{Outcome, Person, Plan, Progress, Step};
 use belay_journal::Diff;
 use belay_policy::{Mount, NetRule};
-use belay_runtime::{Answer, Approval, Receipt, Runtime, SendPreview, Status, User, random_token};
+use belay_runtime::{
+    Answer, Approval, Belay, Front, Notice, Receipt, Runtime, SendPreview, Status, User, random_token,
+};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use super::calls::{self, fenced};
 use super::markdown::{self, inert};
-use crate::runner::Front;
-use crate::show;
+use crate::show::{self, Printer};
 
 /// How much of a call's result is shown.
 const SHOWN: usize = 4000;
@@ -39,7 +40,9 @@ impl Line {
 }
 
 pub struct Editor<'a> {
+    pub belay: &'a Belay,
     pub runtime: &'a Runtime,
+    log: Printer,
     pub line: Line,
     pub mounts: RefCell<Vec<Mount>>,
     /// The turn's run, once that has begun.
@@ -61,9 +64,11 @@ fn result(text: &str) -> Option<ToolCallContent> {
 }
 
 impl<'a> Editor<'a> {
-    pub fn new(runtime: &'a Runtime, line: Line) -> Self {
+    pub fn new(belay: &'a Belay, runtime: &'a Runtime, line: Line, log: Printer) -> Self {
         Self {
+            belay,
             runtime,
+            log,
             line,
             mounts: RefCell::default(),
             run: Cell::default(),
@@ -85,7 +90,9 @@ impl<'a> Editor<'a> {
     pub fn end_turn(&self) {
         self.end_line();
         self.end_open(ToolCallStatus::Failed, "");
-        self.runtime.journal.take_notices().iter().for_each(|notice| User::warn(self, notice));
+        for notice in [self.runtime.journal.take_notices(), self.belay.take_notices()].concat() {
+            User::warn(self, &notice);
+        }
     }
 
     /// A paragraph of Markdown.
@@ -156,6 +163,10 @@ impl<'a> Editor<'a> {
 }
 
 impl Front for Editor<'_> {
+    fn notice(&self, notice: Notice) {
+        self.log.notice(notice);
+    }
+
     fn begin_run(&self, run: u64) {
         self.run.set(Some(run));
     }
@@ -228,8 +239,8 @@ impl User for Editor<'_> {
             None => (ToolCallStatus::Completed, belay_agent::render(&receipt.data)),
         };
         content.extend(result(&text));
-        // A copy that lacks them would otherwise look complete.
-        if let (Some(first), true) = (receipt.hidden.first(), receipt.acted()) {
+        // A listing or a copy that lacks them would otherwise look complete.
+        if let (Some(first), None) = (receipt.hidden.first(), &receipt.error) {
             let (first, all) = (show::path(first), receipt.hidden.len());
             content
                 .extend(result(&format!("Hidden from the tool, and so left out: {first} ({all} in all).")));

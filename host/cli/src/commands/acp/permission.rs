@@ -5,7 +5,7 @@ use agent_client_protocol::v1::schema::{
     PermissionOption, RequestPermissionOutcome, RequestPermissionRequest, ToolCall, ToolCallContent,
     ToolCallStatus, ToolCallUpdate, ToolCallUpdateFields,
 };
-use belay_journal::Edit;
+use belay_journal::{Edit, SendKind};
 use belay_policy::NetRule;
 use belay_runtime::{Answer, Approval, SendPreview};
 
@@ -93,7 +93,7 @@ impl Editor<'_> {
                 .collect();
             format!("{:?} {}\n", edit.kind(), paths.join(" → "))
         };
-        let edits = self.runtime.users_edits(approval.diff);
+        let edits = belay_runtime::users_edits(self.runtime, approval.diff);
         let more = (edits.len() > MOST_NAMED).then(|| format!("and {} more", edits.len() - MOST_NAMED));
         let all: String = edits.iter().take(MOST_NAMED).map(name).chain(more).collect();
         content.extend((edits.len() > 12).then(|| fenced(&all).into()));
@@ -106,8 +106,12 @@ impl Editor<'_> {
     }
 
     pub fn ask_send(&self, send: &SendPreview) -> Option<Answer> {
-        let act = if send.is_program() { "running a program" } else { "a send, which cannot be undone" };
-        let like = if send.is_program() { "this command" } else { "sends to the same place" };
+        let act = if send.kind == SendKind::Program {
+            "running a program"
+        } else {
+            "a send, which cannot be undone"
+        };
+        let like = if send.kind == SendKind::Program { "this command" } else { "sends to the same place" };
         let (title, content) = (format!("{}: {act}", inline(&send.tool)), fenced(&show::send(send, true)));
         self.decide(&title, vec![content.into()], Some(&format!("Allow {like} for the rest of this prompt")))
     }

@@ -16,7 +16,7 @@ use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use super::conversation::{Conversation, Turn};
+use super::conversation::{Session, Turn};
 use super::editor::Line;
 use super::{Terms, error};
 use crate::show;
@@ -102,9 +102,8 @@ impl Sessions {
         let (line, tasks, mut threads) =
             (Line { client, id }, tokio::runtime::Handle::current(), locked(&self.threads));
         while threads.try_join_next().is_some() {}
-        threads.spawn_blocking(move || {
-            tasks.block_on(Conversation::new(terms, line, notice).hold(responder, queue))
-        });
+        threads
+            .spawn_blocking(move || tasks.block_on(Session::new(terms, line, notice).hold(responder, queue)));
         Ok(())
     }
 

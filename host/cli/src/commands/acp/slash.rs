@@ -36,7 +36,7 @@ fn sends(run: u64, editor: &Editor) -> Result<Vec<Change>, Failure> {
 /// What the run changed and sent, and what of it still waits.
 pub fn sum_up(run: u64, editor: &Editor) -> Result<(), Failure> {
     let applied = diffs(run, editor, is_applied)?;
-    match Summary::of(applied.iter().flat_map(|diff| editor.runtime.users_edits(diff))) {
+    match Summary::of(applied.iter().flat_map(|diff| belay_runtime::users_edits(editor.runtime, diff))) {
         none if none == Summary::default() => editor.say(&format!("Run r{run}: Belay changed no files.")),
         summary => editor.say(&format!("Run r{run}: {summary}. `/undo` takes it back.")),
     }
@@ -90,7 +90,8 @@ impl Runs {
             return Ok(false);
         };
         let selection = Selection { only: Vec::new(), on_conflict: OnConflict::Stop };
-        report(("undo", "Undid"), run, editor.runtime.journal.undo(Some(Id::Run(run)), &selection), editor)?;
+        let undone = editor.belay.undo(Some(Id::Run(run)), &selection);
+        report(("undo", "Undid"), run, undone.map(|undone| undone.outcome), editor)?;
         self.undone.push(run);
         sends(run, editor)?.iter().for_each(|send| editor.note(&format!("Not undone: {}", headline(send))));
         Ok(true)
@@ -101,14 +102,9 @@ impl Runs {
             editor.say("This session has nothing to redo.");
             return Ok(false);
         };
-        report(
-            ("redo", "Redid"),
-            run,
-            editor.runtime.journal.redo(Some(Id::Run(run)), OnConflict::Stop),
-            editor,
-        )
-        .inspect_err(|failure| self.undone.extend((failure.kind != FailureKind::Nothing).then_some(run)))
-        .map(|()| true)
+        report(("redo", "Redid"), run, editor.belay.redo(Some(Id::Run(run)), OnConflict::Stop), editor)
+            .inspect_err(|failure| self.undone.extend((failure.kind != FailureKind::Nothing).then_some(run)))
+            .map(|()| true)
     }
 
     fn diff(&self, editor: &Editor) -> Result<bool, Failure> {
@@ -133,16 +129,16 @@ impl Runs {
 fn report(
     (command, did): (&str, &str),
     run: u64,
-    outcome: Result<belay_journal::Outcome, belay_journal::Error>,
+    outcome: Result<belay_journal::Outcome, Failure>,
     editor: &Editor,
 ) -> Result<(), Failure> {
-    let outcome = outcome.map_err(|error| match Failure::from(error) {
+    let outcome = outcome.map_err(|failure| match failure {
         failure if failure.kind != FailureKind::Conflict => failure,
         failure => {
             failure.hint(format!("in a terminal, `belay {command} r{run}` takes --skip-conflicts or --force"))
         }
     })?;
-    editor.runtime.outdate_builds(&outcome)?;
+
     editor.show_change(&format!("/{command}"), ToolKind::Edit, std::slice::from_ref(&outcome.diff));
     editor.say(&format!("{did} run r{run}: {}.", outcome.change.summary));
     outcome

@@ -213,7 +213,7 @@ pub fn reworded(memory: Memory, text: String) -> Memory {
 }
 
 fn forget(runtime: &Runtime, store: &Memories, memories: Vec<Memory>, out: Printer) -> Result<(), Failure> {
-    let memories = runtime.forget_memories(store, memories)?;
+    let memories = belay_runtime::forget_memories(runtime, store, memories)?;
     let ids: Vec<_> = memories.iter().map(|memory| memory.id).collect();
     memories
         .iter()
@@ -229,7 +229,10 @@ fn forget(runtime: &Runtime, store: &Memories, memories: Vec<Memory>, out: Print
 
 pub async fn memory(runtime: &Runtime, command: Command, profile: Option<String>, out: Printer) -> Outcome {
     let is_search = matches!(command, Command::Search { .. });
-    let mut mind = runtime.mind(if is_search { runtime.embedder(profile.as_deref())? } else { None })?;
+    let mut mind = belay_runtime::Mind::open(
+        runtime,
+        if is_search { runtime.embedder(profile.as_deref())? } else { None },
+    )?;
     let store = &mind.store;
     match command {
         Command::List(among) => {
@@ -260,7 +263,7 @@ pub async fn memory(runtime: &Runtime, command: Command, profile: Option<String>
             }
         }
         Command::Add { text, marks } => {
-            announce(&store.add(runtime.admit(marks.on(stated(text.join(" ")))?)?)?, out);
+            announce(&store.add(belay_runtime::admit(runtime, marks.on(stated(text.join(" ")))?)?)?, out);
         }
         Command::Edit { id, text, marks, personal } => {
             let mut memory = marks.on(find(store, id)?)?;
@@ -268,7 +271,10 @@ pub async fn memory(runtime: &Runtime, command: Command, profile: Option<String>
             if !text.is_empty() {
                 memory = reworded(memory, text.join(" "));
             }
-            announce(&runtime.edit_memory(store, runtime.admit(memory)?)?, out);
+            announce(
+                &belay_runtime::edit_memory(runtime, store, belay_runtime::admit(runtime, memory)?)?,
+                out,
+            );
         }
         Command::Confirm { id } => announce(&store.confirm(find(store, id)?)?, out),
         Command::Forget { all: true, .. } => forget(runtime, store, store.all()?, out)?,

@@ -70,8 +70,7 @@ pub fn import(runtime: &Runtime, store: &Memories, path: &Path, out: Printer) ->
         let project = memory.project.as_ref().map(|path| real_path(path.as_ref())).transpose()?;
         let (project, uses) = (project.map(|path| path.display().to_string()), memory.uses.min(1_000_000));
         // Runs are numbered anew in each home.
-        runtime
-            .admit(Memory { kind, time, project, uses, run: None, ..memory })
+        belay_runtime::admit(runtime, Memory { kind, time, project, uses, run: None, ..memory })
             .map_err(|failure| bad(failure.message))
     };
     let added = store.add_all(records.iter().zip(1..).map(admit).collect::<Result<Vec<_>, _>>()?)?;

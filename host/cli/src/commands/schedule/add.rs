@@ -29,7 +29,7 @@ pub struct Args {
     /// An IANA time zone, such as Europe/Berlin [default: yours]
     #[arg(long, value_name = "ZONE")]
     tz: Option<String>,
-    /// What it may do unasked: "mail ADDRESS", "webhook NAME", "send [METHOD] URL", "run COMMAND", create, modify, move, delete or bulk
+    /// What it may do unasked: "mail ADDRESS", "draft ACCOUNT", "webhook NAME", "send [METHOD] URL", "run COMMAND", create, modify, move, delete or bulk
     #[arg(long, value_name = "WHAT")]
     allow: Vec<Standing>,
     /// Also hold what the policy now gives this plugin
@@ -64,6 +64,12 @@ fn task(runtime: &Runtime, args: &Args) -> Result<Task, Failure> {
     }
 }
 
+/// The secrets that hold the URLs which a job posts to.
+fn secret_names(options: &Options, notify: &Option<String>) -> Vec<String> {
+    let items = options.extras.items().into_iter().filter(|(key, _)| key.names_secrets);
+    items.map(|(_, name)| name).chain(notify.clone()).collect()
+}
+
 /// Lays the command line over `job`. False if it is only to be shown.
 fn apply(
     runtime: &Runtime,
@@ -76,7 +82,7 @@ fn apply(
     if options.yes_to_all {
         let hint = "name what it may send, as in --allow \"mail me@example.org\"";
         return Err(Failure::usage("a job cannot have --yes=all", hint));
-    } else if !options.extras.webhooks.iter().chain(&args.notify).all(|name| belay_policy::is_word(name)) {
+    } else if !secret_names(&options, &args.notify).iter().all(|name| belay_policy::is_word(name)) {
         let hint = "give its URL to `belay secret set chat`, and then write chat";
         return Err(Failure::usage("a webhook goes by the name of a secret", hint));
     }
@@ -89,8 +95,8 @@ fn apply(
     (job.profile, job.notify) = (profile.or(job.profile.take()), args.notify.or(job.notify.take()));
     job.held.memory |= args.memory;
     job.profile.iter().try_for_each(|profile| runtime.wants_no_model(Some(profile)).map(drop))?;
-    for name in job.options().extras.webhooks.iter().chain(&job.notify) {
-        if !runtime.secrets.sources.contains_key(name) {
+    for name in &secret_names(&job.options(), &job.notify) {
+        if !runtime.secrets.sources().contains_key(name) {
             out.warning(&format!("the webhook {name} has no URL yet; run: belay secret set {name}"));
         }
     }
@@ -151,7 +157,7 @@ pub fn edit(
     }
     job.when = job.when.changed(args.cron.as_deref(), args.at.as_deref(), args.tz.as_deref(), now)?;
     if reset {
-        job.revoke_all();
+        job.revoke_all(runtime);
     }
     match apply(runtime, &mut job, args, given, out)? {
         true => present(runtime, &schedules.replace(id, &job, now)?, "is changed:", out),

@@ -3,7 +3,7 @@
 mod add;
 
 use belay_runtime::schedule::{Attempt, JobState, Saved, Schedules, Service, Task};
-use belay_runtime::{Failure, Options, Runtime, User};
+use belay_runtime::{Belay, Failure, Options, Runtime, User};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -206,12 +206,14 @@ fn agrees(saved: &Saved, out: Printer) -> bool {
 }
 
 pub async fn schedule(
-    runtime: &Runtime,
+    belay: &Belay,
     command: Command,
     given: (Options, Option<String>),
     out: Printer,
 ) -> Outcome {
-    let (schedules, now) = (&Schedules::open(&runtime.home)?, Timestamp::now());
+    let runtime = &*belay.runtime()?;
+    let schedules = &Schedules::open(&runtime.home)?;
+    let now = Timestamp::now();
     let set = |id, state, news| present(runtime, &schedules.set_state(id, state, now)?, news, out);
     match command {
         Command::Add(args) => add::add(runtime, *args, given, out),
@@ -233,7 +235,7 @@ pub async fn schedule(
         Command::Remove { id } => present(runtime, &schedules.remove(id)?, "is removed.", out),
         Command::Run { id } => {
             let (due, cancel) = (schedules.begin(id, now)?, Interrupt::watch().next());
-            let outcome = jobs::run(&runtime.home, &runtime.machine, due, cancel, out).await?;
+            let outcome = jobs::run(belay, due, cancel, out).await?;
             out.value(&outcome.json);
             Ok(outcome.exit)
         }

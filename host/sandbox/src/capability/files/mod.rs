@@ -45,8 +45,12 @@ pub fn link(linker: &mut Linker<Host>) -> wasmtime::Result<()> {
 /// Real paths, up to [`Seen::MOST`] of each kind.
 #[derive(Debug, Default)]
 pub struct Seen {
-    /// The files that a call read and the folders that it listed, if it is traced.
-    pub read: Option<BTreeSet<PathBuf>>,
+    /// Whether to note `read` and `listed`, which costs a little for each.
+    pub notes_reads: bool,
+    /// The files that a call opened.
+    pub read: BTreeSet<PathBuf>,
+    /// The folders that it listed.
+    pub listed: BTreeSet<PathBuf>,
     /// What was left out of its listings.
     pub hidden: BTreeSet<PathBuf>,
 }
@@ -109,7 +113,17 @@ impl Rules for GrantRules {
     }
 
     fn was_read(&self, path: &Path) {
-        lock(&self.seen).read.iter_mut().for_each(|read| note(read, path));
+        let mut seen = lock(&self.seen);
+        if seen.notes_reads {
+            note(&mut seen.read, path);
+        }
+    }
+
+    fn was_listed(&self, path: &Path) {
+        let mut seen = lock(&self.seen);
+        if seen.notes_reads {
+            note(&mut seen.listed, path);
+        }
     }
 
     fn was_hidden(&self, path: &Path) {

@@ -1,0 +1,106 @@
+//! What `belay doctor` looks at. Each check says what it found, or what is wrong.
+
+use belay_agent::{Message, Model, Request, ToolSpec};
+use belay_policy::Mode;
+use belay_policy::units::count;
+use serde_json::json;
+
+use crate::capability::bubblewrap;
+use crate::catalogue::Plugin;
+use crate::failure::{Failure, FailureKind};
+use crate::home::{Config, Home, Runtime};
+
+pub type Finding = Result<String, Failure>;
+
+pub fn home(home: &Home) -> Finding {
+    tempfile::tempfile_in(home.path()).map_err(|error| Failure::io(home.path(), &error))?;
+    Ok(home.path().display().to_string())
+}
+
+pub fn config(home: &Home) -> Finding {
+    let path = home.join("config.toml");
+    Config::load(home)?.net()?;
+    Ok(format!("{}{}", path.display(), if path.exists() { "" } else { " is not there yet" }))
+}
+
+pub fn journal(runtime: &Runtime) -> Finding {
+    Ok(count(runtime.journal.last_id()? as usize, "change"))
+}
+
+/// Fails only if the policy lets some plugin run a program.
+pub fn confinement(runtime: &Runtime) -> Finding {
+    let policy = &runtime.policy().policy;
+    match bubblewrap(None) {
+        Ok(path) => Ok(format!("confined by {}", path.display())),
+        Err(why) if policy.programs.may_run_unconfined => Ok(format!("they run UNCONFINED, since {why}")),
+        Err(why) if policy.plugins.values().all(|plugin| plugin.extras.run.is_empty()) => {
+            Ok(format!("none can run, git included, since {why}"))
+        }
+        Err(why) => Err(Failure::new(FailureKind::Denied, format!("none can run, since {why}"))
+            .hint("on Linux, install bubblewrap; docs/programs.md has the other choice")),
+    }
+}
+
+/// One for each folder that the policy grants to any plugin.
+pub fn folders(runtime: &Runtime) -> Vec<Finding> {
+    let (file, mut findings) = (&runtime.policy(), Vec::new());
+    for name in file.policy.dirs.keys() {
+        let is_granted = |names: &Vec<String>| names.contains(name);
+        let users =
+            file.policy.plugins.iter().filter(|(_, own)| is_granted(&own.read) || is_granted(&own.write));
+        let users: Vec<_> = users.map(|(plugin, _)| plugin.as_str()).collect();
+        let check = || {
+            let real = file.folder(name, Mode::Read)?.mount()?.real;
+            std::fs::File::open(&real).map_err(|error| Failure::io(&real, &error))?;
+            Ok(format!("{} for {}", real.display(), users.join(", ")))
+        };
+        findings.extend((!users.is_empty()).then(check));
+    }
+    findings
+}
+
+/// One for each plugin. Nothing is compiled.
+pub fn plugins(runtime: &Runtime) -> Vec<Finding> {
+    let check = |plugin: Result<std::sync::Arc<Plugin>, Failure>| {
+        let plugin = plugin?;
+        plugin.bytes(&runtime.policy().policy.plugin(&plugin.name).limits)?;
+        Ok(format!("{}, with {}", plugin.name, count(plugin.description.tools.len(), "tool")))
+    };
+    runtime.plugins().into_iter().map(check).collect()
+}
+
+/// Asks for one call, then sends its result back, which is where many servers fail.
+pub async fn tool_calls(model: &mut impl Model) -> Finding {
+    const WORD: &str = "harbour";
+    let schema = json!({"type": "object", "properties": {"word": {"type": "string"}}, "required": ["word"]});
+    let tools = [ToolSpec { name: "save_word".into(), description: "Saves one word.".into(), schema }];
+    let mut messages = vec![Message::User { text: format!("Save the word {WORD}.") }];
+    let mut ask = async |messages: &[Message]| {
+        let request =
+            Request { instructions: "You work by calling tools.", tools: &tools, withheld: &[], messages };
+        model.reply(&request, &mut |_| {}).await
+    };
+
+    let reply = ask(&messages).await?;
+    let wrong = match reply.calls.first() {
+        None => Some("answered in words, and made no call".into()),
+        Some(call) if call.fault.is_some() => Some("made a call that was cut off or was not JSON".into()),
+        Some(call) => {
+            let has_word =
+                call.arguments["word"].as_str().is_some_and(|word| word.to_lowercase().contains(WORD));
+            (call.name != tools[0].name || !has_word)
+                .then(|| format!("made the wrong call: {} {}", call.name, call.arguments))
+        }
+    };
+    if let Some(wrong) = wrong {
+        let hint = "try BELAY_TOOL_MODE=schema, or a model that was trained to call tools";
+        return Err(
+            Failure::new(FailureKind::Model, format!("asked to save a word, the model {wrong}")).hint(hint)
+        );
+    }
+    let results =
+        reply.calls.iter().map(|call| Message::Result { call: call.id.clone(), text: "Saved.".into() });
+    messages.extend([Message::Model(reply.clone())].into_iter().chain(results));
+    ask(&messages).await?;
+    Ok("it made the call that it was asked for, and took the result".into())
+}

@@ -1,0 +1,101 @@
+//! A model elsewhere that calls tools one at a time, as an MCP client's does. Its calls share one ledger.
+
+use std::collections::BTreeSet;
+use std::sync::Mutex;
+
+use belay_journal::{Change, Id};
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+
+use crate::belay::Belay;
+use crate::call::{Call, Ledger, Nobody, Options, Receipt};
+use crate::catalogue::expect_many_calls;
+use crate::failure::{Failure, FailureKind};
+use crate::home::{Runtime, locked};
+use crate::run::{Workspace, tell};
+
+/// How often a call that has collided with another is made again.
+const RETRIES: usize = 3;
+
+pub struct Client {
+    belay: Belay,
+    options: Options,
+    ledger: Mutex<Ledger>,
+    /// The entries that its calls made, which are all that it can see or undo.
+    own: Mutex<BTreeSet<u64>>,
+}
+
+/// A call's receipt, and what the model is told of it.
+pub struct Told {
+    pub receipt: Receipt,
+    pub text: String,
+}
+
+/// Calls side by side may collide, as when each makes the same folder. The loser changed nothing, so if
+/// it sent nothing either, it can be made again as if it had come second.
+fn has_collided(receipt: &Receipt) -> bool {
+    receipt.sends.is_empty()
+        && receipt.error.as_ref().is_some_and(|failure| failure.kind == FailureKind::Conflict)
+}
+
+impl Client {
+    pub fn new(belay: Belay, options: Options) -> Self {
+        expect_many_calls();
+        Self { belay, ledger: Mutex::new(Ledger::new(&options.standing)), options, own: Mutex::default() }
+    }
+
+    /// Its tools and folders.
+    pub fn workspace<'a>(&self, runtime: &'a Runtime) -> Result<Workspace<'a>, Failure> {
+        Workspace::new(runtime, &Nobody, self.options.clone())
+    }
+
+    /// `None` if there is no tool that a model knows as `name`. Whatever needs a yes is left pending.
+    pub async fn call(
+        &self,
+        name: &str,
+        arguments: &Value,
+        cancel: &CancellationToken,
+    ) -> Result<Option<Told>, Failure> {
+        let runtime = self.belay.lease()?;
+        let Some((plugin, tool)) = runtime.tool_known_as(name)? else { return Ok(None) };
+        let mut workspace = self.workspace(&runtime)?;
+        workspace.caller.ledger = locked(&self.ledger).fork();
+        let mut receipt = workspace.caller.call(Call::new(&plugin, &tool, arguments, cancel)).await;
+        for _ in 0..RETRIES {
+            if has_collided(&receipt) {
+                receipt = workspace.caller.call(Call::new(&plugin, &tool, arguments, cancel)).await;
+            }
+        }
+        let told = self.note(&workspace, receipt);
+        let mut ledger = locked(&self.ledger);
+        ledger.join(workspace.caller.ledger);
+        // Each of its calls stands alone, as each goal of a conversation does.
+        ledger.begin_run(&self.options.standing);
+        Ok(Some(told))
+    }
+
+    /// Takes in the receipt of one of its calls that was approved, and so made again.
+    pub fn approved(&self, receipt: Receipt) -> Result<Told, Failure> {
+        let runtime = self.belay.lease()?;
+        locked(&self.ledger).has_read(&receipt.sources);
+        Ok(self.note(&self.workspace(&runtime)?, receipt))
+    }
+
+    fn note(&self, workspace: &Workspace, receipt: Receipt) -> Told {
+        locked(&self.own).extend(receipt.sends.iter().map(|send| send.id).chain(receipt.change_id()));
+        Told { text: tell(workspace, &receipt), receipt }
+    }
+
+    /// Its entries in the journal, newest first. One that was pending may have been approved since, as another entry.
+    pub fn changes(&self) -> Result<Vec<Change>, Failure> {
+        let runtime = self.belay.runtime()?;
+        let own = locked(&self.own).clone();
+        let mut changes = Vec::new();
+        for id in own {
+            changes.extend(runtime.journal.changes(Id::Change(id))?);
+        }
+        changes.sort_by_key(|change| std::cmp::Reverse(change.id));
+        changes.dedup_by_key(|change| change.id);
+        Ok(changes)
+    }
+}

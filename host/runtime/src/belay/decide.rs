@@ -1,0 +1,119 @@
+//! Approving and rejecting what is pending, for every front end.
+
+use std::path::PathBuf;
+
+use belay_journal::{Change, ChangeKind, Id, Outcome, SendKind};
+use tokio_util::sync::CancellationToken;
+
+use crate::belay::Belay;
+use crate::call::{
+    Call, Options, Receipt, SavedCall, Unwatched, User, check_not_denied, pending_send, read_request,
+};
+use crate::capability::mail;
+use crate::capability::{Outside, SavedOutsideCall};
+use crate::failure::Failure;
+use crate::home::Runtime;
+use crate::run::{Workspace, keep_for_run, relearn};
+
+pub enum Approved {
+    /// A send, whose call was made again.
+    Call(Box<Receipt>),
+    Change {
+        outcome: Box<Outcome>,
+        /// Whether a part of it still awaits approval.
+        is_partial: bool,
+        /// The mail that was waiting in the outbox, as it ended.
+        mail: Vec<mail::Entry>,
+    },
+}
+
+pub struct Rejected {
+    pub rejection: Change,
+    /// What the rejected call had sent before, which stays sent.
+    pub already_sent: Vec<String>,
+}
+
+impl Belay {
+    /// Approves what is pending of `id`, by default of the latest that has any, or only its part at these real paths.
+    pub async fn approve(
+        &self,
+        id: Option<Id>,
+        only: Vec<PathBuf>,
+        options: Options,
+        user: &dyn User,
+        cancel: &CancellationToken,
+    ) -> Result<Approved, Failure> {
+        let runtime = self.runtime()?;
+        let journal = &runtime.journal;
+        let pending = journal.pending(id)?;
+        // A run stops at what it must wait for, so a request is the only thing of its run that is pending.
+        if let Some(request) = pending.iter().find(|change| change.kind == ChangeKind::Request) {
+            if !only.is_empty() {
+                return Err(Failure::usage(
+                    format!("{} is a send, which has no parts", request.id),
+                    "leave out --only",
+                ));
+            }
+            return Ok(Approved::Call(call_again(&runtime, request, options, user, cancel).await?.into()));
+        }
+        for change in &pending {
+            check_not_denied(&runtime, &journal.diff(change.id)?)?;
+        }
+        // Named, so that what was checked is what is approved even if another process adds one.
+        let id = id.unwrap_or(pending[0].whole());
+        let outcome = journal.approve(Some(id), only)?.into();
+        let is_partial = journal.pending(Some(id)).is_ok();
+        // The mail of a call waits for that call's change.
+        Ok(Approved::Change { outcome, is_partial, mail: mail::flush(&runtime).await? })
+    }
+
+    pub fn reject(&self, id: Option<Id>) -> Result<Rejected, Failure> {
+        let runtime = self.runtime()?;
+        let pending = runtime.journal.pending(id)?;
+        // Only a pending request can be read. One that cannot be read must still be rejected.
+        let requests = pending.iter().filter(|change| change.kind == ChangeKind::Request);
+        let sends = requests.filter_map(|change| pending_send(&runtime, change.id).ok());
+        let already_sent = sends.flat_map(|send| send.earlier).collect();
+        let rejection = runtime.journal.reject(Some(id.unwrap_or(pending[0].whole())))?;
+        Ok(Rejected { rejection, already_sent })
+    }
+}
+
+/// Makes the request's call again, and lets exactly that send through, once.
+async fn call_again(
+    runtime: &Runtime,
+    request: &Change,
+    options: Options,
+    user: &dyn User,
+    cancel: &CancellationToken,
+) -> Result<Receipt, Failure> {
+    let id = request.id;
+    let caller = |options| {
+        let mut caller = crate::capability::caller(runtime, user, options)?;
+        caller.scope.run = request.author.run;
+        Ok::<_, Failure>(caller)
+    };
+    let (caller, receipt) = if request.send.as_ref().is_some_and(|send| send.kind == SendKind::Outside) {
+        let saved: SavedOutsideCall = read_request(runtime, id)?;
+        let server = Outside::connect(runtime, &saved.server).await?;
+        let mut caller = caller(options)?;
+        caller.ledger.approve(id, saved.fingerprint(), Vec::new());
+        let receipt = server.call(&mut caller, &saved.tool, &saved.arguments, &Unwatched, cancel).await;
+        (caller, receipt)
+    } else {
+        let mut saved: SavedCall = read_request(runtime, id)?;
+        let plugin = saved.plugin(runtime, id)?;
+        let mut caller = caller(saved.options(options))?;
+        caller.ledger = saved.take_ledger(id);
+        relearn(&caller)?;
+        let receipt = caller.call(Call::new(&plugin, &saved.tool, &saved.arguments, cancel)).await;
+        (caller, receipt)
+    };
+    // This time the call wanted something else, and whatever that was takes the request's place.
+    let is_pending = runtime.journal.pending(Some(Id::Change(id))).is_ok();
+    if is_pending && (receipt.error.is_none() || !receipt.sends.is_empty()) {
+        runtime.journal.reject(Some(Id::Change(id)))?;
+    }
+    keep_for_run(&Workspace::of(caller), &receipt);
+    Ok(receipt)
+}

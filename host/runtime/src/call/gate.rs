@@ -1,0 +1,324 @@
+//! The only way out. Whatever leaves the machine or cannot be staged is admitted here, and logged here before it goes.
+
+use std::collections::BTreeSet;
+
+use belay_journal::{Author, SendKind, SendOutcome};
+use belay_policy::Rule;
+use belay_sandbox::{Deadline, Fault};
+
+use super::ledger::Sent;
+use super::receipt::Trace;
+use crate::call::{
+    Answer, Ledger, Need, Outbound, Oversight, Receipt, Recorded, Scope, SendPreview, SendReceipt, Stop,
+    Unmet,
+};
+use crate::failure::{Failure, FailureKind};
+use crate::home::Runtime;
+
+/// One call's way out.
+pub(crate) struct Gate<'a> {
+    pub scope: &'a Scope<'a>,
+    pub ledger: &'a mut Ledger,
+    pub oversight: &'a dyn Oversight,
+    pub author: Author,
+    pub deadline: Deadline,
+    /// Whether the tool says that it only reads.
+    pub is_read_only: bool,
+    /// This call's sends, made or replayed.
+    pub(super) sent: Vec<Sent>,
+    /// The fingerprints of what was admitted, and waits for the call's end.
+    pub(super) held_back: Vec<String>,
+    receipts: Vec<SendReceipt>,
+    /// What the call did to files, once that is in the journal.
+    change: Option<u64>,
+    pub trace: Trace,
+    /// Where its untrusted input came from.
+    pub sources: BTreeSet<String>,
+}
+
+pub(crate) enum Admission {
+    /// This very thing left before, in a call that is being made again, and got this answer.
+    Replayed(Recorded),
+    Admitted(Permit),
+}
+
+/// Leave for one thing to go, which [`Gate::open`] turns into a ticket.
+pub(crate) struct Permit {
+    kind: SendKind,
+    pub what: String,
+    fingerprint: String,
+    is_logged: bool,
+    /// Whether doing it twice is harmless, so that nothing need know it after a crash.
+    may_repeat: bool,
+    /// The pending request that it fulfils.
+    request: Option<u64>,
+}
+
+/// Something that is on its way. Until it is given to [`Gate::close`], every record says that its outcome is unknown.
+#[must_use]
+pub(crate) struct Ticket {
+    /// Its entry in the journal, if it has one.
+    pub id: Option<u64>,
+}
+
+/// What became of something, where that is known.
+pub(crate) enum Delivery {
+    /// The words are for people. Without an answer to replay, it is refused if it is tried again.
+    Answered(String, Option<Recorded>),
+    /// The answer is the whole result of its call, so a later call is a new one and no retry.
+    Settled(String),
+    /// The outbox has taken it over.
+    Queued,
+    NotSent,
+}
+
+/// Records what has become of a send since its call, as the outbox finds out.
+pub(crate) fn record_outcome(runtime: &Runtime, id: u64, outcome: &SendOutcome) -> Result<(), Failure> {
+    Ok(runtime.journal.end_send(id, outcome)?)
+}
+
+/// How messages name something, and the word for its having gone.
+fn words(outbound: &Outbound, what: &str) -> (String, &'static str) {
+    match outbound.kind {
+        SendKind::Program => (format!("`{}`", outbound.kind.subject(what)), "run"),
+        SendKind::Outside => (outbound.party.name.clone(), "called"),
+        SendKind::Draft => (format!("the {what}"), "saved"),
+        SendKind::Page => (format!("the step to {what}"), "taken"),
+        SendKind::Request | SendKind::Mail => (what.into(), "sent"),
+    }
+}
+
+impl<'a> Gate<'a> {
+    pub(super) fn new(
+        scope: &'a Scope<'a>,
+        ledger: &'a mut Ledger,
+        oversight: &'a dyn Oversight,
+        source: String,
+        deadline: Deadline,
+    ) -> Self {
+        Self {
+            scope,
+            ledger,
+            oversight,
+            author: scope.author(source),
+            deadline,
+            is_read_only: false,
+            sent: Vec::new(),
+            held_back: Vec::new(),
+            receipts: Vec::new(),
+            change: None,
+            trace: Trace::default(),
+            sources: BTreeSet::new(),
+        }
+    }
+
+    /// The failure for something that may or may not have arrived.
+    pub fn unknown(kind: SendKind, name: &str, cause: &str) -> Unmet {
+        let (message, next) = match kind {
+            SendKind::Outside => {
+                (format!("it is unknown what {name} did: {cause}"), "find out before calling it again")
+            }
+            _ => (
+                format!("it is unknown whether {name} arrived: {cause}"),
+                "find out at the other end before sending it again",
+            ),
+        };
+        Unmet::Fault(Fault::Broken, Failure::new(FailureKind::Network, message).suggest(next))
+    }
+
+    /// Replays a recorded answer, or applies the policy and asks.
+    pub fn admit(&mut self, outbound: Outbound) -> Result<Admission, Unmet> {
+        let what = self.scope.runtime.secrets.blank(&outbound.kind.describe(&outbound.subject));
+        let mut permit = Permit {
+            kind: outbound.kind,
+            what,
+            fingerprint: outbound.fingerprint.clone(),
+            is_logged: false,
+            may_repeat: outbound.party.sources.is_none(),
+            request: None,
+        };
+        if outbound.need == Need::Nothing {
+            return Ok(Admission::Admitted(permit));
+        }
+        let (name, done) = words(&outbound, &permit.what);
+        if self.is_read_only && !outbound.only_reads {
+            let message = format!("{name} was not {done}: {} says that it only reads", self.author.source);
+            return Err(Failure::new(FailureKind::Denied, message)
+                .suggest("use a tool that is for that")
+                .into());
+        }
+        if let Some(earlier) = self.replay(&outbound.fingerprint) {
+            let again = format!("it got no answer before, and is not {done} again");
+            return earlier
+                .map(Admission::Replayed)
+                .ok_or_else(|| Self::unknown(outbound.kind, &name, &again));
+        }
+        self.check_not_denied(&outbound, &permit.what)?;
+
+        permit.request = self.ledger.take_approval(&outbound.fingerprint);
+        let is_own = outbound.need == Need::NoDryRun && !self.scope.options.dry_run;
+        permit.is_logged = permit.request.is_some() || !is_own;
+        if permit.request.is_none() && !is_own && !self.ledger.was_held_back(&outbound.fingerprint) {
+            self.confirm(outbound, &permit.what)?;
+        }
+        self.held_back.push(permit.fingerprint.clone());
+        Ok(Admission::Admitted(permit))
+    }
+
+    /// The answer that this very send got before, or `Some(None)` if it got none.
+    fn replay(&mut self, fingerprint: &str) -> Option<Option<Recorded>> {
+        if self.sent.iter().any(|sent| sent.is(fingerprint) && sent.answer.is_none()) {
+            return Some(None);
+        }
+        let earlier = self.ledger.take_unsettled(fingerprint)?;
+        let answer = earlier.answer.clone();
+        self.sent.push(earlier);
+        Some(answer)
+    }
+
+    fn rule(&self, outbound: &Outbound) -> Rule {
+        let confirm = &self.scope.runtime.policy().policy.confirm;
+        match outbound.kind {
+            _ if outbound.need == Need::Listed => Rule::Allow,
+            SendKind::Program => confirm.run,
+            // Nothing bounds what an outside tool does, so only its own name allows it.
+            SendKind::Outside => confirm.send.max(Rule::Ask),
+            _ => confirm.send,
+        }
+    }
+
+    fn check_not_denied(&self, outbound: &Outbound, what: &str) -> Result<(), Failure> {
+        if self.rule(outbound) != Rule::Deny {
+            return Ok(());
+        }
+        let (name, done) = words(outbound, what);
+        let (denied, edit) = match outbound.kind {
+            SendKind::Program => ("programs", "set run = \"ask\" under [confirm]".into()),
+            SendKind::Outside => ("sends", format!("add \"{name}\" to `allow` under [outside]")),
+            _ => ("sends", "set send = \"ask\" under [confirm]".into()),
+        };
+        let message = format!("{name} was not {done}: the policy denies all {denied}");
+        Err(Failure::denied(message, self.scope.runtime.edit_policy(edit)))
+    }
+
+    /// Returns if it may leave. Otherwise it is declined, or ends the call to wait for a yes.
+    fn confirm(&mut self, outbound: Outbound, what: &str) -> Result<(), Unmet> {
+        let Scope { options, user, run, .. } = self.scope;
+        let (name, done) = words(&outbound, what);
+        if self.scope.is_dry_run() {
+            let message = format!("{name} was not {done}, because this is a dry run");
+            return Err(Failure::new(FailureKind::Declined, message).into());
+        }
+        if !options.dry_run && outbound.deed.is_covered_by(&options.standing) {
+            return Ok(());
+        }
+
+        let _pause = self.deadline.pause();
+        let rests_on = self.oversight.confirm_memories()?;
+        let is_allowed =
+            self.rule(&outbound) == Rule::Allow && outbound.party.trusts(self.ledger.read_from());
+        let is_standing =
+            outbound.need != Need::Yes && (is_allowed || self.ledger.has_always(&outbound.party));
+        if !options.dry_run && rests_on.is_empty() && (is_standing || options.yes_to_all) {
+            return Ok(());
+        }
+
+        let preview = SendPreview { kind: outbound.kind, rests_on, ..self.preview(outbound.preview, what) };
+        let answer = if options.dry_run { None } else { user.approve_send(&preview, run.is_some()) };
+        match answer {
+            Some(Answer::Yes) => {}
+            Some(Answer::Always) => self.ledger.add_always(outbound.party),
+            Some(Answer::No(reason)) => {
+                return Err(Failure::declined(&format!("{name}, so it was not {done}"), &reason).into());
+            }
+            None => return Err(Unmet::Stop(Stop::Pending(preview.into(), outbound.fingerprint))),
+        }
+        Ok(())
+    }
+
+    fn preview(&self, own: SendPreview, what: &str) -> SendPreview {
+        let secrets = &self.scope.runtime.secrets;
+        SendPreview {
+            tool: self.author.source.clone(),
+            what: what.into(),
+            caption: secrets.blank(&own.caption),
+            headers: own
+                .headers
+                .iter()
+                .map(|(name, value)| (secrets.blank(name), secrets.blank(value)))
+                .collect(),
+            body: secrets.blank(&own.body),
+            earlier: self.sent.iter().chain(self.ledger.unsettled()).map(|sent| sent.what.clone()).collect(),
+            read_from: self.ledger.read_from().clone(),
+            ..own
+        }
+    }
+
+    /// Logs what is about to leave, with its outcome unknown. Fails if its request is no longer pending.
+    pub fn open(&mut self, permit: Permit) -> Result<Ticket, Failure> {
+        let Permit { kind, what, fingerprint, is_logged, may_repeat, request } = permit;
+        self.held_back.retain(|held| *held != fingerprint);
+        if self.scope.options.trace && kind == SendKind::Request {
+            self.trace.contacted.push(what.clone());
+        }
+        if !is_logged {
+            return Ok(Ticket { id: None });
+        }
+        let journal = &self.scope.runtime.journal;
+        let known_as = if may_repeat { "" } else { &fingerprint };
+        let id = journal.begin_send(self.author.clone(), &what, known_as, request)?;
+        if let Some(change) = self.change {
+            journal.tie_send(id, change)?;
+        }
+        self.receipts.push(SendReceipt { id, kind, request: what.clone(), outcome: SendOutcome::Unknown });
+        self.sent.push(Sent { id, kind, what, fingerprint, answer: None });
+        Ok(Ticket { id: Some(id) })
+    }
+
+    pub fn close(&mut self, ticket: Ticket, delivery: Delivery) -> Result<(), Failure> {
+        let Some(id) = ticket.id else { return Ok(()) };
+        let at = self.sent.iter().position(|sent| sent.id == id).expect("a ticket's own send");
+        let mut sent = self.sent.remove(at);
+        let outcome = match delivery {
+            Delivery::Answered(words, answer) => {
+                sent.answer = answer;
+                self.sent.insert(at, sent);
+                SendOutcome::Done(words)
+            }
+            Delivery::Settled(words) => SendOutcome::Done(words),
+            Delivery::Queued => SendOutcome::Waiting,
+            Delivery::NotSent => SendOutcome::NotSent,
+        };
+        record_outcome(self.scope.runtime, id, &outcome)?;
+        self.report(id, outcome);
+        Ok(())
+    }
+
+    /// Makes the receipt say what has become of the send `id`.
+    pub fn report(&mut self, id: u64, outcome: SendOutcome) {
+        if let Some(receipt) = self.receipts.iter_mut().find(|receipt| receipt.id == id) {
+            receipt.outcome = outcome;
+        }
+    }
+
+    /// Notes that `change` is what the call did to files, for an undo to say what stays.
+    pub(super) fn tie(&mut self, change: u64) -> Result<(), Failure> {
+        self.change = Some(change);
+        for sent in &self.sent {
+            self.scope.runtime.journal.tie_send(sent.id, change)?;
+        }
+        Ok(())
+    }
+
+    /// Completes the receipt, and leaves in the ledger what later calls must know of this one.
+    pub(super) fn end(self, receipt: Receipt) -> Receipt {
+        let receipt = Receipt {
+            sends: self.receipts,
+            sources: self.sources.into_iter().collect(),
+            trace: self.scope.options.trace.then_some(self.trace),
+            ..receipt
+        };
+        self.ledger.note_call(&receipt, self.sent);
+        receipt
+    }
+}

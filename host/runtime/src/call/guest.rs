@@ -1,0 +1,260 @@
+//! A plugin in the middle of a call, as the capabilities that serve it see it.
+
+use std::collections::VecDeque;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use belay_policy::{Extras, Grant, SecretRule};
+use belay_sandbox::{Event, Fault, Refusal, Reply, Seen, Tool};
+use serde_json::Value;
+use tokio::sync::mpsc::Receiver;
+use tokio::time::Instant;
+
+use crate::call::{Call, ChangeReceipt, Gate, Given, Receipt, Scope, Served, Status, Stop, Unmet};
+use crate::catalogue::Plugin;
+use crate::failure::{Failure, FailureKind, Remedy};
+use crate::home::{Runtime, locked};
+
+pub(crate) struct Guest<'a> {
+    pub runtime: &'a Runtime,
+    pub plugin: &'a Plugin,
+    pub tool: &'a Tool,
+    pub arguments: &'a Value,
+    pub grant: Arc<Grant>,
+    pub(super) given: Given,
+    pub gate: Gate<'a>,
+    /// Whether the call is a run's check, whose command is the user's own.
+    pub is_check: bool,
+    /// Whether the model may have put something of the user's into the arguments.
+    pub has_private_arguments: bool,
+    /// Whether a capability has given it the user's own data, such as mail.
+    pub has_private_answers: bool,
+    /// Whether it has had a program's output, which the model could have composed.
+    pub has_run_program: bool,
+    /// Whether a secret was taken out of what it was given.
+    pub(super) has_blanked: bool,
+    /// What its programs changed, which stands however the call ends.
+    pub recorded: Option<ChangeReceipt>,
+    /// The last request that was refused.
+    pub(super) denial: Option<Failure>,
+    /// Why the latest request failed, if it did.
+    pub(super) trouble: Option<Failure>,
+    pub(super) seen: Arc<Mutex<Seen>>,
+    /// When the last second's requests began.
+    starts: VecDeque<Instant>,
+}
+
+impl<'a> Guest<'a> {
+    pub(super) fn new(call: &Call<'a>, tool: &'a Tool, given: Given, grant: Grant, gate: Gate<'a>) -> Self {
+        let Scope { runtime, options, .. } = gate.scope;
+        let is_vouched = |text: &std::borrow::Cow<str>| gate.ledger.knowledge.vouches_for(text);
+        let may_reach_out =
+            grant.can_reach_out() || !call.plugin.description.manifest.requests.net.is_empty();
+        let has_private_arguments = may_reach_out
+            && gate.ledger.is_exposed()
+            && !super::knowledge::texts(call.arguments).iter().all(is_vouched);
+        // Noting each file that is read costs a little, and a lone call of a plugin with no way out needs none of it.
+        let notes_reads =
+            options.trace || options.by_model || may_reach_out || runtime.policy().has_local_only();
+        Self {
+            runtime,
+            plugin: call.plugin,
+            tool,
+            arguments: call.arguments,
+            grant: Arc::new(grant),
+            given,
+            gate,
+            is_check: call.check.is_some(),
+            has_private_arguments,
+            has_private_answers: false,
+            has_run_program: false,
+            has_blanked: false,
+            recorded: None,
+            denial: None,
+            trouble: None,
+            seen: Arc::new(Mutex::new(Seen { notes_reads, ..Seen::default() })),
+            starts: VecDeque::new(),
+        }
+    }
+
+    /// Hands each of the guest's requests to its capability, one at a time. Returns only if the call must end.
+    pub(super) async fn serve(
+        &mut self,
+        mut events: Receiver<Event>,
+        capabilities: &mut [Box<dyn Served>],
+    ) -> Stop {
+        while let Some(event) = events.recv().await {
+            match event {
+                Event::Request(request) => {
+                    let capability = capabilities.iter_mut().find(|capability| capability.takes(&*request));
+                    let capability = capability.expect("each linked interface has a capability");
+                    if let Err(stop) = capability.serve(request, self).await {
+                        return stop;
+                    }
+                }
+                Event::Limit(limit) => return Stop::Limit(limit),
+                Event::Progress(progress) => self.gate.scope.user.progress(Some(&progress)),
+            }
+        }
+        std::future::pending().await
+    }
+
+    /// Answers a request that came through `belay:host`. A remedy that is the user's stays from the guest.
+    pub fn reply<T>(&mut self, result: Result<T, Unmet>, reply: Reply<T>) -> Result<(), Stop> {
+        let refusal = |(_, failure): (Fault, Failure)| Refusal {
+            suggestion: failure.suggestion_for_caller().map(String::from),
+            message: failure.message,
+            retryable: failure.retryable,
+        };
+        // The guest may have lost interest in the answer.
+        let _ = reply.send(self.note(result)?.map_err(refusal));
+        Ok(())
+    }
+
+    /// What the guest is told. A failure is kept, since it may be why the call then fails.
+    pub fn note<T>(&mut self, result: Result<T, Unmet>) -> Result<Result<T, (Fault, Failure)>, Stop> {
+        self.trouble = None;
+        match result {
+            Ok(value) => Ok(Ok(value)),
+            Err(Unmet::Stop(stop)) => Err(stop),
+            Err(Unmet::Fault(fault, failure)) => {
+                let kept = if fault == Fault::Denied { &mut self.denial } else { &mut self.trouble };
+                Ok(Err((fault, kept.insert(failure).clone())))
+            }
+        }
+    }
+
+    /// The denial of something that this option of `belay grant` would allow.
+    pub fn lacks(&self, message: String, option: &'static str, value: Option<&str>) -> Failure {
+        Failure::denied(
+            message,
+            Remedy::Grant(self.plugin.wanted(self.gate.scope.job(), option, value).into()),
+        )
+    }
+
+    /// What the command line gave it, which no revoke takes away.
+    pub fn given(&self) -> &Extras {
+        &self.given.extras
+    }
+
+    /// Adds what the user has just allowed, for the rest of the call.
+    pub fn allow(&mut self, more: &Extras) -> Result<(), Failure> {
+        self.given.extras.extend(more);
+        self.grant =
+            Arc::new(super::caller::grant_for(self.gate.scope, self.plugin, self.tool, &self.given)?);
+        Ok(())
+    }
+
+    /// The value of a secret. A password manager may wait for the user, so the call's clock stops.
+    pub fn secret(&self, name: &str) -> Result<String, Failure> {
+        let _pause = self.gate.deadline.pause();
+        self.runtime.secrets.value(name)
+    }
+
+    /// Bytes from outside, without any secret's value.
+    pub fn blanked(&mut self, bytes: Vec<u8>) -> Vec<u8> {
+        match self.runtime.secrets.blank_bytes(&bytes) {
+            Some(blanked) => {
+                self.has_blanked = true;
+                blanked
+            }
+            None => bytes,
+        }
+    }
+
+    /// Refuses bytes that are on their way to a file or a server with a blank where a value was.
+    pub fn check_intact(&self, bytes: &[u8], name: &str) -> Result<(), Failure> {
+        match self.has_blanked.then(|| self.runtime.secrets.blank_in(bytes)).flatten() {
+            Some(secret) => {
+                let message = format!(
+                    "{name} would be damaged: what it comes from holds the value of the secret `{secret}`, which no plugin is given"
+                );
+                Err(Failure::new(FailureKind::Denied, message)
+                    .hint("fetch it yourself; nothing of it was kept or sent"))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// Whether the tool only puts what it fetches into files, so that it can be trusted with the bytes as they came.
+    pub fn saves_unread(&self) -> bool {
+        // A site that it has signed in to may echo the password.
+        let has_password = self.grant.extras.secrets.iter().any(|rule| rule.header == SecretRule::PASSWORD);
+        self.plugin.privileges().saves.contains(&self.tool.name.as_str()) && !has_password
+    }
+
+    /// Whether its arguments hold a value that the model knows only by its placeholder.
+    pub fn has_restored(&self) -> bool {
+        let ledger = &self.gate.ledger;
+        !ledger.restored.is_empty() && ledger.holds_restored([self.arguments.to_string().as_bytes()])
+    }
+
+    /// The files that it has opened so far, apart from its own.
+    pub(super) fn files_read(&self) -> Vec<PathBuf> {
+        let seen = locked(&self.seen);
+        // With no folder, it has had nothing of the user's files to keep in its state.
+        let is_users = |path: &&PathBuf| {
+            !self.grant.is_state(path) || !self.plugin.is_bundled() && !self.grant.mounts().is_empty()
+        };
+        seen.read.iter().filter(is_users).cloned().collect()
+    }
+
+    /// Whether a request of its making could hold the user's text. A bundled plugin puts only its arguments into one.
+    pub fn could_carry(&self) -> bool {
+        if self.plugin.is_bundled() {
+            return self.has_private_arguments && !self.plugin.privileges().has_own_servers;
+        }
+        self.has_private_arguments || self.has_private_answers || !self.files_read().is_empty()
+    }
+
+    /// Waits until one more request is within the limit `request_rate`.
+    pub async fn wait_for_turn(&mut self) {
+        if self.starts.len() as u64 >= self.grant.limits.request_rate
+            && let Some(oldest) = self.starts.pop_front()
+        {
+            tokio::time::sleep_until(oldest + Duration::from_secs(1)).await;
+        }
+        self.starts.push_back(Instant::now());
+    }
+
+    /// Leaves in the ledger what the model learns from this call.
+    pub(super) fn teach(&mut self, receipt: &Receipt, is_from_local_only: bool) {
+        let files = self.files_read();
+        let privileges = self.plugin.privileges();
+        let knowledge = &mut self.gate.ledger.knowledge;
+        if let (Some(change), false) = (&receipt.change, receipt.status == Status::Pending) {
+            knowledge.note_change(&change.diff);
+        }
+
+        // A bundled tool that changes files reports names and counts, and not their text.
+        let is_report = self.plugin.is_bundled() && receipt.change.is_some() && !self.has_run_program;
+        if !is_report {
+            knowledge.has_private |=
+                !files.is_empty() || self.has_private_answers || privileges.has_own_servers;
+            knowledge.has_local_only |= is_from_local_only;
+        }
+        if receipt.error.is_some() {
+            return;
+        }
+        // The model could have an address that it composed read back to it, from a file, a program or a stranger's plugin.
+        if self.plugin.is_bundled()
+            && !self.has_run_program
+            && !files.iter().any(|path| knowledge.has_written(path))
+        {
+            let echoed = super::knowledge::texts(self.arguments).join("\n");
+            for text in super::knowledge::texts(&receipt.data) {
+                knowledge.learn_addresses(&text, &echoed);
+            }
+        }
+        if privileges.shows.contains(&self.tool.name.as_str()) {
+            let from_start = ["start_line", "start-line", "skip_bytes", "skip-bytes", "start"]
+                .iter()
+                .all(|key| self.arguments[key].as_u64().is_none_or(|first| first <= 1));
+            let to_end = receipt.data["more"].is_null() && self.arguments["end_line"].is_null();
+            for path in files {
+                knowledge.show(path, from_start, to_end);
+            }
+        }
+    }
+}

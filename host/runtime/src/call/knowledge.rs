@@ -1,0 +1,220 @@
+//! What a model has been given, and what it has written. From that follows whether its next request could carry the
+//! user's text away, and whether its next change replaces something that it never saw.
+
+use std::borrow::Cow;
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock, Mutex};
+
+use belay_journal::os_bytes::StoredPath;
+use belay_journal::{Diff, EditKind};
+use belay_policy::net::normalise;
+use regex::Regex;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use url::{Position, Url};
+
+use crate::home::locked;
+
+/// Clones share their facts, and each has its own flags.
+#[derive(Clone, Default)]
+pub(crate) struct Knowledge {
+    /// Whether it has had text from the user's files, mail, calendars or programs.
+    pub has_private: bool,
+    /// Whether it has been shown what the user asked to have remembered.
+    pub has_memories: bool,
+    /// Whether some of what it has had is from a local-only file.
+    pub has_local_only: bool,
+    facts: Arc<Mutex<Facts>>,
+}
+
+#[derive(Default)]
+struct Facts {
+    /// The user's own words.
+    said: HashSet<String>,
+    /// The addresses that the model was given, and so did not compose.
+    addresses: HashSet<blake3::Hash>,
+    /// The files that it has begun to read, and whether it has read the whole of each.
+    shown: HashMap<PathBuf, bool>,
+    /// Every path that its calls have changed.
+    written: HashSet<PathBuf>,
+    /// Those of them that it created.
+    made: HashSet<PathBuf>,
+}
+
+/// The part that a memo or a pending request stores. The rest is found again in the transcript and the journal.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct StoredKnowledge {
+    has_private: bool,
+    has_memories: bool,
+    has_local_only: bool,
+    said: Vec<String>,
+    shown: Vec<StoredPath>,
+}
+
+impl StoredKnowledge {
+    /// For a record that does not say what the model has had.
+    pub fn unknown() -> Self {
+        Self { has_private: true, ..Self::default() }
+    }
+}
+
+impl From<StoredKnowledge> for Knowledge {
+    fn from(stored: StoredKnowledge) -> Self {
+        let StoredKnowledge { has_private, has_memories, has_local_only, said, shown } = stored;
+        let shown = shown.into_iter().map(|StoredPath(path)| (path, true)).collect();
+        let facts = Arc::new(Mutex::new(Facts { shown, ..Facts::default() }));
+        let knowledge = Self { has_private, has_memories, has_local_only, facts };
+        for words in said {
+            knowledge.hear(&words);
+        }
+        knowledge
+    }
+}
+
+fn key(url: &Url) -> blake3::Hash {
+    blake3::hash(url.as_str().as_bytes())
+}
+
+/// Each address in `text`. Where punctuation may or may not end one, both readings are given.
+fn addresses(text: &str) -> Vec<&str> {
+    static ADDRESS: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"https?://[^\t\n\r <>"`]+"#).expect("a valid pattern"));
+    const MOST_READINGS: usize = 6;
+    let mut found = Vec::new();
+    if text.contains("://") {
+        for whole in ADDRESS.find_iter(text).map(|found| found.as_str()) {
+            let ends =
+                whole.match_indices([')', ']', ',', ';', '\'', '|']).map(|(at, _)| at).take(MOST_READINGS);
+            for reading in ends.chain([whole.len()]).map(|end| &whole[..end]) {
+                found.extend([reading, reading.trim_end_matches(['.', ':', '!', '?', '*'])]);
+            }
+        }
+    }
+    found.dedup();
+    found
+}
+
+/// Every text and number in `value`, and the keys of its inner objects.
+pub(super) fn texts(value: &Value) -> Vec<Cow<'_, str>> {
+    fn collect<'a>(value: &'a Value, has_own_keys: bool, all: &mut Vec<Cow<'a, str>>) {
+        match value {
+            Value::String(text) => all.push(text.into()),
+            Value::Number(number) => all.push(number.to_string().into()),
+            Value::Array(items) => {
+                for item in items {
+                    collect(item, true, all);
+                }
+            }
+            Value::Object(fields) => {
+                for (key, field) in fields {
+                    if has_own_keys {
+                        all.push(key.into());
+                    }
+                    collect(field, true, all);
+                }
+            }
+            Value::Null | Value::Bool(_) => {}
+        }
+    }
+    let mut all = Vec::new();
+    collect(value, false, &mut all);
+    all
+}
+
+impl Knowledge {
+    pub(super) fn join(&mut self, other: &Self) {
+        self.has_private |= other.has_private;
+        self.has_memories |= other.has_memories;
+        self.has_local_only |= other.has_local_only;
+        if Arc::ptr_eq(&self.facts, &other.facts) {
+            return;
+        }
+        // The other's facts may be many, and others may share them, so these go there.
+        let Facts { said, addresses, shown, written, made } = std::mem::take(&mut *locked(&self.facts));
+        self.facts = other.facts.clone();
+        let mut facts = locked(&self.facts);
+        facts.said.extend(said);
+        facts.addresses.extend(addresses);
+        facts.shown.extend(shown);
+        facts.written.extend(written);
+        facts.made.extend(made);
+    }
+
+    /// With `arguments`, it also keeps those of their texts that it vouches for.
+    pub(super) fn stored(&self, arguments: Option<&Value>) -> StoredKnowledge {
+        let texts = arguments.into_iter().flat_map(texts);
+        let said = texts.filter(|text| self.vouches_for(text)).map(String::from).collect();
+        let facts = locked(&self.facts);
+        let shown = facts.shown.iter().filter(|(_, is_whole)| **is_whole);
+        StoredKnowledge {
+            has_private: self.has_private,
+            has_memories: self.has_memories,
+            has_local_only: self.has_local_only,
+            said,
+            shown: shown.map(|(path, _)| StoredPath(path.clone())).collect(),
+        }
+    }
+
+    /// Takes in the user's own words.
+    pub fn hear(&self, words: &str) {
+        let is_new = locked(&self.facts).said.insert(words.into());
+        if is_new {
+            self.learn_addresses(words, "");
+        }
+    }
+
+    /// Takes in the addresses in a text that the model did not write, apart from any that only `echoed` what it did.
+    pub fn learn_addresses(&self, text: &str, echoed: &str) {
+        for address in addresses(text).into_iter().filter(|address| !echoed.contains(address)) {
+            if let Ok(url) = normalise(address) {
+                locked(&self.facts).addresses.insert(key(&url));
+            }
+        }
+    }
+
+    /// Whether the user, a page or a file gave this very address.
+    pub fn knows_address(&self, url: &Url) -> bool {
+        let facts = locked(&self.facts);
+        let as_typed = url[Position::BeforeHost..].trim_end_matches('/');
+        facts.addresses.contains(&key(url)) || facts.said.iter().any(|words| words.contains(as_typed))
+    }
+
+    /// Whether `text` can hold nothing that the model has read: it is very short, the user's own, or a known address.
+    pub fn vouches_for(&self, text: &str) -> bool {
+        const SHORT: usize = 3;
+        let lower = text.to_lowercase();
+        let is_said = || locked(&self.facts).said.iter().any(|words| words.to_lowercase().contains(&lower));
+        text.len() <= SHORT || is_said() || normalise(text).is_ok_and(|url| self.knows_address(&url))
+    }
+
+    /// A tool has shown a part of the file. `from_start` and `to_end` say which.
+    pub fn show(&self, path: PathBuf, from_start: bool, to_end: bool) {
+        let shown = &mut locked(&self.facts).shown;
+        if from_start || shown.contains_key(&path) {
+            *shown.entry(path).or_default() |= to_end;
+        }
+    }
+
+    pub(super) fn has_seen(&self, path: &Path) -> bool {
+        let facts = locked(&self.facts);
+        facts.shown.get(path) == Some(&true) || facts.made.contains(path)
+    }
+
+    /// Takes in a change that its calls have made.
+    pub fn note_change(&self, diff: &Diff) {
+        let mut facts = locked(&self.facts);
+        for edit in &diff.edits {
+            if edit.kind() == EditKind::Create {
+                facts.made.insert(edit.subject().path.clone());
+            }
+            facts.written.extend(edit.sides().map(|side| side.path.clone()));
+        }
+    }
+
+    /// Whether its calls have changed `path`, or made or moved a folder above it.
+    pub fn has_written(&self, path: &Path) -> bool {
+        let facts = locked(&self.facts);
+        !facts.written.is_empty() && path.ancestors().any(|above| facts.written.contains(above))
+    }
+}

@@ -1,0 +1,97 @@
+//! What a front end says about some calls, and the scope that they are then made in.
+
+use std::sync::Arc;
+
+use belay_journal::Author;
+use belay_policy::{Extras, Grant, Mount, Part, Standing};
+
+use crate::call::{Bound, Given, Held, User, resolve};
+use crate::catalogue::Plugin;
+use crate::failure::Failure;
+use crate::home::{Folder, Runtime};
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// Granted on the command line.
+    pub folders: Vec<Folder>,
+    pub extras: Extras,
+    /// Whether those two go only to bundled plugins, as they must where the user does not name the plugin.
+    pub bundled_only: bool,
+    /// Whether a model writes the arguments. They are then not the user's word.
+    pub by_model: bool,
+    /// Approve whatever can be undone.
+    pub yes: bool,
+    /// Approve sends too.
+    pub yes_to_all: bool,
+    /// Keep one stage over all calls, and apply nothing.
+    pub dry_run: bool,
+    /// Note what each call reads, contacts and is denied.
+    pub trace: bool,
+    /// What the tools read goes to a model on another machine, so local-only folders are withheld.
+    pub remote: bool,
+    /// For each role that the work is done under, the folders that it keeps to.
+    pub parts: Vec<Part>,
+    /// A team's name or folder.
+    pub team: Option<String>,
+    /// What a job may do unasked.
+    pub standing: Vec<Standing>,
+    /// For a job: all that it keeps of the policy's grants.
+    pub held: Option<Arc<Held>>,
+}
+
+/// What all the calls of one caller have in common.
+#[derive(Clone)]
+pub(crate) struct Scope<'a> {
+    pub runtime: &'a Runtime,
+    pub user: &'a dyn User,
+    pub options: Options,
+    /// The folders of the options, as they were found at the start.
+    pub mounts: Vec<Mount>,
+    pub run: Option<u64>,
+}
+
+impl<'a> Scope<'a> {
+    pub fn new(runtime: &'a Runtime, user: &'a dyn User, options: Options) -> Result<Self, Failure> {
+        let mounts = options.folders.iter().map(Folder::mount).collect::<Result<_, _>>()?;
+        Ok(Self { runtime, user, options, mounts, run: None })
+    }
+
+    /// What the command line gives this plugin.
+    pub fn given(&self, plugin: &Plugin) -> Given {
+        if self.options.bundled_only && !plugin.is_bundled() {
+            return Given::default();
+        }
+        Given::new(self.mounts.clone(), self.options.extras.clone())
+    }
+
+    /// What takes away from every grant here, besides the policy's ceilings.
+    pub fn bounds(&self) -> Vec<Bound<'_>> {
+        let mut bounds: Vec<_> = self.options.parts.iter().map(Bound::Role).collect();
+        if let Some(held) = &self.options.held {
+            bounds.push(Bound::Job(held));
+        }
+        if self.options.remote {
+            bounds.push(Bound::LocalOnly);
+        }
+        bounds
+    }
+
+    /// The plugin's grant, for any of its tools.
+    pub fn grant(&self, plugin: &Plugin) -> Result<Grant, Failure> {
+        resolve(self.runtime, plugin, &self.given(plugin), &self.bounds())
+    }
+
+    /// The number of the job whose work this is.
+    pub fn job(&self) -> Option<u64> {
+        self.options.held.as_ref().map(|held| held.job)
+    }
+
+    pub fn author(&self, source: String) -> Author {
+        Author { run: self.run, source }
+    }
+
+    /// Whether this is a dry run of many calls, which nobody approves one by one.
+    pub fn is_dry_run(&self) -> bool {
+        self.options.dry_run && self.run.is_some()
+    }
+}

@@ -1,0 +1,201 @@
+//! How every call ends. The host writes it, from what really happened.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use belay_journal::{Diff, Edit, EditKind, Kind, SendKind, SendOutcome, Summary};
+use belay_policy::Grant;
+use serde::{Serialize, Serializer};
+use serde_json::Value;
+
+use crate::call::SendPreview;
+use crate::failure::Failure;
+use crate::home::Secrets;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Ok,
+    Error,
+    Pending,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Receipt {
+    pub status: Status,
+    pub data: Value,
+    pub error: Option<Failure>,
+    pub change: Option<ChangeReceipt>,
+    /// What left the machine, which stays so even if the call then failed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub sends: Vec<SendReceipt>,
+    /// The send that awaits approval.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub request: Option<SendPreview>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trace: Option<Trace>,
+    /// Entries that were left out of its listings. The plugin cannot know, so the host must say. JSON has their number.
+    #[serde(skip_serializing_if = "Vec::is_empty", serialize_with = "as_count")]
+    pub hidden: Vec<PathBuf>,
+    /// The files that it opened, where those were noted.
+    #[serde(skip)]
+    pub(crate) read: BTreeSet<PathBuf>,
+    /// What the plugin printed, unless that is its data.
+    #[serde(skip)]
+    pub printed: String,
+    /// Where its text came from, if not from the user's files by way of a bundled plugin.
+    #[serde(skip)]
+    pub sources: Vec<String>,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Trace {
+    /// Real paths.
+    pub read: Vec<String>,
+    pub contacted: Vec<String>,
+    pub denied: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct SendReceipt {
+    pub id: u64,
+    #[serde(skip)]
+    pub kind: SendKind,
+    /// Such as its method and URL.
+    pub request: String,
+    /// Such as `answered 201`, `not sent` or `unknown`.
+    #[serde(serialize_with = "as_text")]
+    pub outcome: SendOutcome,
+}
+
+fn as_text<S: Serializer>(outcome: &SendOutcome, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(outcome)
+}
+
+fn as_count<S: Serializer>(paths: &[PathBuf], serializer: S) -> Result<S::Ok, S::Error> {
+    paths.len().serialize(serializer)
+}
+
+#[derive(Debug, Serialize)]
+pub struct ChangeReceipt {
+    /// `None` within a dry run, whose one change is saved at its end.
+    pub id: Option<u64>,
+    pub files: Vec<FileReceipt>,
+    #[serde(skip)]
+    pub summary: Summary,
+    #[serde(skip)]
+    pub diff: Diff,
+    /// What the user must know of it that its preview does not show.
+    #[serde(skip)]
+    pub warnings: Vec<String>,
+}
+
+/// Paths are as the plugin saw them.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+pub struct FileReceipt {
+    pub kind: EditKind,
+    pub path: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub to: Option<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub folder: bool,
+}
+
+impl FileReceipt {
+    fn new(edit: &Edit, grant: &Grant) -> Option<Self> {
+        let (subject, to) = (edit.subject(), edit.destination().and_then(|path| grant.guest_path(path)));
+        Some(Self {
+            kind: edit.kind(),
+            path: grant.guest_path(&subject.path)?,
+            to,
+            folder: subject.state.kind == Kind::Folder,
+        })
+    }
+}
+
+impl ChangeReceipt {
+    pub(crate) fn new(id: Option<u64>, diff: Diff, grant: &Grant) -> Self {
+        let files = diff.edits.iter().filter_map(|edit| FileReceipt::new(edit, grant)).collect();
+        let summary = Summary::of(diff.edits.iter().filter(|edit| !grant.is_state(&edit.subject().path)));
+        Self { id, files, summary, diff, warnings: Vec::new() }
+    }
+}
+
+impl Receipt {
+    /// Whether the call changed the user's files or sent anything.
+    pub fn acted(&self) -> bool {
+        let has_changed = self.change.as_ref().is_some_and(|change| change.summary != Summary::default());
+        self.error.is_none() && (has_changed || !self.sends.is_empty())
+    }
+
+    /// Its entry in the journal: a change, or a send that awaits approval.
+    pub fn change_id(&self) -> Option<u64> {
+        self.change.as_ref()?.id
+    }
+
+    /// Whether anything may have left the machine.
+    pub(crate) fn has_sent(&self) -> bool {
+        self.sends.iter().any(|send| send.outcome != SendOutcome::NotSent)
+    }
+
+    pub(super) fn fail(&mut self, failure: Failure) {
+        self.status = Status::Error;
+        self.data = Value::Null;
+        self.error = Some(failure);
+    }
+
+    pub(super) fn blanked(self, secrets: &Secrets) -> Self {
+        let blank = |text: &str| secrets.blank(text);
+        let error = self.error.map(|failure| Failure {
+            message: blank(&failure.message),
+            remedy: failure.remedy.map(|remedy| remedy.map_text(blank)),
+            ..failure
+        });
+        Self { data: secrets.blank_json(self.data), printed: blank(&self.printed), error, ..self }
+    }
+
+    /// Adds what the call's programs changed, which stands however the call ended.
+    pub(crate) fn add_recorded(&mut self, recorded: ChangeReceipt) {
+        if let Some(failure) = &mut self.error {
+            failure.retryable = false;
+        }
+        match &mut self.change {
+            Some(staged) => drop(staged.files.splice(..0, recorded.files)),
+            none => *none = Some(recorded),
+        }
+    }
+
+    /// For a call that ended because a send of it awaits approval as `id`.
+    pub(crate) fn waiting(id: u64, request: SendPreview) -> Self {
+        let change = ChangeReceipt {
+            id: Some(id),
+            files: Vec::new(),
+            summary: Summary::default(),
+            diff: Diff::default(),
+            warnings: Vec::new(),
+        };
+        Self { request: Some(request), ..Self::new(Status::Pending, Value::Null, Some(change)) }
+    }
+
+    pub(crate) fn new(status: Status, data: Value, change: Option<ChangeReceipt>) -> Self {
+        Self {
+            status,
+            data,
+            error: None,
+            change,
+            sends: Vec::new(),
+            request: None,
+            trace: None,
+            hidden: Vec::new(),
+            read: BTreeSet::new(),
+            printed: String::new(),
+            sources: Vec::new(),
+        }
+    }
+}
+
+impl From<Failure> for Receipt {
+    fn from(failure: Failure) -> Self {
+        Self { error: Some(failure), ..Self::new(Status::Error, Value::Null, None) }
+    }
+}

@@ -1,0 +1,194 @@
+//! A send that awaits approval: its call is saved with its ledger, to be made again once the user says yes.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use belay_journal::os_bytes::StoredPath;
+use belay_journal::{ChangeKind, SendKind};
+use belay_policy::Mode;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::knowledge::StoredKnowledge;
+use super::ledger::Sent;
+use crate::call::{Gate, Given, Guest, Held, Ledger, Options, Receipt, SendPreview};
+use crate::catalogue::Plugin;
+use crate::failure::{Failure, FailureKind};
+use crate::home::Runtime;
+
+/// A plugin's call, as the journal stores it.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct SavedCall {
+    plugin: String,
+    /// For a plugin that was called by its path.
+    file: Option<PathBuf>,
+    hash: String,
+    pub tool: String,
+    pub arguments: Value,
+    #[serde(flatten)]
+    given: Given,
+    yes: bool,
+    preview: SendPreview,
+    fingerprint: String,
+    /// Their answers are replayed.
+    earlier: Vec<Sent>,
+    /// The fingerprints of what was approved in the call, and could not leave before its end.
+    #[serde(rename = "approved_mail")]
+    held_back: Vec<String>,
+    remote: bool,
+    restored: BTreeSet<String>,
+    /// With whether each path is writable.
+    parts: Vec<Vec<(StoredPath, bool)>>,
+    /// For a job's call: what it holds, and of which policy.
+    job: Option<(Arc<Held>, StoredPath)>,
+    /// For a model's call.
+    knowledge: Option<StoredKnowledge>,
+}
+
+/// What was saved for the pending request `id`.
+pub(crate) fn read_request<T: DeserializeOwned>(runtime: &Runtime, id: u64) -> Result<T, Failure> {
+    Ok(serde_json::from_str(&runtime.journal.saved_request(id)?).map_err(belay_journal::Error::from)?)
+}
+
+/// What the pending request `id` would send.
+pub fn pending_send(runtime: &Runtime, id: u64) -> Result<SendPreview, Failure> {
+    #[derive(Deserialize)]
+    struct Any {
+        preview: SendPreview,
+    }
+    let kind = runtime.journal.change(id)?.send.map(|send| send.kind).unwrap_or_default();
+    Ok(SendPreview { kind, ..read_request::<Any>(runtime, id)?.preview })
+}
+
+impl Gate<'_> {
+    /// Leaves a send pending. `saved` says how to make its call again, and has these `arguments` and this `preview`.
+    pub fn leave_pending(
+        &self,
+        preview: SendPreview,
+        arguments: &Value,
+        saved: &impl Serialize,
+    ) -> Result<Receipt, Failure> {
+        let runtime = self.scope.runtime;
+        if runtime.secrets.blank_json(arguments.clone()) != *arguments {
+            let message = format!(
+                "{} was not sent, and cannot wait in the journal: its arguments hold a secret's value",
+                preview.what
+            );
+            let hint =
+                "let the host add the secret, with `belay grant --secret`, or make the call at a terminal";
+            return Err(Failure::usage(message, hint));
+        }
+        let id = runtime.journal.request(self.author.clone(), &preview.what, &json!(saved).to_string())?;
+        Ok(Receipt::waiting(id, preview))
+    }
+}
+
+pub(super) fn save_call(
+    guest: &Guest,
+    preview: SendPreview,
+    fingerprint: String,
+) -> Result<Receipt, Failure> {
+    let Guest { runtime, plugin, gate, .. } = guest;
+    let options = &gate.scope.options;
+    let store = |(path, mode): &(PathBuf, Mode)| (StoredPath(path.clone()), *mode == Mode::Write);
+    let saved = SavedCall {
+        plugin: plugin.name.clone(),
+        file: plugin.path().map(PathBuf::from),
+        hash: plugin.hash.to_string(),
+        tool: guest.tool.name.clone(),
+        arguments: guest.arguments.clone(),
+        given: gate.scope.given(plugin),
+        yes: options.yes,
+        preview: preview.clone(),
+        fingerprint,
+        earlier: [&gate.sent, gate.ledger.unsettled()].concat(),
+        held_back: gate.held_back.clone(),
+        remote: options.remote,
+        restored: gate.ledger.restored.clone(),
+        parts: options.parts.iter().map(|part| part.iter().map(store).collect()).collect(),
+        job: options.held.clone().map(|held| (held, StoredPath(runtime.policy().path.clone()))),
+        knowledge: options.by_model.then(|| gate.ledger.knowledge.stored(Some(guest.arguments))),
+    };
+    match pending_twin(guest, &saved)? {
+        Some(id) => Ok(Receipt::waiting(id, pending_send(runtime, id)?)),
+        None => gate.leave_pending(preview, guest.arguments, &saved),
+    }
+}
+
+/// The request that already waits to send this mail, since approving both would send it twice.
+/// A run waits for a request of its own, and so shares none.
+fn pending_twin(guest: &Guest, new: &SavedCall) -> Result<Option<u64>, Failure> {
+    if guest.gate.scope.run.is_some() || new.preview.kind != SendKind::Mail {
+        return Ok(None);
+    }
+    // A stranger's call may have more to do than this mail.
+    let is_twin = |old: &SavedCall| {
+        (&old.fingerprint, &old.plugin) == (&new.fingerprint, &new.plugin)
+            && old.is_from(guest.plugin)
+            && (guest.plugin.is_bundled() || (&old.tool, &old.arguments) == (&new.tool, &new.arguments))
+    };
+    for change in guest.runtime.journal.all_pending()? {
+        if change.kind == ChangeKind::Request
+            && change.author.run.is_none()
+            && read_request(guest.runtime, change.id).is_ok_and(|old| is_twin(&old))
+        {
+            return Ok(Some(change.id));
+        }
+    }
+    Ok(None)
+}
+
+impl SavedCall {
+    /// Whether `plugin` is the one that asked. A bundled one still is after Belay was upgraded.
+    fn is_from(&self, plugin: &Plugin) -> bool {
+        self.file.is_none() && plugin.is_bundled() || plugin.hash.to_string() == self.hash
+    }
+
+    /// Its plugin, if that and the policy are still the ones that the request `id` was made with.
+    pub fn plugin(&self, runtime: &Runtime, id: u64) -> Result<Arc<Plugin>, Failure> {
+        let plugin = match &self.file {
+            Some(file) => runtime.plugin_at(file)?,
+            None => runtime.plugin(&self.plugin)?,
+        };
+        if !self.is_from(&plugin) {
+            let message = format!("{} has changed since it asked to send {}", self.plugin, self.preview.what);
+            return Err(Failure::new(FailureKind::Conflict, message)
+                .hint(format!("`belay reject {id}`, and make the call again")));
+        }
+        match &self.job {
+            Some((_, StoredPath(policy))) if *policy != runtime.policy().path => Err(Failure::usage(
+                format!("{id} is from a job that has another policy"),
+                format!("add --policy {}", policy.display()),
+            )),
+            _ => Ok(plugin),
+        }
+    }
+
+    /// The options that it had, with what `later` adds.
+    pub fn options(&self, later: Options) -> Options {
+        let load = |(StoredPath(path), is_writable): &(StoredPath, bool)| {
+            (path.clone(), if *is_writable { Mode::Write } else { Mode::Read })
+        };
+        self.given.clone().options(Options {
+            yes: later.yes || self.yes,
+            remote: self.remote,
+            by_model: self.knowledge.is_some(),
+            parts: self.parts.iter().map(|part| part.iter().map(load).collect()).collect(),
+            held: self.job.as_ref().map(|(held, _)| held.clone()),
+            ..later
+        })
+    }
+
+    /// The ledger that it had, with leave for the one send that the request `id` showed.
+    pub fn take_ledger(&mut self, id: u64) -> Ledger {
+        use std::mem::take;
+        let knowledge = self.knowledge.take().unwrap_or_default();
+        let mut ledger =
+            Ledger::loaded(take(&mut self.earlier), take(&mut self.preview.read_from), knowledge);
+        ledger.restored = take(&mut self.restored);
+        ledger.approve(id, take(&mut self.fingerprint), take(&mut self.held_back));
+        ledger
+    }
+}

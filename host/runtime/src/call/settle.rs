@@ -1,0 +1,211 @@
+//! What becomes of a call's stage: it is applied, saved for approval or dropped.
+
+use std::collections::{BTreeSet, HashSet};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use belay_journal::{Diff, Edit, EditKind, Kind, Stage, Summary};
+use belay_policy::{Ask, Decision, Effect, Grant};
+use serde_json::Value;
+
+use super::unread;
+use crate::call::{Answer, Approval, ChangeReceipt, Guest, Receipt, Scope, Status};
+use crate::failure::Failure;
+use crate::home::Runtime;
+
+fn effects(edits: &[&Edit]) -> BTreeSet<Effect> {
+    let mut effects = BTreeSet::new();
+    for edit in edits {
+        effects.insert(match edit.kind() {
+            EditKind::Create => Effect::Create,
+            EditKind::Modify => Effect::Modify,
+            EditKind::Move => Effect::Move,
+            EditKind::Delete => Effect::Delete,
+        });
+        if edit.rewrites() {
+            effects.insert(Effect::Modify);
+        }
+    }
+    effects
+}
+
+/// The edits of the user's files. What a plugin does with its own state needs nobody's yes.
+pub fn users_edits<'a>(runtime: &Runtime, diff: &'a Diff) -> Vec<&'a Edit> {
+    if diff.edits.is_empty() {
+        return Vec::new();
+    }
+    let state = runtime.home.state_root();
+    diff.edits.iter().filter(|edit| !edit.subject().path.starts_with(&state)).collect()
+}
+
+/// Refuses a change that has an effect which the policy denies. Nothing overrides that.
+pub(crate) fn check_not_denied(runtime: &Runtime, diff: &Diff) -> Result<(), Failure> {
+    let effects = effects(&users_edits(runtime, diff));
+    let Decision::Deny(effect) = runtime.policy().policy.confirm.decide(&effects, 0, &BTreeSet::new()) else {
+        return Ok(());
+    };
+    let key = effect.key();
+    Err(Failure::denied(
+        format!("nothing was changed: the policy denies any change that would {key} a file"),
+        runtime.edit_policy(format!("set {key} = \"ask\" under [confirm]")),
+    ))
+}
+
+/// How many files these count as. The folders that files go into are not counted besides them.
+fn count(edits: &[&Edit]) -> usize {
+    let is_new_folder =
+        |edit: &&&Edit| edit.kind() == EditKind::Create && edit.subject().state.kind == Kind::Folder;
+    let folders = edits.iter().filter(is_new_folder).count();
+    folders.max(edits.len() - folders)
+}
+
+fn lies_in(path: &Path, folders: &[PathBuf]) -> bool {
+    folders.iter().any(|folder| path.starts_with(folder))
+}
+
+/// Whether the call has opened a local-only file.
+pub(super) fn has_read_local_only(guest: &Guest) -> Result<bool, Failure> {
+    let marked = guest.runtime.local_only()?;
+    Ok(!marked.is_empty() && guest.files_read().iter().any(|path| lies_in(path, &marked)))
+}
+
+/// A path outside the local-only folders to which the change moves something of theirs, or may write their text.
+fn leaves_local_only(guest: &Guest, edits: &[&Edit]) -> Result<Option<PathBuf>, Failure> {
+    let marked = guest.runtime.local_only()?;
+    if marked.is_empty() {
+        return Ok(None);
+    }
+    let has_their_text = guest.gate.ledger.knowledge.has_local_only || has_read_local_only(guest)?;
+    let is_marked =
+        |path: &Path| lies_in(path, &marked) || marked.iter().any(|inner| inner.starts_with(path));
+    for edit in edits {
+        let Some(after) = edit.after.as_ref().filter(|after| !lies_in(&after.path, &marked)) else {
+            continue;
+        };
+        let is_moved_out = edit.moved && is_marked(&edit.subject().path);
+        let is_linked = after.state.twin.as_deref().is_some_and(is_marked);
+        if is_moved_out || is_linked || has_their_text && after.state.content.is_some() {
+            return Ok(Some(after.path.clone()));
+        }
+    }
+    Ok(None)
+}
+
+/// Refuses to save a file that has a blank where the value of a secret was.
+fn check_intact(guest: &Guest, edits: &[&Edit]) -> Result<(), Failure> {
+    for side in edits.iter().filter(|_| guest.has_blanked).filter_map(|edit| edit.after.as_ref()) {
+        let Some(content) = &side.state.content else { continue };
+        let mut bytes = Vec::new();
+        let read = guest.runtime.journal.read(content).and_then(|mut file| file.read_to_end(&mut bytes));
+        read.map_err(|error| Failure::io(&side.path, &error))?;
+        guest.check_intact(&bytes, &guest.grant.guest_path(&side.path).unwrap_or_default())?;
+    }
+    Ok(())
+}
+
+/// Why the change needs a yes, and what the user must be told that its preview does not show.
+fn reasons(guest: &Guest, edits: &[&Edit], touched: usize) -> Result<(Vec<Ask>, Vec<String>), Failure> {
+    let options = &guest.gate.scope.options;
+    let standing = &guest.gate.ledger.standing;
+    let mut reasons = Vec::new();
+    let mut warnings = Vec::new();
+    if !options.yes {
+        if let Decision::Ask(asks) =
+            guest.runtime.policy().policy.confirm.decide(&effects(edits), touched, standing)
+        {
+            reasons = asks;
+        }
+        let may_replace = standing.contains(&Ask::Unread) || standing.contains(&Ask::Effect(Effect::Modify));
+        if !may_replace && let Some(path) = unread::replaced(guest, edits)? {
+            reasons.push(Ask::Unread);
+            warnings.push(format!("this replaces {}, which the model has not read", path.display()));
+        }
+    }
+    // Undo cannot take back what a hosted model has been given meanwhile, so `--yes` does not answer this.
+    if !options.yes_to_all
+        && !standing.contains(&Ask::LocalOnly)
+        && let Some(path) = leaves_local_only(guest, edits)?
+    {
+        reasons.push(Ask::LocalOnly);
+        warnings.push(format!(
+            "this may put what is local-only in {}, where a model on another machine can read it",
+            path.display()
+        ));
+    }
+    Ok((reasons, warnings))
+}
+
+/// Applies the stage, saves it for approval or drops it, as the policy and the user decide.
+pub(super) fn settle(
+    guest: &mut Guest,
+    stage: Stage,
+    mut diff: Diff,
+    dry_stage: &mut Option<Stage>,
+) -> Result<Receipt, Failure> {
+    let scope = guest.gate.scope;
+    let Scope { runtime, user, options, run, .. } = scope;
+    if diff.edits.is_empty() && !scope.is_dry_run() {
+        return Ok(Receipt::new(Status::Ok, Value::Null, None));
+    }
+    check_not_denied(runtime, &diff)?;
+    let edits = users_edits(runtime, &diff);
+    check_intact(guest, &edits)?;
+    let mut touched = guest.gate.ledger.touched + count(&edits);
+    let (reasons, warnings) = reasons(guest, &edits, touched)?;
+    for warning in &warnings {
+        user.warn(warning);
+    }
+    if scope.is_dry_run() {
+        return Ok(Receipt::new(Status::Ok, Value::Null, keep_dry(dry_stage, stage, diff, &guest.grant)?));
+    }
+
+    let mut is_approved = !options.dry_run;
+    if is_approved && effects(&edits).contains(&Effect::Delete) {
+        for memory in guest.gate.oversight.confirm_memories()? {
+            user.warn(&format!("this delete waits, since it may rest on an old memory: {memory}"));
+            is_approved = false;
+        }
+    }
+    let author = guest.gate.author.clone();
+    if is_approved && !reasons.is_empty() {
+        let journal = &runtime.journal;
+        let approval =
+            Approval { tool: &author.source, diff: &diff, reasons: &reasons, journal, in_run: run.is_some() };
+        match user.approve(&approval) {
+            Some(Answer::Yes) => {}
+            Some(Answer::Always) => guest.gate.ledger.standing.extend(&reasons),
+            Some(Answer::No(reason)) => {
+                return Err(Failure::declined("this change, so nothing was changed", &reason));
+            }
+            None => is_approved = false,
+        }
+        if reasons.contains(&Ask::Bulk) {
+            touched = 0;
+        }
+    }
+    let (status, change) = if is_approved {
+        (Status::Ok, runtime.journal.commit(&mut diff, author)?)
+    } else {
+        (Status::Pending, runtime.journal.propose(&mut diff, author)?)
+    };
+    guest.gate.ledger.touched = touched;
+    let change = ChangeReceipt { warnings, ..ChangeReceipt::new(Some(change.id), diff, &guest.grant) };
+    Ok(Receipt::new(status, Value::Null, Some(change)))
+}
+
+/// Keeps the stage for the next call, and reports what this call added to it.
+fn keep_dry(
+    dry_stage: &mut Option<Stage>,
+    stage: Stage,
+    mut diff: Diff,
+    grant: &Grant,
+) -> Result<Option<ChangeReceipt>, Failure> {
+    let key = |edit: &Edit| {
+        (edit.kind(), edit.sides().map(|side| (side.path.clone(), side.state.mtime)).collect::<Vec<_>>())
+    };
+    if let Some(mut earlier) = dry_stage.replace(stage) {
+        let earlier: HashSet<_> = earlier.diff()?.edits.iter().map(key).collect();
+        diff.edits.retain(|edit| !earlier.contains(&key(edit)));
+    }
+    Ok((Summary::of(&diff.edits) != Summary::default()).then(|| ChangeReceipt::new(None, diff, grant)))
+}

@@ -1,0 +1,72 @@
+//! Finds a file whose text a model is about to replace without ever having seen it.
+
+use std::io::{self, Read};
+use std::path::PathBuf;
+
+use belay_journal::{ChangeKind, Edit, Journal, Side};
+
+use crate::call::Guest;
+use crate::failure::Failure;
+
+/// How many of the journal's entries are searched for a job's earlier output.
+const RECENT: usize = 2000;
+
+/// The first such file among the edits.
+pub(super) fn replaced(guest: &Guest, edits: &[&Edit]) -> Result<Option<PathBuf>, Failure> {
+    let scope = guest.gate.scope;
+    if !scope.options.by_model || !edits.iter().any(|edit| edit.rewrites()) {
+        return Ok(None);
+    }
+    let journal = &guest.runtime.journal;
+    // A tool that works from a file's text keeps what it does not mean to change. Of a stranger's, that is assumed.
+    let works_from_text =
+        !guest.plugin.is_bundled() || guest.plugin.privileges().edits.contains(&guest.tool.name.as_str());
+    let read = if works_from_text { guest.files_read() } else { Vec::new() };
+    for edit in edits.iter().filter(|edit| edit.rewrites()) {
+        let (Some(before), Some(after)) = (&edit.before, &edit.after) else { continue };
+        let is_known =
+            read.binary_search(&before.path).is_ok() || guest.gate.ledger.knowledge.has_seen(&before.path);
+        if is_known
+            || begins_with(journal, after, before).map_err(|error| Failure::io(&before.path, &error))?
+        {
+            continue;
+        }
+        if scope.job().is_none() || !is_belays_own(journal, before)? {
+            return Ok(Some(before.path.clone()));
+        }
+    }
+    Ok(None)
+}
+
+/// Whether the new content only adds to the end of the old.
+fn begins_with(journal: &Journal, new: &Side, old: &Side) -> io::Result<bool> {
+    let start = |side: &Side| {
+        let mut hasher = blake3::Hasher::new();
+        if let Some(content) = &side.state.content {
+            hasher.update_reader(journal.read(content)?.take(old.state.size))?;
+        }
+        io::Result::Ok(hasher.finalize())
+    };
+    Ok(new.state.size >= old.state.size && start(new)? == start(old)?)
+}
+
+/// Whether a run left the file as it is, as when a job writes the same report each day.
+fn is_belays_own(journal: &Journal, file: &Side) -> Result<bool, Failure> {
+    let is_it = |side: &Side| {
+        side.path == file.path && side.state.size == file.state.size && side.state.mtime == file.state.mtime
+    };
+    for change in journal.log()?.take(RECENT) {
+        let change = change?;
+        if change.kind == ChangeKind::Change && change.author.run.is_some() {
+            let edits = journal.diff(change.id)?.edits;
+            if edits
+                .iter()
+                .filter_map(|edit| edit.after.as_ref())
+                .any(|side| side.state.content.is_some() && is_it(side))
+            {
+                return Ok(true);
+            }
+        }
+    }
+    Ok(false)
+}

@@ -1,0 +1,77 @@
+//! The front end's side of a call: what the user is asked, and told.
+
+use belay_journal::{Diff, Journal};
+use belay_policy::{Ask, NetRule};
+use belay_sandbox::Progress;
+use serde_json::Value;
+
+use crate::call::{Receipt, SendPreview};
+
+/// A change that needs a yes.
+pub struct Approval<'a> {
+    pub tool: &'a str,
+    pub diff: &'a Diff,
+    pub reasons: &'a [Ask],
+    /// Reads the contents that the diff names.
+    pub journal: &'a Journal,
+    pub in_run: bool,
+}
+
+pub enum Answer {
+    Yes,
+    /// Yes, and to its like: for the rest of the run, or for a host, in the policy.
+    Always,
+    /// With a reason for the model, which may be empty.
+    No(String),
+}
+
+/// Whoever is there to ask and to tell.
+pub trait User {
+    /// `None` if nobody is there to ask.
+    fn approve(&self, approval: &Approval) -> Option<Answer>;
+    fn approve_send(&self, send: &SendPreview, in_run: bool) -> Option<Answer>;
+    /// `plugin` wants `url`, for which it lacks `rule`. Without `can_keep`, only this call can have that.
+    fn allow_host(&self, plugin: &str, rule: &NetRule, url: &str, can_keep: bool) -> Option<Answer>;
+    /// A question about a memory, which no `--yes` answers.
+    fn confirm(&self, question: &str) -> Option<bool>;
+    fn note(&self, text: &str);
+    /// A worker, in a run of its own, has taken a step.
+    fn worker(&self, _role: &str, _run: u64, _step: &belay_agent::Step) {}
+    fn warn(&self, text: &str);
+    /// `None` once the call has ended.
+    fn progress(&self, progress: Option<&Progress>);
+    /// The model is about to make this call.
+    fn calling(&self, tool: &str, arguments: &Value);
+    fn called(&self, receipt: &Receipt);
+}
+
+/// For where there is no one to ask or to tell, so that whatever needs a yes is left pending.
+pub struct Nobody;
+
+impl User for Nobody {
+    fn approve(&self, _: &Approval) -> Option<Answer> {
+        None
+    }
+
+    fn approve_send(&self, _: &SendPreview, _: bool) -> Option<Answer> {
+        None
+    }
+
+    fn allow_host(&self, _: &str, _: &NetRule, _: &str, _: bool) -> Option<Answer> {
+        None
+    }
+
+    fn confirm(&self, _: &str) -> Option<bool> {
+        None
+    }
+
+    fn note(&self, _: &str) {}
+
+    fn warn(&self, _: &str) {}
+
+    fn progress(&self, _: Option<&Progress>) {}
+
+    fn calling(&self, _: &str, _: &Value) {}
+
+    fn called(&self, _: &Receipt) {}
+}

@@ -1,0 +1,108 @@
+//! A running program: its input, its capped output, and the end of all its processes.
+
+use std::collections::VecDeque;
+use std::io;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use belay_sandbox::capability::process::Output;
+use rustix::process::{Pid, Signal, kill_process_group};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use tokio::process::{ChildStderr, ChildStdout};
+
+/// How long its last processes may take to die and let go of the pipes.
+const GRACE: Duration = Duration::from_secs(2);
+
+/// The start and the end of a stream.
+struct Ends<R> {
+    stream: Option<R>,
+    each: usize,
+    start: Vec<u8>,
+    end: VecDeque<u8>,
+    dropped: usize,
+}
+
+pub(super) struct Child {
+    process: tokio::process::Child,
+    group: Option<Pid>,
+    stdout: Ends<ChildStdout>,
+    stderr: Ends<ChildStderr>,
+}
+
+impl<R: AsyncRead + Unpin> Ends<R> {
+    fn new(stream: Option<R>, each: usize) -> Self {
+        Self { stream, each, start: Vec::new(), end: VecDeque::new(), dropped: 0 }
+    }
+
+    async fn read(&mut self) {
+        let (Some(stream), mut buffer) = (&mut self.stream, vec![0; 64 << 10]) else { return };
+        while let Ok(count @ 1..) = stream.read(&mut buffer).await {
+            let (first, rest) = buffer[..count].split_at(count.min(self.each - self.start.len()));
+            self.start.extend(first);
+            self.end.extend(rest);
+            self.dropped += self.end.drain(..self.end.len().saturating_sub(self.each)).len();
+        }
+    }
+
+    fn take(&mut self) -> Vec<u8> {
+        let gap =
+            if self.dropped > 0 { format!("\n[{} bytes left out]\n", self.dropped) } else { String::new() };
+        [&self.start, gap.as_bytes(), self.end.make_contiguous()].concat()
+    }
+}
+
+impl Child {
+    /// Keeps under `limit` bytes of its two streams together.
+    pub fn start(mut command: Command, limit: u64) -> io::Result<Self> {
+        command.process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let (mut process, each) = (tokio::process::Command::from(command).spawn()?, (limit / 5) as usize);
+        Ok(Self {
+            group: process.id().and_then(|id| Pid::from_raw(id as i32)),
+            stdout: Ends::new(process.stdout.take(), each),
+            stderr: Ends::new(process.stderr.take(), each),
+            process,
+        })
+    }
+
+    /// Returns once the program itself has ended.
+    pub async fn run(&mut self, input: &[u8]) {
+        let stdin = self.process.stdin.take();
+        let streams = async {
+            // It need not read its input.
+            let write = async move { stdin?.write_all(input).await.ok() };
+            tokio::join!(write, self.stdout.read(), self.stderr.read());
+            std::future::pending().await
+        };
+        tokio::select! {
+            _ = self.process.wait() => {}
+            () = streams => {}
+        }
+    }
+
+    /// With bubblewrap goes the first process of its namespace, and with that all the others, even daemons.
+    fn kill(&mut self) {
+        self.group.take().into_iter().for_each(|group| _ = kill_process_group(group, Signal::KILL));
+    }
+
+    pub async fn end(mut self) -> Output {
+        self.kill();
+        let status = self.process.wait().await.ok();
+        let _ =
+            tokio::time::timeout(GRACE, async { tokio::join!(self.stdout.read(), self.stderr.read()) }).await;
+        Output {
+            code: status
+                .and_then(|status| status.code().or(status.signal().map(|signal| 128 + signal)))
+                .unwrap_or(-1),
+            cut: self.stdout.dropped + self.stderr.dropped > 0,
+            stdout: self.stdout.take(),
+            stderr: self.stderr.take(),
+        }
+    }
+}
+
+impl Drop for Child {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}

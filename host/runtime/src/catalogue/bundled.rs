@@ -1,0 +1,89 @@
+//! What sets each bundled plugin apart. No other code tests a plugin's name.
+
+/// What the host allows a bundled plugin, or takes its word for. An installed plugin has none of it.
+pub(crate) struct Privileges {
+    /// It runs git with no grant for that and no question, and may write git's own folders.
+    pub runs_git: bool,
+    /// It runs the commands of a run's checks.
+    pub runs_checks: bool,
+    /// It reaches only the user's own servers, named in its settings, so its queries carry nothing to a stranger.
+    pub has_own_servers: bool,
+    /// The tools that only put what they fetch into files, and so are given it with no secret blanked.
+    pub saves: &'static [&'static str],
+    /// The tools that give the model a file's text.
+    pub shows: &'static [&'static str],
+    /// The tools that change a part of a file, and keep the rest.
+    pub edits: &'static [&'static str],
+    /// What it must have for a model to be offered its tools.
+    pub needs: Use,
+}
+
+/// What a plugin's tools are of no use without.
+pub(crate) enum Use {
+    Nothing,
+    /// A key of the interfaces that it imports: an account, a command or a browser.
+    Key,
+    /// An account to read. With only recipients, it offers this one tool.
+    Mailbox(&'static str),
+    Repository,
+    Calendar,
+}
+
+pub(super) const NONE: Privileges = Privileges {
+    runs_git: false,
+    runs_checks: false,
+    has_own_servers: false,
+    saves: &[],
+    shows: &[],
+    edits: &[],
+    needs: Use::Nothing,
+};
+
+static PRIVILEGES: [(&str, Privileges); 9] = [
+    (
+        "files",
+        Privileges { shows: &["read-file"], edits: &["edit-file", "edit-files", "apply-patch"], ..NONE },
+    ),
+    ("documents", Privileges { shows: &["read-document"], ..NONE }),
+    ("http", Privileges { saves: &["download-file"], ..NONE }),
+    ("git", Privileges { runs_git: true, needs: Use::Repository, ..NONE }),
+    ("shell", Privileges { runs_checks: true, needs: Use::Key, ..NONE }),
+    ("mail", Privileges { saves: &["save-attachments"], needs: Use::Mailbox("send-mail"), ..NONE }),
+    (
+        "calendar",
+        Privileges {
+            has_own_servers: true,
+            edits: &["create-event", "move-event", "cancel-event"],
+            needs: Use::Calendar,
+            ..NONE
+        },
+    ),
+    ("browser", Privileges { saves: &["download"], needs: Use::Key, ..NONE }),
+    ("notify", Privileges { needs: Use::Key, ..NONE }),
+];
+
+impl Privileges {
+    pub(super) fn of(name: &str) -> &'static Self {
+        PRIVILEGES.iter().find(|(own, _)| *own == name).map_or(&NONE, |(_, privileges)| privileges)
+    }
+
+    /// Each one in plain words.
+    pub fn lines(&self) -> Vec<String> {
+        let switches = [
+            (
+                self.runs_git,
+                "runs git unasked, confined to its folders, and writes .git apart from its config and hooks",
+            ),
+            (self.runs_checks, "runs the command of a run's --check unasked"),
+            (self.has_own_servers, "queries the servers in its settings unasked, whatever the run has read"),
+        ];
+        let tools = [
+            (self.saves, "saves what it fetches as it came, with no secret blanked"),
+            (self.shows, "counts as the model's reading of a file"),
+            (self.edits, "changes a file that the model has not read, unasked"),
+        ];
+        let switches = switches.into_iter().filter(|(is_on, _)| *is_on).map(|(_, words)| words.to_owned());
+        let tools = tools.into_iter().filter(|(names, _)| !names.is_empty());
+        switches.chain(tools.map(|(names, words)| format!("{}: {words}", names.join(", ")))).collect()
+    }
+}

@@ -1,0 +1,127 @@
+//! Finding a plugin by its name or its path, and a tool by the name that a model knows.
+
+use std::path::Path;
+use std::sync::{Arc, LazyLock};
+
+use belay_policy::nearest;
+use belay_sandbox::Description;
+
+use super::machine::{self, listed};
+use super::plugin::{BUNDLED, Origin, load_failure, read_wasm};
+use crate::catalogue::{BUNDLED_SOURCE, Plugin};
+use crate::failure::{Failure, FailureKind};
+use crate::home::Runtime;
+
+/// Tells this build of Belay from any other, which might read a plugin differently.
+static BUILD: LazyLock<String> = LazyLock::new(|| {
+    format!(
+        "{} {:?}",
+        env!("CARGO_PKG_VERSION"),
+        std::env::current_exe().and_then(|path| path.metadata()?.modified()).ok()
+    )
+});
+
+/// `files_read_file` for `files.read-file`: at most 64 letters, digits and underscores.
+pub fn model_name(plugin: &str, tool: &str) -> String {
+    let letters = plugin.chars().chain(['_']).chain(tool.chars());
+    let mut name = String::with_capacity(64);
+    name.extend(letters.map(|letter| if letter.is_ascii_alphanumeric() { letter } else { '_' }));
+    if name.len() <= 64 {
+        name
+    } else {
+        format!("{}_{}", &name[..55], &blake3::hash(name.as_bytes()).to_hex()[..8])
+    }
+}
+
+impl Runtime {
+    pub fn plugin_names(&self) -> Result<Vec<String>, Failure> {
+        Ok(Plugin::bundled_names().map(String::from).chain(self.installed_names()?).collect())
+    }
+
+    /// Every plugin, or why it cannot be loaded: one that is broken must not stop the rest.
+    pub fn plugins(&self) -> Vec<Result<Arc<Plugin>, Failure>> {
+        let installed = match self.pins() {
+            Ok(lock) => lock.plugins.iter().map(|(name, pin)| self.trusted(name, pin)).collect(),
+            Err(failure) => vec![Err(failure)],
+        };
+        Plugin::bundled_names().filter_map(|name| self.bundled(name)).chain(installed).collect()
+    }
+
+    pub fn plugin(&self, name: &str) -> Result<Arc<Plugin>, Failure> {
+        if let Some(plugin) = self.bundled(name).or_else(|| self.installed(name).transpose()) {
+            return plugin;
+        }
+        let names = self.plugin_names()?;
+        let hint = match nearest(name, names.iter().map(String::as_str)) {
+            _ if name == "python" => "run: belay plugin install python".into(),
+            Some(near) => format!("did you mean {near}?"),
+            None => "`belay tools` lists them all".into(),
+        };
+        Err(Failure::usage(format!("there is no plugin `{name}`"), hint))
+    }
+
+    /// The plugin and the tool that a model knows as `name`. Only plugins that it could begin with are read.
+    pub fn tool_known_as(&self, name: &str) -> Result<Option<(Arc<Plugin>, String)>, Failure> {
+        let find = |plugin: &str| {
+            let plugin = name.starts_with(&model_name(plugin, "")).then(|| self.plugin(plugin).ok())??;
+            let tool = plugin.tool_known_as(name)?.name.clone();
+            Some((plugin, tool))
+        };
+        match Plugin::bundled_names().find_map(find) {
+            None => Ok(self.pins()?.plugins.keys().find_map(|plugin| find(plugin))),
+            found => Ok(found),
+        }
+    }
+
+    /// A plugin to try, under the name that its manifest gives, so that it can stand in for a bundled one.
+    pub fn plugin_on_trial(&self, path: &Path) -> Result<Arc<Plugin>, Failure> {
+        let mut plugin = self.plugin_at(path)?;
+        if let Some(own) = Arc::get_mut(&mut plugin)
+            .filter(|own| belay_supply::check_name(&own.description.manifest.name).is_ok())
+        {
+            own.name.clone_from(&own.description.manifest.name);
+        }
+        Ok(plugin)
+    }
+
+    /// Refuses a plugin that has been removed or replaced since it was found, since its grant would be another's.
+    pub(crate) fn check_still_installed(&self, plugin: &Plugin) -> Result<(), Failure> {
+        if !matches!(plugin.origin, Origin::Installed { .. })
+            || self.plugin(&plugin.name)?.origin == plugin.origin
+        {
+            return Ok(());
+        }
+        let message = format!("{} has been replaced since this work began", plugin.name);
+        Err(Failure::new(FailureKind::Plugin, message)
+            .hint("start again, to use the one that is installed now"))
+    }
+
+    fn describe(&self, shown: &str, hash: &blake3::Hash, wasm: &[u8]) -> Result<Description, Failure> {
+        let read = || Description::read(wasm).map_err(|error| load_failure(shown, error));
+        listed(&self.cache.join(format!("{hash}.json")), &BUILD, read)
+    }
+
+    pub(crate) fn bundled(&self, name: &str) -> Option<Result<Arc<Plugin>, Failure>> {
+        let &(name, hash, wasm) = BUNDLED.iter().find(|(bundled, ..)| *bundled == name)?;
+        let hash: blake3::Hash = hash.parse().expect("the build script's hash");
+        Some(machine::plugin((name, BUNDLED_SOURCE, hash.to_string().into()), || {
+            let description = self.describe(name, &hash, wasm)?;
+            Ok(Plugin { name: name.into(), description, origin: Origin::Bundled, hash, wasm: wasm.into() })
+        }))
+    }
+
+    /// A file to run as it is, unless the policy requires a signature that it lacks.
+    pub fn plugin_at(&self, path: &Path) -> Result<Arc<Plugin>, Failure> {
+        let plugin = self.read_plugin(path)?;
+        self.check_signed_file(path, &plugin.wasm).map(|()| plugin)
+    }
+
+    /// A file to look at, install or publish.
+    pub fn read_plugin(&self, path: &Path) -> Result<Arc<Plugin>, Failure> {
+        let wasm = read_wasm(path, &self.policy().policy.defaults.limits)?;
+        let (hash, origin) = (blake3::hash(&wasm), Origin::Path(path.canonicalize().unwrap_or(path.into())));
+        let description = self.describe(&path.display().to_string(), &hash, &wasm)?;
+        let name = path.file_stem().unwrap_or_default().to_string_lossy().into();
+        Ok(Arc::new(Plugin { name, description, origin, hash, wasm: wasm.into() }))
+    }
+}

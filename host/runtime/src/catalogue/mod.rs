@@ -1,0 +1,14 @@
+//! The plugins that there are: bundled, installed, or called by their path.
+
+mod bundled;
+mod candidate;
+mod installed;
+mod lookup;
+mod machine;
+mod plugin;
+
+pub(crate) use bundled::Use;
+pub use candidate::{Candidate, Fetching};
+pub use lookup::model_name;
+pub(crate) use machine::{expect_many_calls, is_loaded};
+pub use plugin::{BUNDLED_SOURCE, Plugin};

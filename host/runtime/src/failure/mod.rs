@@ -1,0 +1,215 @@
+//! Every error that reaches a person or a model: its kind, its cause and the next step.
+
+mod remedy;
+
+use std::fmt::Display;
+use std::path::Path;
+
+use belay_agent::{DatabaseError, ModelError};
+use belay_journal::{Conflict, Error};
+use belay_policy::SettingsError;
+use belay_policy::units::{count, size};
+pub use remedy::{Grantee, PolicyEdit, Remedy, Wanted};
+use serde::Serialize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FailureKind {
+    /// The tool returned an error.
+    Tool,
+    Trap,
+    Model,
+    /// A request that was allowed got no response.
+    Network,
+    /// The disk, the journal or the store.
+    Io,
+    /// There is nothing to undo, redo or approve.
+    Nothing,
+    Usage,
+    Arguments,
+    Policy,
+    Plugin,
+    Declined,
+    Denied,
+    Limit,
+    Conflict,
+    Cancelled,
+}
+
+#[derive(Clone, Debug, Serialize, thiserror::Error)]
+#[error("{message}")]
+pub struct Failure {
+    pub kind: FailureKind,
+    pub message: String,
+    pub retryable: bool,
+    #[serde(rename = "suggestion")]
+    pub remedy: Option<Remedy>,
+    /// A command's own exit code.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exit_code: Option<i32>,
+    /// The wasm backtrace, for `--verbose`.
+    #[serde(skip)]
+    pub backtrace: Option<String>,
+    /// The paths at which later work is in the way.
+    #[serde(skip)]
+    pub conflicts: Vec<Conflict>,
+}
+
+impl Failure {
+    pub fn new(kind: FailureKind, message: impl Display) -> Self {
+        Self {
+            kind,
+            message: message.to_string(),
+            retryable: false,
+            remedy: None,
+            exit_code: None,
+            backtrace: None,
+            conflicts: Vec::new(),
+        }
+    }
+
+    pub fn usage(message: impl Display, hint: impl Display) -> Self {
+        Self::new(FailureKind::Usage, message).hint(hint)
+    }
+
+    pub(crate) fn declined(what: &str, reason: &str) -> Self {
+        let colon = if reason.is_empty() { "" } else { ": " };
+        Self::new(FailureKind::Declined, format!("the user declined {what}{colon}{reason}"))
+    }
+
+    /// Adds a next step that is the user's to take.
+    pub fn hint(self, hint: impl Display) -> Self {
+        self.with(Remedy::Advice(hint.to_string()))
+    }
+
+    /// Adds a next step that whoever made the call can take.
+    pub fn suggest(self, suggestion: impl Display) -> Self {
+        self.with(Remedy::Suggestion(suggestion.to_string()))
+    }
+
+    pub fn with(self, remedy: Remedy) -> Self {
+        Self { remedy: Some(remedy), ..self }
+    }
+
+    pub(crate) fn denied(message: impl Display, remedy: Remedy) -> Self {
+        Self::new(FailureKind::Denied, message).with(remedy)
+    }
+
+    /// Its remedy as text, for the user.
+    pub fn suggestion(&self) -> Option<String> {
+        self.remedy.as_ref().map(Remedy::to_string)
+    }
+
+    /// Its remedy, if a model or a plugin may be told it.
+    pub fn suggestion_for_caller(&self) -> Option<&str> {
+        if let Some(Remedy::Suggestion(text)) = &self.remedy { Some(text) } else { None }
+    }
+
+    pub fn io(path: &Path, error: &std::io::Error) -> Self {
+        Self::new(FailureKind::Io, format!("{}: {error}", path.display())).hint(belay_policy::io_hint(error))
+    }
+
+    pub(crate) fn settings(path: &Path, error: SettingsError) -> Self {
+        Self::new(FailureKind::Policy, format!("{}:{}: {}", path.display(), error.line, error.message))
+            .hint(error.hint)
+    }
+}
+
+fn conflict(conflicts: &[Conflict]) -> Failure {
+    const SHOWN: usize = 50;
+    let mut message = format!(
+        "nothing was written, because later work is in the way at {}:",
+        count(conflicts.len(), "path")
+    );
+    message.extend(
+        conflicts
+            .iter()
+            .take(SHOWN)
+            .map(|conflict| format!("\n  {} {}", conflict.path.display(), conflict.reason)),
+    );
+    message.extend((conflicts.len() > SHOWN).then(|| format!("\n  and {} more", conflicts.len() - SHOWN)));
+    Failure { retryable: true, conflicts: conflicts.into(), ..Failure::new(FailureKind::Conflict, message) }
+        .suggest("make the call again, on the files as they are now")
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        let (kind, hint) = match &error {
+            Error::Conflict(conflicts) => return conflict(conflicts),
+            Error::Io { path, source } => {
+                let failure = Self::io(path, source);
+                return Self { message: format!("{}; no file was changed", failure.message), ..failure };
+            }
+            Error::StoreFull { path, size: needed, max_size } => {
+                let (path, needed, limit) = (path.display(), size(*needed), size(*max_size));
+                let message = format!(
+                    "nothing was changed: undo would need a copy of {path} ({needed}), and the store's limit is {limit}"
+                );
+                let hint = "raise `max_size` under [store] in the policy, or drop old contents: belay gc --older-than 7d";
+                return Self::new(FailureKind::Limit, message).hint(hint);
+            }
+            Error::Unreachable { intent, .. } => {
+                let hint = format!(
+                    "mount its drive, or put it back; if it is gone for good, delete {}",
+                    intent.display()
+                );
+                return Self::new(FailureKind::Io, &error).hint(hint);
+            }
+            Error::NoSuchChange(_) => {
+                (FailureKind::Usage, "`belay log` lists the changes, and `belay diff ID` their paths")
+            }
+            Error::NothingToDo(_) => (FailureKind::Nothing, "`belay log` lists the changes"),
+            Error::TooNew(_) => (FailureKind::Io, "upgrade Belay"),
+            Error::Damaged(_) => (
+                FailureKind::Io,
+                "nothing was written; `belay verify` lists the damage, and --only takes the other files",
+            ),
+            Error::Expired(_) => {
+                (FailureKind::Io, "to keep contents for longer, raise `keep` under [store] in the policy")
+            }
+            Error::Unrecovered(_) => {
+                (FailureKind::Io, "mend that cause, then run any belay command to try again")
+            }
+            Error::Database(_) | Error::Record(_) => (
+                FailureKind::Io,
+                "check that Belay's home has room and can be written to; if journal/journal.db there is damaged, restore it from a backup",
+            ),
+        };
+        Self::new(kind, error).hint(hint)
+    }
+}
+
+impl From<ModelError> for Failure {
+    fn from(error: ModelError) -> Self {
+        Self::new(FailureKind::Model, error.message).hint(error.hint)
+    }
+}
+
+impl From<DatabaseError> for Failure {
+    fn from(error: DatabaseError) -> Self {
+        let hint = match error {
+            DatabaseError::TooNew { .. } => "upgrade Belay",
+            DatabaseError::Unopened { .. } => {
+                "check that Belay's home can be written to; if that file is damaged, restore it or move it away"
+            }
+            _ => "check that Belay's home has room and can be written to",
+        };
+        Self::new(FailureKind::Io, error).hint(hint)
+    }
+}
+
+impl From<belay_supply::Error> for Failure {
+    fn from(error: belay_supply::Error) -> Self {
+        use belay_supply::ErrorKind;
+        let kind = match error.kind {
+            ErrorKind::Usage => FailureKind::Usage,
+            ErrorKind::Plugin => FailureKind::Plugin,
+            ErrorKind::Settings => FailureKind::Policy,
+            ErrorKind::Toolchain => FailureKind::Tool,
+            ErrorKind::Network | ErrorKind::CutOff => FailureKind::Network,
+            ErrorKind::Limit => FailureKind::Limit,
+            ErrorKind::Io => FailureKind::Io,
+        };
+        Self { retryable: error.kind == ErrorKind::CutOff, ..Self::new(kind, error.message) }.hint(error.hint)
+    }
+}

@@ -1,0 +1,77 @@
+//! What a model is told of a call.
+
+use std::fmt::Write;
+
+use belay_agent::{Outcome, ToolResult, render};
+use belay_journal::SendKind;
+use belay_policy::units::count;
+
+use crate::call::{Receipt, Status};
+use crate::failure::{Failure, FailureKind};
+use crate::run::Workspace;
+
+pub(crate) fn tell(workspace: &Workspace, receipt: &Receipt) -> String {
+    let mut text = match (&receipt.request, &receipt.error) {
+        (Some(request), _) => {
+            let done = if request.kind == SendKind::Program { "run" } else { "sent" };
+            format!("Not {done} yet, since the user must approve it: {}", request.what)
+        }
+        (None, Some(failure)) => tell_failure(workspace, failure),
+        (None, None) => tell_data(receipt),
+    };
+    if let (Some(change), Some(_)) = (&receipt.change, &receipt.error) {
+        let _ = write!(text, "\nChanged: {}", change.summary);
+    }
+    if !receipt.hidden.is_empty() && receipt.error.is_none() {
+        let hidden = count(receipt.hidden.len(), "name");
+        let _ = write!(text, "\nLeft out: {hidden} that the user's policy keeps hidden from the tools.");
+    }
+    for send in receipt.sends.iter().filter(|send| send.kind != SendKind::Program) {
+        let _ = write!(text, "\nSend: {} ({})", send.request, send.outcome);
+    }
+    text
+}
+
+fn tell_failure(workspace: &Workspace, failure: &Failure) -> String {
+    // What the host wrote may name real paths. What the plugin wrote cannot.
+    let is_hosts = matches!(
+        failure.kind,
+        FailureKind::Conflict | FailureKind::Io | FailureKind::Limit | FailureKind::Declined
+    );
+    let message = if is_hosts { workspace.translate(&failure.message) } else { failure.message.clone() };
+    match failure.suggestion_for_caller() {
+        Some(suggestion) => format!("error: {message}\nsuggestion: {suggestion}"),
+        None if failure.kind == FailureKind::Denied && failure.remedy.is_some() => {
+            format!("error: {message}\nOnly the user can allow that.")
+        }
+        None => format!("error: {message}"),
+    }
+}
+
+fn tell_data(receipt: &Receipt) -> String {
+    let data = Some(render(&receipt.data)).filter(|text| !text.is_empty()).unwrap_or("(no output)".into());
+    match (&receipt.change, receipt.status) {
+        (Some(change), Status::Pending) => {
+            format!("Not applied yet, since the user must approve it: {}", change.summary)
+        }
+        (Some(change), _) if change.summary != Default::default() => {
+            format!("{}\nChanged: {}", data.trim_end(), change.summary)
+        }
+        _ => data,
+    }
+}
+
+/// The receipt as the agent loop takes it.
+pub(super) fn result_of(workspace: &Workspace, receipt: Receipt) -> ToolResult {
+    let outcome = match (&receipt.error, receipt.change_id()) {
+        (None, Some(id)) if receipt.status == Status::Pending => Outcome::Pending(id),
+        (None, _) if receipt.acted() => Outcome::Acted,
+        (None, _) => Outcome::Looked,
+        (Some(failure), _) if failure.retryable && !receipt.has_sent() => Outcome::Retryable,
+        (Some(failure), _) if failure.kind == FailureKind::Conflict => Outcome::Conflict,
+        (Some(_), _) => Outcome::Failed,
+    };
+    let text = tell(workspace, &receipt);
+    let sources = if receipt.status == Status::Pending { Vec::new() } else { receipt.sources };
+    ToolResult { sources, ..ToolResult::new(outcome, text) }
+}
