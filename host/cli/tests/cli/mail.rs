@@ -3,7 +3,7 @@
 mod accounts;
 mod mime;
 mod outbox;
-mod reading;
+pub mod reading;
 pub mod relay;
 mod sending;
 mod servers;

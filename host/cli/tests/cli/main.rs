@@ -34,6 +34,7 @@ mod plans;
 mod privacy;
 mod profiles;
 mod programs;
+mod promises;
 mod prompts;
 mod python;
 mod registry;

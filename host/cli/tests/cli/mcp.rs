@@ -28,7 +28,7 @@ impl Process {
         serde_json::from_str(&self.lines.next().unwrap().unwrap()).unwrap()
     }
 
-    fn greeted(world: &World, options: &str, capabilities: Value) -> Self {
+    pub fn greeted(world: &World, options: &str, capabilities: Value) -> Self {
         let mut server = Self::start(world, &format!("belay mcp {options}"));
         let params = json!({"protocolVersion": "2025-06-18", "capabilities": capabilities, "clientInfo": {"name": "test", "version": "1"}});
         server.send(json!({"id": 0, "method": "initialize", "params": params}));
@@ -37,18 +37,18 @@ impl Process {
         server
     }
 
-    fn send(&mut self, mut message: Value) {
+    pub fn send(&mut self, mut message: Value) {
         message["jsonrpc"] = json!("2.0");
         writeln!(self.child.stdin.as_ref().unwrap(), "{message}").unwrap();
     }
 
-    fn begin(&mut self, id: u64, name: &str, arguments: Value) {
+    pub fn begin(&mut self, id: u64, name: &str, arguments: Value) {
         self.send(
             json!({"id": id, "method": "tools/call", "params": {"name": name, "arguments": arguments}}),
         );
     }
 
-    fn call(&mut self, name: &str, arguments: Value) -> Value {
+    pub fn call(&mut self, name: &str, arguments: Value) -> Value {
         self.begin(1, name, arguments);
         self.next()["result"]["structuredContent"].take()
     }

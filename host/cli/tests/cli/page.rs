@@ -12,7 +12,7 @@ use crate::schedules::{Serving, wait_until};
 use crate::server::{Server, calls, response, says};
 use crate::world::World;
 
-struct Served {
+pub struct Served {
     link: String,
     port: u16,
     token: String,
@@ -20,7 +20,7 @@ struct Served {
 }
 
 impl Served {
-    fn start(world: &World, options: &str) -> Self {
+    pub fn start(world: &World, options: &str) -> Self {
         let mut command = world.command(&format!("exec belay serve {options}"));
         let mut process = Serving(command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap());
         let link = BufReader::new(process.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
@@ -49,7 +49,7 @@ impl Served {
     }
 
     #[track_caller]
-    fn post(&self, path: &str, body: Value, wanted: u16) -> Value {
+    pub fn post(&self, path: &str, body: Value, wanted: u16) -> Value {
         let headers = self.own_headers() + "\r\ncontent-type: application/json";
         let (status, _, text) = self.send(&format!("POST /api/{path}"), &headers, &body.to_string());
         assert_eq!(status, wanted, "{text}");

@@ -59,6 +59,14 @@ impl Terminal {
         }
     }
 
+    /// Waits for either, and says whether `words` came without `other` before them. Both stay unread.
+    pub fn shows_first(&mut self, words: &str, other: &str) -> bool {
+        while !self.unread.contains(words) && !self.unread.contains(other) {
+            self.unread += &self.output.recv_timeout(Duration::from_secs(300)).expect(&self.unread);
+        }
+        self.unread.split(other).next().unwrap().contains(words)
+    }
+
     #[track_caller]
     pub fn answer(&mut self, prompt: &str, line: &str) -> String {
         let shown = self.see(prompt);

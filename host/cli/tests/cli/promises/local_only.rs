@@ -1,0 +1,65 @@
+//! A run does not take a file out of a local-only folder unasked.
+
+use serde_json::json;
+
+use super::script;
+use crate::server::calls;
+use crate::world::World;
+
+const RUN: &str = "belay run tidy --write work";
+
+fn clinic(step: Vec<u8>) -> World {
+    let mut world = World::with(&[("work/medical/scan.txt", "psoriasis"), ("work/list.txt", "milk")]);
+    world.policy("[privacy]\nlocal_only = ['~/work/medical']");
+    script(&mut world, [step]);
+    world
+}
+
+fn moves(from: &str, to: &str) -> Vec<u8> {
+    calls("files_move_files", json!({"moves": [{"from": from, "to": to}]}))
+}
+
+fn copies(from: &str, to: &str) -> Vec<u8> {
+    calls("files_copy_files", json!({"copies": [{"from": from, "to": to}]}))
+}
+
+/// The run waits with nothing changed, and a yes then makes the file `made`.
+#[track_caller]
+fn assert_asked(step: Vec<u8>, made: &str) {
+    let world = clinic(step);
+    let before = world.tree("work");
+    world.run(RUN).ends(3, "");
+    assert_eq!(world.tree("work"), before);
+    world.ok("belay approve");
+    assert_eq!(world.read(made), "psoriasis");
+}
+
+#[test]
+fn moving_out_is_asked_about() {
+    assert_asked(moves("medical/scan.txt", "scan.txt"), "work/scan.txt");
+    assert_asked(moves("medical/scan.txt", "medical-old/scan.txt"), "work/medical-old/scan.txt");
+    assert_asked(moves("medical", "health"), "work/health/scan.txt");
+    let organise = calls("files_organise_files", json!({"path": "/work", "recursive": true}));
+    assert_asked(organise, "work/Documents/scan.txt");
+}
+
+#[test]
+fn copying_out_is_asked_about() {
+    assert_asked(copies("medical/scan.txt", "scan.txt"), "work/scan.txt");
+    assert_asked(copies("medical", "backup"), "work/backup/scan.txt");
+}
+
+#[test]
+fn work_inside_it_into_it_or_beside_it_is_not() {
+    for transfer in [moves, copies] {
+        for (from, to) in [
+            ("medical/scan.txt", "medical/2027/scan.txt"),
+            ("list.txt", "medical/list.txt"),
+            ("list.txt", "shopping/list.txt"),
+        ] {
+            let world = clinic(transfer(from, to));
+            world.ok(RUN);
+            assert!(world.has(&format!("work/{to}")));
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! A run does not replace a file that its model never read, unasked.
+
+use serde_json::json;
+
+use super::{DAILY, asks, reads, script};
+use crate::runs::writes;
+use crate::server::calls;
+use crate::world::World;
+
+const RUN: &str = "belay run 'Make a note' --write work";
+const NOTES: &str = "/work/notes.txt";
+
+fn notebook(steps: impl IntoIterator<Item = Vec<u8>>) -> World {
+    let mut world = World::with(&[("work/notes.txt", "ten years\nof notes\n"), ("work/other.txt", "new")]);
+    script(&mut world, steps);
+    world
+}
+
+/// The line waits with the notes as they were, and a yes then replaces them.
+#[track_caller]
+fn assert_asked(world: &World, line: &str) {
+    world.run(line).ends(3, "");
+    assert_eq!(world.read("work/notes.txt"), "ten years\nof notes\n");
+    world.ok("belay approve");
+    assert_eq!(world.read("work/notes.txt"), "new");
+}
+
+#[test]
+fn writing_over_an_unread_file_is_asked_about() {
+    assert_asked(&notebook([writes(NOTES)]), RUN);
+    let job = format!("belay schedule add 'Make a note' --write work {DAILY} && belay schedule run 1");
+    assert_asked(&notebook([writes(NOTES)]), &job);
+}
+
+#[test]
+fn to_list_it_or_to_read_another_is_not_to_read_it() {
+    for look in [
+        calls("files_list_files", json!({"path": "/work"})),
+        reads("/work/other.txt"),
+        calls("files_file_info", json!({"path": NOTES})),
+    ] {
+        assert_asked(&notebook([look, writes(NOTES)]), RUN);
+    }
+}
+
+#[test]
+fn copying_over_an_unread_file_is_asked_about() {
+    let copy = json!({"copies": [{"from": "/work/other.txt", "to": NOTES}], "overwrite": true});
+    assert_asked(&notebook([calls("files_copy_files", copy)]), RUN);
+}
+
+#[test]
+fn a_file_that_was_read_or_is_changed_in_part_is_not_asked_about() {
+    let edit = calls("files_edit_file", json!({"path": NOTES, "old": "ten", "new": "six"}));
+    let append = calls("files_write_file", json!({"path": NOTES, "text": "milk", "append": true}));
+    for (steps, text) in [
+        (vec![reads(NOTES), writes(NOTES)], "new"),
+        (vec![reads("notes.txt"), writes(NOTES)], "new"),
+        (vec![edit], "six years\nof notes\n"),
+        (vec![append], "ten years\nof notes\nmilk"),
+    ] {
+        let world = notebook(steps);
+        world.ok(RUN);
+        assert_eq!(world.read("work/notes.txt"), text);
+    }
+}
+
+#[test]
+fn a_resumed_run_remembers_what_it_read_and_made() {
+    let draft = calls("files_write_file", json!({"path": "/work/made", "text": "a draft"}));
+    let world = notebook([reads(NOTES), draft, asks(), writes(NOTES), writes("/work/made")]);
+    world.run(RUN).ends(3, "");
+    world.ok("belay resume both");
+    assert_eq!([world.read("work/notes.txt"), world.read("work/made")], ["new"; 2]);
+}
+
+#[test]
+fn the_runs_own_file_and_the_users_own_call_are_not_asked_about() {
+    let draft = calls("files_write_file", json!({"path": "/work/made", "text": "a draft"}));
+    let world = notebook([draft, writes("/work/made")]);
+    world.ok(RUN);
+    world.ok(&format!("belay call files.write-file path={NOTES} text=new --write work"));
+    assert_eq!([world.read("work/notes.txt"), world.read("work/made")], ["new"; 2]);
+}
