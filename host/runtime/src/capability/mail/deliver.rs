@@ -130,7 +130,7 @@ pub async fn flush(runtime: &Runtime) -> Result<Vec<Entry>, Failure> {
     let policy = &runtime.policy().policy;
     let mut ended = Vec::new();
     let patience = policy.defaults.limits.request_timeout;
-    for mut entry in outbox.left_behind()? {
+    for mut entry in outbox.left_behind().await? {
         let change = entry.change.map(|id| runtime.journal.change(id)).transpose()?;
         let lapse = outbox.terms(&entry)?.and_then(|terms| terms.lapse());
         let objection = match change.map(|change| change.status) {

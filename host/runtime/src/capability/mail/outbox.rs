@@ -139,10 +139,23 @@ impl<'a> Outbox<'a> {
         self.db.prepare(&sql).and_then(|mut query| query.query_map(values, entry)?.collect()).map_err(failed)
     }
 
-    /// What waits with no process to send it. Gives nothing while another has the outbox open.
-    pub fn left_behind(&self) -> Result<Vec<Entry>, Failure> {
-        let is_alone = self.lock.unlock().is_ok() && self.lock.try_lock().is_ok();
-        let left = if is_alone { self.select("state = 'waiting'", []) } else { Ok(Vec::new()) };
+    /// What waits with no process to send it. Gives nothing if another keeps the outbox open.
+    pub async fn left_behind(&self) -> Result<Vec<Entry>, Failure> {
+        const TRIES: usize = 40;
+        let waiting = || self.select("state = 'waiting'", []);
+        if waiting()?.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut left = Ok(Vec::new());
+        let _ = self.lock.unlock();
+        // Most who open it only look, and are soon gone.
+        for _ in 0..TRIES {
+            if self.lock.try_lock().is_ok() {
+                left = waiting();
+                break;
+            }
+            tokio::time::sleep(std::time::Duration::from_millis(50)).await;
+        }
         self.lock.lock_shared().map_err(|error| Failure::io(self.runtime.home.path(), &error))?;
         left
     }
