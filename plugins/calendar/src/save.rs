@@ -159,8 +159,5 @@ pub fn keep(document: &Document) -> Result<String> {
         }
     }
     fs::write(folder.join(&name), text)?;
-    Ok(format!(
-        "kept as state/calendar-*/{name} in Belay's home; import that file to restore it. \
-        Do not run `belay undo`: it leaves the server as it is, and removes this copy"
-    ))
+    Ok(format!("kept as state/calendar-*/{name} in Belay's home; import that file to restore it"))
 }

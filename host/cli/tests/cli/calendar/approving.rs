@@ -56,5 +56,5 @@ fn a_change_on_a_server_says_how_to_restore_it() {
     let (_server, world) = office();
     let done = call(&world, "move-event event=Review on=2027-05-06 start=2027-05-07 scope=this");
     let earlier = done["earlier"].as_str().unwrap();
-    assert!(earlier.contains("import that file") && earlier.contains("Do not run `belay undo`"), "{earlier}");
+    assert!(earlier.contains("import that file"), "{earlier}");
 }
