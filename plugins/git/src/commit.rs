@@ -1,5 +1,6 @@
 //! Commits the chosen changes, and leaves the rest of the index as it was.
 
+use belay_sdk::process::{self, CommitFile};
 use belay_sdk::{Error, Result};
 
 use crate::repository::{Repository, within};
@@ -53,6 +54,7 @@ pub fn commit(repo: &Repository, message: &str, paths: &[String]) -> Result<Stri
     unstaged.sort_by_key(|change| change.unstaged != b'D');
     let list: Vec<u8> = unstaged.iter().flat_map(|change| [&change.bytes[..], b"\0"].concat()).collect();
     repo.check_filters(&list)?;
+    process::will_commit(&chosen.iter().map(|change| announced(repo, change)).collect::<Vec<_>>())?;
 
     // `commit --only` would need stdin for its paths, and would add back what `git rm --cached` took out.
     set_index(repo, &others, |change| &change.in_head)?;
@@ -78,6 +80,13 @@ pub fn commit(repo: &Repository, message: &str, paths: &[String]) -> Result<Stri
     lines.extend(nested.map(|change| format!("{} is left out: it is a repository of its own", change.path)));
     lines.extend(skipped(repo));
     Ok(lines.join("\n"))
+}
+
+fn announced(repo: &Repository, change: &Change) -> CommitFile {
+    CommitFile {
+        path: repo.top.join(&change.path).display().to_string(),
+        in_head: change.in_head.split_once(' ').map(|(_mode, id)| id.into()),
+    }
 }
 
 fn nothing() -> Error {

@@ -224,7 +224,7 @@ impl<'a> Guest<'a> {
         let privileges = self.plugin.privileges();
         let knowledge = &mut self.gate.ledger.knowledge;
         if let (Some(change), false) = (&receipt.change, receipt.status == Status::Pending) {
-            knowledge.note_change(&change.diff);
+            knowledge.note_change(change.id, &change.diff);
         }
 
         // A bundled tool that changes files reports names and counts, and not their text.

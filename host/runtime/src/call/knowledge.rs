@@ -2,7 +2,7 @@
 //! user's text away, and whether its next change replaces something that it never saw.
 
 use std::borrow::Cow;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, Mutex};
 
@@ -40,6 +40,8 @@ struct Facts {
     written: HashSet<PathBuf>,
     /// Those of them that it created.
     made: HashSet<PathBuf>,
+    /// Its changes in the journal.
+    changes: BTreeSet<u64>,
 }
 
 /// The part that a memo or a pending request stores. The rest is found again in the transcript and the journal.
@@ -131,7 +133,8 @@ impl Knowledge {
             return;
         }
         // The other's facts may be many, and others may share them, so these go there.
-        let Facts { said, addresses, shown, written, made } = std::mem::take(&mut *locked(&self.facts));
+        let Facts { said, addresses, shown, written, made, changes } =
+            std::mem::take(&mut *locked(&self.facts));
         self.facts = other.facts.clone();
         let mut facts = locked(&self.facts);
         facts.said.extend(said);
@@ -139,6 +142,7 @@ impl Knowledge {
         facts.shown.extend(shown);
         facts.written.extend(written);
         facts.made.extend(made);
+        facts.changes.extend(changes);
     }
 
     /// With `arguments`, it also keeps those of their texts that it vouches for.
@@ -202,14 +206,20 @@ impl Knowledge {
     }
 
     /// Takes in a change that its calls have made.
-    pub fn note_change(&self, diff: &Diff) {
+    pub fn note_change(&self, id: Option<u64>, diff: &Diff) {
         let mut facts = locked(&self.facts);
+        facts.changes.extend(id);
         for edit in &diff.edits {
             if edit.kind() == EditKind::Create {
                 facts.made.insert(edit.subject().path.clone());
             }
             facts.written.extend(edit.sides().map(|side| side.path.clone()));
         }
+    }
+
+    /// The numbers of its changes, oldest first.
+    pub fn changes(&self) -> BTreeSet<u64> {
+        locked(&self.facts).changes.clone()
     }
 
     /// Whether its calls have changed `path`, or made or moved a folder above it.

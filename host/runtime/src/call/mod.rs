@@ -25,6 +25,7 @@ pub(crate) use gate::{Admission, Delivery, Gate, Permit, record_outcome};
 pub(crate) use grant::{Bound, Given, check_grantable, resolve};
 pub(crate) use guest::Guest;
 pub use held::Held;
+pub(crate) use knowledge::Knowledge;
 pub(crate) use ledger::{Ledger, Recorded};
 pub use options::Options;
 pub(crate) use options::Scope;

@@ -37,7 +37,7 @@ pub(crate) fn relearn(caller: &Caller) -> Result<(), Failure> {
     let knowledge = &caller.ledger.knowledge;
     for change in runtime.journal.changes(Id::Run(run))? {
         if change.kind == ChangeKind::Change && change.status != Status::Undone {
-            knowledge.note_change(&runtime.journal.diff(change.id)?);
+            knowledge.note_change(Some(change.id), &runtime.journal.diff(change.id)?);
         }
     }
     let mut written = String::new();

@@ -46,10 +46,18 @@ enum Access {
     Writable,
 }
 
+#[derive(ComponentType, Lift)]
+#[component(record)]
+pub struct CommitFile {
+    pub path: String,
+    #[component(name = "in-head")]
+    pub in_head: Option<String>,
+}
+
 pub enum Request {
     Run(Launch),
     /// The files that the guest is about to commit to a repository, by its own paths.
-    WillCommit(Vec<String>, Reply<()>),
+    WillCommit(Vec<CommitFile>, Reply<()>),
 }
 
 /// A guest's command, and where its output goes.
@@ -77,8 +85,8 @@ fn link(linker: &mut Linker<Host>) -> wasmtime::Result<()> {
     let mut instance = linker.instance(INTERFACE.name)?;
     instance
         .func_wrap("access-to", |host, (path,): (String,)| Ok((access_to(host.data(), path.as_ref()),)))?;
-    instance.func_wrap_async("will-commit", |host, (paths,): (Vec<String>,)| {
-        Box::new(ask(host.data().events.clone(), |reply| Request::WillCommit(paths, reply)))
+    instance.func_wrap_async("will-commit", |host, (files,): (Vec<CommitFile>,)| {
+        Box::new(ask(host.data().events.clone(), |reply| Request::WillCommit(files, reply)))
     })?;
     instance.func_wrap_async("run", |host, (command,): (Command,)| {
         let (events, files) = (host.data().events.clone(), host.data().files.clone());

@@ -1,6 +1,7 @@
 //! Serves `belay:host/process`. Native programs are allowed by a grant, confined by the system, and recorded from outside.
 
 mod aftermath;
+mod authorship;
 mod child;
 mod commit;
 mod confine;
@@ -49,8 +50,8 @@ impl Capability for Process {
                 let output = self.launch(command, has_writes, guest).await;
                 guest.reply(output, answer)
             }
-            Request::WillCommit(paths, reply) => {
-                let confirmed = commit::confirm(&paths, guest);
+            Request::WillCommit(files, reply) => {
+                let confirmed = commit::confirm(&files, guest);
                 guest.reply(confirmed, reply)
             }
         }
