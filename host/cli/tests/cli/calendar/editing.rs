@@ -69,7 +69,7 @@ fn an_edit_leaves_every_other_byte() {
 #[test]
 fn an_edit_keeps_the_files_encoding() {
     let text = ics(&[event("a", "SUMMARY:Café|DTSTART:20270504T100000Z|DURATION:PT1H")]);
-    let world = with_file(encoding_rs::WINDOWS_1252.encode(&text).0.into_owned());
+    let world = with_file(encoding_rs::WINDOWS_1252.encode(&text).0);
     call(&world, "create-event title=Thé start=2027-05-05T13:00");
     let bytes = std::fs::read(world.path("work/a.ics")).unwrap();
     let written = encoding_rs::WINDOWS_1252.decode(&bytes).0;
