@@ -67,6 +67,7 @@ pub fn reason(ask: &Ask) -> &'static str {
         Ask::Effect(Effect::Delete) => "deleting files",
         Ask::Bulk => "changing many files",
         Ask::Unread => "replacing files that the model has not read",
+        Ask::HardLink => "changing files that have other names",
         Ask::LocalOnly => "writing what is local-only elsewhere",
     }
 }

@@ -39,6 +39,8 @@ pub enum Ask {
     Bulk,
     /// The change replaces a file that the model has not read.
     Unread,
+    /// The change shows in a file's other names too, such as a backup's.
+    HardLink,
     /// The change may carry what is local-only to a place that is not.
     LocalOnly,
 }

@@ -104,7 +104,12 @@ fn check_intact(guest: &Guest, edits: &[&Edit]) -> Result<(), Failure> {
 }
 
 /// Why the change needs a yes, and what the user must be told that its preview does not show.
-fn reasons(guest: &Guest, edits: &[&Edit], touched: usize) -> Result<(Vec<Ask>, Vec<String>), Failure> {
+fn reasons(
+    guest: &Guest,
+    diff: &Diff,
+    edits: &[&Edit],
+    touched: usize,
+) -> Result<(Vec<Ask>, Vec<String>), Failure> {
     let options = &guest.gate.scope.options;
     let standing = &guest.gate.ledger.standing;
     let mut reasons = Vec::new();
@@ -119,6 +124,15 @@ fn reasons(guest: &Guest, edits: &[&Edit], touched: usize) -> Result<(Vec<Ask>, 
         if !may_replace && let Some(path) = unread::replaced(guest, edits)? {
             reasons.push(Ask::Unread);
             warnings.push(format!("this replaces {}, which the model has not read", path.display()));
+        }
+        if !standing.contains(&Ask::HardLink)
+            && let Some(path) = diff.hard_linked_files().first()
+        {
+            reasons.push(Ask::HardLink);
+            warnings.push(format!(
+                "{} has other names (hard links), and this changes it under those too",
+                path.display()
+            ));
         }
     }
     // Undo cannot take back what a hosted model has been given meanwhile, so `--yes` does not answer this.
@@ -151,7 +165,7 @@ pub(super) fn settle(
     let edits = users_edits(runtime, &diff);
     check_intact(guest, &edits)?;
     let mut touched = guest.gate.ledger.touched + count(&edits);
-    let (reasons, warnings) = reasons(guest, &edits, touched)?;
+    let (reasons, warnings) = reasons(guest, &diff, &edits, touched)?;
     for warning in &warnings {
         user.warn(warning);
     }

@@ -82,3 +82,16 @@ fn the_runs_own_file_and_the_users_own_call_are_not_asked_about() {
     world.ok(&format!("belay call files.write-file path={NOTES} text=new --write work"));
     assert_eq!([world.read("work/notes.txt"), world.read("work/made")], ["new"; 2]);
 }
+
+#[test]
+fn an_edit_that_shows_in_a_hard_linked_backup_is_asked_about() {
+    let world = World::with(&[("work/a.txt", "old"), ("work/b.txt", "old")]);
+    world.ok("ln work/a.txt backup.txt");
+    world.ok("belay call files.edit-file path=/work/b.txt old=old new=new --write work");
+    world
+        .run("belay call files.edit-file path=/work/a.txt old=old new=new --write work")
+        .ends(3, "hard links");
+    assert_eq!(world.read("backup.txt"), "old");
+    world.ok("belay approve");
+    assert_eq!([world.read("work/a.txt"), world.read("backup.txt")], ["new"; 2]);
+}
