@@ -45,7 +45,6 @@ pub(super) struct Step {
     pub key: String,
     /// `None` for a click.
     pub entry: Option<Entry>,
-    #[serde(default)]
     pub answers: Answers,
 }
 
