@@ -103,7 +103,11 @@ impl<T: Item> Items for Vec<T> {
     }
 
     fn add_all(&mut self, more: &Self) {
-        self.extend_from_slice(more);
+        for item in more {
+            if !self.contains(item) {
+                self.push(item.clone());
+            }
+        }
     }
 
     fn keep_shared(&mut self, other: &Self) {
