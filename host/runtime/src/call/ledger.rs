@@ -293,6 +293,10 @@ impl Ledger {
         }
         // A program may be run anew, since its files will have changed by then. A server that answers 4xx has done nothing.
         for sent in sent.into_iter().filter(|sent| sent.kind != SendKind::Program) {
+            // A page acts on its input each time, so a replay would be a second send that is neither asked nor logged.
+            if sent.kind == SendKind::Page && receipt.status == Status::Error {
+                continue;
+            }
             if sent
                 .answer
                 .as_ref()
