@@ -1,6 +1,6 @@
 //! Puts Belay together. Front ends use the handle [`Belay`], and only translate.
 //!
-//! Each module uses only those listed after it: `belay`; `eval` and `schedule`; `run`; `capability`; `call`; `catalogue`;
+//! Each module uses only those listed after it: `belay`; `eval`; `schedule`; `run`; `capability`; `call`; `catalogue`;
 //! `home`; `failure`.
 
 mod belay;

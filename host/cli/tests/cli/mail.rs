@@ -18,6 +18,19 @@ use crate::world::World;
 pub const ME: &str = "me@example.org";
 pub const PASSWORD: &str = "correct\"horse\"42";
 
+impl relay::Relay {
+    /// A world whose account sends through it, and whose plugin may mail anyone at example.org.
+    pub fn world(&self) -> World {
+        let world = World::with(&[("work/a.txt", "one")]);
+        world.write(
+            "state/config.toml",
+            format!("[mail.home]\naddress = '{ME}'\nsmtp = 'smtp://127.0.0.1:{}'\n", self.port),
+        );
+        world.policy("[plugins.mail]\nmail_to = ['*@example.org']\n");
+        world
+    }
+}
+
 /// The line that calls a tool of the plugin with these arguments, which no shell reads.
 fn call(world: &World, tool: &str, arguments: Value) -> String {
     world.write("arguments.json", arguments.to_string());

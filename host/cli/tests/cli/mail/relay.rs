@@ -4,9 +4,6 @@ use std::io::{BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 
-use super::ME;
-use crate::world::World;
-
 /// From a command, or "." for a mail's end, to an answer in place of the usual one. An empty one hangs up.
 type Script = dyn Fn(&str) -> Option<&'static str> + Send + Sync;
 
@@ -70,17 +67,6 @@ impl Relay {
             }
         });
         relay
-    }
-
-    /// A world whose account sends through it, and whose plugin may mail anyone at example.org.
-    pub fn world(&self) -> World {
-        let world = World::with(&[("work/a.txt", "one")]);
-        world.write(
-            "state/config.toml",
-            format!("[mail.home]\naddress = '{ME}'\nsmtp = 'smtp://127.0.0.1:{}'\n", self.port),
-        );
-        world.policy("[plugins.mail]\nmail_to = ['*@example.org']\n");
-        world
     }
 
     pub fn heard(&self, start: &str) -> Vec<String> {
