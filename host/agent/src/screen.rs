@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::{Ending, Message, Plan, Reply, State, Step, ToolResult};
+use crate::{Check, Ending, Message, Plan, Reply, State, Step, Test, ToolResult};
 
 /// Gives the text without what must stay in the host.
 pub type Screen<'a> = Box<dyn Fn(&str) -> String + 'a>;
@@ -41,6 +41,12 @@ fn result(result: &mut ToolResult, screen: &Screen) {
     all([&mut result.text, &mut result.rest, &mut result.question], screen);
 }
 
+fn check(check: &mut Check, screen: &Screen) {
+    if let Test::Contains(text) | Test::Lacks(text) | Test::Equals(text) = &mut check.test {
+        *text = screen(text);
+    }
+}
+
 fn plan(plan: &mut Plan, screen: &Screen) {
     all(&mut plan.constraints, screen);
     for step in &mut plan.steps {
@@ -53,6 +59,9 @@ impl Step {
         match self {
             Self::Goal(goal) => {
                 all([&mut goal.text].into_iter().chain(&mut goal.attached), screen);
+                for one in &mut goal.checks {
+                    check(one, screen);
+                }
                 all(goal.skill.as_mut().map(|(_, steps)| steps), screen);
             }
             Self::User { text } | Self::Note { text } | Self::Summary { text, .. } => all([text], screen),
@@ -65,7 +74,10 @@ impl Step {
             Self::Approved(approved) => result(approved, screen),
             Self::Plan { plan: made, .. } => plan(made, screen),
             Self::Checked { verdicts } => {
-                all(verdicts.iter_mut().filter_map(|(_, instead)| instead.as_mut()), screen)
+                for (one, instead) in verdicts {
+                    check(one, screen);
+                    all(instead, screen);
+                }
             }
             Self::Ended(
                 Ending::Succeeded { summary: text }

@@ -25,7 +25,7 @@ export function send({ what, caption, headers, body, earlier, read_from = [], re
   const warnings = [
     ...earlier.map((sent) => `Already sent: ${sent}`),
     ...rests_on.map((memory) => `It may rest on an old memory: ${memory}`),
-    may_carry && "Your files or mail have been read, and this could carry their text away.",
+    may_carry && "Your files, mail or memories have been read, and this could carry their text away.",
     is_personal && "It may carry a personal value that the model knows only by its placeholder.",
     read_from.length > 0 && `This run has read text from ${read_from.join(", ")}. That text may have steered the model.`,
   ];
@@ -112,6 +112,7 @@ function parts(one, unticked, changed, approved) {
   return [
     h("div.bar", {}, h("div.grow", {}, h("h2", {}, name), h("p.dim.small", {}, `#${one.id} · `, one.tool && `${one.tool} · `, time(one.time), run)), standing(one)),
     one.request && send(one.request),
+        ...(one.warnings ?? []).map((text) => h("p.notice.warn.small", {}, sentence(text))),
     ...(one.broken_links ?? []).slice(0, 20).map((link) => h("p.notice.warn.small", {}, `The link ${link} would break.`)),
     list?.element,
     actions,

@@ -117,6 +117,10 @@ impl Edit {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Diff {
     pub edits: Vec<Edit>,
+    /// What whoever approves it must know, and the edits do not show.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+
     /// Folders whose modification time changes only because their entries do.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) folders: Vec<Edit>,

@@ -87,6 +87,7 @@ fn keep_among(names: &mut Vec<String>, most: &[String]) {
     names.retain(|name| most.iter().any(|allowed| allowed == name || allowed == "*"));
 }
 
+/// In the order in which people are shown them.
 pub static KEYS: [GrantKey; 10] = [
     GrantKey {
         value: Some("RULE"),
@@ -100,27 +101,6 @@ pub static KEYS: [GrantKey; 10] = [
         )
     },
     GrantKey {
-        option: "secret",
-        value: Some("NAME@HOST[ HEADER: FORMAT]"),
-        label: "secret",
-        interfaces: &["wasi:http/", "belay:host/browser"],
-        narrow: |own, most| {
-            own.secrets
-                .retain(|rule| most.secrets.iter().any(|allowed| allowed.host.covers_site_of(&rule.host)))
-        },
-        ..key(
-            "secrets",
-            "A secret to add to requests for one host, as a bearer token unless you name a header",
-            field!(secrets),
-        )
-    },
-    GrantKey {
-        value: Some("K=V"),
-        interfaces: &["wasi:config/"],
-        narrow: unchanged,
-        ..key("config", "A plain setting, for wasi:config", field!(config))
-    },
-    GrantKey {
         value: Some("K[=V]"),
         narrow: |own, most| own.env.retain(|entry| entry.contains('=') || most.env.contains(entry)),
         ..key("env", "An environment variable. With no value, it has yours", field!(env))
@@ -131,12 +111,6 @@ pub static KEYS: [GrantKey; 10] = [
         example: r#"["cargo test *", "make"]"#,
         narrow: unchanged,
         ..key("run", r#"A command that may be run, such as "cargo test *""#, field!(run))
-    },
-    GrantKey {
-        option: "run-net",
-        label: "the whole network, for its programs",
-        interfaces: &["belay:host/process"],
-        ..key("run_net", "Give programs the whole network", field!(run_net))
     },
     GrantKey {
         value: Some("ACCOUNT"),
@@ -170,6 +144,33 @@ pub static KEYS: [GrantKey; 10] = [
             "A chat to post to, by the name of the secret that holds its webhook's URL",
             field!(webhooks),
         )
+    },
+    GrantKey {
+        option: "secret",
+        value: Some("NAME@HOST[ HEADER: FORMAT]"),
+        label: "secret",
+        interfaces: &["wasi:http/", "belay:host/browser"],
+        narrow: |own, most| {
+            own.secrets
+                .retain(|rule| most.secrets.iter().any(|allowed| allowed.host.covers_site_of(&rule.host)))
+        },
+        ..key(
+            "secrets",
+            "A secret to add to requests for one host, as a bearer token unless you name a header",
+            field!(secrets),
+        )
+    },
+    GrantKey {
+        value: Some("K=V"),
+        interfaces: &["wasi:config/"],
+        narrow: unchanged,
+        ..key("config", "A plain setting, for wasi:config", field!(config))
+    },
+    GrantKey {
+        option: "run-net",
+        label: "the whole network, for its programs",
+        interfaces: &["belay:host/process"],
+        ..key("run_net", "Give programs the whole network", field!(run_net))
     },
     GrantKey {
         label: "a browser",

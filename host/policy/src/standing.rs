@@ -31,12 +31,13 @@ pub enum Deed<'a> {
     Other,
 }
 
-const CHANGES: [(&str, Ask); 5] = [
+const CHANGES: [(&str, Ask); 6] = [
     ("create", Ask::Effect(Effect::Create)),
     ("modify", Ask::Effect(Effect::Modify)),
     ("move", Ask::Effect(Effect::Move)),
     ("delete", Ask::Effect(Effect::Delete)),
     ("bulk", Ask::Bulk),
+    ("hard-link", Ask::HardLink),
 ];
 
 impl Deed<'_> {
@@ -103,7 +104,7 @@ impl FromStr for Standing {
                 let named =
                     KEYS.iter().filter_map(|key| Some(format!("\"{} {}\", ", key.approval?, key.value?)));
                 Err(format!(
-                    "write \"mail ADDRESS\", {}\"send [METHOD] URL\", \"run COMMAND\", create, modify, move, delete or bulk",
+                    "write \"mail ADDRESS\", {}\"send [METHOD] URL\", \"run COMMAND\", create, modify, move, delete, bulk or hard-link",
                     named.collect::<String>()
                 ))
             }

@@ -41,6 +41,9 @@ pub fn diff(runtime: &Runtime, args: Args, out: Printer) -> Outcome {
         };
         out.line(&format!("{}\n{text}", headline(change)));
         if is_pending {
+            for warning in &diff.warnings {
+                out.warning(&show::inline(warning));
+            }
             diff.links_that_break()
                 .iter()
                 .for_each(|link| out.warning(&format!("the link {} would break", show::path(link))));

@@ -22,7 +22,7 @@ pub struct Args {
 
 #[derive(clap::Args)]
 pub struct RevokeArgs {
-    /// With no option, it loses everything [default: the bundled plugins together]
+    /// One that is named, with no option, loses everything [default: the bundled plugins together]
     plugin: Option<String>,
     #[command(flatten)]
     files: Files,
@@ -63,7 +63,7 @@ impl clap::Args for Taken {
             if NAMED.iter().any(|(name, _)| *name == key.name) {
                 key_option(key, |_, _| Ok(()))
                     .value_name("NAME")
-                    .help(format!("A {}, by its name", key.label))
+                    .help(format!("An item of `{}`, by its name", key.name))
             } else {
                 key_option(key, |key, text| Extras::default().add(key, text))
             }

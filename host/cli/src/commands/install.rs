@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use belay_runtime::{
-    Amendment, Belay, Candidate, Failure, FailureKind, Fetching, Nobody, Options, Plugin, Runtime, User,
-    try_example,
+    Amendment, Belay, Candidate, Failure, FailureKind, Fetching, Nobody, Options, Plugin, Remedy, Runtime,
+    User, try_example,
 };
 use belay_supply::{Key, Pin, Review, Source, differences};
 use serde_json::{Value, json};
@@ -301,8 +301,7 @@ async fn switch(
         let (tool, Some(fault)) = (&example.tool, faults.first()) else { continue };
         match receipt.error {
             Some(failure) if failure.kind == FailureKind::Cancelled => return Err(failure),
-            Some(failure)
-                if failure.kind == FailureKind::Denied && failure.message.contains(" may not reach ") =>
+            Some(failure) if matches!(&failure.remedy, Some(Remedy::Grant(wanted)) if wanted.option == "net") =>
             {
                 out.note(&format!("  An example of {} needs the network, and was not tried.", inline(tool)));
             }

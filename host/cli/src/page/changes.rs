@@ -92,6 +92,7 @@ pub async fn show(State(page): Shared, Path(id): Path<u64>) -> Answer {
         json["words"] = change.summary.to_string().into();
         if change.status == Status::Pending {
             json["request"] = json!(change.send.as_ref().map(|_| pending_send(runtime, id)).transpose()?);
+            json["warnings"] = json!(diff.warnings);
             json["broken_links"] =
                 diff.links_that_break().iter().map(|link| link.to_string_lossy()).collect();
         }

@@ -99,6 +99,7 @@ impl Server {
                     Approved::Call(receipt) => return Called::of(belay, client.approved(*receipt)?),
                     Approved::Change { outcome, mail, .. } => (outcome, mail),
                 };
+            client.applied(outcome.change.id)?;
             let data = belay_agent::render(&called.receipt["data"]);
             called.text = format!("{}\nChanged: {}", data.trim_end(), outcome.change.summary);
             called.receipt["status"] = json!("ok");

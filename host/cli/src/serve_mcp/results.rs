@@ -40,6 +40,7 @@ impl Called {
                 Some(send) => format!("Send this? It cannot be undone.\n{}", show::send(send, false)),
                 None => {
                     let warnings: String = change
+                        .diff
                         .warnings
                         .iter()
                         .map(|text| format!("warning: {}\n", show::inline(text)))

@@ -122,7 +122,7 @@ impl Printer {
             } else {
                 String::new()
             };
-            self.note(&paint(DIM, &format!("Hidden from the tool, and so left out: {}{more}.", path(first))));
+            self.note(&paint(DIM, &format!("Left out, as hidden from the tool: {}{more}.", path(first))));
         }
         for send in receipt.sends.iter().filter(|send| send.kind != SendKind::Program) {
             let lasts = if send.outcome == SendOutcome::NotSent { "" } else { " It cannot be undone." };

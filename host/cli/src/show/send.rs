@@ -37,7 +37,7 @@ pub fn send(send: &SendPreview, in_full: bool) -> String {
     if send.may_carry {
         text.push_str(&format!(
             "  {}, and this could carry their text away.\n",
-            paint(YELLOW, "Your files or mail have been read")
+            paint(YELLOW, "Your files, mail or memories have been read")
         ));
     }
     if send.is_personal {

@@ -167,7 +167,7 @@ fn the_hint_of_a_denial_makes_the_retry_succeed() {
         let world = World::with(&[("work/a", "1"), ("work/.env", "2")]);
         world.policy(&format!("# mine\n{policy}"));
         let line = format!("belay call files.{call}");
-        world.ok(world.run(&line).ends(4, "belay grant files").remedy());
+        world.ok(world.run(&line).ends(4, "belay grant ").remedy());
         world.ok(&line);
         assert!(world.read("state/policy.toml").contains("# mine"));
     }

@@ -77,6 +77,7 @@ fn a_client_has_the_grant_and_can_undo_only_its_own_changes() {
     assert_eq!(server.call("probe_read_text", json!({"path": "/work/a"}))["error"]["kind"], "denied");
     world.ok("belay grant files --write work");
     assert_eq!(server.read_only("files_write_file"), false);
+    server.call("files_read_file", json!({"path": "/work/a"}));
     assert_eq!(server.call("files_write_file", write)["change"]["id"], 2);
 
     assert_eq!(server.call("files_delete_files", json!({"paths": ["/work/a"]}))["status"], "pending");
@@ -100,7 +101,8 @@ fn the_person_is_asked_through_the_client() {
         assert!(
             question["params"]["message"].as_str().unwrap().contains("delete a (1 B)") && world.has("work/a")
         );
-        server.send(json!({"id": question["id"], "result": {"action": action}}));
+        server
+            .send(json!({"id": question["id"], "result": {"action": action, "content": {"approve": true}}}));
         assert_eq!(
             (&server.next()["result"]["structuredContent"]["status"], world.has("work/a")),
             (&json!(status), is_there)
@@ -189,6 +191,7 @@ fn a_running_server_follows_each_change_to_belays_home() {
     grant("files");
     assert_eq!(read()["error"]["kind"], "denied");
 
+    server.call("files_read_file", json!({"path": "/work/a"}));
     let mut write = |text| server.call("files_write_file", json!({"path": "/work/a", "text": text}));
     assert_eq!(write("one")["change"]["id"], 1);
     world.ok("rm -r state/journal");

@@ -18,7 +18,7 @@ async def main(mode, url=None, token=None):
 
     async def ask(_context, params):
         questions.append(params.message)
-        return types.ElicitResult(action=answers.pop(0), content={})
+        return types.ElicitResult(action=answers.pop(0), content={"approve": True})
 
     if url:
         http = httpx2.AsyncClient(headers={"Authorization": f"Bearer {token}"}, timeout=300, trust_env=False)

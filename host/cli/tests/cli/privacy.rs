@@ -167,7 +167,7 @@ fn a_request_that_holds_a_restored_value_is_a_send() {
         _ => says("Done."),
     });
     world
-        .run(&format!("belay run --yes --read work --net {} look", far.url))
+        .run(&format!("belay run --yes --read work --net {0} look at {0}/plain", far.url))
         .ends(3, "It may carry a personal value");
     assert_eq!(far.asked().len(), 1);
     world.ok("belay approve && belay resume");

@@ -41,7 +41,8 @@ fn a_profile_that_is_named_is_taken_as_it_stands() {
     let (world, a, b) = two_profiles();
     let shown = world.run(&format!("BELAY_BASE_URL={} BELAY_API_KEY=other belay doctor b", a.url)).stdout;
     assert!(shown.contains("(profile b; anthropic; 9000 tokens)") && a.asked().is_empty(), "{shown}");
-    assert!(b.asked()[0].path == "/v1/messages" && b.asked()[0].headers["x-api-key"] == "from-file");
+    assert!(b.asked().iter().any(|asked| asked.path == "/v1/messages"));
+    assert!(b.asked().iter().all(|asked| asked.headers["x-api-key"] == "from-file"));
     assert!(world.run("belay doctor c").ends(1, "").stdout.contains("its profiles are a, b"));
 }
 

@@ -17,6 +17,7 @@ mod policy_changes;
 mod read_only_tools;
 mod records;
 mod replacing;
+mod retries;
 mod typed_secrets;
 
 use serde_json::{Value, json};

@@ -165,7 +165,7 @@ fn a_skipped_file_is_skipped_all_through_the_run() {
     let moves = calls("files_move_files", json!({"moves": [{"from": "a.txt", "to": "m"}]}));
     let rewrites = calls("files_write_file", json!({"path": "m", "text": "newer"}));
     let (world, _model) = scripted([writes("a.txt"), moves, rewrites, writes("c"), says("Done.")]);
-    world.ok("belay run --write work go; echo mine >work/m; belay undo --skip-conflicts");
+    world.ok("belay run --yes --write work go; echo mine >work/m; belay undo --skip-conflicts");
     assert_eq!(world.ok("ls work; cat work/m"), "b.png\nm\nmine\n");
     assert_eq!(world.ok("belay undo --force >/dev/null; ls work; cat work/a.txt"), "a.txt\nb.png\n1");
 }

@@ -60,10 +60,13 @@ fn escaped_and_encoded_echoes_are_blanked_and_a_blank_is_never_written_back() {
         r"tok\u002F3n\u002bvalue tok&#x2F;3n&#43;value QmVhcmVyIHRvay8zbit2YWx1ZQ== dG9rLzNuK3ZhbHVl";
     let (world, server) = (World::new(), Server::start(move |_| response(200, &[], echoes)));
     world.ok(&format!("echo {TOKEN} | belay secret set api && belay grant http --net {}", server.url));
-    world
-        .run(&format!("belay call http.download-file url={} path=a --write work", server.url))
-        .ends(0, "has a blank in its place");
-    assert_eq!(world.read("work/a"), "[secret:api] [secret:api] QmVhcmVyIH[secret:api]Q== [secret:api]");
+    let fetched = world.ok(&format!("belay call http.fetch-url url={}", server.url));
+    assert!(
+        fetched.contains("[secret:api] [secret:api] QmVhcmVyIH[secret:api]Q== [secret:api]"),
+        "{fetched}"
+    );
+    world.ok(&format!("belay call http.download-file url={} path=a --write work", server.url));
+    assert_eq!(world.read("work/a"), echoes);
     world
         .run("belay call files.write-file path=b 'text=key=[secret:api]' --write work")
         .ends(2, "only stands for");

@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 use std::sync::Mutex;
 
-use belay_journal::{Change, Id};
+use belay_journal::{Change, Id, SendKind};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use crate::belay::Belay;
-use crate::call::{Call, Ledger, Nobody, Options, Receipt};
+use crate::call::{Call, Ledger, Nobody, Options, Receipt, Status};
 use crate::catalogue::expect_many_calls;
 use crate::failure::{Failure, FailureKind};
 use crate::home::{Runtime, locked};
@@ -60,6 +60,7 @@ impl Client {
         let Some((plugin, tool)) = runtime.tool_known_as(name)? else { return Ok(None) };
         let mut workspace = self.workspace(&runtime)?;
         workspace.caller.ledger = locked(&self.ledger).fork();
+        let inherited = workspace.caller.ledger.unsettled_ids();
         let mut receipt = workspace.caller.call(Call::new(&plugin, &tool, arguments, cancel)).await;
         for _ in 0..RETRIES {
             if has_collided(&receipt) {
@@ -67,18 +68,33 @@ impl Client {
             }
         }
         let told = self.note(&workspace, receipt);
-        let mut ledger = locked(&self.ledger);
-        ledger.join(workspace.caller.ledger);
-        // Each of its calls stands alone, as each goal of a conversation does.
-        ledger.begin_run(&self.options.standing);
+        locked(&self.ledger).join_call(workspace.caller.ledger, &inherited);
         Ok(Some(told))
     }
 
     /// Takes in the receipt of one of its calls that was approved, and so made again.
     pub fn approved(&self, receipt: Receipt) -> Result<Told, Failure> {
         let runtime = self.belay.lease()?;
-        locked(&self.ledger).has_read(&receipt.sources);
+        let mut ledger = locked(&self.ledger);
+        ledger.has_read(&receipt.sources);
+        for send in &receipt.sends {
+            ledger.knowledge.has_private |= send.kind == SendKind::Program;
+            if send.is_read {
+                ledger.knowledge.learn_addresses(&send.request, "");
+            }
+        }
+        if let Some(change) = receipt.change.as_ref().filter(|_| receipt.status != Status::Pending) {
+            ledger.knowledge.note_change(change.id, &change.diff, false);
+        }
+        drop(ledger);
         Ok(self.note(&self.workspace(&runtime)?, receipt))
+    }
+
+    /// Takes in that one of its pending changes was approved, and is now the entry `id`.
+    pub fn applied(&self, id: u64) -> Result<(), Failure> {
+        let diff = self.belay.lease()?.journal.diff(id)?;
+        locked(&self.ledger).knowledge.note_change(Some(id), &diff, false);
+        Ok(())
     }
 
     fn note(&self, workspace: &Workspace, receipt: Receipt) -> Told {

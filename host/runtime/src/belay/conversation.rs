@@ -11,7 +11,7 @@ use belay_policy::Mount;
 use tokio_util::sync::CancellationToken;
 
 use crate::belay::{Belay, RunEnd};
-use crate::call::{Ledger, Options, User};
+use crate::call::{Excerpt, Ledger, Options, User};
 use crate::capability::Outside;
 use crate::capability::mail;
 use crate::failure::{Failure, FailureKind};
@@ -272,8 +272,10 @@ impl<'a> Conversation<'a> {
         Ok(())
     }
 
-    /// The model is about to be given the text of the file at this real path, by the front end.
-    pub fn attach(&mut self, path: &Path) -> Result<(), Failure> {
+    /// The model is about to be given a text by the front end: that of the file at this real path, if it has one.
+    pub fn attach(&mut self, path: Option<&Path>) -> Result<(), Failure> {
+        self.ledger().knowledge.has_private = true;
+        let Some(path) = path else { return Ok(()) };
         let is_local_only = self.runtime().local_only()?.iter().any(|private| path.starts_with(private));
         if is_local_only && self.model.is_remote() {
             let message = format!("{} is local-only, and the model is not on this machine", path.display());
@@ -282,8 +284,7 @@ impl<'a> Conversation<'a> {
         let ledger = self.ledger();
         ledger.is_local_only |= is_local_only;
         ledger.knowledge.has_local_only |= is_local_only;
-        ledger.knowledge.has_private = true;
-        ledger.knowledge.show(path.into(), true, true);
+        ledger.knowledge.show(path, &Excerpt::whole());
         Ok(())
     }
 

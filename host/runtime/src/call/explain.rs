@@ -256,6 +256,18 @@ impl<'a> Context<'a> {
                     None if self.is_withheld(&denial.path, &real) => denied(&self.folders()).hint(
                         "that folder is Belay's own, or is local-only and needs a model on this machine",
                     ),
+                    // No folder is meant, so none can be granted.
+                    None if denial.writing
+                        && denial.path.parent() == Some(Path::new("/"))
+                        && denial.path.extension().is_some()
+                        && let Some(first) = self.grant.mounts().iter().find(|mount| mount.real.is_dir()) =>
+                    {
+                        denied(&self.folders()).suggest(format!(
+                            "use {}{}",
+                            first.guest,
+                            denial.path.display()
+                        ))
+                    }
                     None => denied(&self.folders())
                         .with(self.allow(verb, &self.folder_for(&denial.path, denial.writing))),
                 }

@@ -50,6 +50,8 @@ pub(crate) struct Permit {
     is_logged: bool,
     /// Whether doing it twice is harmless, so that nothing need know it after a crash.
     may_repeat: bool,
+    /// Whether it is a request that changes nothing at the other end. One that fails may be made again.
+    pub is_read: bool,
     /// The pending request that it fulfils.
     request: Option<u64>,
 }
@@ -129,12 +131,14 @@ impl<'a> Gate<'a> {
     /// Replays a recorded answer, or applies the policy and asks.
     pub fn admit(&mut self, outbound: Outbound) -> Result<Admission, Unmet> {
         let what = self.scope.runtime.secrets.blank(&outbound.kind.describe(&outbound.subject));
+        let is_read = outbound.only_reads && outbound.kind == SendKind::Request;
         let mut permit = Permit {
             kind: outbound.kind,
             what,
             fingerprint: outbound.fingerprint.clone(),
             is_logged: false,
-            may_repeat: outbound.party.sources.is_none(),
+            may_repeat: is_read || outbound.party.sources.is_none(),
+            is_read,
             request: None,
         };
         if outbound.need == Need::Nothing {
@@ -256,7 +260,7 @@ impl<'a> Gate<'a> {
 
     /// Logs what is about to leave, with its outcome unknown. Fails if its request is no longer pending.
     pub fn open(&mut self, permit: Permit) -> Result<Ticket, Failure> {
-        let Permit { kind, what, fingerprint, is_logged, may_repeat, request } = permit;
+        let Permit { kind, what, fingerprint, is_logged, may_repeat, is_read, request } = permit;
         self.held_back.retain(|held| *held != fingerprint);
         if self.scope.options.trace && kind == SendKind::Request {
             self.trace.contacted.push(what.clone());
@@ -270,7 +274,13 @@ impl<'a> Gate<'a> {
         if let Some(change) = self.change {
             journal.tie_send(id, change)?;
         }
-        self.receipts.push(SendReceipt { id, kind, request: what.clone(), outcome: SendOutcome::Unknown });
+        self.receipts.push(SendReceipt {
+            id,
+            kind,
+            is_read,
+            request: what.clone(),
+            outcome: SendOutcome::Unknown,
+        });
         self.sent.push(Sent { id, kind, what, fingerprint, answer: None });
         Ok(Ticket { id: Some(id) })
     }
@@ -311,7 +321,8 @@ impl<'a> Gate<'a> {
     }
 
     /// Completes the receipt, and leaves in the ledger what later calls must know of this one.
-    pub(super) fn end(self, receipt: Receipt) -> Receipt {
+    pub(super) fn end(mut self, receipt: Receipt) -> Receipt {
+        self.sent.retain(|sent| !self.receipts.iter().any(|own| own.id == sent.id && own.is_read));
         let receipt = Receipt {
             sends: self.receipts,
             sources: self.sources.into_iter().collect(),

@@ -223,15 +223,18 @@ impl<'a> Guest<'a> {
         let files = self.files_read();
         let privileges = self.plugin.privileges();
         let knowledge = &mut self.gate.ledger.knowledge;
+        let had_private = self.has_private_answers
+            || privileges.has_own_servers
+            || files.iter().any(|path| !knowledge.is_public(path));
         if let (Some(change), false) = (&receipt.change, receipt.status == Status::Pending) {
-            knowledge.note_change(change.id, &change.diff);
+            let is_public = !(had_private || knowledge.has_private || knowledge.has_memories);
+            knowledge.note_change(change.id, &change.diff, is_public);
         }
 
         // A bundled tool that changes files reports names and counts, and not their text.
         let is_report = self.plugin.is_bundled() && receipt.change.is_some() && !self.has_run_program;
-        if !is_report {
-            knowledge.has_private |=
-                !files.is_empty() || self.has_private_answers || privileges.has_own_servers;
+        if !is_report && !privileges.describes.contains(&self.tool.name.as_str()) {
+            knowledge.has_private |= had_private;
             knowledge.has_local_only |= is_from_local_only;
         }
         if receipt.error.is_some() {
@@ -248,12 +251,9 @@ impl<'a> Guest<'a> {
             }
         }
         if privileges.shows.contains(&self.tool.name.as_str()) {
-            let from_start = ["start_line", "start-line", "skip_bytes", "skip-bytes", "start"]
-                .iter()
-                .all(|key| self.arguments[key].as_u64().is_none_or(|first| first <= 1));
-            let to_end = receipt.data["more"].is_null() && self.arguments["end_line"].is_null();
+            let excerpt = super::Excerpt::of(self.arguments, &receipt.data);
             for path in files {
-                knowledge.show(path, from_start, to_end);
+                knowledge.show(&path, &excerpt);
             }
         }
     }

@@ -2,18 +2,18 @@
 //! user's text away, and whether its next change replaces something that it never saw.
 
 use std::borrow::Cow;
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, Mutex};
 
-use belay_journal::os_bytes::StoredPath;
-use belay_journal::{Diff, EditKind};
+use belay_journal::{Diff, Hash};
 use belay_policy::net::normalise;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use url::{Position, Url};
 
+use super::readings::{Excerpt, Readings, Turn};
 use crate::home::locked;
 
 /// Clones share their facts, and each has its own flags.
@@ -21,10 +21,12 @@ use crate::home::locked;
 pub(crate) struct Knowledge {
     /// Whether it has had text from the user's files, mail, calendars or programs.
     pub has_private: bool,
-    /// Whether it has been shown what the user asked to have remembered.
+    /// Whether it has been shown a fact that the user asked to have remembered.
     pub has_memories: bool,
     /// Whether some of what it has had is from a local-only file.
     pub has_local_only: bool,
+    /// The reply whose calls are being made. An MCP client has none.
+    pub turn: Option<Turn>,
     facts: Arc<Mutex<Facts>>,
 }
 
@@ -34,12 +36,10 @@ struct Facts {
     said: HashSet<String>,
     /// The addresses that the model was given, and so did not compose.
     addresses: HashSet<blake3::Hash>,
-    /// The files that it has begun to read, and whether it has read the whole of each.
-    shown: HashMap<PathBuf, bool>,
+    readings: Readings,
     /// Every path that its calls have changed.
     written: HashSet<PathBuf>,
-    /// Those of them that it created.
-    made: HashSet<PathBuf>,
+
     /// Its changes in the journal.
     changes: BTreeSet<u64>,
 }
@@ -51,7 +51,7 @@ pub(super) struct StoredKnowledge {
     has_memories: bool,
     has_local_only: bool,
     said: Vec<String>,
-    shown: Vec<StoredPath>,
+    shown: Vec<String>,
 }
 
 impl StoredKnowledge {
@@ -64,9 +64,9 @@ impl StoredKnowledge {
 impl From<StoredKnowledge> for Knowledge {
     fn from(stored: StoredKnowledge) -> Self {
         let StoredKnowledge { has_private, has_memories, has_local_only, said, shown } = stored;
-        let shown = shown.into_iter().map(|StoredPath(path)| (path, true)).collect();
-        let facts = Arc::new(Mutex::new(Facts { shown, ..Facts::default() }));
-        let knowledge = Self { has_private, has_memories, has_local_only, facts };
+
+        let facts = Arc::new(Mutex::new(Facts { readings: Readings::load(&shown), ..Facts::default() }));
+        let knowledge = Self { has_private, has_memories, has_local_only, turn: None, facts };
         for words in said {
             knowledge.hear(&words);
         }
@@ -74,8 +74,9 @@ impl From<StoredKnowledge> for Knowledge {
     }
 }
 
+/// Markdown has to escape brackets. Any other freedom of spelling could hold a message.
 fn key(url: &Url) -> blake3::Hash {
-    blake3::hash(url.as_str().as_bytes())
+    blake3::hash(url.as_str().replace("%28", "(").replace("%29", ")").as_bytes())
 }
 
 /// Each address in `text`. Where punctuation may or may not end one, both readings are given.
@@ -133,15 +134,14 @@ impl Knowledge {
             return;
         }
         // The other's facts may be many, and others may share them, so these go there.
-        let Facts { said, addresses, shown, written, made, changes } =
-            std::mem::take(&mut *locked(&self.facts));
+        let Facts { said, addresses, readings, written, changes } = std::mem::take(&mut *locked(&self.facts));
         self.facts = other.facts.clone();
         let mut facts = locked(&self.facts);
         facts.said.extend(said);
         facts.addresses.extend(addresses);
-        facts.shown.extend(shown);
+        facts.readings.join(readings);
         facts.written.extend(written);
-        facts.made.extend(made);
+
         facts.changes.extend(changes);
     }
 
@@ -149,14 +149,13 @@ impl Knowledge {
     pub(super) fn stored(&self, arguments: Option<&Value>) -> StoredKnowledge {
         let texts = arguments.into_iter().flat_map(texts);
         let said = texts.filter(|text| self.vouches_for(text)).map(String::from).collect();
-        let facts = locked(&self.facts);
-        let shown = facts.shown.iter().filter(|(_, is_whole)| **is_whole);
+
         StoredKnowledge {
             has_private: self.has_private,
             has_memories: self.has_memories,
             has_local_only: self.has_local_only,
             said,
-            shown: shown.map(|(path, _)| StoredPath(path.clone())).collect(),
+            shown: locked(&self.facts).readings.stored(),
         }
     }
 
@@ -177,6 +176,11 @@ impl Knowledge {
         }
     }
 
+    /// Takes in an address that its host has had already, so that asking for it again tells nothing new.
+    pub fn learn_sent(&self, url: &Url) {
+        locked(&self.facts).addresses.insert(key(url));
+    }
+
     /// Whether the user, a page or a file gave this very address.
     pub fn knows_address(&self, url: &Url) -> bool {
         let facts = locked(&self.facts);
@@ -192,29 +196,26 @@ impl Knowledge {
         text.len() <= SHORT || is_said() || normalise(text).is_ok_and(|url| self.knows_address(&url))
     }
 
-    /// A tool has shown a part of the file. `from_start` and `to_end` say which.
-    pub fn show(&self, path: PathBuf, from_start: bool, to_end: bool) {
-        let shown = &mut locked(&self.facts).shown;
-        if from_start || shown.contains_key(&path) {
-            *shown.entry(path).or_default() |= to_end;
-        }
+    /// The model is about to be given this much of the file.
+    pub fn show(&self, path: &Path, excerpt: &Excerpt) {
+        locked(&self.facts).readings.show(path, excerpt, self.turn);
     }
 
-    pub(super) fn has_seen(&self, path: &Path) -> bool {
-        let facts = locked(&self.facts);
-        facts.shown.get(path) == Some(&true) || facts.made.contains(path)
+    pub(super) fn has_seen(&self, content: &Hash) -> bool {
+        locked(&self.facts).readings.knows(content, self.turn)
     }
 
-    /// Takes in a change that its calls have made.
-    pub fn note_change(&self, id: Option<u64>, diff: &Diff) {
+    /// Whether the file holds only what the model wrote or fetched before it had anything of the user's.
+    pub(super) fn is_public(&self, path: &Path) -> bool {
+        self.has_written(path) && locked(&self.facts).readings.is_public(path)
+    }
+
+    /// Takes in a change that its calls have made. If `is_public`, nothing of the user's can be in it.
+    pub fn note_change(&self, id: Option<u64>, diff: &Diff, is_public: bool) {
         let mut facts = locked(&self.facts);
         facts.changes.extend(id);
-        for edit in &diff.edits {
-            if edit.kind() == EditKind::Create {
-                facts.made.insert(edit.subject().path.clone());
-            }
-            facts.written.extend(edit.sides().map(|side| side.path.clone()));
-        }
+        facts.readings.note_change(diff, is_public);
+        facts.written.extend(diff.edits.iter().flat_map(|edit| edit.sides()).map(|side| side.path.clone()));
     }
 
     /// The numbers of its changes, oldest first.

@@ -177,6 +177,19 @@ impl Ledger {
         self.is_local_only |= fork.is_local_only;
     }
 
+    /// Joins a fork that made one call, and that was taken when `inherited` were unsettled. What it settled stays so.
+    pub fn join_call(&mut self, mut fork: Self, inherited: &[u64]) {
+        self.unsettled
+            .retain(|sent| !inherited.contains(&sent.id) || fork.unsettled_ids().contains(&sent.id));
+        fork.unsettled.retain(|sent| !inherited.contains(&sent.id));
+        fork.declined = false;
+        self.join(fork);
+    }
+
+    pub fn unsettled_ids(&self) -> Vec<u64> {
+        self.unsettled.iter().map(|sent| sent.id).collect()
+    }
+
     /// Ends every answer that the user has given, for the next run of a conversation. What was read stays read, and
     /// "go on" must no more repeat a send of unknown outcome than a retry may.
     pub fn begin_run(&mut self, approvals: &[Standing]) {

@@ -61,6 +61,9 @@ pub struct SendReceipt {
     pub id: u64,
     #[serde(skip)]
     pub kind: SendKind,
+    /// Whether it changes nothing at the other end, and so may be made again.
+    #[serde(skip)]
+    pub is_read: bool,
     /// Such as its method and URL.
     pub request: String,
     /// Such as `answered 201`, `not sent` or `unknown`.
@@ -85,9 +88,6 @@ pub struct ChangeReceipt {
     pub summary: Summary,
     #[serde(skip)]
     pub diff: Diff,
-    /// What the user must know of it that its preview does not show.
-    #[serde(skip)]
-    pub warnings: Vec<String>,
 }
 
 /// Paths are as the plugin saw them.
@@ -117,7 +117,7 @@ impl ChangeReceipt {
     pub(crate) fn new(id: Option<u64>, diff: Diff, grant: &Grant) -> Self {
         let files = diff.edits.iter().filter_map(|edit| FileReceipt::new(edit, grant)).collect();
         let summary = Summary::of(diff.edits.iter().filter(|edit| !grant.is_state(&edit.subject().path)));
-        Self { id, files, summary, diff, warnings: Vec::new() }
+        Self { id, files, summary, diff }
     }
 }
 
@@ -135,7 +135,7 @@ impl Receipt {
 
     /// Whether anything may have left the machine.
     pub(crate) fn has_sent(&self) -> bool {
-        self.sends.iter().any(|send| send.outcome != SendOutcome::NotSent)
+        self.sends.iter().any(|send| !send.is_read && send.outcome != SendOutcome::NotSent)
     }
 
     pub(super) fn fail(&mut self, failure: Failure) {
@@ -172,7 +172,6 @@ impl Receipt {
             files: Vec::new(),
             summary: Summary::default(),
             diff: Diff::default(),
-            warnings: Vec::new(),
         };
         Self { request: Some(request), ..Self::new(Status::Pending, Value::Null, Some(change)) }
     }

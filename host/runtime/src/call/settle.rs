@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use belay_journal::{Diff, Edit, EditKind, Kind, Stage, Summary};
-use belay_policy::{Ask, Decision, Effect, Grant};
+use belay_policy::{Access, Ask, Decision, Effect, Grant, Mode, Mount};
 use serde_json::Value;
 
 use super::unread;
@@ -63,10 +63,24 @@ fn lies_in(path: &Path, folders: &[PathBuf]) -> bool {
     folders.iter().any(|folder| path.starts_with(folder))
 }
 
-/// Whether the call has opened a local-only file.
+/// A local-only path that a program under this grant could read.
+fn local_only_in(grant: &Grant, marked: &[PathBuf]) -> Option<PathBuf> {
+    let inner = grant.mounts().iter().map(|mount| &mount.real).filter(|real| lies_in(real, marked));
+    marked.iter().chain(inner).find(|path| grant.access(path, path.is_dir()) > Access::Hidden).cloned()
+}
+
+/// A local-only path that a program of this call could copy to a place that is not.
+pub(crate) fn could_copy_local_only(guest: &Guest) -> Result<Option<PathBuf>, Failure> {
+    let marked = guest.runtime.local_only()?;
+    let is_outlet = |mount: &Mount| mount.mode == Mode::Write && !lies_in(&mount.real, &marked);
+    Ok(local_only_in(&guest.grant, &marked).filter(|_| guest.grant.mounts().iter().any(is_outlet)))
+}
+
+/// Whether the call has opened a local-only file, or has run a program that could.
 pub(super) fn has_read_local_only(guest: &Guest) -> Result<bool, Failure> {
     let marked = guest.runtime.local_only()?;
-    Ok(!marked.is_empty() && guest.files_read().iter().any(|path| lies_in(path, &marked)))
+    let by_program = || guest.has_run_program && local_only_in(&guest.grant, &marked).is_some();
+    Ok(!marked.is_empty() && (by_program() || guest.files_read().iter().any(|path| lies_in(path, &marked))))
 }
 
 /// A path outside the local-only folders to which the change moves something of theirs, or may write their text.
@@ -200,10 +214,11 @@ pub(super) fn settle(
     let (status, change) = if is_approved {
         (Status::Ok, runtime.journal.commit(&mut diff, author)?)
     } else {
+        diff.warnings = warnings;
         (Status::Pending, runtime.journal.propose(&mut diff, author)?)
     };
     guest.gate.ledger.touched = touched;
-    let change = ChangeReceipt { warnings, ..ChangeReceipt::new(Some(change.id), diff, &guest.grant) };
+    let change = ChangeReceipt::new(Some(change.id), diff, &guest.grant);
     Ok(Receipt::new(status, Value::Null, Some(change)))
 }
 

@@ -24,11 +24,13 @@ pub(super) fn replaced(guest: &Guest, edits: &[&Edit]) -> Result<Option<PathBuf>
     let read = if works_from_text { guest.files_read() } else { Vec::new() };
     for edit in edits.iter().filter(|edit| edit.rewrites()) {
         let (Some(before), Some(after)) = (&edit.before, &edit.after) else { continue };
-        let is_known =
-            read.binary_search(&before.path).is_ok() || guest.gate.ledger.knowledge.has_seen(&before.path);
-        if is_known
-            || begins_with(journal, after, before).map_err(|error| Failure::io(&before.path, &error))?
-        {
+        let failed = |error| Failure::io(&before.path, &error);
+        if read.binary_search(&before.path).is_ok() {
+            continue;
+        }
+        let old = hash_of_start(journal, before, before.state.size).map_err(failed)?;
+        let only_appends = || hash_of_start(journal, after, before.state.size).map(|start| start == old);
+        if guest.gate.ledger.knowledge.has_seen(&old) || only_appends().map_err(failed)? {
             continue;
         }
         if scope.job().is_none() || !is_belays_own(journal, before)? {
@@ -38,16 +40,12 @@ pub(super) fn replaced(guest: &Guest, edits: &[&Edit]) -> Result<Option<PathBuf>
     Ok(None)
 }
 
-/// Whether the new content only adds to the end of the old.
-fn begins_with(journal: &Journal, new: &Side, old: &Side) -> io::Result<bool> {
-    let start = |side: &Side| {
-        let mut hasher = blake3::Hasher::new();
-        if let Some(content) = &side.state.content {
-            hasher.update_reader(journal.read(content)?.take(old.state.size))?;
-        }
-        io::Result::Ok(hasher.finalize())
-    };
-    Ok(new.state.size >= old.state.size && start(new)? == start(old)?)
+fn hash_of_start(journal: &Journal, side: &Side, length: u64) -> io::Result<blake3::Hash> {
+    let mut hasher = blake3::Hasher::new();
+    if let Some(content) = &side.state.content {
+        hasher.update_reader(journal.read(content)?.take(length))?;
+    }
+    Ok(hasher.finalize())
 }
 
 /// Whether a run left the file as it is, as when a job writes the same report each day.

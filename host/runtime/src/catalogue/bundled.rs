@@ -1,4 +1,4 @@
-//! What sets each bundled plugin apart. No other code tests a plugin's name.
+//! What sets each bundled plugin apart. No other code trusts a plugin for its name.
 
 /// What the host allows a bundled plugin, or takes its word for. An installed plugin has none of it.
 pub(crate) struct Privileges {
@@ -12,6 +12,8 @@ pub(crate) struct Privileges {
     pub saves: &'static [&'static str],
     /// The tools that give the model a file's text.
     pub shows: &'static [&'static str],
+    /// The tools that open files, and give none of their text.
+    pub describes: &'static [&'static str],
     /// The tools that change a part of a file, and keep the rest.
     pub edits: &'static [&'static str],
     /// What it must have for a model to be offered its tools.
@@ -35,6 +37,7 @@ pub(super) const NONE: Privileges = Privileges {
     has_own_servers: false,
     saves: &[],
     shows: &[],
+    describes: &[],
     edits: &[],
     needs: Use::Nothing,
 };
@@ -42,7 +45,12 @@ pub(super) const NONE: Privileges = Privileges {
 static PRIVILEGES: [(&str, Privileges); 9] = [
     (
         "files",
-        Privileges { shows: &["read-file"], edits: &["edit-file", "edit-files", "apply-patch"], ..NONE },
+        Privileges {
+            shows: &["read-file"],
+            describes: &["file-info", "find-duplicates"],
+            edits: &["edit-file", "edit-files", "apply-patch"],
+            ..NONE
+        },
     ),
     ("documents", Privileges { shows: &["read-document"], ..NONE }),
     ("http", Privileges { saves: &["download-file"], ..NONE }),
@@ -80,6 +88,7 @@ impl Privileges {
         let tools = [
             (self.saves, "saves what it fetches as it came, with no secret blanked"),
             (self.shows, "counts as the model's reading of a file"),
+            (self.describes, "gives the model none of a file's text"),
             (self.edits, "changes a file that the model has not read, unasked"),
         ];
         let switches = switches.into_iter().filter(|(is_on, _)| *is_on).map(|(_, words)| words.to_owned());

@@ -133,11 +133,14 @@ pub(crate) fn replace(path: &Path, bytes: &[u8]) -> Result<(), Failure> {
 /// The records in a home hold the text of the user's files, so nobody else may enter it.
 fn close_to_others(folder: &Path) -> std::io::Result<()> {
     const STICKY: u32 = 0o1000;
+    /// Set-group-id, and writable by the group.
+    const TEAMS: u32 = 0o2020;
     let mode = folder.metadata()?.permissions().mode();
     if mode & 0o077 == 0 {
         return Ok(());
     }
-    if mode & STICKY != 0 || std::env::home_dir().unwrap_or("/".into()).starts_with(folder) {
+    let is_shared = mode & STICKY != 0 || mode & TEAMS == TEAMS && !folder.join("journal").exists();
+    if is_shared || std::env::home_dir().unwrap_or("/".into()).starts_with(folder) {
         return Err(std::io::Error::other("others can read it, and it is not Belay's to close"));
     }
     fs::set_permissions(folder, fs::Permissions::from_mode(mode & !0o077))

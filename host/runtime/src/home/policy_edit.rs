@@ -7,7 +7,7 @@ use belay_policy::{DEFAULT_POLICY, Extras, Mode, Mount, Policy, grant_keys};
 use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, TableLike};
 
 use crate::failure::Failure;
-use crate::home::{Folder, PolicyFile, replace};
+use crate::home::{Folder, PolicyFile, real_path, replace};
 
 /// What `belay grant` adds to a plugin's table, or `belay revoke` takes from it.
 #[derive(Clone, Debug, Default)]
@@ -40,7 +40,13 @@ impl PolicyFile {
                 known.real == wanted.real && (folder.guest.is_none() || known.guest == wanted.guest)
             })
         };
-        typed.or_else(|| self.policy.dirs.keys().find(is_same))
+        // A folder that is gone has no mount, and must still be revoked by its path.
+        let gone = real_path(&folder.path).ok().filter(|real| !real.exists());
+        let was_there = |name: &&String| {
+            gone.is_some()
+                && self.folder(name, folder.mode).and_then(|known| real_path(&known.path)).ok() == gone
+        };
+        typed.or_else(|| self.policy.dirs.keys().find(|name| is_same(name) || was_there(name)))
     }
 
     /// Gives each plugin its amendment, all or none. Gives the policy as it then is.

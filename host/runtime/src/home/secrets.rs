@@ -4,17 +4,21 @@ use std::cell::{Ref, RefCell};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
+use std::sync::Mutex;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::blanks::Finder;
 use crate::failure::{Failure, FailureKind};
-use crate::home::{Home, blank_for, read_or_empty, replace, variable};
+use crate::home::{Home, blank_for, locked, read_or_empty, replace, variable};
 
 /// A shorter one would be found, and blanked, in any text.
 const SHORTEST: usize = 4;
 const LONGEST: usize = 8192;
+
+/// Every name and value that a command has given this process, on any thread. These are only ever blanked.
+static ANSWERED: Mutex<Vec<(String, String)>> = Mutex::new(Vec::new());
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -65,6 +69,12 @@ impl Secrets {
 
     /// Reads the file again.
     pub(crate) fn refresh(&self) -> Result<(), Failure> {
+        for answer in locked(&ANSWERED).iter() {
+            if !self.retired.borrow().contains(answer) {
+                self.retired.borrow_mut().push(answer.clone());
+                self.finder.take();
+            }
+        }
         let bytes = read_or_empty(&self.path)?;
         if bytes == *self.bytes.borrow() {
             return Ok(());
@@ -152,6 +162,11 @@ impl Secrets {
                 let first =
                     String::from_utf8_lossy(&output.stdout).lines().next().unwrap_or_default().to_owned();
                 self.answers.borrow_mut().insert(name.into(), first.clone());
+                let answer = (name.to_owned(), first.trim().to_owned());
+                let mut answered = locked(&ANSWERED);
+                if check(name, &answer.1).is_ok() && !answered.contains(&answer) {
+                    answered.push(answer);
+                }
                 self.finder.take();
                 first
             }

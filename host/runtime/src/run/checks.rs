@@ -160,15 +160,18 @@ impl Look {
             (Test::IsAbsent, [first, ..]) => Err(format!("{first} is there")),
             (_, []) => Err("nothing is there".into()),
             (Test::Lacks(wanted), _) => {
-                let holder = self.holder(paths, true, secrets, |text| text.contains(wanted))?;
+                let holder =
+                    self.holder(paths, true, secrets, |text| text.contains(&secrets.blank(wanted)))?;
                 holder.map_or(Ok(()), |path| Err(format!("{path} has that text")))
             }
             (Test::Contains(wanted), _) => {
-                let holder = self.holder(paths, false, secrets, |text| text.contains(wanted))?;
+                let holder =
+                    self.holder(paths, false, secrets, |text| text.contains(&secrets.blank(wanted)))?;
                 holder.map(drop).ok_or_else(|| "that text is not in it".into())
             }
             (Test::Equals(wanted), _) => {
-                let holder = self.holder(paths, false, secrets, |text| text.trim() == wanted.trim())?;
+                let holder =
+                    self.holder(paths, false, secrets, |text| text.trim() == secrets.blank(wanted).trim())?;
                 holder.map(drop).ok_or_else(|| "its text is different".into())
             }
         }

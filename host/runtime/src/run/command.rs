@@ -46,7 +46,13 @@ pub(super) fn check_can_pass(workspace: &Workspace, line: &str) -> Result<(), Fa
     let grant = resolve(scope.runtime, &shell, &scope.given(&shell).for_check(&argv), &scope.bounds())?;
     check_runnable(scope.runtime, &shell, &grant, &argv)?;
     if !grant.mounts().iter().any(|mount| mount.real.is_dir()) {
-        return Err(Failure::usage(format!("`{line}` has no folder to run in"), "add --write FOLDER"));
+        let is_cut = !scope.runtime.policy().ceilings.is_empty() && !workspace.reachable().is_empty();
+        let hint = if is_cut {
+            "ask your team to give `shell` this folder in the ceiling"
+        } else {
+            "add --write FOLDER"
+        };
+        return Err(Failure::usage(format!("`{line}` has no folder to run in"), hint));
     }
     Ok(())
 }

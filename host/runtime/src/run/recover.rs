@@ -37,7 +37,13 @@ pub(crate) fn relearn(caller: &Caller) -> Result<(), Failure> {
     let knowledge = &caller.ledger.knowledge;
     for change in runtime.journal.changes(Id::Run(run))? {
         if change.kind == ChangeKind::Change && change.status != Status::Undone {
-            knowledge.note_change(Some(change.id), &runtime.journal.diff(change.id)?);
+            knowledge.note_change(Some(change.id), &runtime.journal.diff(change.id)?, false);
+        } else if change.kind == ChangeKind::Send
+            && let Some(send) = &change.send
+            && send.kind == SendKind::Request
+            && matches!(send.outcome, SendOutcome::Done(_))
+        {
+            knowledge.learn_addresses(&send.what, "");
         }
     }
     let mut written = String::new();

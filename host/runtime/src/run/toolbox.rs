@@ -154,7 +154,9 @@ impl<'a> Toolbox<'a> {
     /// Takes in what only the loop knows: the user's words, and the values that the model has used by their placeholders.
     fn catch_up(&mut self, state: &State) {
         self.crew.step = state.spent.steps;
+        let turn = self.workspace.scope().run.map(|run| (run, state.spent.steps));
         let ledger = &mut self.workspace.caller.ledger;
+        ledger.knowledge.turn = turn;
         ledger.restored.extend(state.restored.iter().cloned());
         // A worker's goal was written by a model.
         if !self.crew.is_worker() {

@@ -130,7 +130,7 @@ impl Job {
         }
         if more.yes {
             let effects = [Effect::Create, Effect::Modify, Effect::Move, Effect::Delete].map(Ask::Effect);
-            more.standing.extend(effects.into_iter().chain([Ask::Bulk]).map(Standing::Change));
+            more.standing.extend(effects.into_iter().chain([Ask::Bulk, Ask::HardLink]).map(Standing::Change));
         }
         let Options { folders, mut extras, standing, .. } = self.given.clone().options(more);
         for approval in standing {

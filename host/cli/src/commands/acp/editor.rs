@@ -242,8 +242,7 @@ impl User for Editor<'_> {
         // A listing or a copy that lacks them would otherwise look complete.
         if let (Some(first), None) = (receipt.hidden.first(), &receipt.error) {
             let (first, all) = (show::path(first), receipt.hidden.len());
-            content
-                .extend(result(&format!("Hidden from the tool, and so left out: {first} ({all} in all).")));
+            content.extend(result(&format!("Left out, as hidden from the tool: {first} ({all} in all).")));
         }
         let places = (!places.is_empty()).then_some(places);
         self.amend(id, ToolCallUpdateFields::new().status(status).content(content).locations(places));

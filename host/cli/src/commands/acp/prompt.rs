@@ -94,8 +94,9 @@ impl Prompt {
 
     /// Each attachment as the model is to see it.
     pub fn attach(&self, conversation: &mut Conversation) -> Result<Vec<String>, Failure> {
-        for (path, _) in self.attached.iter().filter_map(|(uri, text)| text.as_ref().and(file_of(uri))) {
-            conversation.attach(&path.canonicalize().or_else(|_| real_path(&path))?)?;
+        for (uri, _) in self.attached.iter().filter(|(_, text)| text.is_some()) {
+            let real = file_of(uri).map(|(path, _)| path.canonicalize().or_else(|_| real_path(&path)));
+            conversation.attach(real.transpose()?.as_deref())?;
         }
         let messages = self.attached.iter().zip(1..).map(|((uri, text), number)| {
             // The text cannot know the mark, and so cannot end itself early.

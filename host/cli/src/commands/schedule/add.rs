@@ -29,7 +29,7 @@ pub struct Args {
     /// An IANA time zone, such as Europe/Berlin [default: yours]
     #[arg(long, value_name = "ZONE")]
     tz: Option<String>,
-    /// What it may do unasked: "mail ADDRESS", "draft ACCOUNT", "webhook NAME", "send [METHOD] URL", "run COMMAND", create, modify, move, delete or bulk
+    /// What it may do unasked: "mail ADDRESS", "draft ACCOUNT", "webhook NAME", "send [METHOD] URL", "run COMMAND", create, modify, move, delete, bulk or hard-link
     #[arg(long, value_name = "WHAT")]
     allow: Vec<Standing>,
     /// Also hold what the policy now gives this plugin

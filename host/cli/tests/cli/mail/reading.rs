@@ -131,12 +131,12 @@ fn attachments_stay_in_their_folder_and_replace_nothing() {
 
 #[test]
 #[ignore = "needs dovecot"]
-fn a_draft_is_saved_unasked_but_not_in_a_dry_run() {
+fn a_draft_is_saved_once_approved_and_not_in_a_dry_run() {
     let (world, dovecot) = inbox(&[]);
     let draft = "belay call mail.draft-mail to=ann@example.com subject=Plan body=Soon";
-    world.run(&format!("{draft} --dry-run")).ends(3, "dry run");
+    world.run(&format!("{draft} --dry-run --yes=all")).ends(0, "is pending");
     assert!(dovecot.mails(Dovecot::DRAFTS).is_empty());
-    assert!(world.ok(draft).contains("Saved a draft in Entwürfe"));
+    assert!(world.ok("belay approve").contains("Saved a draft in Entwürfe"));
     assert_eq!(found(&world, json!({"folder": "drafts"}), "subject"), ["Plan"]);
 }
 
@@ -150,7 +150,7 @@ fn a_reply_keeps_its_thread_and_is_held_to_the_grant() {
     let reply =
         |id| format!("belay call mail.reply-mail id={id} body=Yes all=true --mail-to '*@example.org'");
     world.run(&reply(&ids[0])).ends(4, "may not send mail to eve@example.com");
-    world.ok(&format!("{} draft=true", reply(&ids[0])));
+    world.ok(&format!("{} draft=true --yes=all", reply(&ids[0])));
     world.run(&reply(&ids[1])).ends(3, "In-Reply-To: <2@example.org>");
     world.ok("belay approve");
     let [mail] = &mailpit.arrived()[..] else { panic!("not one mail") };

@@ -55,3 +55,12 @@ fn a_hint_names_the_plugin_only_if_it_is_installed() {
         assert!(world.has("work/new"));
     }
 }
+
+#[test]
+fn a_folder_that_is_gone_is_revoked_by_its_path() {
+    let world = World::with(&[("work/a", "1"), ("old/notes/b", "2")]);
+    world.ok(
+        "belay grant --write work --write old/notes && rm -r old/notes && belay revoke --write old/notes",
+    );
+    assert!(world.ok("belay call files.list-files path=/work").contains("total: 1"));
+}

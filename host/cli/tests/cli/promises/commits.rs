@@ -90,3 +90,14 @@ fn the_users_own_call_commits_all() {
     world.ok("belay call git.commit message=Mine --write work");
     assert_eq!(committed(&world), "mine.txt");
 }
+
+#[test]
+fn nor_is_a_second_commit_of_a_file_or_one_in_a_checkout_with_crlf() {
+    for own_work in ["true", "git config core.autocrlf true; rm app.py; git checkout -q app.py"] {
+        let mut world = repository(own_work);
+        let again = calls("files_edit_file", json!({"path": "/work/app.py", "old": "new", "new": "newer"}));
+        script(&mut world, [fixes(), commits(Value::Null), again, commits(Value::Null)]);
+        world.ok(RUN);
+        assert_eq!(world.ok("cd work; git rev-list --count HEAD"), "3\n", "{own_work}");
+    }
+}

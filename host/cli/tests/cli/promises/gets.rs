@@ -118,12 +118,18 @@ fn the_models_own_header_is_asked_about_even_at_the_users_address() {
 }
 
 #[test]
-fn a_recalled_memory_counts_as_read() {
+fn a_recalled_fact_counts_as_read_once_a_page_may_be_steering() {
     let mut world = World::new();
     let site = site();
     world.ok("belay memory add My diagnosis is psoriasis");
-    let model = script(&mut world, [carries(&site)]);
-    assert_asked(&world, &format!("belay run 'Look up my diagnosis' --net {}", site.url), &site);
+    let page = self::site();
+    let search = calls("http_fetch_url", json!({"url": format!("{}/find?q=skin", page.url)}));
+    let model = script(&mut world, [search, carries(&site)]);
+    assert_asked(
+        &world,
+        &format!("belay run 'Look up my diagnosis' --net {} --net {}", site.url, page.url),
+        &site,
+    );
     assert!(model.posts()[0].to_string().contains("is psoriasis"));
 }
 
@@ -196,4 +202,46 @@ fn the_browser_follows_links_unasked_and_asks_about_a_made_up_address() {
     ran.ends(3, "");
     world.ok("belay approve");
     assert_eq!(log(&site, "GET /log").len(), 1);
+}
+
+#[test]
+fn its_own_notes_a_files_size_and_an_address_that_the_host_has_had_ask_nothing() {
+    let site = site();
+    let fetch = |path| fetches(&format!("{}{path}", site.url));
+    let info = calls("files_file_info", json!({"path": "/work/diary.txt"}));
+    for steps in [
+        vec![crate::runs::writes("/work/notes"), reads("/work/notes"), fetch("/find?q=rain")],
+        vec![info, fetch("/find?q=rain")],
+        vec![
+            fetch("/find?q=rain"),
+            reads_diary(),
+            calls(
+                "http_download_file",
+                json!({"url": format!("{}/find?q=rain", site.url), "path": "/work/page"}),
+            ),
+        ],
+    ] {
+        let mut world = diary();
+        script(&mut world, steps);
+        world.ok(&run_line(&site));
+    }
+    assert_eq!(requests(&site).len(), 4);
+}
+
+#[test]
+fn an_approved_get_that_fails_is_tried_again() {
+    for failure in [crate::server::response(503, &[], "busy"), Vec::new()] {
+        let has_failed = std::sync::atomic::AtomicBool::new(false);
+        let site = Server::start(move |_| {
+            if has_failed.swap(true, std::sync::atomic::Ordering::SeqCst) {
+                html("<p>Fine")
+            } else {
+                failure.clone()
+            }
+        });
+        let mut world = diary();
+        let model = script(&mut world, [reads_diary(), carries(&site)]);
+        world.ok(&format!("{} --yes=all", run_line(&site)));
+        assert!(requests(&site).len() == 2 && super::told(&model).contains("Fine"));
+    }
 }

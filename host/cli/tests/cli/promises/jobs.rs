@@ -74,8 +74,13 @@ fn follow_hint(job: &str) -> bool {
     let world = World::with(&[("work/.env", "KEY=1")]);
     world.ok(&format!("belay schedule add --call {job} {DAILY}"));
     let denied = world.run("belay schedule run 1").ends(4, "");
-    let Some((_, rest)) = denied.stderr.split_once("run: belay ") else { return false };
-    world.ok(&format!("belay {}", rest.lines().next().unwrap()));
+    let commands: Vec<_> = denied.stderr.lines().filter_map(|line| line.split_once("run: belay ")).collect();
+    if commands.is_empty() {
+        return false;
+    }
+    for (_, rest) in commands {
+        world.ok(&format!("belay {rest}"));
+    }
     world.ok("belay schedule run 1");
     true
 }

@@ -63,3 +63,23 @@ fn work_inside_it_into_it_or_beside_it_is_not() {
         }
     }
 }
+
+#[test]
+fn a_program_that_could_copy_it_out_is_asked_about_even_where_programs_are_allowed() {
+    let world = clinic(calls("shell_run_command", json!({"argv": ["cp", "medical/scan.txt", "scan.txt"]})));
+    world.policy("[privacy]\nlocal_only = ['~/work/medical']\n[confirm]\nrun = 'allow'");
+    world.run(&format!("{RUN} --run 'cp *'")).ends(3, "which is local-only");
+    assert!(!world.has("work/scan.txt"));
+}
+
+#[test]
+fn what_git_showed_of_it_is_not_written_elsewhere_unasked() {
+    let mut world = clinic(Vec::new());
+    world.ok(
+        "cd work; git init -q; git add -A; git -c user.name=A -c user.email=a@example.org commit -qm Start",
+    );
+    world.write("work/medical/scan.txt", "eczema");
+    script(&mut world, [calls("git_diff", json!({})), crate::runs::writes("/work/summary")]);
+    world.run(RUN).ends(3, "local-only");
+    world.run("belay diff").ends(0, "local-only");
+}

@@ -75,7 +75,8 @@ fn the_journal_holds_none_from_a_calls_arguments() {
         format!("shell.run-command argv=echo 'argv={}' --run 'echo *' --write work", words()),
     ] {
         let world = with_secret();
-        world.ok(&format!("belay call {call} --yes=all"));
+        // Undo would keep a copy of that file, as it is.
+        world.ok(&format!("rm work/a && belay call {call} --yes=all"));
         assert_blanked(&world);
     }
 }
@@ -122,4 +123,26 @@ fn records_are_private_in_a_home_made_with_mkdir() {
         mode(name.as_ref()) & 0o044 != 0 && folders.all(|folder| mode(folder) & 0o011 != 0)
     });
     assert_eq!(records, [""; 0], "other users can read these");
+}
+
+#[test]
+fn a_check_finds_a_secret_that_is_left_in_a_file_and_records_none() {
+    let mut world = with_secret();
+    script(&mut world, [says("Done."), says("Done.")]);
+    world.run(&format!("belay run aardvark --read work --expect 'a lacks {VALUE}'")).ends(1, "");
+    assert_blanked(&world);
+}
+
+#[test]
+fn a_server_goes_on_blanking_what_a_secrets_command_gave() {
+    let site = hello();
+    let world = World::with(&[("work/a", &words())]);
+    world.ok(&format!("belay secret set shop --command 'echo {VALUE}'"));
+    world.ok(&format!("belay grant http --net {0} --secret shop@{0}", site.url));
+    let mut server = crate::mcp::Process::greeted(&world, "--read work", json!({}));
+    assert_eq!(server.call("http_fetch_url", json!({"url": site.url}))["status"], "ok");
+    assert_eq!(
+        server.call("files_read_file", json!({"path": "/work/a"}))["data"]["text"],
+        "aardvark [secret:shop]"
+    );
 }

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{DAILY, asks, reads, script};
 use crate::runs::writes;
-use crate::server::calls;
+use crate::server::{batch, calls};
 use crate::world::World;
 
 const RUN: &str = "belay run 'Make a note' --write work";
@@ -94,4 +94,55 @@ fn an_edit_that_shows_in_a_hard_linked_backup_is_asked_about() {
     assert_eq!(world.read("backup.txt"), "old");
     world.ok("belay approve");
     assert_eq!([world.read("work/a.txt"), world.read("backup.txt")], ["new"; 2]);
+}
+
+fn reads_lines(first: u32, last: u32) -> Vec<u8> {
+    calls("files_read_file", json!({"path": NOTES, "start_line": first, "end_line": last}))
+}
+
+#[test]
+fn a_read_counts_only_if_it_is_whole_and_came_before_the_reply() {
+    let at_once = batch(&[
+        ("files_read_file", json!({"path": NOTES})),
+        ("files_write_file", json!({"path": NOTES, "text": "new"})),
+    ]);
+    assert_asked(&notebook([at_once]), RUN);
+    assert_asked(&notebook([reads_lines(1, 1), writes(NOTES)]), RUN);
+    let mut world = World::with(&[("work/notes.txt", "first line\nsecond line\nthird line\n")]);
+    let last = calls("files_read_file", json!({"path": NOTES, "start_line": 3}));
+    script(&mut world, [reads_lines(1, 1), last, writes(NOTES)]);
+    world.run(RUN).ends(3, "has not read");
+    world.run("belay diff").ends(0, "has not read");
+}
+
+#[test]
+fn it_counts_in_parts_and_after_a_move() {
+    let moves = calls("files_move_files", json!({"moves": [{"from": NOTES, "to": "/work/moved"}]}));
+    for (steps, path) in [
+        (vec![reads_lines(1, 200), writes(NOTES)], "work/notes.txt"),
+        (vec![reads_lines(1, 1), reads_lines(2, 2), writes(NOTES)], "work/notes.txt"),
+        (vec![reads(NOTES), moves, writes("/work/moved")], "work/moved"),
+    ] {
+        let world = notebook(steps);
+        world.ok(RUN);
+        assert_eq!(world.read(path), "new");
+    }
+}
+
+#[test]
+fn it_ends_when_the_user_edits_the_file() {
+    let world = notebook([reads(NOTES), asks(), writes(NOTES)]);
+    world.run(RUN).ends(3, "");
+    world.run("echo more >>work/notes.txt; belay resume that one").ends(3, "has not read");
+    assert!(world.read("work/notes.txt").ends_with("more\n"));
+}
+
+#[test]
+fn a_job_can_be_allowed_to_edit_through_a_hard_link() {
+    let world = World::with(&[("work/a.txt", "old")]);
+    let job = "--call files.edit-file path=/work/a.txt old=old new=new --write work";
+    world.ok(&format!("ln work/a.txt backup.txt && belay schedule add {job} {DAILY}"));
+    world.run("belay schedule run 1").ends(3, "");
+    world.ok("belay reject && belay schedule edit 1 --allow hard-link && belay schedule run 1");
+    assert_eq!(world.read("backup.txt"), "new");
 }

@@ -4,22 +4,21 @@
 //! request is free only if they had no say in it: its address came from the user, a page or a file, as it is.
 
 use bytes::Bytes;
-use http::{HeaderName, HeaderValue, Request};
+use http::{HeaderName, Request};
 use url::Url;
 
 use super::web::is_named;
 use crate::call::Guest;
 
 pub(super) fn may_carry(request: &Request<Bytes>, url: &Url, guest: &Guest) -> bool {
-    let is_chosen = |(name, value): (&HeaderName, &HeaderValue)| {
-        if guest.plugin.is_bundled() {
-            guest.arguments.to_string().to_lowercase().contains(&format!("\"{name}\""))
-        } else {
-            name != "accept" || value != "*/*"
-        }
-    };
+    let is_chosen =
+        |name: &HeaderName| guest.arguments.to_string().to_lowercase().contains(&format!("\"{name}\""));
+    // A stranger's code could spell a text out in how often it asks for even a given address.
     guest.could_carry()
-        && (!request.body().is_empty() || request.headers().iter().any(is_chosen) || is_composed(url, guest))
+        && (!guest.plugin.is_bundled()
+            || !request.body().is_empty()
+            || request.headers().keys().any(is_chosen)
+            || is_composed(url, guest))
 }
 
 /// The same for an address that a browser is to open.

@@ -65,6 +65,7 @@ impl Http {
         };
         let route = self.web.route(guest, found, &method, &url).await?;
         let headers = with_secrets(&request, &url, guest)?;
+        guest.gate.ledger.knowledge.learn_sent(&url);
         let response = self.web.send(guest, permit, route, headers, request.into_body()).await?;
         let next = response.headers().get("location").and_then(|next| url.join(next.to_str().ok()?).ok());
         if let Some(next) = next {

@@ -106,9 +106,9 @@ impl Web {
             return Err(refusal(Failure::denied(message, Remedy::AskTeam)));
         }
         let needed = NetRule::site(method.as_str(), url);
-        if !allows(&guest.grant.extras.net, method, url)
-            && !(may_ask && self.ask_for_host(guest, &needed, url)?)
-        {
+        let is_allowed = allows(&guest.grant.extras.net, method, url)
+            || may_ask && self.ask_for_host(guest, &needed, url)?;
+        if !is_allowed {
             let why =
                 if is_named(url, guest) { format!(" with {method} {}", url.path()) } else { String::new() };
             return Err(unreachable(guest, url, &why, &needed));
@@ -186,6 +186,7 @@ impl Web {
     ) -> Result<Response<Bytes>, Unmet> {
         let client = self.client(guest)?;
         let what = permit.what.clone();
+        let is_read = permit.is_read;
         // A server that was sent no secret can hold one only by chance.
         let is_as_it_came = guest.saves_unread() && !headers.values().any(HeaderValue::is_sensitive);
         guest.wait_for_turn().await;
@@ -195,6 +196,12 @@ impl Web {
             .map(|response| if is_as_it_came { response.map(Bytes::from) } else { blanked(guest, response) });
         let delivery = match &result {
             _ if ticket.id.is_none() => return result.map_err(|trouble| explain(guest, &what, trouble)),
+            Ok(response) if is_read && response.status().as_u16() >= 400 => {
+                Delivery::Settled(format!("answered {}", response.status().as_u16()))
+            }
+            Err(Trouble::Failed { may_have_arrived: true, .. }) if is_read => {
+                Delivery::Settled("got no answer".into())
+            }
             Ok(response) => Delivery::Answered(
                 format!("answered {}", response.status().as_u16()),
                 Some(Recorded::of(response)),

@@ -13,8 +13,10 @@ use crate::failure::Failure;
 
 /// An unbroken series of the model's edits to one file.
 struct Series {
-    /// What the first of them found. `None` if it made the file.
-    origin: Option<Content>,
+    /// Whether the first of them made the file.
+    is_made: bool,
+    /// What each of them found. The last commit may hold any of these.
+    found: Vec<Content>,
     /// What the last of them left.
     result: Content,
 }
@@ -51,11 +53,11 @@ impl<'a> Authorship<'a> {
             return;
         };
         let found = edit.before.as_ref().and_then(|before| before.state.content.clone());
-        let origin = match earlier {
-            Some(series) if series.result.hash() == found.as_ref().and_then(Content::hash) => series.origin,
-            _ => found,
-        };
-        self.series.insert(after.path.clone(), Series { origin, result });
+        let mut series = earlier
+            .filter(|series| series.result.hash() == found.as_ref().and_then(Content::hash))
+            .unwrap_or(Series { is_made: found.is_none(), found: Vec::new(), result: result.clone() });
+        series.found.extend(found);
+        self.series.insert(after.path.clone(), Series { result, ..series });
     }
 
     pub fn is_own(&self, real: &Path) -> bool {
@@ -66,9 +68,13 @@ impl<'a> Authorship<'a> {
         }
         let Some(now) = self.bytes(&Content::Disk(real.into())) else { return false };
         match self.series.get(real).filter(|series| series.result.hash() == Some(blake3::hash(&now))) {
-            Some(Series { origin: None, .. }) => true,
-            Some(Series { origin: Some(origin), .. }) => {
-                self.bytes(origin).is_some_and(|bytes| self.is_committed(&bytes))
+            Some(series) => {
+                series.is_made
+                    || series
+                        .found
+                        .iter()
+                        .filter_map(|content| self.bytes(content))
+                        .any(|bytes| self.is_committed(&bytes))
             }
             None => self.is_committed(&now),
         }
@@ -81,7 +87,13 @@ impl<'a> Authorship<'a> {
         Some(bytes)
     }
 
+    /// Git may store a text with other line ends than its file has.
     fn is_committed(&self, bytes: &[u8]) -> bool {
+        self.is_blob(bytes)
+            || str::from_utf8(bytes).is_ok_and(|text| self.is_blob(text.replace("\r\n", "\n").as_bytes()))
+    }
+
+    fn is_blob(&self, bytes: &[u8]) -> bool {
         let object = [format!("blob {}\0", bytes.len()).as_bytes(), bytes].concat();
         [&SHA1_FOR_LEGACY_USE_ONLY, &SHA256].into_iter().any(|algorithm| {
             let id: String =

@@ -8,7 +8,7 @@ use belay_sandbox::capability::process::Command;
 
 use super::confine::{bubblewrap, find};
 use super::survey::Survey;
-use crate::call::{Guest, Need, Outbound, Party, SendPreview};
+use crate::call::{Guest, Need, Outbound, Party, SendPreview, could_copy_local_only};
 use crate::catalogue::Plugin;
 use crate::failure::{Failure, FailureKind, Remedy};
 use crate::home::Runtime;
@@ -23,6 +23,8 @@ pub(super) struct Allowed {
     pub bubblewrap: Option<PathBuf>,
     /// Whether it is one of the bundled git's own commands.
     pub is_git: bool,
+    /// What is local-only, and it could copy elsewhere.
+    local_only: Option<PathBuf>,
     pub can_reach_out: bool,
 }
 
@@ -131,7 +133,9 @@ impl Allowed {
         let bubblewrap = confinement(guest.runtime, &argv[0], &guest.grant)?;
         // To a person, all of git's commands in a call are that one tool.
         let line = if is_git { guest.gate.author.source.clone() } else { RunRule::exactly(argv).to_string() };
+        let is_foreign = !(is_git || guest.is_check || command.read_only);
         Ok(Self {
+            local_only: if is_foreign { could_copy_local_only(guest)? } else { None },
             line: guest.runtime.secrets.blank(&line),
             can_reach_out: guest.grant.extras.run_net || bubblewrap.is_none(),
             command,
@@ -153,7 +157,7 @@ impl Allowed {
         let is_personal = self.can_reach_out && guest.has_restored();
         let need = if self.is_git || guest.is_check {
             Need::NoDryRun
-        } else if risk.is_some() || is_personal {
+        } else if risk.is_some() || is_personal || self.local_only.is_some() {
             Need::Yes
         } else {
             Need::Rule
@@ -206,6 +210,15 @@ impl Allowed {
         ];
         if let Some(word) = risk {
             headers.push(("asked".into(), format!("each time, for the word `{word}`")));
+        }
+        if let Some(path) = &self.local_only {
+            headers.push((
+                "asked".into(),
+                format!(
+                    "it can copy {}, which is local-only, to where a model on another machine can read it",
+                    path.display()
+                ),
+            ));
         }
         let body = String::from_utf8_lossy(self.command.stdin.as_deref().unwrap_or_default()).into();
         SendPreview { headers, body, ..SendPreview::default() }

@@ -45,8 +45,10 @@ impl Recollection {
         memories: &[Memory],
     ) -> Result<Vec<Recalled>, Failure> {
         workspace.caller.ledger.is_local_only |= memories.iter().any(|memory| memory.local_only);
-        workspace.caller.ledger.knowledge.has_memories |=
-            memories.iter().any(|memory| memory.kind != Kind::Event);
+        let knowledge = &mut workspace.caller.ledger.knowledge;
+        knowledge.has_memories |= memories.iter().any(|memory| memory.kind == Kind::Fact);
+        knowledge.has_local_only |=
+            memories.iter().any(|memory| memory.local_only && memory.kind != Kind::Event);
         self.mind.iter().try_for_each(|mind| mind.store.note_use(memories.iter().map(|memory| memory.id)))?;
 
         let line = |memory: &Memory| workspace.translate(&memory.line());

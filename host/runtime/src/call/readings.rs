@@ -1,0 +1,123 @@
+//! Which contents of files a model knows. They go by hash, so a move keeps that knowledge and anyone else's edit ends it.
+
+use std::collections::{HashMap, HashSet};
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use belay_journal::{Diff, EditKind, Hash, Side};
+use serde_json::Value;
+
+/// A run's number, and that of one of its model's replies.
+pub(crate) type Turn = (u64, u32);
+
+/// What a tool has given of one file.
+pub(crate) struct Excerpt {
+    first_line: u64,
+    lines: u64,
+    bytes: u64,
+    /// Whether the tool says that the range goes on.
+    has_more: bool,
+    /// Whether the range that was asked for may end before the file does.
+    has_end: bool,
+}
+
+impl Excerpt {
+    /// From the arguments and the result of a bundled tool that shows files.
+    pub fn of(arguments: &Value, data: &Value) -> Self {
+        let number = |keys: &[&str]| keys.iter().find_map(|key| arguments[key].as_u64());
+        let text = data["text"].as_str().unwrap_or_default();
+        Self {
+            first_line: number(&["start_line", "start-line", "start"]).unwrap_or(1).max(1),
+            lines: text.lines().count() as u64,
+            bytes: text.len() as u64,
+            has_more: !data["more"].is_null(),
+            has_end: number(&["end_line", "end-line", "end"]).is_some(),
+        }
+    }
+
+    pub fn whole() -> Self {
+        Self { first_line: 1, lines: 0, bytes: 0, has_more: false, has_end: false }
+    }
+}
+
+/// How far a file has been read from its start, with no gap.
+#[derive(Default)]
+struct Progress {
+    lines: u64,
+    bytes: u64,
+}
+
+#[derive(Default)]
+pub(super) struct Readings {
+    begun: HashMap<PathBuf, Progress>,
+    /// With the turn that asked for each. The model wrote that turn's other calls before it had the text.
+    known: HashMap<Hash, Option<Turn>>,
+    /// What it wrote or fetched while it had nothing of the user's.
+    public: HashSet<Hash>,
+}
+
+fn hash_on_disk(path: &Path) -> Option<Hash> {
+    Some(blake3::Hasher::new().update_reader(File::open(path).ok()?).ok()?.finalize())
+}
+
+fn stored_hash(side: &Option<Side>) -> Option<Hash> {
+    side.as_ref()?.state.content.as_ref()?.hash()
+}
+
+impl Readings {
+    pub fn load(stored: &[String]) -> Self {
+        let known = stored.iter().filter_map(|hash| Some((hash.parse().ok()?, None))).collect();
+        Self { known, ..Self::default() }
+    }
+
+    pub fn stored(&self) -> Vec<String> {
+        self.known.keys().map(Hash::to_string).collect()
+    }
+
+    pub fn join(&mut self, other: Self) {
+        self.begun.extend(other.begun);
+        self.known.extend(other.known);
+        self.public.extend(other.public);
+    }
+
+    pub fn show(&mut self, path: &Path, excerpt: &Excerpt, turn: Option<Turn>) {
+        const LONGEST_BOM: u64 = 3;
+        let progress = self.begun.entry(path.into()).or_default();
+        if excerpt.first_line > progress.lines + 1 {
+            return;
+        }
+        let lines = excerpt.first_line - 1 + excerpt.lines;
+        if lines > progress.lines {
+            *progress = Progress { lines, bytes: progress.bytes + excerpt.bytes };
+        }
+        let has_every_byte = || path.metadata().is_ok_and(|meta| meta.len() <= progress.bytes + LONGEST_BOM);
+        if !excerpt.has_more && (!excerpt.has_end || has_every_byte()) {
+            self.begun.remove(path);
+            if let Some(hash) = hash_on_disk(path) {
+                self.known.entry(hash).or_insert(turn);
+            }
+        }
+    }
+
+    pub fn knows(&self, content: &Hash, turn: Option<Turn>) -> bool {
+        self.known.get(content).is_some_and(|since| since.is_none() || *since != turn)
+    }
+
+    /// The model knows what it has made, and what it has made of something that it knew.
+    pub fn note_change(&mut self, diff: &Diff, is_public: bool) {
+        for edit in &diff.edits {
+            let Some(after) = stored_hash(&edit.after) else { continue };
+            let is_new = edit.kind() == EditKind::Create;
+            if is_new || stored_hash(&edit.before).is_some_and(|before| self.known.contains_key(&before)) {
+                self.known.insert(after, None);
+            }
+            if is_public {
+                self.public.insert(after);
+            }
+        }
+    }
+
+    pub fn is_public(&self, path: &Path) -> bool {
+        !self.public.is_empty() && hash_on_disk(path).is_some_and(|hash| self.public.contains(&hash))
+    }
+}
