@@ -2,7 +2,7 @@
 //! client cannot ask, or goes away, it waits for `belay approve`.
 
 use belay_journal::Id;
-use belay_runtime::{Approved, Failure, FailureKind, Nobody, locked, random_token};
+use belay_runtime::{Approved, Failure, FailureKind, locked, random_token};
 use rmcp::ErrorData;
 use rmcp::model::{CallToolResponse, InputRequiredResult, InputResponses, ProtocolVersion};
 use rmcp::service::{RequestContext, RoleServer};
@@ -85,21 +85,19 @@ impl Server {
             _ => return called,
         };
         let cancel = context.ct.clone();
-        let decided = self.work(async move |Shared { belay, client, options, .. }| {
-            let id = Some(Id::Change(id));
+        let decided = self.work(async move |Shared { belay, client, .. }| {
             if !is_yes {
-                belay.reject(id)?;
+                belay.reject(Some(Id::Change(id)))?;
                 return Err(Failure::new(
                     FailureKind::Declined,
                     "the user declined this, so it was not done",
                 ));
             }
-            let (outcome, mail) =
-                match belay.approve(id, Vec::new(), options.clone(), &Nobody, &cancel).await? {
-                    Approved::Call(receipt) => return Called::of(belay, client.approved(*receipt)?),
-                    Approved::Change { outcome, mail, .. } => (outcome, mail),
-                };
-            client.applied(outcome.change.id)?;
+            let (outcome, mail) = match client.approve(id, &cancel).await? {
+                Approved::Call(receipt) => return Called::of(belay, client.approved(*receipt)?),
+                Approved::Change { outcome, mail, .. } => (outcome, mail),
+            };
+
             let data = belay_agent::render(&called.receipt["data"]);
             called.text = format!("{}\nChanged: {}", data.trim_end(), outcome.change.summary);
             called.receipt["status"] = json!("ok");

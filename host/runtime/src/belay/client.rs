@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 use std::sync::Mutex;
 
-use belay_journal::{Change, Id, SendKind};
+use belay_journal::{Change, Id};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use crate::belay::Belay;
-use crate::call::{Call, Ledger, Nobody, Options, Receipt, Status};
+use crate::belay::{Approved, Belay};
+use crate::call::{Call, Ledger, Nobody, Options, Receipt};
 use crate::catalogue::expect_many_calls;
 use crate::failure::{Failure, FailureKind};
 use crate::home::{Runtime, locked};
@@ -72,29 +72,22 @@ impl Client {
         Ok(Some(told))
     }
 
-    /// Takes in the receipt of one of its calls that was approved, and so made again.
-    pub fn approved(&self, receipt: Receipt) -> Result<Told, Failure> {
-        let runtime = self.belay.lease()?;
-        let mut ledger = locked(&self.ledger);
-        ledger.has_read(&receipt.sources);
-        for send in &receipt.sends {
-            ledger.knowledge.has_private |= send.kind == SendKind::Program;
-            if send.is_read {
-                ledger.knowledge.learn_addresses(&send.request, "");
-            }
+    /// Approves one of its pending entries.
+    pub async fn approve(&self, id: u64, cancel: &CancellationToken) -> Result<Approved, Failure> {
+        let (id, options) = (Some(Id::Change(id)), self.options.clone());
+        let approved =
+            self.belay.approve_for(Some(&self.ledger), id, Vec::new(), options, &Nobody, cancel).await?;
+        if let Approved::Change { outcome, .. } = &approved {
+            let diff = self.belay.lease()?.journal.diff(outcome.change.id)?;
+            locked(&self.ledger).knowledge.note_change(Some(outcome.change.id), &diff, false);
         }
-        if let Some(change) = receipt.change.as_ref().filter(|_| receipt.status != Status::Pending) {
-            ledger.knowledge.note_change(change.id, &change.diff, false);
-        }
-        drop(ledger);
-        Ok(self.note(&self.workspace(&runtime)?, receipt))
+        Ok(approved)
     }
 
-    /// Takes in that one of its pending changes was approved, and is now the entry `id`.
-    pub fn applied(&self, id: u64) -> Result<(), Failure> {
-        let diff = self.belay.lease()?.journal.diff(id)?;
-        locked(&self.ledger).knowledge.note_change(Some(id), &diff, false);
-        Ok(())
+    /// What to tell it of a call that was approved, and so made again.
+    pub fn approved(&self, receipt: Receipt) -> Result<Told, Failure> {
+        let runtime = self.belay.lease()?;
+        Ok(self.note(&self.workspace(&runtime)?, receipt))
     }
 
     fn note(&self, workspace: &Workspace, receipt: Receipt) -> Told {

@@ -1,18 +1,19 @@
 //! Approving and rejecting what is pending, for every front end.
 
 use std::path::PathBuf;
+use std::sync::Mutex;
 
 use belay_journal::{Change, ChangeKind, Id, Outcome, SendKind};
 use tokio_util::sync::CancellationToken;
 
 use crate::belay::Belay;
 use crate::call::{
-    Call, Options, Receipt, SavedCall, Unwatched, User, check_not_denied, pending_send, read_request,
+    Call, Ledger, Options, Receipt, SavedCall, Unwatched, User, check_not_denied, pending_send, read_request,
 };
 use crate::capability::mail;
 use crate::capability::{Outside, SavedOutsideCall};
 use crate::failure::Failure;
-use crate::home::Runtime;
+use crate::home::{Runtime, locked};
 use crate::run::{Workspace, keep_for_run, relearn};
 
 pub enum Approved {
@@ -43,6 +44,19 @@ impl Belay {
         user: &dyn User,
         cancel: &CancellationToken,
     ) -> Result<Approved, Failure> {
+        self.approve_for(None, id, only, options, user, cancel).await
+    }
+
+    /// As [`Self::approve`]. What a call that is made again reads and sends goes into the ledger of its `client`.
+    pub(super) async fn approve_for(
+        &self,
+        client: Option<&Mutex<Ledger>>,
+        id: Option<Id>,
+        only: Vec<PathBuf>,
+        options: Options,
+        user: &dyn User,
+        cancel: &CancellationToken,
+    ) -> Result<Approved, Failure> {
         let runtime = self.runtime()?;
         let journal = &runtime.journal;
         let pending = journal.pending(id)?;
@@ -54,7 +68,9 @@ impl Belay {
                     "leave out --only",
                 ));
             }
-            return Ok(Approved::Call(call_again(&runtime, request, options, user, cancel).await?.into()));
+            return Ok(Approved::Call(
+                call_again(&runtime, request, client, options, user, cancel).await?.into(),
+            ));
         }
         for change in &pending {
             check_not_denied(&runtime, &journal.diff(change.id)?)?;
@@ -83,6 +99,7 @@ impl Belay {
 async fn call_again(
     runtime: &Runtime,
     request: &Change,
+    client: Option<&Mutex<Ledger>>,
     options: Options,
     user: &dyn User,
     cancel: &CancellationToken,
@@ -93,6 +110,7 @@ async fn call_again(
         caller.scope.run = request.author.run;
         Ok::<_, Failure>(caller)
     };
+    let mut inherited = Vec::new();
     let (caller, receipt) = if request.send.as_ref().is_some_and(|send| send.kind == SendKind::Outside) {
         let saved: SavedOutsideCall = read_request(runtime, id)?;
         let server = Outside::connect(runtime, &saved.server).await?;
@@ -105,6 +123,7 @@ async fn call_again(
         let plugin = saved.plugin(runtime, id)?;
         let mut caller = caller(saved.options(options))?;
         caller.ledger = saved.take_ledger(id);
+        inherited = caller.ledger.unsettled_ids();
         relearn(&caller)?;
         let receipt = caller.call(Call::new(&plugin, &saved.tool, &saved.arguments, cancel)).await;
         (caller, receipt)
@@ -113,6 +132,9 @@ async fn call_again(
     let is_pending = runtime.journal.pending(Some(Id::Change(id))).is_ok();
     if is_pending && (receipt.error.is_none() || !receipt.sends.is_empty()) {
         runtime.journal.reject(Some(Id::Change(id)))?;
+    }
+    if let Some(client) = client {
+        locked(client).join_call(caller.ledger.fork(), &inherited);
     }
     keep_for_run(&Workspace::of(caller), &receipt);
     Ok(receipt)

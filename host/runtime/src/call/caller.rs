@@ -80,7 +80,13 @@ pub(super) fn grant_for(
     if plugin.only_reads(tool) {
         bounds.push(Bound::ReadOnly);
     }
-    resolve(scope.runtime, plugin, given, &bounds)
+    let grant = resolve(scope.runtime, plugin, given, &bounds)?;
+    // Nobody is asked about a check, and a model may have written the code that it runs.
+    if given.is_for_check() && settle::could_copy_local_only(scope.runtime, &grant)?.is_some() {
+        bounds.push(Bound::LocalOnly);
+        return resolve(scope.runtime, plugin, given, &bounds);
+    }
+    Ok(grant)
 }
 
 /// The plugin's compiled code, with a word to the user if that takes a while.
@@ -234,7 +240,7 @@ impl<'a> Caller<'a> {
             runtime.note_denial(&guest.gate.author.source, failure);
         }
         if self.scope.options.by_model {
-            let is_from_local_only = settle::has_read_local_only(&guest)?;
+            let is_from_local_only = settle::has_read_local_only(&guest, &receipt.data)?;
             guest.teach(&receipt, is_from_local_only);
         }
         receipt.read = std::mem::take(&mut locked(&guest.seen).read);

@@ -129,7 +129,7 @@ impl<'a> Gate<'a> {
     }
 
     /// Replays a recorded answer, or applies the policy and asks.
-    pub fn admit(&mut self, outbound: Outbound) -> Result<Admission, Unmet> {
+    pub fn admit(&mut self, mut outbound: Outbound) -> Result<Admission, Unmet> {
         let what = self.scope.runtime.secrets.blank(&outbound.kind.describe(&outbound.subject));
         let is_read = outbound.only_reads && outbound.kind == SendKind::Request;
         let mut permit = Permit {
@@ -151,7 +151,11 @@ impl<'a> Gate<'a> {
                 .suggest("use a tool that is for that")
                 .into());
         }
-        if let Some(earlier) = self.replay(&outbound.fingerprint) {
+        // A run ends, and an MCP client's ledger does not. So there, the user is asked whether to risk it again.
+        let is_second_try = self.scope.run.is_none() && self.ledger.got_server_error(&outbound.fingerprint);
+        if is_second_try {
+            outbound.need = Need::Yes;
+        } else if let Some(earlier) = self.replay(&outbound.fingerprint) {
             let again = format!("it got no answer before, and is not {done} again");
             return earlier
                 .map(Admission::Replayed)
@@ -164,6 +168,9 @@ impl<'a> Gate<'a> {
         permit.is_logged = permit.request.is_some() || !is_own;
         if permit.request.is_none() && !is_own && !self.ledger.was_held_back(&outbound.fingerprint) {
             self.confirm(outbound, &permit.what)?;
+        }
+        if is_second_try {
+            self.ledger.take_unsettled(&permit.fingerprint);
         }
         self.held_back.push(permit.fingerprint.clone());
         Ok(Admission::Admitted(permit))
@@ -281,7 +288,7 @@ impl<'a> Gate<'a> {
             request: what.clone(),
             outcome: SendOutcome::Unknown,
         });
-        self.sent.push(Sent { id, kind, what, fingerprint, answer: None });
+        self.sent.push(Sent { id, kind, what, fingerprint, answer: None, waits_on: None });
         Ok(Ticket { id: Some(id) })
     }
 

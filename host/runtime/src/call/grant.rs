@@ -63,6 +63,10 @@ impl Given {
         self
     }
 
+    pub fn is_for_check(&self) -> bool {
+        self.folders_of.is_some()
+    }
+
     /// Options with these grants, and after them any that `later` has.
     pub fn options(mut self, later: Options) -> Options {
         self.extras.extend(&later.extras);

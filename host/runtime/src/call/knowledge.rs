@@ -201,8 +201,8 @@ impl Knowledge {
         locked(&self.facts).readings.show(path, excerpt, self.turn);
     }
 
-    pub(super) fn has_seen(&self, content: &Hash) -> bool {
-        locked(&self.facts).readings.knows(content, self.turn)
+    pub(super) fn has_seen(&self, path: &Path, content: &Hash) -> bool {
+        locked(&self.facts).readings.knows(path, content, self.turn)
     }
 
     /// Whether the file holds only what the model wrote or fetched before it had anything of the user's.

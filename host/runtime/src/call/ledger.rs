@@ -59,6 +59,9 @@ pub(super) struct Sent {
     pub fingerprint: String,
     /// `None` if the outcome is unknown.
     pub answer: Option<Recorded>,
+    /// The pending request that its call ended as.
+    #[serde(skip)]
+    pub waits_on: Option<u64>,
 }
 
 /// The answer to a send, with its secrets already blanked.
@@ -85,7 +88,7 @@ struct Memo {
 
 impl Sent {
     fn unanswered(id: u64, what: String, fingerprint: String) -> Self {
-        Self { id, kind: SendKind::default(), what, fingerprint, answer: None }
+        Self { id, kind: SendKind::default(), what, fingerprint, answer: None, waits_on: None }
     }
 
     /// A fingerprint's second word is for its headers. Where the outcome is unknown, those do not make it another send.
@@ -179,9 +182,10 @@ impl Ledger {
 
     /// Joins a fork that made one call, and that was taken when `inherited` were unsettled. What it settled stays so.
     pub fn join_call(&mut self, mut fork: Self, inherited: &[u64]) {
-        self.unsettled
-            .retain(|sent| !inherited.contains(&sent.id) || fork.unsettled_ids().contains(&sent.id));
-        fork.unsettled.retain(|sent| !inherited.contains(&sent.id));
+        let left = self.unsettled_ids();
+        self.unsettled.retain(|sent| !inherited.contains(&sent.id));
+        // Another fork may have settled some meanwhile.
+        fork.unsettled.retain(|sent| !inherited.contains(&sent.id) || left.contains(&sent.id));
         fork.declined = false;
         self.join(fork);
     }
@@ -287,6 +291,15 @@ impl Ledger {
         &self.unsettled
     }
 
+    /// Whether this send got a server's error, and is not just being passed on the way to another that was approved.
+    pub(super) fn got_server_error(&self, fingerprint: &str) -> bool {
+        let is_it = |sent: &Sent| {
+            sent.is(fingerprint) && sent.answer.as_ref().is_some_and(|answer| answer.status >= 500)
+        };
+        self.unsettled.iter().any(is_it)
+            && self.approved.as_ref().is_none_or(|approved| approved.fingerprint == fingerprint)
+    }
+
     pub(super) fn take_unsettled(&mut self, fingerprint: &str) -> Option<Sent> {
         let at = self.unsettled.iter().position(|sent| sent.is(fingerprint))?;
         Some(self.unsettled.remove(at))
@@ -315,7 +328,10 @@ impl Ledger {
                 .as_ref()
                 .is_none_or(|answer| receipt.status != Status::Ok && answer.status / 100 != 4)
             {
-                self.add_unsettled(sent);
+                self.add_unsettled(Sent {
+                    waits_on: receipt.request.as_ref().and(receipt.change_id()),
+                    ..sent
+                });
             }
         }
     }
@@ -356,6 +372,10 @@ impl Ledger {
             if entries.iter().all(|entry| entry.status != belay_journal::Status::Pending) {
                 self.take_in(journal, &entries, |outcome| *outcome == SendOutcome::Unknown)?;
                 self.waiting.retain(|waiting| *waiting != id);
+                // The call was made again with those answers, so the next one like it is no retry.
+                if entries.iter().any(|entry| entry.kind == ChangeKind::Send) {
+                    self.unsettled.retain(|sent| sent.waits_on != Some(id) || sent.answer.is_none());
+                }
             }
         }
         Ok(())

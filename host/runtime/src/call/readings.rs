@@ -13,8 +13,10 @@ pub(crate) type Turn = (u64, u32);
 /// What a tool has given of one file.
 pub(crate) struct Excerpt {
     first_line: u64,
-    lines: u64,
-    bytes: u64,
+    /// How many bytes of that line it leaves out.
+    skipped: u64,
+    /// The length of each line.
+    lines: Vec<u64>,
     /// Whether the tool says that the range goes on.
     has_more: bool,
     /// Whether the range that was asked for may end before the file does.
@@ -28,15 +30,15 @@ impl Excerpt {
         let text = data["text"].as_str().unwrap_or_default();
         Self {
             first_line: number(&["start_line", "start-line", "start"]).unwrap_or(1).max(1),
-            lines: text.lines().count() as u64,
-            bytes: text.len() as u64,
+            skipped: number(&["skip_bytes", "skip-bytes"]).unwrap_or(0),
+            lines: text.split_inclusive('\n').map(|line| line.len() as u64).collect(),
             has_more: !data["more"].is_null(),
             has_end: number(&["end_line", "end-line", "end"]).is_some(),
         }
     }
 
     pub fn whole() -> Self {
-        Self { first_line: 1, lines: 0, bytes: 0, has_more: false, has_end: false }
+        Self { first_line: 1, skipped: 0, lines: Vec::new(), has_more: false, has_end: false }
     }
 }
 
@@ -52,6 +54,8 @@ pub(super) struct Readings {
     begun: HashMap<PathBuf, Progress>,
     /// With the turn that asked for each. The model wrote that turn's other calls before it had the text.
     known: HashMap<Hash, Option<Turn>>,
+    /// The files that it made. It need not know their text, as with a copy, so this says nothing of other files.
+    made: HashMap<PathBuf, Hash>,
     /// What it wrote or fetched while it had nothing of the user's.
     public: HashSet<Hash>,
 }
@@ -77,18 +81,21 @@ impl Readings {
     pub fn join(&mut self, other: Self) {
         self.begun.extend(other.begun);
         self.known.extend(other.known);
+        self.made.extend(other.made);
         self.public.extend(other.public);
     }
 
     pub fn show(&mut self, path: &Path, excerpt: &Excerpt, turn: Option<Turn>) {
         const LONGEST_BOM: u64 = 3;
         let progress = self.begun.entry(path.into()).or_default();
-        if excerpt.first_line > progress.lines + 1 {
+        let Some(repeated) = (progress.lines + 1).checked_sub(excerpt.first_line) else { return };
+        if excerpt.skipped > 0 && (repeated == 0 || excerpt.skipped > progress.bytes) {
             return;
         }
-        let lines = excerpt.first_line - 1 + excerpt.lines;
-        if lines > progress.lines {
-            *progress = Progress { lines, bytes: progress.bytes + excerpt.bytes };
+        for (length, index) in excerpt.lines.iter().zip(0..) {
+            let goes_on = index == 0 && excerpt.skipped > 0;
+            progress.lines += u64::from(index >= repeated);
+            progress.bytes += if index >= repeated || goes_on { *length } else { 0 };
         }
         let has_every_byte = || path.metadata().is_ok_and(|meta| meta.len() <= progress.bytes + LONGEST_BOM);
         if !excerpt.has_more && (!excerpt.has_end || has_every_byte()) {
@@ -99,16 +106,24 @@ impl Readings {
         }
     }
 
-    pub fn knows(&self, content: &Hash, turn: Option<Turn>) -> bool {
-        self.known.get(content).is_some_and(|since| since.is_none() || *since != turn)
+    pub fn knows(&self, path: &Path, content: &Hash, turn: Option<Turn>) -> bool {
+        self.made.get(path) == Some(content)
+            || self.known.get(content).is_some_and(|since| since.is_none() || *since != turn)
     }
 
-    /// The model knows what it has made, and what it has made of something that it knew.
+    /// The model may replace what it has made, and knows what it has made of something that it knew.
     pub fn note_change(&mut self, diff: &Diff, is_public: bool) {
         for edit in &diff.edits {
-            let Some(after) = stored_hash(&edit.after) else { continue };
-            let is_new = edit.kind() == EditKind::Create;
-            if is_new || stored_hash(&edit.before).is_some_and(|before| self.known.contains_key(&before)) {
+            let made = edit.before.as_ref().and_then(|before| self.made.remove(&before.path));
+            let Some(path) = edit.after.as_ref().map(|after| after.path.clone()) else { continue };
+            let Some(after) = stored_hash(&edit.after) else {
+                self.made.extend(made.map(|hash| (path, hash)));
+                continue;
+            };
+            let before = stored_hash(&edit.before);
+            if edit.kind() == EditKind::Create || made.is_some() && made == before {
+                self.made.insert(path, after);
+            } else if before.is_some_and(|before| self.known.contains_key(&before)) {
                 self.known.insert(after, None);
             }
             if is_public {

@@ -69,17 +69,28 @@ fn local_only_in(grant: &Grant, marked: &[PathBuf]) -> Option<PathBuf> {
     marked.iter().chain(inner).find(|path| grant.access(path, path.is_dir()) > Access::Hidden).cloned()
 }
 
-/// A local-only path that a program of this call could copy to a place that is not.
-pub(crate) fn could_copy_local_only(guest: &Guest) -> Result<Option<PathBuf>, Failure> {
-    let marked = guest.runtime.local_only()?;
+/// A local-only path that a program under this grant could copy to a place that is not.
+pub(crate) fn could_copy_local_only(runtime: &Runtime, grant: &Grant) -> Result<Option<PathBuf>, Failure> {
+    let marked = runtime.local_only()?;
     let is_outlet = |mount: &Mount| mount.mode == Mode::Write && !lies_in(&mount.real, &marked);
-    Ok(local_only_in(&guest.grant, &marked).filter(|_| guest.grant.mounts().iter().any(is_outlet)))
+    Ok(local_only_in(grant, &marked).filter(|_| grant.mounts().iter().any(is_outlet)))
 }
 
 /// Whether the call has opened a local-only file, or has run a program that could.
-pub(super) fn has_read_local_only(guest: &Guest) -> Result<bool, Failure> {
+pub(super) fn has_read_local_only(guest: &Guest, output: &Value) -> Result<bool, Failure> {
     let marked = guest.runtime.local_only()?;
-    let by_program = || guest.has_run_program && local_only_in(&guest.grant, &marked).is_some();
+    // Git names each file whose text it shows, by its path in the repository.
+    let is_named = |path: &PathBuf| {
+        let holds_repository =
+            path.ancestors().skip(1).all(|above| !above.join(".git").exists()) || path.join(".git").exists();
+        holds_repository
+            || output.to_string().contains(&*path.file_name().unwrap_or_default().to_string_lossy())
+    };
+    let by_program = || {
+        guest.has_run_program
+            && local_only_in(&guest.grant, &marked).is_some()
+            && (!guest.plugin.privileges().runs_git || marked.iter().any(is_named))
+    };
     Ok(!marked.is_empty() && (by_program() || guest.files_read().iter().any(|path| lies_in(path, &marked))))
 }
 
@@ -89,7 +100,8 @@ fn leaves_local_only(guest: &Guest, edits: &[&Edit]) -> Result<Option<PathBuf>, 
     if marked.is_empty() {
         return Ok(None);
     }
-    let has_their_text = guest.gate.ledger.knowledge.has_local_only || has_read_local_only(guest)?;
+    let has_their_text =
+        guest.gate.ledger.knowledge.has_local_only || has_read_local_only(guest, &Value::Null)?;
     let is_marked =
         |path: &Path| lies_in(path, &marked) || marked.iter().any(|inner| inner.starts_with(path));
     for edit in edits {

@@ -30,7 +30,7 @@ pub(super) fn replaced(guest: &Guest, edits: &[&Edit]) -> Result<Option<PathBuf>
         }
         let old = hash_of_start(journal, before, before.state.size).map_err(failed)?;
         let only_appends = || hash_of_start(journal, after, before.state.size).map(|start| start == old);
-        if guest.gate.ledger.knowledge.has_seen(&old) || only_appends().map_err(failed)? {
+        if guest.gate.ledger.knowledge.has_seen(&before.path, &old) || only_appends().map_err(failed)? {
             continue;
         }
         if scope.job().is_none() || !is_belays_own(journal, before)? {

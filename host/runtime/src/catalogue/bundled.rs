@@ -54,7 +54,15 @@ static PRIVILEGES: [(&str, Privileges); 9] = [
     ),
     ("documents", Privileges { shows: &["read-document"], ..NONE }),
     ("http", Privileges { saves: &["download-file"], ..NONE }),
-    ("git", Privileges { runs_git: true, needs: Use::Repository, ..NONE }),
+    (
+        "git",
+        Privileges {
+            runs_git: true,
+            describes: &["status", "branches", "commit", "switch", "delete-merged-branches"],
+            needs: Use::Repository,
+            ..NONE
+        },
+    ),
     ("shell", Privileges { runs_checks: true, needs: Use::Key, ..NONE }),
     ("mail", Privileges { saves: &["save-attachments"], needs: Use::Mailbox("send-mail"), ..NONE }),
     (

@@ -19,6 +19,13 @@ pub(crate) fn fits(pattern: &str, name: &str) -> bool {
     WildMatch::new(pattern).matches(name)
 }
 
+/// How a check sees secrets. A model's sees only their blanks, or it could spell them out.
+#[derive(Clone, Copy)]
+struct Sight<'a> {
+    secrets: &'a Secrets,
+    is_trusted: bool,
+}
+
 /// The entries that a path with wildcards stands for.
 #[derive(Default)]
 struct Matches {
@@ -118,17 +125,21 @@ impl Look {
     }
 
     /// The first of `paths` whose text `is_wanted`. A file that cannot be read counts only if `must_read_all`,
-    /// or if it is the only one. Secrets are blanked first, or checks could spell them out.
+    /// or if it is the only one.
     fn holder<'p>(
         &mut self,
         paths: &'p [String],
         must_read_all: bool,
-        secrets: &Secrets,
+        sight: Sight,
         is_wanted: impl Fn(&str) -> bool,
     ) -> Result<Option<&'p String>, String> {
         for path in paths {
             match self.text(path, LARGEST) {
-                Ok((text, true)) if is_wanted(&secrets.blank(&text)) => return Ok(Some(path)),
+                Ok((text, true))
+                    if is_wanted(&sight.secrets.blank(&text)) || sight.is_trusted && is_wanted(&text) =>
+                {
+                    return Ok(Some(path));
+                }
                 Ok((text, true)) if must_read_all && paths.len() == 1 && text.contains('\0') => {
                     return Err(format!("{path} is not text"));
                 }
@@ -151,7 +162,8 @@ impl Look {
     }
 
     /// Judges `test` on these visible entries. Says what is so instead, if it fails.
-    fn judge(&mut self, test: &Test, paths: &[String], secrets: &Secrets) -> Result<(), String> {
+    fn judge(&mut self, test: &Test, paths: &[String], sight: Sight) -> Result<(), String> {
+        let secrets = sight.secrets;
         match (test, paths) {
             (Test::Passes, _) => Err("a command cannot be judged on files".into()),
             (Test::Counts(count), _) if paths.len() == *count => Ok(()),
@@ -160,18 +172,17 @@ impl Look {
             (Test::IsAbsent, [first, ..]) => Err(format!("{first} is there")),
             (_, []) => Err("nothing is there".into()),
             (Test::Lacks(wanted), _) => {
-                let holder =
-                    self.holder(paths, true, secrets, |text| text.contains(&secrets.blank(wanted)))?;
+                let holder = self.holder(paths, true, sight, |text| text.contains(&secrets.blank(wanted)))?;
                 holder.map_or(Ok(()), |path| Err(format!("{path} has that text")))
             }
             (Test::Contains(wanted), _) => {
                 let holder =
-                    self.holder(paths, false, secrets, |text| text.contains(&secrets.blank(wanted)))?;
+                    self.holder(paths, false, sight, |text| text.contains(&secrets.blank(wanted)))?;
                 holder.map(drop).ok_or_else(|| "that text is not in it".into())
             }
             (Test::Equals(wanted), _) => {
                 let holder =
-                    self.holder(paths, false, secrets, |text| text.trim() == secrets.blank(wanted).trim())?;
+                    self.holder(paths, false, sight, |text| text.trim() == secrets.blank(wanted).trim())?;
                 holder.map(drop).ok_or_else(|| "its text is different".into())
             }
         }
@@ -187,7 +198,9 @@ pub(super) fn judge_files(
 ) -> Result<(), String> {
     let mut look = Look::new(workspace, is_users).map_err(|failure| failure.message)?;
     let found = look.matches(&check.path)?;
-    look.judge(&check.test, &found.paths, &workspace.runtime().secrets)?;
+    // A worker's goal and its checks were written by a model.
+    let is_trusted = is_users && !is_worker;
+    look.judge(&check.test, &found.paths, Sight { secrets: &workspace.runtime().secrets, is_trusted })?;
     // One entry proves the other tests. These speak of all entries, seen or not.
     if !matches!(check.test, Test::IsAbsent | Test::Counts(_) | Test::Lacks(_)) {
         return Ok(());
@@ -195,8 +208,7 @@ pub(super) fn judge_files(
     if let Some(gap) = found.gap {
         return Err(gap);
     }
-    // A worker's goal and its checks were written by a model.
-    let is_trusted = is_users && !is_worker;
+
     let pattern = if is_trusted { Some(check.path.clone()) } else { look.blurred(&check.path) };
     let Some(pattern) = pattern.filter(|pattern| pattern.contains(WILDCARDS)) else { return Ok(()) };
     let mut whole = Look::through(workspace, look.grant.unhidden()).map_err(|failure| failure.message)?;

@@ -83,3 +83,25 @@ fn what_git_showed_of_it_is_not_written_elsewhere_unasked() {
     world.run(RUN).ends(3, "local-only");
     world.run("belay diff").ends(0, "local-only");
 }
+
+#[test]
+fn a_check_cannot_copy_it_out() {
+    let world = clinic(crate::server::says("Done."));
+    world.ok(&format!("{RUN} --check 'cp list.txt seen; cp medical/scan.txt scan.txt; true'"));
+    assert!(world.has("work/seen") && !world.has("work/scan.txt"));
+}
+
+#[test]
+fn git_asks_nothing_while_it_shows_none_of_it() {
+    let mut world = clinic(Vec::new());
+    world.ok(
+        "cd work; git init -q; git add -A; git -c user.name=A -c user.email=a@example.org commit -qm Start",
+    );
+    world.write("work/list.txt", "bread");
+    script(
+        &mut world,
+        [calls("git_status", json!({})), calls("git_diff", json!({})), crate::runs::writes("/work/summary")],
+    );
+    world.ok(RUN);
+    assert!(world.has("work/summary"));
+}

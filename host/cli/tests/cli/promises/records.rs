@@ -130,6 +130,8 @@ fn a_check_finds_a_secret_that_is_left_in_a_file_and_records_none() {
     let mut world = with_secret();
     script(&mut world, [says("Done."), says("Done.")]);
     world.run(&format!("belay run aardvark --read work --expect 'a lacks {VALUE}'")).ends(1, "");
+    script(&mut world, [says("Done."), says("Done.")]);
+    world.run("belay run go --read work --expect 'a lacks tangerine-'").ends(1, "has that text");
     assert_blanked(&world);
 }
 

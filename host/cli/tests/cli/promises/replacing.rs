@@ -146,3 +146,14 @@ fn a_job_can_be_allowed_to_edit_through_a_hard_link() {
     world.ok("belay reject && belay schedule edit 1 --allow hard-link && belay schedule run 1");
     assert_eq!(world.read("backup.txt"), "new");
 }
+
+#[test]
+fn a_copy_a_skipped_start_or_an_overlap_is_no_reading() {
+    let copies = calls("files_copy_files", json!({"copies": [{"from": NOTES, "to": "/work/copy"}]}));
+    assert_asked(&notebook([copies, writes("/work/copy"), writes(NOTES)]), RUN);
+    let skips = calls("files_read_file", json!({"path": NOTES, "skip_bytes": 8}));
+    assert_asked(&notebook([skips, writes(NOTES)]), RUN);
+    let mut world = World::with(&[("work/notes.txt", &"a line\n".repeat(200))]);
+    script(&mut world, [reads_lines(1, 100), reads_lines(1, 120), writes(NOTES)]);
+    world.run(RUN).ends(3, "has not read");
+}

@@ -196,9 +196,6 @@ impl Web {
             .map(|response| if is_as_it_came { response.map(Bytes::from) } else { blanked(guest, response) });
         let delivery = match &result {
             _ if ticket.id.is_none() => return result.map_err(|trouble| explain(guest, &what, trouble)),
-            Ok(response) if is_read && response.status().as_u16() >= 400 => {
-                Delivery::Settled(format!("answered {}", response.status().as_u16()))
-            }
             Err(Trouble::Failed { may_have_arrived: true, .. }) if is_read => {
                 Delivery::Settled("got no answer".into())
             }

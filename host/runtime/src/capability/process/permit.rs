@@ -133,9 +133,9 @@ impl Allowed {
         let bubblewrap = confinement(guest.runtime, &argv[0], &guest.grant)?;
         // To a person, all of git's commands in a call are that one tool.
         let line = if is_git { guest.gate.author.source.clone() } else { RunRule::exactly(argv).to_string() };
-        let is_foreign = !(is_git || guest.is_check || command.read_only);
+        let is_foreign = !(is_git || command.read_only);
         Ok(Self {
-            local_only: if is_foreign { could_copy_local_only(guest)? } else { None },
+            local_only: if is_foreign { could_copy_local_only(guest.runtime, &guest.grant)? } else { None },
             line: guest.runtime.secrets.blank(&line),
             can_reach_out: guest.grant.extras.run_net || bubblewrap.is_none(),
             command,
