@@ -148,3 +148,15 @@ fn a_server_goes_on_blanking_what_a_secrets_command_gave() {
         "aardvark [secret:shop]"
     );
 }
+
+#[test]
+fn the_cut_in_a_programs_output_leaves_no_half_of_one() {
+    let world = with_secret();
+    world.policy("[defaults]\noutput = '20 KB'");
+    world.write("work/log", format!("{VALUE}\n").repeat(3000));
+    let shown =
+        world.ok("belay call shell.run-command argv=cat argv=log --run 'cat *' --write work --yes=all");
+    assert!(shown.contains("[secret:shop]") && shown.contains("left out"), "{shown}");
+    let is_piece = |line: &str| !line.is_empty() && VALUE.contains(line);
+    assert!(!shown.lines().any(is_piece), "{shown}");
+}

@@ -46,9 +46,18 @@ impl<R: AsyncRead + Unpin> Ends<R> {
     }
 
     fn take(&mut self) -> Vec<u8> {
-        let gap =
-            if self.dropped > 0 { format!("\n[{} bytes left out]\n", self.dropped) } else { String::new() };
-        [&self.start, gap.as_bytes(), self.end.make_contiguous()].concat()
+        /// No secret is longer, and none has a line break. Half of one could not be blanked.
+        const MARGIN: usize = 8192;
+        let (start, end) = (&self.start[..], &*self.end.make_contiguous());
+        if self.dropped == 0 {
+            return [start, end].concat();
+        }
+        let margin = MARGIN.min(self.each / 2);
+        let is_break = |byte: &u8| *byte == b'\n';
+        let before = start.iter().rev().take(margin).position(is_break).unwrap_or(margin);
+        let after = end.iter().take(margin).position(is_break).map_or(margin, |at| at + 1);
+        let gap = format!("\n[{} bytes left out]\n", before + self.dropped + after);
+        [&start[..start.len() - before], gap.as_bytes(), &end[after..]].concat()
     }
 }
 
