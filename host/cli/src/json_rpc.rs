@@ -172,7 +172,7 @@ impl Incoming {
         };
         // The parser's error may quote a whole string.
         let why = why[..why.floor_char_boundary(300)].into();
-        Err(Refusal { id: self.id.take(), shape: self.shape, code, why })
+        Err(Refusal { id: self.id.clone(), shape: self.shape, code, why })
     }
 
     pub fn into_bytes(self) -> Vec<u8> {
@@ -193,7 +193,7 @@ impl<R: AsyncRead + Unpin> Reader<R> {
     }
 
     /// The next message, or `None` at the end of the input.
-    pub async fn next<T: DeserializeOwned>(&mut self) -> Option<Result<T, Refusal>> {
+    pub async fn next(&mut self) -> Option<Incoming> {
         loop {
             let available = self.input.fill_buf().await.ok()?;
             let is_over = available.is_empty();
@@ -202,9 +202,9 @@ impl<R: AsyncRead + Unpin> Reader<R> {
             self.line.push(&available[..length]);
             self.input.consume(length + usize::from(line_end.is_some()));
             if line_end.is_some() || is_over {
-                let mut line = std::mem::take(&mut self.line);
+                let line = std::mem::take(&mut self.line);
                 if line.length > MOST_BYTES || !line.bytes.trim_ascii().is_empty() {
-                    return Some(line.parse());
+                    return Some(line);
                 } else if is_over {
                     return None;
                 }

@@ -11,7 +11,7 @@ use axum::response::{IntoResponse, Response};
 use belay_runtime::{Failure, FailureKind, Home};
 use futures_util::StreamExt;
 use rmcp::ServiceExt;
-use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
+use rmcp::model::{CallToolRequest, ClientJsonRpcMessage, JsonRpcRequest, ServerJsonRpcMessage};
 use rmcp::service::{RoleServer, ServerInitializeError};
 use rmcp::transport::async_rw::AsyncRwTransport;
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
@@ -89,7 +89,12 @@ impl<R: AsyncRead + Send + Unpin, W: AsyncWrite + Send + Unpin + 'static> Transp
                 self.answering = None;
                 written.ok()?.ok()?;
             }
-            let refusal = match self.input.next().await? {
+            let mut incoming = self.input.next().await?;
+            // Most messages are calls, and the general type tries a dozen other kinds first.
+            if let Ok(call) = incoming.parse::<JsonRpcRequest<CallToolRequest>>() {
+                return Some(ClientJsonRpcMessage::request(call.request.into(), call.id));
+            }
+            let refusal = match incoming.parse() {
                 Ok(message) => return Some(message),
                 Err(refusal) => refusal,
             };

@@ -196,7 +196,7 @@ impl<'a> Caller<'a> {
         }
         let streams = call.streams.take();
         let mut guest = Guest::new(&call, tool, given, grant, gate);
-        let mut capabilities = (self.capabilities)();
+        let mut capabilities = Vec::new();
         let (events, incoming) = tokio::sync::mpsc::channel(4);
         let running = compiled.call(belay_sandbox::Call {
             plugin: &plugin.name,
@@ -213,7 +213,7 @@ impl<'a> Caller<'a> {
         });
         let mut ended = tokio::select! {
             biased;
-            stop = guest.serve(incoming, &mut capabilities) => Err(stop),
+            stop = guest.serve(incoming, &mut capabilities, &self.capabilities) => Err(stop),
             finished = running => Ok(finished),
         };
         for capability in &mut capabilities {

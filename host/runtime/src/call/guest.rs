@@ -11,6 +11,7 @@ use serde_json::Value;
 use tokio::sync::mpsc::Receiver;
 use tokio::time::Instant;
 
+use super::capability::Capabilities;
 use crate::call::{Call, ChangeReceipt, Gate, Given, Receipt, Scope, Served, Status, Stop, Unmet};
 use crate::catalogue::Plugin;
 use crate::failure::{Failure, FailureKind, Remedy};
@@ -82,11 +83,16 @@ impl<'a> Guest<'a> {
     pub(super) async fn serve(
         &mut self,
         mut events: Receiver<Event>,
-        capabilities: &mut [Box<dyn Served>],
+        capabilities: &mut Vec<Box<dyn Served>>,
+        make: &Capabilities,
     ) -> Stop {
         while let Some(event) = events.recv().await {
             match event {
                 Event::Request(request) => {
+                    // Most calls make no request.
+                    if capabilities.is_empty() {
+                        *capabilities = make();
+                    }
                     let capability = capabilities.iter_mut().find(|capability| capability.takes(&*request));
                     let capability = capability.expect("each linked interface has a capability");
                     if let Err(stop) = capability.serve(request, self).await {

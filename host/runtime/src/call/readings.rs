@@ -17,6 +17,7 @@ pub(crate) struct Excerpt {
     skipped: u64,
     /// The length of each line.
     lines: Vec<u64>,
+    hash: Hash,
     /// Whether the tool says that the range goes on.
     has_more: bool,
     /// Whether the range that was asked for may end before the file does.
@@ -32,13 +33,21 @@ impl Excerpt {
             first_line: number(&["start_line", "start-line", "start"]).unwrap_or(1).max(1),
             skipped: number(&["skip_bytes", "skip-bytes"]).unwrap_or(0),
             lines: text.split_inclusive('\n').map(|line| line.len() as u64).collect(),
+            hash: blake3::hash(text.as_bytes()),
             has_more: !data["more"].is_null(),
             has_end: number(&["end_line", "end-line", "end"]).is_some(),
         }
     }
 
     pub fn whole() -> Self {
-        Self { first_line: 1, skipped: 0, lines: Vec::new(), has_more: false, has_end: false }
+        Self {
+            first_line: 1,
+            skipped: 0,
+            lines: Vec::new(),
+            hash: blake3::hash(b""),
+            has_more: false,
+            has_end: false,
+        }
     }
 }
 
@@ -97,10 +106,11 @@ impl Readings {
             progress.lines += u64::from(index >= repeated);
             progress.bytes += if index >= repeated || goes_on { *length } else { 0 };
         }
-        let has_every_byte = || path.metadata().is_ok_and(|meta| meta.len() <= progress.bytes + LONGEST_BOM);
-        if !excerpt.has_more && (!excerpt.has_end || has_every_byte()) {
+        let Ok(size) = path.metadata().map(|meta| meta.len()) else { return };
+        if !excerpt.has_more && (!excerpt.has_end || size <= progress.bytes + LONGEST_BOM) {
             self.begun.remove(path);
-            if let Some(hash) = hash_on_disk(path) {
+            let is_the_file = excerpt.lines.iter().sum::<u64>() == size;
+            if let Some(hash) = if is_the_file { Some(excerpt.hash) } else { hash_on_disk(path) } {
                 self.known.entry(hash).or_insert(turn);
             }
         }

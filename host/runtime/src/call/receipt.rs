@@ -145,6 +145,9 @@ impl Receipt {
     }
 
     pub(super) fn blanked(self, secrets: &Secrets) -> Self {
+        if secrets.is_empty() {
+            return self;
+        }
         let blank = |text: &str| secrets.blank(text);
         let error = self.error.map(|failure| Failure {
             message: blank(&failure.message),

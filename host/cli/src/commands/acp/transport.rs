@@ -20,7 +20,7 @@ async fn write_line(output: &Mutex<Stdout>, mut line: String) -> io::Result<()> 
 /// The next message that is taken. Those that are refused meanwhile are answered.
 async fn read_line(input: &mut Reader<Stdin>, output: &Mutex<Stdout>) -> Option<io::Result<String>> {
     loop {
-        let refusal = match input.next::<RawJsonRpcMessage>().await? {
+        let refusal = match input.next().await?.parse::<RawJsonRpcMessage>() {
             Ok(message) => return Some(serde_json::to_string(&message).map_err(Into::into)),
             Err(refusal) => refusal,
         };
