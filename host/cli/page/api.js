@@ -6,7 +6,8 @@
  * @typedef {{ tool: string, what: string, caption?: string, headers: string[][], body: string, earlier: string[],
  *   read_from?: string[], rests_on?: string[], is_personal?: boolean, may_carry?: boolean }} Send
  * @typedef {{ id: number, time: string, kind: string, status: string, run: string?, tool: string, words: string, names?: string,
- *   targets: number[], send: { what: string, outcome: string? }?, files: Edit[], request?: Send, broken_links?: string[] }} Change
+ *   targets: number[], send: { what: string, outcome: string? }?, files: Edit[], request?: Send,
+ *   warnings?: string[], broken_links?: string[] }} Change
  * @typedef {{ message: string, suggestion: string? }} Failure
  * @typedef {{ last: number, pending: number[], asking: string[], ready: string[], proposed: number[] }} State
  */
