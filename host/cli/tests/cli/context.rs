@@ -157,7 +157,7 @@ fn reads_run_side_by_side_and_a_write_keeps_its_place() {
         batch(&[fetch("one"), read("a.txt"), fetch("two"), write, read("a.txt"), read("b.png")]),
         says("Done."),
     ]);
-    world.ok(&format!("belay run go --write work --net {}", site.url));
+    world.ok(&format!("belay run go --yes --write work --net {}", site.url));
     let request = &model.posts()[1];
     let results = request["messages"].as_array().unwrap()[3..]
         .iter()

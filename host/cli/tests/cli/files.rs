@@ -161,7 +161,7 @@ fn the_user_hears_what_a_copy_left_out_and_can_trace_what_it_read() {
     let world = World::with(&[("work/d/a", "1"), ("work/d/.env", "2")]);
     let ran = world
         .run(r#"belay call files.copy-files '{"copies": [{"from": "d", "to": "e"}]}' --write work --trace"#);
-    let ran = ran.ends(0, &format!("left out: {}", world.path("work/d/.env").display()));
+    let ran = ran.ends(0, &format!("hidden from the tool: {}", world.path("work/d/.env").display()));
     ran.ends(0, &format!("read: {}", world.path("work/d/a").display()));
     world
         .run("belay call files.read-file path=d/.env --read work --trace")
