@@ -53,6 +53,7 @@ fn words_are_found_in_any_form_and_script() {
     store.add_all(all.map(said)).unwrap();
     for (query, wanted) in [
         ("INVOICE", 0),
+        ("the", 0),
         ("cafe", 0),
         ("ｃａｆｅ", 0),
         ("猫", 1),
@@ -63,7 +64,7 @@ fn words_are_found_in_any_form_and_script() {
     ] {
         assert_eq!(texts(store.search(query, None, &Scope::default(), 5).unwrap()), [all[wanted]], "{query}");
     }
-    for query in ["", "the", "\" OR * NEAR( -x: ^", "\0", "狗"] {
+    for query in ["", "the dog", "\" OR * NEAR( -x: ^", "\0", "狗"] {
         assert_eq!(store.search(query, None, &Scope::default(), 5).unwrap(), [], "{query}");
     }
 }
