@@ -29,7 +29,7 @@ impl Content {
     }
 }
 
-pub(crate) fn hash_of(reader: impl Read) -> io::Result<Hash> {
+pub fn hash_of(reader: impl Read) -> io::Result<Hash> {
     Ok(blake3::Hasher::new().update_reader(reader)?.finalize())
 }
 

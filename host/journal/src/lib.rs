@@ -27,7 +27,7 @@ mod upkeep;
 mod view;
 mod watch;
 
-pub use content::{Content, Hash};
+pub use content::{Content, Hash, hash_of};
 pub use diff::{Diff, Edit, EditKind, Identity, Side, State, Summary};
 pub use disk::{Kind, Stat, Time};
 pub use error::{Conflict, Error};

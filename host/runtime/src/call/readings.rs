@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use belay_journal::{Diff, EditKind, Hash, Side};
+use belay_journal::{Diff, EditKind, Hash, Side, hash_of};
 use serde_json::Value;
 
 /// A run's number, and that of one of its model's replies.
@@ -39,15 +39,9 @@ impl Excerpt {
         }
     }
 
+    /// All of a file, whose text is not at hand.
     pub fn whole() -> Self {
-        Self {
-            first_line: 1,
-            skipped: 0,
-            lines: Vec::new(),
-            hash: blake3::hash(b""),
-            has_more: false,
-            has_end: false,
-        }
+        Self::of(&Value::Null, &Value::Null)
     }
 }
 
@@ -70,7 +64,7 @@ pub(super) struct Readings {
 }
 
 fn hash_on_disk(path: &Path) -> Option<Hash> {
-    Some(blake3::Hasher::new().update_reader(File::open(path).ok()?).ok()?.finalize())
+    File::open(path).and_then(hash_of).ok()
 }
 
 fn stored_hash(side: &Option<Side>) -> Option<Hash> {

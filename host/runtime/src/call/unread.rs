@@ -3,7 +3,7 @@
 use std::io::{self, Read};
 use std::path::PathBuf;
 
-use belay_journal::{ChangeKind, Edit, Journal, Side};
+use belay_journal::{ChangeKind, Edit, Journal, Side, hash_of};
 
 use crate::call::Guest;
 use crate::failure::Failure;
@@ -41,11 +41,10 @@ pub(super) fn replaced(guest: &Guest, edits: &[&Edit]) -> Result<Option<PathBuf>
 }
 
 fn hash_of_start(journal: &Journal, side: &Side, length: u64) -> io::Result<blake3::Hash> {
-    let mut hasher = blake3::Hasher::new();
-    if let Some(content) = &side.state.content {
-        hasher.update_reader(journal.read(content)?.take(length))?;
+    match &side.state.content {
+        Some(content) => hash_of(journal.read(content)?.take(length)),
+        None => hash_of(io::empty()),
     }
-    Ok(hasher.finalize())
 }
 
 /// Whether a run left the file as it is, as when a job writes the same report each day.

@@ -33,6 +33,7 @@ pub use pages::{FROM_PLUGIN, ServedPage};
 pub use policy_edit::Amendment;
 pub use policy_file::PolicyFile;
 pub use runtime::Runtime;
+pub(crate) use secrets::LONGEST_SECRET;
 pub use secrets::{SecretSource, Secrets, random_token};
 pub use settings::NetSettings;
 pub(crate) use settings::{Config, OutsideServer};

@@ -15,7 +15,7 @@ use crate::home::{Home, blank_for, locked, read_or_empty, replace, variable};
 
 /// A shorter one would be found, and blanked, in any text.
 const SHORTEST: usize = 4;
-const LONGEST: usize = 8192;
+pub(crate) const LONGEST_SECRET: usize = 8192;
 
 /// Every name and value that a command has given this process, on any thread. These are only ever blanked.
 static ANSWERED: Mutex<Vec<(String, String)>> = Mutex::new(Vec::new());
@@ -44,7 +44,7 @@ pub struct Secrets {
 fn check(name: &str, value: &str) -> Result<(), Failure> {
     let why = match value {
         _ if value.len() < SHORTEST => format!("is shorter than {SHORTEST} characters"),
-        _ if value.len() > LONGEST => format!("is longer than {LONGEST} bytes"),
+        _ if value.len() > LONGEST_SECRET => format!("is longer than {LONGEST_SECRET} bytes"),
         _ if value.contains(char::is_control) => "is more than one line of text".into(),
         _ => return Ok(()),
     };

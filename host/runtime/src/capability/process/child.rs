@@ -11,6 +11,8 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{ChildStderr, ChildStdout};
 
+use crate::home::LONGEST_SECRET;
+
 /// How long its last processes may take to die and let go of the pipes.
 const GRACE: Duration = Duration::from_secs(2);
 
@@ -46,13 +48,12 @@ impl<R: AsyncRead + Unpin> Ends<R> {
     }
 
     fn take(&mut self) -> Vec<u8> {
-        /// No secret is longer, and none has a line break. Half of one could not be blanked.
-        const MARGIN: usize = 8192;
         let (start, end) = (&self.start[..], &*self.end.make_contiguous());
         if self.dropped == 0 {
             return [start, end].concat();
         }
-        let margin = MARGIN.min(self.each / 2);
+        // Half of a secret could not be blanked, and none has a line break.
+        let margin = LONGEST_SECRET.min(self.each / 2);
         let is_break = |byte: &u8| *byte == b'\n';
         let before = start.iter().rev().take(margin).position(is_break).unwrap_or(margin);
         let after = end.iter().take(margin).position(is_break).map_or(margin, |at| at + 1);
