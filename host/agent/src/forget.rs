@@ -180,7 +180,7 @@ impl Transcript {
             all.execute("UPDATE runs SET goal = ?, erasure = ? WHERE id = ?", (goal, number, run as i64))?;
         }
         all.commit()?;
-        crate::database::purge(&self.0)
+        belay_storage::database::purge(&self.0)
     }
 
     /// The number of the latest erasure that changed `run` or the one before it, or 0.

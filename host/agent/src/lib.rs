@@ -4,7 +4,6 @@
 mod brief;
 mod budget;
 mod check;
-pub mod database;
 pub mod discover;
 mod forget;
 mod guard;
@@ -23,10 +22,10 @@ mod step;
 mod tools;
 mod transcript;
 
+pub use belay_storage::DatabaseError;
 pub use brief::{render, shorten};
 pub use budget::{Budget, DEFAULT_STEPS, Limit, Spent};
 pub use check::{Check, Test};
-pub use database::DatabaseError;
 pub use forget::Erasure;
 pub use model::{
     Carry, Message, Model, ModelError, ModelErrorKind, Reply, Request, ToolCall, ToolSpec, Usage,

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use belay_storage::database::{self, Migration};
 use rusqlite::{Connection, OptionalExtension};
 
 use crate::{DatabaseError, Ending, Spent, State, Step, ToolResult};
@@ -34,7 +35,7 @@ pub struct Transcript(pub(crate) Connection);
 impl Transcript {
     pub fn open(path: &Path) -> Result<Self, DatabaseError> {
         // A call's start must be on the disk before its effect is.
-        crate::database::open(path, "PRAGMA synchronous = FULL", &MIGRATIONS).map(Self)
+        database::open(path, "PRAGMA synchronous = FULL", &MIGRATIONS.map(Migration::Sql)).map(Self)
     }
 
     fn begin(&self) -> Result<(), DatabaseError> {

@@ -2,7 +2,7 @@
 
 /**
  * @typedef {{ type: string, size: number }} Side
- * @typedef {{ kind: string, path: string, to: string?, before: Side?, after: Side?, open: boolean }} Edit
+ * @typedef {{ kind: string, path: string, to: string?, before: Side?, after: Side?, open: boolean, modified: boolean, fate: string? }} Edit
  * @typedef {{ tool: string, what: string, caption?: string, headers: string[][], body: string, earlier: string[],
  *   read_from?: string[], rests_on?: string[], is_personal?: boolean, may_carry?: boolean }} Send
  * @typedef {{ id: number, time: string, kind: string, status: string, run: string?, tool: string, words: string, names?: string,
@@ -15,7 +15,7 @@
 const token = new URLSearchParams(location.search).get("token");
 
 export class Refusal extends Error {
-  /** @param {Failure} failure @param {{ path: string, reason: string }[]} conflicts */
+  /** @param {Failure} failure @param {{ path: string, reason: string, can_merge: boolean }[]} conflicts */
   constructor(failure, conflicts = []) {
     super(failure.message);
     this.suggestion = failure.suggestion;

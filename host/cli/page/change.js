@@ -62,9 +62,19 @@ export async function reverse(path, place, choice, agreed) {
     const isGit = paths.some((one) => one.includes("/.git/"));
     const back = path.endsWith("/redo") ? "Undo" : "Redo";
     const risk = isGit ? "Git has moved on, and replacing could lose newer refs: use git reflog." : `Replacing saves the later work first, and ${back} brings it back.`;
-    const ways = h("div.bar", {}, button("Leave those, and do the rest", "", place, skip), button("Replace the later work", "bad", place, replace));
+    const canMerge = error instanceof Refusal && error.conflicts.some((one) => one.can_merge);
+    const merge = canMerge && button("Merge, keeping the later edits", "main", place, () => showMerge(path, place, choice));
+    const ways = h("div.bar", {}, merge, button("Leave those, and do the rest", "", place, skip), button("Replace the later work", "bad", place, replace));
     fill(place, conflict(error, "Later work is in the way:", ways, h("p.dim.small", {}, risk)));
   }
+}
+
+/** Shows the result of a merge, which leaves any other conflict as it is. @param {string} path @param {HTMLElement} place @param {object} choice */
+async function showMerge(path, place, choice) {
+  const merging = { ...choice, merge: true, skip_conflicts: true };
+  const { diff, seal } = await post(path, { ...merging, dry_run: true });
+  const ways = h("div.bar", {}, button("Merge", "main", place, () => reverse(path, place, { ...merging, seal })), button("Cancel", "", place, async () => fill(place)));
+  fill(place, h("div.notice.stack", {}, h("p", {}, "The later edits stay, and only this changes:"), h("pre", { tabIndex: 0 }, diff), ways));
 }
 
 /** Undo or Redo, if either can be done. @param {Change} one @param {HTMLElement} place @param {string} look @param {() => object} choice */

@@ -80,7 +80,9 @@ export function files(change, canTick, unticked, ticksChanged) {
   const holders = new Set(paths.map(parent));
   const listed = all.filter((row) => !(isFolder(row) && !(row.before && row.after) && holders.has(row.path)));
   const stands = (/** @type {Row} */ row) => (canTick && !row.open ? 1 : 0);
-  listed.sort((one, other) => stands(one) - stands(other) || ORDER.indexOf(one.kind) - ORDER.indexOf(other.kind));
+  const kindOf = (/** @type {Row} */ row) => (row.modified ? "modify" : row.kind);
+  const isMixed = new Set(all.map((row) => row.fate)).size > 1;
+  listed.sort((one, other) => stands(one) - stands(other) || ORDER.indexOf(kindOf(one)) - ORDER.indexOf(kindOf(other)));
   const open = listed.filter((row) => row.open);
   const isTicked = (/** @type {Row} */ row) => row.open && !unticked.has(row.index);
   let [rows, at] = [listed, 0];
@@ -100,10 +102,10 @@ export function files(change, canTick, unticked, ticksChanged) {
   /** @param {Row} row @param {number} place */
   function line(row, place) {
     const box = canTick && h("input", { type: "checkbox", tabIndex: -1, ariaHidden: "true", checked: isTicked(row), disabled: !row.open, onchange: () => set([row], !isTicked(row)) });
-    const aside = stands(row) ? (change.status === "pending" ? "applied" : "undone") : !isFolder(row) && size((row.after ?? row.before)?.size ?? 0);
+    const aside = isMixed && !row.open ? row.fate?.replace("_", " ").replace(/^approved/, "applied") : !isFolder(row) && size((row.after ?? row.before)?.size ?? 0);
     const onclick = (/** @type {Event} */ event) => (event.target === box ? list.focus() : go(place));
     const traits = { id: `file-${change.id}-${row.index}`, role: "option", ariaSelected: `${isTicked(row)}`, ariaSetSize: rows.length, ariaPosInSet: place + 1, onclick };
-    const element = h(`div.file.${place === at ? "current" : ""}`, traits, box, tag(row.kind), h("span.grow.mono", {}, nameOf(row)), h("span.dim.small.size", {}, aside));
+    const element = h(`div.file.${place === at ? "current" : ""}`, traits, box, tag(kindOf(row)), h("span.grow.mono", {}, nameOf(row)), h("span.dim.small.size", {}, aside));
     element.style.top = `${place * ROW}px`;
     return element;
   }

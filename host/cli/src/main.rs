@@ -6,8 +6,8 @@ mod interrupt;
 mod jobs;
 mod json_rpc;
 mod page;
+mod pick;
 mod report;
-
 mod serve_mcp;
 mod show;
 mod terminal;

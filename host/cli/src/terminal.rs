@@ -4,10 +4,10 @@ use std::cell::{Cell, RefCell};
 use std::io::IsTerminal;
 
 use belay_agent::{Limit, Person, Plan, State, Step};
-use belay_journal::SendKind;
+use belay_journal::{Pick, SendKind};
 use belay_policy::units::count;
 use belay_policy::{Ask, Effect, NetRule};
-use belay_runtime::{Answer, Approval, Front, Notice, Receipt, Remedy, SendPreview, Status, User};
+use belay_runtime::{Answer, Approval, Front, Notice, Receipt, Remedy, SendPreview, Status, User, Verdict};
 use belay_sandbox::Progress;
 use rustyline::DefaultEditor;
 use rustyline::config::{Behavior, Config};
@@ -15,7 +15,7 @@ use rustyline::error::ReadlineError;
 use serde_json::{Value, json};
 
 use crate::interrupt::Interrupt;
-
+use crate::pick::pick;
 use crate::show::{self, BOLD, DIM, Printer, RED, YELLOW, inline, paint};
 
 pub struct Terminal {
@@ -90,23 +90,29 @@ impl Terminal {
         Self { is_attended: false, ..Self::new(out) }
     }
 
-    fn decide(&self, prompt: &str, in_run: bool, in_full: impl Fn() -> String) -> Answer {
+    /// `other` is given each word that this does not know, and may end the question with it.
+    fn decide<T>(
+        prompt: &str,
+        in_run: bool,
+        whole: impl Fn(Answer) -> T,
+        other: impl Fn(&str) -> Option<T>,
+    ) -> T {
         forget_typing();
         loop {
-            let Some(line) = read_line(prompt) else { return Answer::No(String::new()) };
+            let Some(line) = read_line(prompt) else { return whole(Answer::No(String::new())) };
             let (word, rest) = line.split_once([' ', ',', ':']).unwrap_or((&line, ""));
-            match (word.to_lowercase().as_str(), rest.trim()) {
-                ("y" | "yes", "") => return Answer::Yes,
-                ("a" | "always", "") if in_run => return Answer::Always,
-                ("d" | "diff", "") => self.out.note(&in_full()),
+            return whole(match (word.to_lowercase().as_str(), rest.trim()) {
+                ("y" | "yes", "") => Answer::Yes,
+                ("a" | "always", "") if in_run => Answer::Always,
                 ("n" | "no", "") if in_run => {
-                    return Answer::No(
-                        read_line("Why not? The model is told (Enter to skip): ").unwrap_or_default(),
-                    );
+                    Answer::No(read_line("Why not? The model is told (Enter to skip): ").unwrap_or_default())
                 }
-                ("n" | "no", why) => return Answer::No(why.into()),
-                _ => {}
-            }
+                ("n" | "no", why) => Answer::No(why.into()),
+                _ => match other(&line.to_lowercase()) {
+                    Some(answer) => return answer,
+                    None => continue,
+                },
+            });
         }
     }
 }
@@ -128,7 +134,7 @@ impl Front for Terminal {
 }
 
 impl User for Terminal {
-    fn approve(&self, approval: &Approval) -> Option<Answer> {
+    fn approve(&self, approval: &Approval) -> Option<Verdict> {
         if !self.is_attended {
             return None;
         }
@@ -137,8 +143,20 @@ impl User for Terminal {
         self.out.note(&show::preview(approval.diff, approval.journal));
         let always =
             if approval.in_run { format!(", [a]lways for {reasons} in this run") } else { String::new() };
-        let in_full = || show::full_diff(&approval.diff.edits.iter().collect::<Vec<_>>(), approval.journal);
-        Some(self.decide(&format!("Apply? [y]es, [n]o, [d]iff{always}: "), approval.in_run, in_full))
+        let Approval { diff, parts, journal, .. } = approval;
+        let other = |word: &str| match word {
+            "d" | "diff" => {
+                self.out.note(&show::full_diff(&diff.edits.iter().collect::<Vec<_>>(), journal));
+                None
+            }
+            "p" | "pick" | "patch" => Some(match pick(diff, parts, journal, self.out) {
+                Some(picks) if picks.values().any(Pick::takes_any) => Verdict::Picked(picks),
+                _ => Verdict::Whole(Answer::No(String::new())),
+            }),
+            _ => None,
+        };
+        let prompt = format!("Apply? [y]es, [n]o, [p]ick hunks, [d]iff{always}: ");
+        Some(Self::decide(&prompt, approval.in_run, Verdict::Whole, other))
     }
 
     fn approve_send(&self, send: &SendPreview, in_run: bool) -> Option<Answer> {
@@ -152,7 +170,13 @@ impl User for Terminal {
             self.out.note(&format!("\n{} needs your yes to {act}", paint(BOLD, &inline(&send.tool))));
             self.out.note(&show::send(send, false));
             let always = if in_run { ", [a]lways for its like in this run" } else { "" };
-            self.decide(&format!("{verb}? [y]es, [n]o, [d]iff{always}: "), in_run, || show::send(send, true))
+            let other = |word: &str| {
+                if matches!(word, "d" | "diff") {
+                    self.out.note(&show::send(send, true));
+                }
+                None
+            };
+            Self::decide(&format!("{verb}? [y]es, [n]o, [d]iff{always}: "), in_run, |answer| answer, other)
         })
     }
 

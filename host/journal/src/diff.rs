@@ -43,6 +43,20 @@ pub struct State {
     pub xattrs: Vec<(Vec<u8>, Vec<u8>)>,
 }
 
+impl State {
+    /// The hash of its bytes, once they are in the store.
+    pub fn hash(&self) -> Option<Hash> {
+        self.content.as_ref()?.hash()
+    }
+
+    /// Whether `stat` has this size and date. FAT and exFAT round a date to as much as two seconds.
+    pub(crate) fn is_stamp_of(&self, stat: &Stat) -> bool {
+        let is_rounded = stat.mtime % 10_000_000 == 0 && self.mtime % 10_000_000 != 0;
+        (stat.mtime == self.mtime || is_rounded && stat.mtime.abs_diff(self.mtime) < 2_000_000_000)
+            && (stat.kind == Kind::Folder || stat.size == self.size)
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Side {
     #[serde(with = "os_bytes")]
@@ -79,6 +93,16 @@ pub enum EditKind {
 }
 
 impl Edit {
+    /// An edit in place, a creation or a deletion.
+    pub fn between(before: Option<Side>, after: Option<Side>) -> Self {
+        Self { before, after, moved: false, retimed: false, across: false }
+    }
+
+    /// Whether it makes or removes a folder.
+    pub(crate) fn is_of_folder(&self) -> bool {
+        self.sides().count() == 1 && self.subject().state.kind == Kind::Folder
+    }
+
     /// A file that is both moved and rewritten counts as a move here: see [`Self::rewrites`].
     pub fn kind(&self) -> EditKind {
         match (&self.before, &self.after) {
@@ -127,12 +151,17 @@ pub struct Diff {
     /// Unchanged entries inside a folder that moves to another filesystem.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) carried: Vec<Edit>,
+    /// Where the drives that it touches were mounted, other than `/`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) drives: Vec<os_bytes::StoredPath>,
     /// What the stage saw at each path that the commit depends on. `None` is a free name.
     #[serde(skip)]
     pub(crate) seen: Vec<(PathBuf, Option<Stat>)>,
 }
 
 /// How many entries a change touches, by kind. Folders that come or go are counted apart from files.
+///
+/// A file that is both rewritten and moved counts as each.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Summary {
     pub created: usize,
@@ -155,6 +184,7 @@ impl Summary {
                 EditKind::Delete if edit.subject().state.kind == Kind::Folder => &mut summary.removed_folders,
                 EditKind::Delete => &mut summary.deleted,
             } += 1;
+            summary.modified += usize::from(edit.moved && edit.rewrites());
         }
         summary
     }
@@ -187,10 +217,9 @@ impl Diff {
         let before = in_place.filter_map(|edit| edit.before.as_ref());
         before.filter(|side| side.state.shared).map(|side| side.path.as_path()).collect()
     }
+}
 
-    /// Each stored content, with the path that it belongs to.
-    pub(crate) fn blobs(&self) -> impl Iterator<Item = (&Path, Hash)> {
-        let sides = self.edits.iter().flat_map(Edit::sides);
-        sides.filter_map(|side| Some((side.path.as_path(), side.state.content.as_ref()?.hash()?)))
-    }
+/// Each stored content of these edits, with the path that it belongs to.
+pub(crate) fn blobs<'a>(edits: impl Iterator<Item = &'a Edit>) -> impl Iterator<Item = (&'a Path, Hash)> {
+    edits.flat_map(Edit::sides).filter_map(|side| Some((side.path.as_path(), side.state.hash()?)))
 }

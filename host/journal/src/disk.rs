@@ -3,7 +3,7 @@
 //! Each folder is opened with links refused all the way, so a link that another program swaps in cannot
 //! send a read or a write elsewhere.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io;
@@ -25,8 +25,6 @@ pub type Time = i128;
 
 const SECOND: Time = 1_000_000_000;
 const CACHED_FOLDERS: usize = 64;
-/// Up to this many paths are synced one by one. More take one sync for each filesystem.
-const FEW: usize = 8;
 
 pub(crate) fn now() -> Time {
     std::time::UNIX_EPOCH.elapsed().map_or(0, |elapsed| elapsed.as_nanos() as Time)
@@ -74,6 +72,8 @@ pub struct Stat {
     pub(crate) identity: Identity,
     /// Equal for two folders when an entry can be renamed from one into the other.
     pub(crate) mount: u64,
+    /// Whether its bytes are only in the cloud, so that reading it would wait for a download.
+    pub(crate) is_placeholder: bool,
 }
 
 impl Stat {
@@ -98,11 +98,13 @@ impl Stat {
             owner: (stat.stx_uid, stat.stx_gid),
             identity: Identity(stat.stx_ino, has(Want::BTIME).then(|| time(stat.stx_btime))),
             mount: mount << 32 | device,
+            is_placeholder: false,
         })
     }
 
     #[cfg(not(target_os = "linux"))]
     fn read(folder: impl AsFd, name: &OsStr) -> Result<Self, Errno> {
+        const SF_DATALESS: u32 = 0x4000_0000;
         let stat = sys::statat(folder, name, AtFlags::SYMLINK_NOFOLLOW)?;
         Ok(Self {
             kind: Kind::of(FileType::from_raw_mode(stat.st_mode)),
@@ -115,6 +117,7 @@ impl Stat {
             owner: (stat.st_uid, stat.st_gid),
             identity: Identity(stat.st_ino, None),
             mount: stat.st_dev as u64,
+            is_placeholder: stat.st_flags & SF_DATALESS != 0,
         })
     }
 
@@ -122,8 +125,10 @@ impl Stat {
     /// A folder's own entries may have changed.
     pub(crate) fn is_still(&self, earlier: &Self) -> bool {
         let stamp = |stat: &Self| (stat.size, stat.mtime, stat.ctime);
-        (self.kind, self.identity) == (earlier.kind, earlier.identity)
-            && (self.kind == Kind::Folder || stamp(self) == stamp(earlier))
+        let is_same = self.identity == earlier.identity;
+        // FAT, exFAT and many FUSE drives have no lasting inode numbers, and no birth times either.
+        let is_unwritten = stamp(self) == stamp(earlier) && (is_same || self.identity.1.is_none());
+        self.kind == earlier.kind && (is_unwritten || is_same && self.kind == Kind::Folder)
     }
 }
 
@@ -267,6 +272,13 @@ impl Disk {
         }
     }
 
+    /// Swaps two entries in one step. Many filesystems cannot.
+    pub fn exchange(&mut self, one: &Path, other: &Path) -> io::Result<()> {
+        let (folder, name) = self.place(one)?;
+        let (other_folder, other_name) = self.place(other)?;
+        Ok(sys::renameat_with(&*folder, name, &*other_folder, other_name, sys::RenameFlags::EXCHANGE)?)
+    }
+
     /// Renames a file over the one at `to`.
     pub fn replace(&mut self, from: &Path, to: &Path) -> io::Result<()> {
         let (old, old_name) = self.place(from)?;
@@ -289,9 +301,10 @@ impl Disk {
             tv_sec: time.div_euclid(SECOND) as _,
             tv_nsec: time.rem_euclid(SECOND) as _,
         };
-        let omit = sys::Timespec { tv_sec: 0, tv_nsec: sys::UTIME_OMIT };
-        let times = sys::Timestamps { last_access: atime.map_or(omit, spec), last_modification: spec(mtime) };
         let (folder, name) = self.place(path)?;
+        // Some FUSE drives, exFAT among them, set neither time unless they are given both.
+        let atime = atime.map_or_else(|| Stat::read(&*folder, name).map(|stat| stat.atime), Ok)?;
+        let times = sys::Timestamps { last_access: spec(atime), last_modification: spec(mtime) };
         Ok(sys::utimensat(&*folder, name, &times, AtFlags::SYMLINK_NOFOLLOW)?)
     }
 
@@ -320,28 +333,5 @@ impl Disk {
             xattrs.extend(file.get_xattr(&name)?.map(|value| (name.into_vec(), value)));
         }
         Ok(xattrs)
-    }
-
-    /// Makes what was done to `paths` durable, in a bounded number of syncs.
-    pub fn flush<'a>(&mut self, paths: impl IntoIterator<Item = &'a Path>) -> io::Result<()> {
-        let (mut folders, mut few) = (HashSet::new(), HashSet::new());
-        for path in paths {
-            folders.extend(path.parent().map(Path::as_os_str));
-            few.extend((few.len() <= FEW).then_some(path.as_os_str()));
-        }
-        let one_by_one = few.len() <= FEW;
-        let mut mounts = HashSet::new();
-        for path in folders.iter().chain(few.iter().filter(|_| one_by_one)).map(Path::new) {
-            let Some(stat) = self.stat(path)? else { continue };
-            if matches!(stat.kind, Kind::File | Kind::Folder) && (one_by_one || mounts.insert(stat.mount)) {
-                match self.open(path) {
-                    Ok(file) if one_by_one => file.sync_all()?,
-                    #[cfg(target_os = "linux")]
-                    Ok(file) => sys::syncfs(file)?,
-                    _ => sys::sync(),
-                }
-            }
-        }
-        Ok(())
     }
 }

@@ -3,24 +3,9 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-/// A path that is no longer as a change left it, or as a call saw it.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Conflict {
-    pub path: PathBuf,
-    pub reason: &'static str,
-}
+use belay_storage::DatabaseError;
 
-impl Conflict {
-    pub(crate) const GONE: &str = "is no longer there";
-    pub(crate) const CHANGED: &str = "has changed since";
-    pub(crate) const REPLACED: &str = "was replaced by something else";
-    pub(crate) const TAKEN: &str = "now exists, and is in the way";
-    pub(crate) const FILLED: &str = "has new entries";
-
-    pub(crate) fn new(path: &Path, reason: &'static str) -> Self {
-        Self { path: path.into(), reason }
-    }
-}
+use crate::Conflict;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -28,12 +13,13 @@ pub enum Error {
     Conflict(Vec<Conflict>),
     #[error("{}: {source}", path.display())]
     Io { path: PathBuf, source: io::Error },
-    #[error("the journal's database failed: {0}")]
-    Database(#[from] rusqlite::Error),
-    #[error("the journal holds a record that cannot be read: {0}")]
-    Record(#[from] serde_json::Error),
-    #[error("the journal has format {0}, which only a newer Belay can read")]
-    TooNew(u32),
+    /// As [`Self::Io`], in the journal's own folder.
+    #[error("{}: {source}", path.display())]
+    Home { path: PathBuf, source: io::Error },
+    #[error(transparent)]
+    Database(#[from] DatabaseError),
+    #[error("{} is only in the cloud, so undo could not keep a copy of it", .0.display())]
+    Placeholder(PathBuf),
     #[error("the store has no room for the content of {}", path.display())]
     StoreFull { path: PathBuf, size: u64, max_size: u64 },
     #[error("the saved content of {} is missing or damaged", .0.display())]
@@ -44,6 +30,8 @@ pub enum Error {
     Unrecovered(Box<Error>),
     #[error("an interrupted change cannot be put right while {} is missing", folder.display())]
     Unreachable { folder: PathBuf, intent: PathBuf },
+    #[error("the drive that was at {} is not mounted", .0.display())]
+    Unmounted(PathBuf),
     /// The request names no change that it could apply to.
     #[error("{0}")]
     NoSuchChange(String),
@@ -51,13 +39,34 @@ pub enum Error {
     NothingToDo(String),
 }
 
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        Self::Database(error.into())
+    }
+}
+
+impl From<serde_json::Error> for Error {
+    fn from(error: serde_json::Error) -> Self {
+        Self::Database(error.into())
+    }
+}
+
+pub(crate) fn nothing(message: impl Into<String>) -> Error {
+    Error::NothingToDo(message.into())
+}
+
 /// Names the path that an I/O error is about.
 pub(crate) trait At<T> {
     fn at(self, path: &Path) -> Result<T, Error>;
+    fn at_home(self, path: &Path) -> Result<T, Error>;
 }
 
 impl<T, E: Into<io::Error>> At<T> for Result<T, E> {
     fn at(self, path: &Path) -> Result<T, Error> {
         self.map_err(|source| Error::Io { path: path.into(), source: source.into() })
+    }
+
+    fn at_home(self, path: &Path) -> Result<T, Error> {
+        self.map_err(|source| Error::Home { path: path.into(), source: source.into() })
     }
 }

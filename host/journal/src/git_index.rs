@@ -3,7 +3,7 @@
 
 use std::io::Read;
 
-use crate::{Content, Diff, Journal, Stage};
+use crate::{Content, Journal};
 
 /// The mode, object, flags and name of each entry, for objects whose names have `hash` bytes.
 fn entries(index: &[u8], hash: usize) -> Option<Vec<&[u8]>> {
@@ -28,23 +28,15 @@ fn entries(index: &[u8], hash: usize) -> Option<Vec<&[u8]>> {
 }
 
 impl Journal {
-    /// Where an index still has the entries that `diff` left in it, makes `diff` expect it as it is now.
-    pub(crate) fn accept_refreshed_indexes(&self, diff: &mut Diff, stage: &mut Stage) {
-        let bytes = |content: Option<&Content>| {
+    /// Whether two indexes have the same entries.
+    pub(crate) fn is_same_index(&self, one: &Content, other: &Content) -> bool {
+        let bytes = |content: &Content| {
             let mut bytes = Vec::new();
-            self.read(content?).ok()?.read_to_end(&mut bytes).ok().map(|_| bytes)
+            self.read(content).ok()?.read_to_end(&mut bytes).ok().map(|_| bytes)
         };
-        let sides = diff.edits.iter_mut().filter_map(|edit| edit.after.as_mut());
-        for side in sides.filter(|side| side.path.ends_with(".git/index")) {
-            if let (Some(left), Some(now)) =
-                (bytes(side.state.content.as_ref()), bytes(stage.content_at(&side.path).as_ref()))
-                && [20, 32]
-                    .into_iter()
-                    .any(|hash| entries(&left, hash).is_some_and(|left| Some(left) == entries(&now, hash)))
-            {
-                (side.state.content, side.state.size) =
-                    (Some(Content::Stored(blake3::hash(&now))), now.len() as u64);
-            }
-        }
+        let Some((one, other)) = bytes(one).zip(bytes(other)) else { return false };
+        [20, 32]
+            .into_iter()
+            .any(|hash| entries(&one, hash).is_some_and(|one| Some(one) == entries(&other, hash)))
     }
 }

@@ -1,12 +1,14 @@
 //! The journal's entries: appending them, and working out what each now stands at.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::str::FromStr;
 
 use rusqlite::{OptionalExtension, Params};
 use serde::{Deserialize, Serialize};
 
+use crate::replay::Leftovers;
+use crate::steps::Step;
 use crate::{Diff, Error, Journal, SendRecord, Summary};
 
 /// What a command acts on: one change, written `12`, or a whole run, written `r3`.
@@ -46,6 +48,7 @@ pub enum ChangeKind {
     Redo,
     /// A saved stage. Approving it appends a change.
     Proposal,
+    /// Its diff is what was turned down, and changed no file.
     Rejection,
     /// A send that awaits approval.
     Request,
@@ -53,6 +56,7 @@ pub enum ChangeKind {
     Send,
 }
 
+/// What an entry stands at, or one part of it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
@@ -61,6 +65,8 @@ pub enum Status {
     Undone,
     Pending,
     Approved,
+    /// The rest is rejected: some of its files, or some hunks of one.
+    PartlyApproved,
     Rejected,
 }
 
@@ -86,14 +92,18 @@ pub struct Change {
     pub targets: Vec<u64>,
     /// For a request or a send.
     pub send: Option<SendRecord>,
-    /// The edits, by index, that no later entry has reversed or settled.
-    pub(crate) open: BTreeSet<usize>,
+    fates: Vec<Status>,
 }
 
 impl Change {
-    /// Whether the edit at `index` is still applied, or for a proposal, still pending.
-    pub fn is_open(&self, index: usize) -> bool {
-        self.open.contains(&index)
+    /// What has become of the edit at `part`. Only those of a change or a proposal have a fate.
+    pub fn fate(&self, part: usize) -> Option<Status> {
+        self.fates.get(part).copied()
+    }
+
+    /// The parts that have this fate.
+    pub fn parts(&self, fate: Status) -> BTreeSet<usize> {
+        (0..self.fates.len()).filter(|part| self.fates[*part] == fate).collect()
     }
 
     /// Its run, or itself if it was a lone call.
@@ -106,7 +116,28 @@ impl Change {
 pub(crate) struct Entry {
     pub kind: ChangeKind,
     pub author: Author,
-    pub links: Vec<(u64, BTreeSet<usize>)>,
+    /// Its targets, and for a proposal, which of its parts this settles.
+    pub links: BTreeMap<u64, BTreeSet<usize>>,
+    pub steps: Vec<Step>,
+    /// All of them, if this changes any.
+    pub leftovers: Option<Leftovers>,
+}
+
+impl Entry {
+    pub fn new(kind: ChangeKind, author: Author) -> Self {
+        Self { kind, author, links: BTreeMap::new(), steps: Vec::new(), leftovers: None }
+    }
+}
+
+/// The status of a whole whose parts have these fates.
+fn status_of(fates: &[Status]) -> Option<Status> {
+    let first = *fates.first()?;
+    Some(match first {
+        _ if fates.iter().all(|fate| *fate == first) => first,
+        Status::Applied | Status::Undone => Status::PartlyUndone,
+        _ if fates.contains(&Status::Pending) => Status::Pending,
+        _ => Status::PartlyApproved,
+    })
 }
 
 impl Journal {
@@ -148,6 +179,12 @@ impl Journal {
             let link = (id, *target as i64, serde_json::to_string(edits)?);
             self.db()?.prepare_cached("INSERT INTO links VALUES (?, ?, ?)")?.execute(link)?;
         }
+        for step in &entry.steps {
+            step.insert(self.db()?, id as u64)?;
+        }
+        if let Some(leftovers) = &entry.leftovers {
+            leftovers.save(self.db()?)?;
+        }
         Ok(id as u64)
     }
 
@@ -164,51 +201,84 @@ impl Journal {
         let (time, kind, run, source, edits, summary): (i64, String, Option<i64>, String, u32, String) =
             row.ok_or_else(|| Error::NoSuchChange(format!("there is no change {id}")))?;
         let kind = serde_json::from_value(kind.into())?;
-
-        let sql = "SELECT links.change, links.edits, changes.kind FROM links \
-                   JOIN changes ON changes.id = links.change WHERE links.target = ?";
-        let mut query = self.db()?.prepare_cached(sql)?;
-        let (mut open, mut links, mut rejected): (BTreeSet<_>, _, _) =
-            ((0..edits as usize).collect(), 0, true);
-        for link in query.query_map([id as i64], |row| <(i64, String, String)>::try_from(row))? {
-            let (entry, settled, by) = link?;
-            let mut settled = serde_json::from_str(&settled)?;
-            // An undo counts only as far as it is not redone.
-            if by == "undo"
-                && let Some(mut left) = self.left_by_redos(entry as u64)?
-            {
-                let Some(edits) = left.remove(&id) else { continue };
-                settled = edits;
-            }
-            open = &open - &settled;
-            links += 1;
-            rejected &= by == "rejection";
-        }
+        let mut fates = Vec::new();
         let status = match kind {
-            ChangeKind::Proposal if !open.is_empty() => Status::Pending,
-            ChangeKind::Request if links == 0 => Status::Pending,
-            ChangeKind::Proposal | ChangeKind::Request if rejected => Status::Rejected,
-            ChangeKind::Proposal | ChangeKind::Request => Status::Approved,
-            _ if links == 0 => Status::Applied,
-            _ if open.is_empty() => Status::Undone,
-            _ => Status::PartlyUndone,
+            ChangeKind::Change | ChangeKind::Proposal => {
+                fates = self.fates(id, kind, edits as usize)?;
+                status_of(&fates)
+            }
+            // It has no edits, and is settled as one part would be.
+            ChangeKind::Request => status_of(&self.fates(id, kind, 1)?),
+            ChangeKind::Undo | ChangeKind::Redo => Some(self.status_of_steps(id)?),
+            ChangeKind::Rejection | ChangeKind::Send => None,
         };
-        let targets = self.ids("SELECT target FROM links WHERE change = ? ORDER BY target", [id as i64])?;
-        let author = Author { run: run.map(|run| run as u64), source };
-        let (summary, send) = (serde_json::from_str(&summary)?, self.send_record(id)?);
-        Ok(Change { id, time, kind, author, summary, status, targets, send, open })
+        Ok(Change {
+            id,
+            time,
+            kind,
+            author: Author { run: run.map(|run| run as u64), source },
+            summary: serde_json::from_str(&summary)?,
+            status: status.unwrap_or(Status::Applied),
+            targets: self.ids("SELECT target FROM links WHERE change = ? ORDER BY target", [id as i64])?,
+            send: self.send_record(id)?,
+            fates,
+        })
     }
 
-    /// Each of the entry's targets, with the edits of it that the entry took.
-    pub(crate) fn links(&self, id: u64) -> Result<Vec<(u64, BTreeSet<usize>)>, Error> {
-        let mut query =
-            self.db()?.prepare_cached("SELECT target, edits FROM links WHERE change = ? ORDER BY target")?;
-        let rows = query.query_map([id as i64], |row| <(i64, String)>::try_from(row))?;
-        rows.map(|row| {
-            let (target, edits) = row?;
-            Ok((target as u64, serde_json::from_str(&edits)?))
-        })
-        .collect()
+    fn fates(&self, id: u64, kind: ChangeKind, count: usize) -> Result<Vec<Status>, Error> {
+        let (first, sql) = match kind {
+            ChangeKind::Change => (
+                Status::Applied,
+                "SELECT kind, parts FROM steps JOIN changes ON changes.id = entry WHERE change = ? ORDER BY steps.id",
+            ),
+            _ => (
+                Status::Pending,
+                "SELECT kind, iif(?2, '[0]', links.edits) FROM links JOIN changes ON changes.id = change WHERE target = ?1",
+            ),
+        };
+        let mut query = self.db()?.prepare_cached(sql)?;
+        let values = [id as i64, (kind == ChangeKind::Request).into()];
+        let values = rusqlite::params_from_iter(&values[..query.parameter_count()]);
+        let mut fates = vec![first; count];
+        for row in query.query_map(values, |row| <(String, String)>::try_from(row))? {
+            let (by, parts) = row?;
+            let by = serde_json::from_value(by.into())?;
+            for part in serde_json::from_str::<Vec<usize>>(&parts)? {
+                let Some(fate) = fates.get_mut(part) else { continue };
+                *fate = match (by, *fate) {
+                    (ChangeKind::Undo, _) => Status::Undone,
+                    (ChangeKind::Redo, _) => Status::Applied,
+                    (ChangeKind::Rejection, Status::Pending) => Status::Rejected,
+                    (_, Status::Pending) => Status::Approved,
+                    _ => Status::PartlyApproved,
+                };
+            }
+        }
+        Ok(fates)
+    }
+
+    /// An undo or a redo stands for as long as no later step has taken its parts.
+    fn status_of_steps(&self, entry: u64) -> Result<Status, Error> {
+        let sql = "SELECT entry = ?1, change, parts FROM steps \
+                   WHERE entry >= ?1 AND change IN (SELECT change FROM steps WHERE entry = ?1) ORDER BY id";
+        let mut query = self.db()?.prepare_cached(sql)?;
+        let mut fates = BTreeMap::new();
+        for row in query.query_map([entry as i64], |row| <(bool, i64, String)>::try_from(row))? {
+            let (is_own, change, parts) = row?;
+            for part in serde_json::from_str::<Vec<usize>>(&parts)? {
+                if is_own {
+                    fates.insert((change, part), Status::Applied);
+                } else if let Some(fate) = fates.get_mut(&(change, part)) {
+                    *fate = Status::Undone;
+                }
+            }
+        }
+        Ok(status_of(&fates.into_values().collect::<Vec<_>>()).unwrap_or(Status::Undone))
+    }
+
+    /// The changes of which the undo or redo `entry` took parts, oldest first.
+    pub fn changes_reversed_by(&self, entry: u64) -> Result<Vec<u64>, Error> {
+        self.ids("SELECT DISTINCT change FROM steps WHERE entry = ? ORDER BY change", [entry as i64])
     }
 
     pub fn diff(&self, id: u64) -> Result<Diff, Error> {
@@ -268,20 +338,16 @@ impl Journal {
 
     /// The run or lone call that this entry applied or brought back, if that is still applied.
     pub(crate) fn in_effect_through(&self, change: &Change) -> Result<Option<Id>, Error> {
-        match (change.kind, change.targets.first()) {
-            (ChangeKind::Change, _) if change.status != Status::Undone => Ok(Some(change.whole())),
-            (ChangeKind::Redo, Some(undo)) => {
-                let redone = self.change(*undo)?.targets.into_iter().map(|id| self.change(id));
-                let mut redone = redone.collect::<Result<Vec<_>, _>>()?;
-                if redone.iter().any(|entry| entry.kind == ChangeKind::Change) {
-                    redone.retain(|entry| entry.kind == ChangeKind::Change);
-                } else if change.is_forced_redo() {
-                    // Only forced redos were undone, so one of those, or this one, is what stands.
-                    redone.push(change.clone());
-                }
-                Ok(redone.iter().rfind(|entry| entry.status != Status::Undone).map(Change::whole))
+        let applied = match change.kind {
+            ChangeKind::Change => return Ok(change.fates.contains(&Status::Applied).then(|| change.whole())),
+            ChangeKind::Redo => self.changes_reversed_by(change.id)?,
+            _ => return Ok(None),
+        };
+        for id in applied.into_iter().rev() {
+            if let Some(whole) = self.in_effect_through(&self.change(id)?)? {
+                return Ok(Some(whole));
             }
-            _ => Ok(None),
         }
+        Ok(None)
     }
 }

@@ -7,14 +7,21 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use belay_storage::database::{self, Migration};
+use belay_storage::{DatabaseError, lock_file};
 use rusqlite::Connection;
 
 use crate::error::At;
 use crate::scratch::Scratch;
 use crate::{Error, Stage};
 
-/// Each brings the database from one format to the next. Never edit a released one.
-const MIGRATIONS: [&str; 2] = [include_str!("schema/1.sql"), include_str!("schema/2.sql")];
+/// The format of journal.db.
+const FORMAT: u32 = 3;
+const MIGRATIONS: [Migration; FORMAT as usize] = [
+    Migration::Sql(include_str!("schema/1.sql")),
+    Migration::Sql(include_str!("schema/2.sql")),
+    Migration::Code(crate::migrate::to_steps),
+];
 
 /// Called before each step that writes to the user's files. An error fails that step.
 pub type Observer = Box<dyn Fn() -> std::io::Result<()> + Send>;
@@ -50,8 +57,8 @@ pub(crate) struct Lock(#[expect(dead_code, reason = "closing the file releases t
 
 impl Lock {
     fn take(folder: &Path) -> Result<Self, Error> {
-        let file = File::open(folder).at(folder)?;
-        file.lock().at(folder)?;
+        let file = lock_file(&folder.join("lock")).at_home(folder)?;
+        file.lock().at_home(folder)?;
         Ok(Self(file))
     }
 }
@@ -66,9 +73,9 @@ impl Journal {
             options,
             notices: RefCell::default(),
         };
-        fs::DirBuilder::new().recursive(true).mode(0o700).create(folder).at(folder)?;
+        fs::DirBuilder::new().recursive(true).mode(0o700).create(folder).at_home(folder)?;
         journal.settle()?;
-        journal.scratch.sweep().at(folder)?;
+        journal.scratch.sweep().at_home(folder)?;
         Ok(journal)
     }
 
@@ -80,20 +87,27 @@ impl Journal {
     }
 
     fn connect(&self, _: &Lock) -> Result<(Connection, u64), Error> {
-        let path = self.folder.join("journal.db");
-        let db = Connection::open(&path)?;
-        db.busy_timeout(Duration::from_secs(60))?;
-        db.pragma_update(None, "synchronous", "FULL")?;
-        migrate(&db)?;
-        Ok((db, path.metadata().at(&path)?.ino()))
+        let path = self.database_path();
+        let is_new = !path.metadata().is_ok_and(|file| file.len() > 0);
+        if is_new && self.blob_folder().read_dir().is_ok_and(|mut blobs| blobs.next().is_some()) {
+            self.notice(format!(
+                "{} is missing, so a new journal begins; what the old one saved is kept, for when you put it back",
+                path.display()
+            ));
+        }
+        let vacuum = if is_new { "PRAGMA auto_vacuum = INCREMENTAL;" } else { "" };
+        let db = database::open(&path, &format!("{vacuum} PRAGMA synchronous = FULL"), &MIGRATIONS)?;
+        Ok((db, path.metadata().at_home(&path)?.ino()))
+    }
+
+    pub fn database_path(&self) -> PathBuf {
+        self.folder.join("journal.db")
     }
 
     /// Whether its folder is still there, with the database that it has open.
     pub fn is_current(&self) -> bool {
         match self.db.get() {
-            Some((_, inode)) => {
-                self.folder.join("journal.db").metadata().is_ok_and(|now| now.ino() == *inode)
-            }
+            Some((_, inode)) => self.database_path().metadata().is_ok_and(|now| now.ino() == *inode),
             None => self.folder.exists(),
         }
     }
@@ -120,7 +134,10 @@ impl Journal {
             self.db.get_or_init(|| connected);
         }
         // A newer Belay may have been at work since the database was opened.
-        migrate(self.db()?)?;
+        let format = database::format(self.db()?)?;
+        if format > FORMAT {
+            return Err(DatabaseError::TooNew { path: self.database_path(), format }.into());
+        }
         self.recover(&lock)?;
         Ok(lock)
     }
@@ -133,16 +150,4 @@ impl Journal {
         self.recover_watch();
         Ok(())
     }
-}
-
-fn migrate(db: &Connection) -> Result<(), Error> {
-    let version: u32 = db.pragma_query_value(None, "user_version", |row| row.get(0))?;
-    let missing = MIGRATIONS.get(version as usize..).ok_or(Error::TooNew(version))?;
-    if version == 0 {
-        db.execute_batch("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL")?;
-    }
-    for (sql, next) in missing.iter().zip(version + 1..) {
-        db.execute_batch(&format!("BEGIN; {sql}; PRAGMA user_version = {next}; COMMIT"))?;
-    }
-    Ok(())
 }

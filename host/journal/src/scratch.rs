@@ -5,12 +5,13 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::Mutex;
 
+use belay_storage::lock_file;
 use tempfile::{NamedTempFile, TempDir};
 
 pub(crate) struct Scratch {
     parent: PathBuf,
     /// Made on first use. The lock on it tells other processes that it is in use.
-    own: Mutex<Option<(TempDir, File)>>,
+    own: Mutex<Option<(File, TempDir)>>,
 }
 
 impl Scratch {
@@ -20,27 +21,31 @@ impl Scratch {
 
     pub fn file(&self) -> io::Result<NamedTempFile> {
         let mut own = self.own.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
-        if let Some((folder, _)) = &*own {
+        if let Some((_, folder)) = &*own {
             return NamedTempFile::new_in(folder);
         }
         fs::create_dir_all(&self.parent)?;
         // Keeps a sweep from finding the new folder before it is locked.
-        let parent = File::open(&self.parent)?;
+        let parent = lock_file(&self.parent.with_extension("lock"))?;
         parent.lock_shared()?;
         let folder = TempDir::new_in(&self.parent)?;
-        let lock = File::open(&folder)?;
+        let lock = lock_file(&folder.path().join("lock"))?;
         lock.lock()?;
-        NamedTempFile::new_in(&own.insert((folder, lock)).0)
+        NamedTempFile::new_in(&own.insert((lock, folder)).1)
     }
 
     /// Removes the folders of processes that are gone.
     pub fn sweep(&self) -> io::Result<()> {
-        let Ok(parent) = File::open(&self.parent) else { return Ok(()) };
+        if !fs::read_dir(&self.parent).is_ok_and(|mut folders| folders.next().is_some()) {
+            return Ok(());
+        }
+        let parent = lock_file(&self.parent.with_extension("lock"))?;
         parent.lock()?;
         for entry in fs::read_dir(&self.parent)? {
             let path = entry?.path();
-            if File::open(&path).is_ok_and(|folder| folder.try_lock().is_ok()) {
-                fs::remove_dir_all(path)?;
+            if lock_file(&path.join("lock")).is_ok_and(|lock| lock.try_lock().is_ok()) {
+                // Its own process may be removing it too.
+                let _ = fs::remove_dir_all(path);
             }
         }
         Ok(())

@@ -28,7 +28,7 @@ impl Journal {
     /// Saves a send for approval. `saved` says how to make its call again.
     pub fn request(&self, author: Author, what: &str, saved: &str) -> Result<u64, Error> {
         let _lock = self.lock()?;
-        self.append_send(&Entry { kind: ChangeKind::Request, author, links: Vec::new() }, what, Some(saved))
+        self.append_send(&Entry::new(ChangeKind::Request, author), what, Some(saved))
     }
 
     /// What [`Self::request`] saved, while that is pending.
@@ -49,8 +49,8 @@ impl Journal {
     ) -> Result<u64, Error> {
         let _lock = self.lock()?;
         let pending = approves.map(|id| self.pending(Some(Id::Change(id)))).transpose()?;
-        let links = pending.into_iter().flatten().map(|request| (request.id, request.open)).collect();
-        self.append_send(&Entry { kind: ChangeKind::Send, author, links }, what, Some(fingerprint))
+        let links = pending.into_iter().flatten().map(|request| (request.id, Default::default())).collect();
+        self.append_send(&Entry { links, ..Entry::new(ChangeKind::Send, author) }, what, Some(fingerprint))
     }
 
     /// What tells the send `id` from any other, so that a resumed run does not repeat it.
@@ -80,9 +80,9 @@ impl Journal {
     }
 
     /// Whether the call that made `change`, or proposed it, sent something that may have left.
-    pub(crate) fn came_with_send(&self, change: &Change) -> Result<bool, Error> {
+    pub(crate) fn came_with_send(&self, change: u64) -> Result<bool, Error> {
         let sql = "SELECT entry FROM sends WHERE change IN (SELECT ?1 UNION SELECT target FROM links WHERE change = ?1)";
-        for id in self.ids(sql, [change.id as i64])? {
+        for id in self.ids(sql, [change as i64])? {
             if self.send_record(id)?.is_some_and(|send| send.outcome != SendOutcome::NotSent) {
                 return Ok(true);
             }

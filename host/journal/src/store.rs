@@ -2,16 +2,18 @@
 
 use std::collections::HashMap;
 use std::fs::{self, File};
-use std::io::{self, Cursor, Read};
+use std::io::{self, Cursor, ErrorKind, Read};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use rusqlite::OptionalExtension;
+use tempfile::TempPath;
 
 use crate::content::hash_of;
 use crate::disk::Disk;
 use crate::error::At;
 use crate::journal::Lock;
-use crate::{Content, Diff, Error, Hash, Journal};
+use crate::{Content, Edit, Error, Hash, Journal};
 
 /// Contents up to this size go in the database, where thousands take one write and one sync.
 const INLINE: u64 = 64 << 10;
@@ -21,9 +23,8 @@ struct Saving<'a> {
     journal: &'a Journal,
     max_size: u64,
     disk: Disk,
-    /// Spilled files are moved into the store, and two names of one file share one.
-    moved: HashMap<PathBuf, Hash>,
-    written: Vec<PathBuf>,
+    /// The large contents, which wait in the scratch folder until their rows stand.
+    waiting: HashMap<Hash, Arc<TempPath>>,
 }
 
 impl Journal {
@@ -66,35 +67,42 @@ impl Journal {
         self.read(&Content::Stored(hash)).and_then(hash_of).is_ok_and(|found| found == hash)
     }
 
-    /// Puts every content of `diff` in the store, durably, or fails having kept none.
-    pub(crate) fn save_contents(&self, diff: &mut Diff, max_size: u64, _: &Lock) -> Result<(), Error> {
-        let mut saving = Saving {
-            journal: self,
-            max_size,
-            disk: Disk::default(),
-            moved: HashMap::new(),
-            written: Vec::new(),
-        };
-        let result = saving.save_all(diff);
-        if result.is_err() && !saving.written.is_empty() {
-            // The first error says more than one from tidying up, and `gc` gets what is left.
-            let _ = self.remove_unlisted_blobs();
+    /// Puts every content of these edits in the store, durably, or fails having kept none.
+    pub(crate) fn save_contents<'a>(
+        &self,
+        edits: impl IntoIterator<Item = &'a mut Edit>,
+        max_size: u64,
+        _: &Lock,
+    ) -> Result<(), Error> {
+        let sides = edits.into_iter().flat_map(|edit| edit.before.iter_mut().chain(&mut edit.after));
+        let mut sides = sides.filter(|side| side.state.content.is_some()).peekable();
+        if sides.peek().is_none() {
+            return Ok(());
         }
-        result
+        let mut saving = Saving { journal: self, max_size, disk: Disk::default(), waiting: HashMap::new() };
+        let transaction = self.db()?.unchecked_transaction()?;
+        for side in sides {
+            if let Some(content) = &mut side.state.content {
+                *content = Content::Stored(saving.save(content, side.state.size, &side.path)?);
+            }
+        }
+        // Rows come first, so that a file which has none is always the sign of a lost database.
+        transaction.commit()?;
+        saving.move_in().at_home(&self.blob_folder())
     }
 
-    /// Removes the files in the store that no row of `blobs` stands for.
-    pub(crate) fn remove_unlisted_blobs(&self) -> Result<(), Error> {
-        let Ok(files) = fs::read_dir(self.blob_folder()) else { return Ok(()) };
-        for file in files {
-            let file = file.at(&self.blob_folder())?;
+    /// The files in the store that no row of `blobs` stands for.
+    pub(crate) fn unlisted_blobs(&self) -> Result<Vec<PathBuf>, Error> {
+        let mut unlisted = Vec::new();
+        for file in fs::read_dir(self.blob_folder()).into_iter().flatten() {
+            let file = file.at_home(&self.blob_folder())?;
             if let Ok(hash) = Hash::from_hex(file.file_name().as_encoded_bytes())
                 && !self.has_blob(hash)?
             {
-                fs::remove_file(file.path()).at(&file.path())?;
+                unlisted.push(file.path());
             }
         }
-        Ok(())
+        Ok(unlisted)
     }
 
     fn has_blob(&self, hash: Hash) -> Result<bool, Error> {
@@ -103,19 +111,22 @@ impl Journal {
 }
 
 impl Saving<'_> {
-    fn save_all(&mut self, diff: &mut Diff) -> Result<(), Error> {
-        let transaction = self.journal.db()?.unchecked_transaction()?;
-        for side in diff.edits.iter_mut().flat_map(|edit| edit.before.iter_mut().chain(&mut edit.after)) {
-            if let Some(content) = &mut side.state.content {
-                *content = Content::Stored(self.save(content, side.state.size, &side.path)?);
+    fn move_in(&mut self) -> io::Result<()> {
+        if self.waiting.is_empty() {
+            return Ok(());
+        }
+        fs::create_dir_all(self.journal.blob_folder())?;
+        let folder = fs::canonicalize(self.journal.blob_folder())?;
+        let mut paths = Vec::new();
+        for (hash, file) in &self.waiting {
+            let path = folder.join(hash.to_hex().as_str());
+            // A sound copy that is already there is durable, and this one is not yet.
+            if !self.journal.is_intact(*hash) {
+                fs::rename(&**file, &path)?;
             }
+            paths.push(path);
         }
-        if !self.written.is_empty() {
-            let folder = fs::canonicalize(self.journal.blob_folder()).at(&self.journal.folder)?;
-            let written: Vec<_> = self.written.iter().map(|name| folder.join(name)).collect();
-            self.disk.flush(written.iter().map(PathBuf::as_path).chain([folder.as_path()])).at(&folder)?;
-        }
-        Ok(transaction.commit()?)
+        self.disk.flush(paths.iter().map(PathBuf::as_path).chain(folder.ancestors().take(2)))
     }
 
     /// Also mends a damaged copy that the store already has.
@@ -128,7 +139,6 @@ impl Saving<'_> {
         match content {
             Content::Stored(hash) if journal.is_intact(*hash) => return Ok(*hash),
             Content::Stored(_) => return Err(Error::Damaged(path.into())),
-            Content::Spilled(file) if self.moved.contains_key(&***file) => return Ok(self.moved[&***file]),
             _ => {}
         }
         if journal.store_size()?.saturating_add(size) > self.max_size
@@ -144,7 +154,14 @@ impl Saving<'_> {
             reader.read_to_end(&mut data).at(path)?;
             (blake3::hash(&data), Some(data))
         } else {
-            (self.save_file(content, reader).at(path)?, None)
+            let hash = self.set_aside(content, reader).map_err(|source| match source.kind() {
+                // Only the copy is written to.
+                ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::ReadOnlyFilesystem => {
+                    Error::Home { path: journal.folder.clone(), source }
+                }
+                _ => Error::Io { path: path.into(), source },
+            });
+            (hash?, None)
         };
         let sql = "INSERT INTO blobs VALUES (?, ?, ?) \
                    ON CONFLICT DO UPDATE SET data = excluded.data WHERE data IS NOT excluded.data";
@@ -152,23 +169,16 @@ impl Saving<'_> {
         Ok(hash)
     }
 
-    fn save_file(&mut self, content: &Content, mut reader: impl Read) -> io::Result<Hash> {
-        fs::create_dir_all(self.journal.blob_folder())?;
-        let copy;
-        let (file, hash): (&Path, _) = if let Content::Spilled(file) = content {
-            let hash = hash_of(reader)?;
-            self.moved.insert(file.to_path_buf(), hash);
-            (file, hash)
+    fn set_aside(&mut self, content: &Content, mut reader: impl Read) -> io::Result<Hash> {
+        let (file, hash) = if let Content::Spilled(file) = content {
+            (file.clone(), hash_of(reader)?)
         } else {
-            copy = self.journal.scratch.file()?;
+            let copy = self.journal.scratch.file()?;
             io::copy(&mut io::BufReader::with_capacity(1 << 20, &mut reader), &mut copy.as_file())?;
-            (copy.path(), hash_of(copy.reopen()?)?)
+            let hash = hash_of(copy.reopen()?)?;
+            (Arc::new(copy.into_temp_path()), hash)
         };
-        // A sound copy that is already there is durable, and this one is not yet.
-        if !self.journal.is_intact(hash) {
-            fs::rename(file, self.journal.blob_path(hash))?;
-        }
-        self.written.push(hash.to_hex().as_str().into());
+        self.waiting.insert(hash, file);
         Ok(hash)
     }
 }

@@ -1,89 +1,303 @@
-//! Undo: recorded changes replayed backwards, as one new change.
+//! Undo and redo: choosing the [steps](crate::steps) to reverse, and reversing them as one new entry.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::PathBuf;
 
+use crate::error::nothing;
 use crate::history::Entry;
 use crate::journal::Lock;
-use crate::redo::Parts;
-use crate::stage::{Direction, Replay};
-use crate::{Author, Change, ChangeKind, Conflict, Diff, Edit, Error, Id, Journal, Kind, Status};
+use crate::replay::{Replay, Replayed, Rules, Subject};
+use crate::select::{at_paths, choose};
+use crate::steps::{Recorded, Step, latest_steps, steps_of};
+use crate::{
+    Author, Change, ChangeKind, Conflict, Content, Diff, Direction, Error, Hash, Id, Journal, OnConflict,
+    Outcome, Status,
+};
 
+/// What to do with a text file that was edited since, in other lines.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum OnConflict {
-    /// Write nothing.
+pub enum Merge {
+    /// Count it as a conflict.
     #[default]
-    Stop,
-    /// Leave out the edits in conflict.
-    Skip,
-    /// Save the newer content in the store, then replace it.
-    Force,
+    No,
+    /// Keep those edits.
+    Yes,
+    /// Keep them, if the result is still that of the [`Preview`] with this seal.
+    AsShown(Hash),
 }
 
-/// Which part of a change to act on.
+/// Which part of a change to act on, and how.
 #[derive(Clone, Debug, Default)]
 pub struct Selection {
     /// Real paths of files or folders. None means all of it.
     pub only: Vec<PathBuf>,
+    pub merge: Merge,
+    /// For what is not merged.
     pub on_conflict: OnConflict,
 }
 
-/// What an undo, redo or approval did.
+/// What an undo or a redo would do.
 #[derive(Debug)]
-pub struct Outcome {
-    pub change: Change,
-    pub diff: Diff,
+pub struct Preview {
+    /// The conflicts that it would skip.
     pub skipped: Vec<Conflict>,
-    /// Folders that would have been removed, had they been empty.
-    pub kept: Vec<PathBuf>,
+    pub diff: Diff,
+    pub merged: Vec<PathBuf>,
+    pub seal: Hash,
+}
+
+/// A step that is wanted.
+struct Wanted {
+    /// When the step that it reverses was taken, as an entry and a place in it.
+    reverses: (u64, u64),
+    step: Step,
+}
+
+/// A change that has parts to take.
+struct Candidate {
+    subject: Subject,
+    /// The steps of which each part is to reverse its latest.
+    steps: Vec<Recorded>,
+    /// Whether it plays just what that step did.
+    is_exact: bool,
+    open: BTreeSet<usize>,
+}
+
+/// A replay, with the entries that it reverses.
+struct Planned {
+    direction: Direction,
+    targets: BTreeSet<u64>,
+    replayed: Replayed,
+}
+
+impl Candidate {
+    /// One step for those of the `parts` that each earlier step took.
+    fn steps_for(&self, parts: BTreeSet<usize>) -> Vec<Wanted> {
+        let Subject { change, diff, .. } = &self.subject;
+        let latest = latest_steps(&self.steps, diff.edits.len());
+        let mut by_step = BTreeMap::<_, Vec<_>>::new();
+        for part in parts {
+            by_step.entry(latest[part]).or_default().push(part);
+        }
+        let itself = Step { change: change.id, ..Step::default() };
+        let wanted = |(at, parts): (Option<usize>, Vec<usize>)| {
+            let (reverses, earlier) = match at.map(|at| &self.steps[at]) {
+                Some(Recorded { id, entry, step, .. }) => ((*entry, *id), step),
+                None => ((change.id, 0), &itself),
+            };
+            let plays = if self.is_exact { &earlier.did } else { &earlier.means };
+            Wanted { reverses, step: Step::reversing(earlier, parts.into_iter().collect(), plays) }
+        };
+        by_step.into_iter().map(wanted).collect()
+    }
+}
+
+impl Planned {
+    fn seal(&self) -> Hash {
+        let mut hasher = blake3::Hasher::new();
+        for side in self.replayed.diff.edits.iter().filter_map(|edit| edit.after.as_ref()) {
+            if let Some(Content::Memory(merged)) = &side.state.content {
+                hasher.update(blake3::hash(side.path.as_os_str().as_encoded_bytes()).as_bytes());
+                hasher.update(blake3::hash(merged).as_bytes());
+            }
+        }
+        hasher.finalize()
+    }
 }
 
 impl Journal {
-    /// Reverses `id`, by default the latest run or lone call that is still applied.
+    /// Takes back `id`, by default the latest run or lone call that is still applied.
     pub fn undo(&self, id: Option<Id>, selection: &Selection) -> Result<Outcome, Error> {
+        self.reverse_steps(Direction::Undo, id, selection)
+    }
+
+    /// Applies again all that is undone of `id`, or by default, what the latest undo took.
+    pub fn redo(&self, id: Option<Id>, selection: &Selection) -> Result<Outcome, Error> {
+        self.reverse_steps(Direction::Redo, id, selection)
+    }
+
+    /// What an undo or a redo that names nothing would act on.
+    pub fn next_to(&self, direction: Direction) -> Result<Id, Error> {
+        match direction {
+            Direction::Undo => self.latest_to_undo(),
+            Direction::Redo => self.latest_to_redo(),
+        }
+    }
+
+    /// Changes nothing.
+    pub fn preview(
+        &self,
+        direction: Direction,
+        id: Option<Id>,
+        selection: &Selection,
+    ) -> Result<Preview, Error> {
+        let planned = self.plan(direction, id, selection, &self.lock()?)?;
+        let seal = planned.seal();
+        let Replayed { diff, merged, skipped, .. } = planned.replayed;
+        Ok(Preview { skipped, diff, merged, seal })
+    }
+
+    fn reverse_steps(
+        &self,
+        direction: Direction,
+        id: Option<Id>,
+        selection: &Selection,
+    ) -> Result<Outcome, Error> {
         let lock = self.lock()?;
-        let id = match id {
-            Some(id) => id,
-            None => self.latest_to_undo()?,
+        let planned = self.plan(direction, id, selection, &lock)?;
+        if matches!(selection.merge, Merge::AsShown(seal) if seal != planned.seal()) {
+            let changed = planned.replayed.merged.iter().map(|path| Conflict {
+                can_merge: true,
+                ..Conflict::new(path, "has changed since it was shown")
+            });
+            return Err(self.explained(Error::Conflict(changed.collect())));
+        }
+        let Planned { direction, targets, mut replayed, .. } = planned;
+        let mut entry = Entry::new(direction.kind(), Author::default());
+        entry.links = targets.into_iter().map(|target| (target, BTreeSet::new())).collect();
+        entry.steps = std::mem::take(&mut replayed.steps);
+        let oldest = entry.steps.iter().map(|step| step.change).min().unwrap_or_default();
+        let edits =
+            entry.steps.iter_mut().flat_map(|step| step.did.values_mut().chain(step.means.values_mut()));
+        let unsaved = edits.flatten().filter(|edit| {
+            edit.sides().any(|side| side.state.content.is_some() && side.state.hash().is_none())
+        });
+        let outcome =
+            self.save_contents(unsaved, u64::MAX, &lock).and_then(|()| replayed.commit(self, entry, &lock));
+        match outcome {
+            Err(Error::Damaged(_)) if oldest <= self.expired()? => Err(Error::Expired(oldest)),
+            outcome => outcome,
+        }
+    }
+
+    fn plan(
+        &self,
+        direction: Direction,
+        id: Option<Id>,
+        selection: &Selection,
+        lock: &Lock,
+    ) -> Result<Planned, Error> {
+        let id = id.map_or_else(|| self.next_to(direction), Ok)?;
+        let mut entries = self.changes(id)?;
+        // Naming an undo reverses it, with either command.
+        let is_undo = entries.first().is_some_and(|first| first.kind == ChangeKind::Undo);
+        let direction = if is_undo { Direction::Redo } else { direction };
+        let named =
+            entries.first().filter(|first| is_undo || first.kind == ChangeKind::Redo).map(|first| first.id);
+        if let Some(named) = named {
+            entries = self
+                .changes_reversed_by(named)?
+                .into_iter()
+                .map(|id| self.change(id))
+                .collect::<Result<_, _>>()?;
+        } else if entries.iter().all(|entry| entry.kind != ChangeKind::Change) {
+            return Err(nothing(match entries.iter().any(|entry| entry.kind == ChangeKind::Send) {
+                true => format!("{id} changed no files, and what it sent or ran cannot be undone"),
+                false if direction == Direction::Redo => {
+                    format!("{id} applied nothing, so there is nothing to redo")
+                }
+                false => format!("{id} applied nothing, so there is nothing to undo"),
+            }));
+        }
+        entries.retain(|entry| entry.kind == ChangeKind::Change);
+
+        let mut candidates = Vec::new();
+        for change in entries {
+            candidates.extend(self.candidate(change, direction, named)?);
+        }
+        if candidates.is_empty() {
+            return Err(nothing(match (direction, named) {
+                (Direction::Undo, _) => format!("{id} is already undone"),
+                (Direction::Redo, Some(undo)) if is_undo => format!("undo {undo} is already redone"),
+                (Direction::Redo, _) => format!("{id} is not undone, so there is nothing to redo"),
+            }));
+        }
+
+        // A file is followed through all the names that it has in a run.
+        let mut only: HashSet<_> = selection.only.iter().cloned().collect();
+        let mut followed = 0;
+        while only.len() > followed && candidates.len() > 1 {
+            followed = only.len();
+            for Candidate { subject, open, .. } in &candidates {
+                at_paths(&subject.diff, open, &mut only);
+            }
+        }
+        let mut subjects = BTreeMap::new();
+        let mut wanted = Vec::new();
+        for mut candidate in candidates {
+            let chosen = choose(&candidate.subject.diff, &candidate.open, &mut only, direction);
+            candidate.subject.is_partial |= chosen.len() < candidate.open.len();
+            wanted.extend(candidate.steps_for(chosen));
+            subjects.insert(candidate.subject.change.id, candidate.subject);
+        }
+        wanted.sort_by_key(|wanted| std::cmp::Reverse(wanted.reverses));
+
+        let rules = Rules {
+            is_approval: false,
+            merges: selection.merge != Merge::No,
+            on_conflict: selection.on_conflict,
         };
-        let mut changes = self.changes(id)?;
-        match changes.first() {
-            Some(undo) if undo.kind == ChangeKind::Undo => {
-                return self.reverse_undo(changes.remove(0), selection, &lock);
+        let mut replay = Replay::new(self, direction, rules, lock)?;
+        let mut targets = BTreeSet::new();
+        for together in wanted.chunk_by_mut(|one, next| one.step.change == next.step.change) {
+            let mut step = Step { change: together[0].step.change, ..Step::default() };
+            for wanted in together.iter_mut() {
+                step.absorb(std::mem::take(&mut wanted.step));
             }
-            Some(redo) if redo.is_forced_redo() => changes.retain(|redo| redo.status != Status::Undone),
-            Some(redo) if redo.kind == ChangeKind::Redo => {
-                let parts = self.brought_back(redo, &self.diff(redo.id)?, &BTreeSet::new())?.into_iter();
-                let parts = parts.map(|(id, open)| Ok(Change { open, ..self.change(id)? }));
-                changes = self.to_play(parts.collect::<Result<_, Error>>()?)?;
+            let Some(subject) = subjects.get_mut(&step.change) else { continue };
+            self.spare_records_of_sends(&mut step, &subject.diff)?;
+            if replay.play(subject, step)? {
+                let target = |wanted: &Wanted| {
+                    if direction == Direction::Undo { subject.change.id } else { wanted.reverses.0 }
+                };
+                targets.extend(together.iter().map(target));
             }
-            _ if changes.iter().all(|change| change.kind != ChangeKind::Change) => {
-                return Err(nothing(match changes.iter().any(|change| change.kind == ChangeKind::Send) {
-                    true => format!("{id} changed no files, and what it sent or ran cannot be undone"),
-                    false => format!("{id} applied nothing, so there is nothing to undo"),
-                }));
-            }
-            _ => changes = self.to_play(changes)?,
         }
-        if changes.is_empty() {
-            return Err(nothing(format!("{id} is already undone")));
-        }
-        self.replay(&changes, ChangeKind::Undo, Author::default(), selection, &lock)
+        Ok(Planned { direction, targets, replayed: replay.finish()? })
     }
 
-    /// Those of `entries` that are applied changes, with the forced redos that stand for them, newest first.
-    fn to_play(&self, mut entries: Vec<Change>) -> Result<Vec<Change>, Error> {
-        entries.retain(|change| change.kind == ChangeKind::Change && change.status != Status::Undone);
-        for redo in self.forced_redos(entries.iter().map(|change| change.id))? {
-            if self.stands_for(&redo, &entries)? {
-                entries.push(redo);
+    /// `None` if the change has no part to take this way. If an undo or a redo is `named`, only its parts count.
+    fn candidate(
+        &self,
+        change: Change,
+        direction: Direction,
+        named: Option<u64>,
+    ) -> Result<Option<Candidate>, Error> {
+        let mut open =
+            change.parts(if direction == Direction::Undo { Status::Applied } else { Status::Undone });
+        let count = open.len();
+        let mut steps = if count == 0 { Vec::new() } else { steps_of(self.db()?, change.id)? };
+        // A redo that has put the user's own work back has not made that a part of the change.
+        let mut is_exact = direction == Direction::Redo;
+        if let Some(named) = named {
+            let own: HashSet<_> =
+                steps.iter().filter(|it| it.entry == named).flat_map(|it| &it.step.parts).collect();
+            open.retain(|part| own.contains(part));
+            if steps.iter().any(|it| it.entry == named && it.direction != direction) {
+                steps.retain(|it| it.entry == named);
+                is_exact = true;
             }
         }
-        entries.sort_by_key(|entry| std::cmp::Reverse(entry.id));
-        Ok(entries)
+        if open.is_empty() {
+            return Ok(None);
+        }
+        let mut subject = Subject::load(self, change)?;
+        subject.is_partial = open.len() < count;
+        Ok(Some(Candidate { subject, steps, is_exact, open }))
     }
 
-    /// Whoever has just sent something means that, so an older change is not undone in its place.
+    /// Has the step do nothing in [`crate::Options::records`], if its change's call sent anything.
+    fn spare_records_of_sends(&self, step: &mut Step, diff: &Diff) -> Result<(), Error> {
+        let Some(folder) = &self.options.records else { return Ok(()) };
+        let is_record = |part: &&usize| diff.edits[**part].subject().path.starts_with(folder);
+        let records: Vec<_> = step.parts.iter().filter(is_record).map(|part| (*part, Vec::new())).collect();
+        if !records.is_empty() && self.came_with_send(step.change)? {
+            step.did.extend(records);
+        }
+        Ok(())
+    }
+
+    /// If the latest entry is a send, this refuses: undoing an older change would surprise the user.
     fn latest_to_undo(&self) -> Result<Id, Error> {
         let standing = self.newest(|change| self.in_effect_through(&change))?;
         let is_done = |change: &Change| {
@@ -102,157 +316,9 @@ impl Journal {
         }
     }
 
-    /// The edits of `change` that are in [`crate::Options::records`], if its call sent anything.
-    fn records_of_sends(&self, change: &Change, diff: &Diff) -> Result<Vec<usize>, Error> {
-        let Some(folder) = &self.options.records else { return Ok(Vec::new()) };
-        let is_record = |index: &usize| diff.edits[*index].subject().path.starts_with(folder);
-        let records: Vec<_> = (0..diff.edits.len()).filter(is_record).collect();
-        Ok(if records.is_empty() || !self.came_with_send(change)? { Vec::new() } else { records })
+    fn latest_to_redo(&self) -> Result<Id, Error> {
+        let is_standing = |entry: &Change| entry.kind == ChangeKind::Undo && entry.status != Status::Undone;
+        let undo = self.newest(|entry| Ok(is_standing(&entry).then_some(Id::Change(entry.id))))?;
+        undo.ok_or_else(|| nothing("there is nothing to redo"))
     }
-
-    /// Plays the open edits of `changes`, in order, onto one stage, and commits it as `kind`.
-    pub(crate) fn replay(
-        &self,
-        changes: &[Change],
-        kind: ChangeKind,
-        author: Author,
-        selection: &Selection,
-        lock: &Lock,
-    ) -> Result<Outcome, Error> {
-        let direction = if kind == ChangeKind::Change { Direction::Forward } else { Direction::Backward };
-        let mut stage = self.stage()?;
-        let mut only: HashSet<PathBuf> = selection.only.iter().cloned().collect();
-        let (mut links, mut skipped, mut kept) = (Parts::new(), Vec::new(), Vec::new());
-        let (mut held, mut stood_for) = (Held::default(), Parts::new());
-        for change in changes {
-            let mut diff = self.diff(change.id)?;
-            if direction == Direction::Backward {
-                self.accept_refreshed_indexes(&mut diff, &mut stage);
-            }
-            let open =
-                stood_for.get(&change.id).map_or_else(|| change.open.clone(), |edits| &change.open - edits);
-            let mut wanted = choose(&diff, &open, &mut only);
-            if kind == ChangeKind::Undo {
-                for record in self.records_of_sends(change, &diff)? {
-                    if wanted.remove(&record) {
-                        links.entry(change.id).or_default().insert(record);
-                    }
-                }
-            }
-            let mut chosen = wanted.clone();
-            // What a later change must leave as it is, an earlier one must leave too.
-            chosen.retain(|index| !held.meets(&diff.edits[*index]));
-            let replay = Replay { diff: &diff, direction, force: selection.on_conflict == OnConflict::Force };
-            let played = stage.replay(&replay, &mut chosen)?;
-            held.add(wanted.difference(&chosen).map(|index| &diff.edits[*index]));
-            skipped.extend(played.conflicts.into_iter().map(|(_, conflict)| conflict));
-            // A folder that holds skipped or unchosen edits is left for the undo that takes those.
-            if chosen.len() < open.len() {
-                chosen.retain(|index| !played.kept.contains(&diff.edits[*index].subject().path));
-            }
-            kept.extend(played.kept);
-            if !chosen.is_empty() || kind == ChangeKind::Redo && skipped.is_empty() {
-                links.entry(change.id).or_default().extend(chosen);
-            }
-            // What a redo brought back is not played again, and is undone when no part of the redo holds it.
-            if change.kind == ChangeKind::Redo {
-                join(&mut stood_for, self.brought_back(change, &diff, &BTreeSet::new())?);
-                if let Some(left) = links.get(&change.id).map(|taken| &change.open - taken) {
-                    join(&mut links, self.brought_back(change, &diff, &left)?);
-                }
-            }
-        }
-        skipped.sort();
-        skipped.dedup_by(|a, b| a.path == b.path);
-        if !skipped.is_empty() && (selection.on_conflict == OnConflict::Stop || links.is_empty()) {
-            return Err(Error::Conflict(skipped));
-        } else if links.is_empty() {
-            return Err(Error::NoSuchChange(
-                "no part of that change lies at the path given with --only".into(),
-            ));
-        }
-
-        let mut diff = stage.diff()?;
-        drop(stage);
-        let expired = self.expired()?;
-        match self.commit_as(&Entry { kind, author, links: links.into_iter().collect() }, &mut diff, lock) {
-            Ok(change) => Ok(Outcome { change, diff, skipped, kept }),
-            Err(Error::Damaged(path)) => Err(match changes.iter().find(|change| change.id <= expired) {
-                Some(change) if direction == Direction::Backward => Error::Expired(change.id),
-                _ => Error::Damaged(path),
-            }),
-            Err(error) => Err(error),
-        }
-    }
-}
-
-fn join(parts: &mut Parts, more: Parts) {
-    for (id, edits) in more {
-        parts.entry(id).or_default().extend(edits);
-    }
-}
-
-/// The paths of edits that were left out, and the folders above them.
-#[derive(Default)]
-struct Held {
-    paths: HashSet<PathBuf>,
-    above: HashSet<PathBuf>,
-}
-
-impl Held {
-    fn add<'a>(&mut self, edits: impl Iterator<Item = &'a Edit>) {
-        for side in edits.flat_map(Edit::sides) {
-            self.above.extend(side.path.ancestors().skip(1).map(PathBuf::from));
-            self.paths.insert(side.path.clone());
-        }
-    }
-
-    fn meets(&self, edit: &Edit) -> bool {
-        edit.sides().any(|side| {
-            side.path.ancestors().any(|path| self.paths.contains(path))
-                || edit.moved && self.above.contains(&side.path)
-        })
-    }
-}
-
-pub(crate) fn nothing(message: impl Into<String>) -> Error {
-    Error::NothingToDo(message.into())
-}
-
-impl Change {
-    /// The edits of its `diff`, by index, that a selection of these paths would take.
-    pub fn part_at(&self, diff: &Diff, only: &[PathBuf]) -> BTreeSet<usize> {
-        choose(diff, &self.open, &mut only.iter().cloned().collect())
-    }
-}
-
-/// The `open` edits at or under a path in `only`, with those that they cannot do without.
-///
-/// Both ends of each chosen move join `only`, so that a file is followed through a run.
-pub(crate) fn choose(diff: &Diff, open: &BTreeSet<usize>, only: &mut HashSet<PathBuf>) -> BTreeSet<usize> {
-    if only.is_empty() {
-        return open.clone();
-    }
-    let paths = |index: &usize| diff.edits[*index].sides().map(|side| &side.path);
-    let mut chosen = BTreeSet::new();
-    loop {
-        let under_only =
-            |index: &usize| paths(index).any(|path| path.ancestors().any(|above| only.contains(above)));
-        let more: Vec<_> = open.difference(&chosen).copied().filter(under_only).collect();
-        if more.is_empty() {
-            break;
-        }
-        only.extend(more.iter().flat_map(paths).cloned());
-        chosen.extend(more);
-    }
-    let above: HashSet<_> = chosen.iter().flat_map(paths).flat_map(|path| path.ancestors()).collect();
-    let makes_or_removes_their_folder = |index: &&usize| {
-        let edit = &diff.edits[**index];
-        edit.sides().count() == 1
-            && edit.subject().state.kind == Kind::Folder
-            && above.contains(&*edit.subject().path)
-    };
-    let folders: Vec<_> = open.iter().filter(makes_or_removes_their_folder).copied().collect();
-    chosen.extend(folders);
-    chosen
 }

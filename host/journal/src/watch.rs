@@ -10,6 +10,7 @@ use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use belay_storage::sync;
 use serde::{Deserialize, Serialize};
 
 use crate::disk::{Disk, now};
@@ -57,10 +58,6 @@ fn side(disk: &mut Disk, path: &Path, stat: &Stat) -> io::Result<Side> {
     Ok(Side { path: path.into(), state })
 }
 
-fn edit(before: Option<Side>, after: Option<Side>) -> Edit {
-    Edit { before, after, moved: false, retimed: false, across: false }
-}
-
 impl Journal {
     fn watch_path(&self) -> PathBuf {
         self.folder.join("watch.json")
@@ -103,7 +100,7 @@ impl Journal {
     pub fn begin_watch(&self, watched: &Watched, author: Author, turn: &Turn) -> Result<(), Error> {
         self.end_watch(&|_| false, turn)?;
         let (lock, mut disk, began) = (self.lock()?, Disk::default(), now());
-        self.collect_if_due(&lock)?;
+        self.collect_if_due(&lock);
         let (mut stale, mut fresh, mut stamps) =
             (self.saved_below(watched.roots.iter())?, Diff::default(), Vec::new());
         for path in &watched.paths {
@@ -111,11 +108,11 @@ impl Journal {
                 continue;
             };
             if stale.remove(path).is_none_or(|(saved, _)| saved != stamp(&stat)) {
-                fresh.edits.push(edit(None, Some(side(&mut disk, path, &stat).at(path)?)));
+                fresh.edits.push(Edit::between(None, Some(side(&mut disk, path, &stat).at(path)?)));
                 stamps.push(if began - stat.ctime < TICK { String::new() } else { stamp(&stat) });
             }
         }
-        self.save_contents(&mut fresh, self.options.max_size, &lock)?;
+        self.save_contents(&mut fresh.edits, self.options.max_size, &lock)?;
         let all = self.db()?.unchecked_transaction()?;
         for path in stale.keys() {
             all.prepare_cached("DELETE FROM watched WHERE path = ?")?
@@ -135,11 +132,11 @@ impl Journal {
             serde_json::to_vec(&Intent { token, run: author.run, source: author.source, roots, skipped })?;
         let write = || {
             let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
-            file.write_all(&json).and_then(|()| file.as_file().sync_data())?;
+            file.write_all(&json).and_then(|()| sync(file.as_file()))?;
             file.persist(self.watch_path()).map_err(io::Error::from)?;
-            File::open(&self.folder)?.sync_all()
+            sync(&File::open(&self.folder)?)
         };
-        write().at(&self.watch_path())
+        write().at_home(&self.watch_path())
     }
 
     /// Journals what has changed since the watch began, if anything has. A new folder that is ignored is
@@ -157,7 +154,7 @@ impl Journal {
         if self.ids("SELECT id FROM changes WHERE token = ?", [&intent.token])?.is_empty() {
             let mut diff = self.difference(&intent, matters)?;
             // It has happened, so a full store is no reason to leave it unrecorded.
-            self.save_contents(&mut diff, u64::MAX, &lock)?;
+            self.save_contents(&mut diff.edits, u64::MAX, &lock)?;
             let essence = |side: &Option<Side>| {
                 side.as_ref()
                     .map(|side| (side.state.content.as_ref().and_then(Content::hash), side.state.mode))
@@ -166,7 +163,7 @@ impl Journal {
             self.spare_other_names(&mut diff, &intent.token);
             if !diff.edits.is_empty() {
                 let author = Author { run: intent.run, source: intent.source };
-                let entry = Entry { kind: ChangeKind::Change, author, links: Vec::new() };
+                let entry = Entry::new(ChangeKind::Change, author);
                 let id = self.append(&entry, &diff, &serde_json::to_string(&diff)?, Some(&intent.token))?;
                 recorded = Some((self.change(id)?, diff));
             }
@@ -215,13 +212,15 @@ impl Journal {
                     if (before.state.kind, &before.state.target) == (stat.kind, &after.state.target) =>
                 {
                     let list = if stat.kind == Kind::Folder { &mut diff.folders } else { &mut diff.edits };
-                    list.push(edit(Some(before), Some(after)));
+                    list.push(Edit::between(Some(before), Some(after)));
                 }
-                (before, after) => diff.edits.extend([edit(before, None), edit(None, after)]),
+                (before, after) => {
+                    diff.edits.extend([Edit::between(before, None), Edit::between(None, after)])
+                }
             }
         }
         for (path, (_, json)) in saved {
-            diff.edits.push(edit(Some(old(&path, &json)?), None));
+            diff.edits.push(Edit::between(Some(old(&path, &json)?), None));
         }
         diff.edits.retain(|edit| edit.sides().count() > 0);
         diff.edits.sort_by(|one, other| one.subject().path.cmp(&other.subject().path));

@@ -14,6 +14,10 @@ pub fn root_cause(error: &dyn Error) -> String {
 pub fn io_hint(error: &io::Error) -> &'static str {
     match error.kind() {
         io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => "free some space, then try again",
+        io::ErrorKind::ReadOnlyFilesystem => "its drive is read-only: mount it for writing, then try again",
+        io::ErrorKind::NotConnected | io::ErrorKind::StaleNetworkFileHandle => {
+            "its drive is gone: connect it, then try again"
+        }
         _ => "check that path and its permissions, then try again",
     }
 }

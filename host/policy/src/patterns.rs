@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use unicode_normalization::UnicodeNormalization;
 
 /// A pattern whose only wildcard is `*`. The place of `?` goes to NUL, which no argument or path holds.
 pub(crate) type Starred = wildmatch::WildMatchPattern<'*', '\0'>;
@@ -43,13 +44,17 @@ struct Compiled {
     floating: Gitignore,
 }
 
-/// Folds case, so that matching stays literal and also covers letters outside ASCII.
+/// Folds case and Unicode form, as a Mac does, so that matching stays literal and also covers letters outside ASCII.
 pub(crate) fn fold(path: &Path) -> String {
     match path.to_str() {
         Some(text) if text.is_ascii() => text.to_ascii_lowercase(),
-        _ => {
-            path.to_string_lossy().chars().flat_map(char::to_uppercase).flat_map(char::to_lowercase).collect()
-        }
+        _ => path
+            .to_string_lossy()
+            .nfd()
+            .flat_map(char::to_uppercase)
+            .flat_map(char::to_lowercase)
+            .nfc()
+            .collect(),
     }
 }
 

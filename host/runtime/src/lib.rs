@@ -20,11 +20,13 @@ pub use belay::{
 };
 pub use call::{
     Answer, Approval, ChangeReceipt, FileReceipt, Held, Nobody, Options, Receipt, SendPreview, SendReceipt,
-    Status, User, pending_send, users_edits,
+    Status, User, Verdict, pending_send, users_edits,
 };
 pub use capability::{OUTSIDE, Outside, mail};
 pub use catalogue::{BUNDLED_SOURCE, Candidate, Fetching, Plugin, model_name};
-pub use failure::{Failure, FailureKind, Grantee, PolicyEdit, Remedy, Wanted};
+pub use failure::{
+    Failure, FailureKind, Grantee, PolicyEdit, Remedy, Wanted, conflict_message, conflict_words,
+};
 pub use home::{
     Account, Amendment, Claim, Denied, FROM_PLUGIN, Folder, Home, NetSettings, PolicyFile, Runtime,
     SecretSource, Secrets, ServedPage, locked, random_token, real_path,

@@ -32,7 +32,7 @@ pub(crate) fn compile_to(wasm: Vec<u8>, output: &Path) -> wasmtime::Result<()> {
     // Whole or absent: it will be mapped and run as it is.
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
     file.write_all(&code)?;
-    file.as_file().sync_data()?;
+    belay_storage::sync(file.as_file())?;
     file.persist(output)?;
     Ok(())
 }

@@ -19,6 +19,8 @@ pub enum Limit {
     Disk(u64),
     #[error("it made more than {} files and folders in one call", StageLimit::MAX_ENTRIES)]
     Entries,
+    #[error("what it writes is staged in Belay's home, whose drive is full or read-only")]
+    Room,
     #[error("it held more open handles than its limit of {0}")]
     Handles(u64),
     #[error("it handed over more at once than its output limit of {} allows", size(*.0))]
@@ -49,7 +51,7 @@ impl Limit {
             Self::Body(_) => "body",
             Self::PluginSize(_) => "plugin_size",
             Self::CompileTimeout(_) => "compile_timeout",
-            Self::Entries | Self::Instances => return None,
+            Self::Entries | Self::Room | Self::Instances => return None,
         })
     }
 }

@@ -35,6 +35,17 @@ fn names(folder: &Path) -> impl Iterator<Item = String> {
         .filter_map(|entry| entry.file_name().into_string().ok())
 }
 
+/// Whether two different names lead to one entry, as on a drive that ignores case.
+pub fn are_spellings_of_one(one: &Path, other: &Path) -> bool {
+    let fold = |name: &str| look(name).to_uppercase();
+    let folded = fold(name(one));
+    one != other
+        && one.parent() == other.parent()
+        && folded == fold(name(other))
+        && exists(other)
+        && names(one.parent().unwrap_or(one)).filter(|name| fold(name) == folded).count() == 1
+}
+
 fn lookalikes(folder: &Path, name: &str) -> Vec<String> {
     LOOKS.with_borrow_mut(|folders| {
         let looks = folders.entry(folder.into()).or_insert_with(|| {
@@ -129,7 +140,7 @@ pub fn make_parent(path: &Path) -> Result<()> {
 }
 
 /// The entries in `folder`, sorted, each folder before what it holds. Links are not followed, and
-/// an inner folder that cannot be read is passed over.
+/// an inner folder that cannot be read is passed over, which the host reports.
 pub fn walk(folder: &Path, recursive: bool) -> Result<impl Iterator<Item = (PathBuf, FileType)> + use<>> {
     fn entries(folder: &Path) -> std::io::Result<Vec<(PathBuf, FileType)>> {
         let entries =

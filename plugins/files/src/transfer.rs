@@ -40,6 +40,14 @@ pub fn rename(moves: &[Transfer], overwrite: bool) -> Result<String> {
         leaving.remove(&named);
         let from = aside.remove(&named).map_or_else(|| paths::to_remove(&next.from), Ok)?;
         let exact = paths::resolve(&next.to)?;
+        if !next.to.ends_with('/') && paths::are_spellings_of_one(&from, &exact) {
+            fs::rename(&from, &exact).context(format!(
+                "renaming {} to {}",
+                named.display(),
+                exact.display()
+            ))?;
+            continue;
+        }
         let swaps = leaving.contains(&exact)
             && paths::exists(&exact)
             && exact.is_dir() == from.is_dir()

@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 use std::path::Path;
 
+use belay_storage::database::{self, Migration};
 use rusqlite::Connection;
 
-use crate::{DatabaseError, database};
+use crate::DatabaseError;
 
 /// With `secure-delete` and `secure_delete`, what is deleted is also overwritten.
 const SCHEMA: &str = "
@@ -38,7 +39,7 @@ pub struct Sense {
 
 pub(super) fn open(path: &Path, tables: &str) -> Result<Connection, DatabaseError> {
     let pragmas = "PRAGMA secure_delete = ON; PRAGMA synchronous = NORMAL";
-    database::open(path, pragmas, &[&format!("{tables};{SCHEMA}")])
+    database::open(path, pragmas, &[Migration::Sql(&format!("{tables};{SCHEMA}"))])
 }
 
 /// The log of writes still holds what was deleted, until this.

@@ -2,15 +2,15 @@
 
 use std::path::PathBuf;
 
-use belay_journal::{Id, SendKind};
-use belay_runtime::{Approved, Belay, Options, Rejected, SendPreview};
+use belay_journal::{Id, SendKind, Status};
+use belay_runtime::{Approved, Belay, Failure, Options, Rejected, SendPreview};
 use serde_json::json;
 
 use super::{Outcome, undo};
 use crate::Exit;
 use crate::interrupt::Interrupt;
 use crate::show::{self, Printer, YELLOW, paint};
-use crate::terminal::Terminal;
+use crate::terminal::{Terminal, is_attended};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -19,12 +19,18 @@ pub struct Args {
     /// Only this file or folder. The rest stays pending
     #[arg(long, value_name = "PATH")]
     only: Vec<PathBuf>,
+    /// Go through it a file or a hunk at a time. What you leave out is rejected
+    #[arg(long, short, conflicts_with = "only")]
+    patch: bool,
 }
 
 #[derive(clap::Args)]
 pub struct RejectArgs {
     /// A change such as 12, or a run such as r3 [default: the latest that is pending]
     id: Option<Id>,
+    /// Only this file or folder. The rest stays pending
+    #[arg(long, value_name = "PATH")]
+    only: Vec<PathBuf>,
 }
 
 /// Tells of a change that now awaits approval.
@@ -45,16 +51,60 @@ pub fn announce_send(id: u64, send: &SendPreview, out: Printer) {
     out.note(&format!("{waits} Next: `belay approve {id}` or `belay reject {id}`."));
 }
 
+fn explain(belay: &Belay, failure: Failure) -> Failure {
+    match belay.lease() {
+        Ok(runtime) if !failure.conflicts.is_empty() => show::with_later_edits(failure, &runtime.journal)
+            .hint("`belay reject --only PATH` leaves a path out, so that the rest can be approved"),
+        _ => failure,
+    }
+}
+
+async fn approve_picked(belay: &Belay, id: Option<Id>, out: Printer) -> Outcome {
+    if !is_attended() || out.json {
+        return Err(Failure::usage(
+            "--patch asks at a terminal, and without --json",
+            "--only PATH approves a file",
+        ));
+    }
+    let runtime = belay.runtime()?;
+    let mut exit = Exit::DONE;
+    for proposal in runtime.journal.pending(id)? {
+        if proposal.send.is_some() {
+            return Err(Failure::usage(
+                format!("{} is a send, which has no parts", proposal.id),
+                "leave out --patch",
+            ));
+        }
+        let diff = runtime.journal.diff(proposal.id)?;
+        for warning in &diff.warnings {
+            out.warning(&show::inline(warning));
+        }
+        let picks = crate::pick::pick(&diff, &proposal.parts(Status::Pending), &runtime.journal, out);
+        let decided = belay.decide(proposal.id, &picks.unwrap_or_default(), &Terminal::new(out)).await;
+        let (decided, mail) = decided.map_err(|failure| explain(belay, failure))?;
+        if let Some(outcome) = &decided.approved {
+            undo::report(&format!("Approved {}", proposal.id), outcome, out);
+        }
+        if let Some(rejection) = &decided.rejection {
+            out.line(&format!("Rejected what you left out; `belay diff {}` shows it.", rejection.id));
+        }
+        exit = super::mail::report(&mail, out);
+        if runtime.journal.change(proposal.id)?.status == Status::Pending {
+            out.note("The rest is still pending.");
+            break;
+        }
+    }
+    Ok(exit)
+}
+
 pub async fn approve(belay: &Belay, args: Args, options: Options, out: Printer) -> Outcome {
+    if args.patch {
+        return approve_picked(belay, args.id, out).await;
+    }
     let only = undo::real_paths(&args.only)?;
     let approved =
         belay.approve(args.id, only, options, &Terminal::new(out), &Interrupt::watch().next()).await;
-    let approved = approved.map_err(|failure| {
-        if failure.conflicts.is_empty() {
-            return failure;
-        }
-        failure.hint("approve the other paths with --only, or `belay reject` it and make the call again")
-    })?;
+    let approved = approved.map_err(|failure| explain(belay, failure))?;
     match approved {
         Approved::Call(receipt) => {
             if receipt.request.is_some() && receipt.sends.is_empty() {
@@ -63,7 +113,7 @@ pub async fn approve(belay: &Belay, args: Args, options: Options, out: Printer) 
             Ok(super::call::present(&*belay.lease()?, &receipt, false, false, out))
         }
         Approved::Change { outcome, is_partial, mail } => {
-            undo::report("Approved", &outcome, out);
+            undo::report(&format!("Approved {}", undo::listed(&outcome.change.targets)), &outcome, out);
             out.note(if is_partial { "The rest is still pending." } else { "`belay undo` takes it back." });
             Ok(super::mail::report(&mail, out))
         }
@@ -71,9 +121,20 @@ pub async fn approve(belay: &Belay, args: Args, options: Options, out: Printer) 
 }
 
 pub fn reject(belay: &Belay, args: RejectArgs, out: Printer) -> Outcome {
-    let Rejected { rejection, already_sent: sent } = belay.reject(args.id)?;
-    rejection.targets.iter().for_each(|id| out.line(&format!("Rejected change {id}.")));
-    let mut value = json!({"status": "ok", "change": show::change_json(&rejection, [])});
+    let Rejected { rejection, already_sent: sent } = belay.reject(args.id, undo::real_paths(&args.only)?)?;
+    let journal = &belay.lease()?.journal;
+    let edits = journal.diff(rejection.id)?.edits;
+    for &id in &rejection.targets {
+        out.line(&match journal.change(id)?.status {
+            Status::Rejected => format!("Rejected change {id}."),
+            Status::Pending => format!("Rejected this part of change {id}. The rest is still pending."),
+            _ => format!("Rejected the rest of change {id}."),
+        });
+    }
+    if !args.only.is_empty() {
+        out.line(&show::overview(&edits.iter().collect::<Vec<_>>()));
+    }
+    let mut value = json!({"status": "ok", "change": show::change_json(&rejection, &edits)});
     if !sent.is_empty() {
         out.warning("its call is left partly done, since a rejection takes back nothing that has left");
         sent.iter().for_each(|what| out.note(&format!("  already sent: {}", show::inline(what))));

@@ -30,14 +30,12 @@ pub fn diff(runtime: &Runtime, args: Args, out: Printer) -> Outcome {
     let mut listed = Vec::new();
     for change in &changes {
         let (diff, is_pending) = (journal.diff(change.id)?, change.status == Status::Pending);
-        let edits = diff.edits.iter().enumerate().filter(|(index, _)| !is_pending || change.is_open(*index));
-        let edits: Vec<_> = edits.map(|(_, edit)| edit).collect();
         let text = match args.summary {
             _ if is_pending && change.send.is_some() => {
                 show::send(&belay_runtime::pending_send(runtime, change.id)?, !args.summary)
             }
-            true => show::overview(&edits),
-            false => show::full_diff(&edits, journal),
+            true => show::by_fate(change, &diff, show::overview),
+            false => show::by_fate(change, &diff, |edits| show::full_diff(edits, journal)),
         };
         out.line(&format!("{}\n{text}", headline(change)));
         if is_pending {
@@ -49,7 +47,11 @@ pub fn diff(runtime: &Runtime, args: Args, out: Printer) -> Outcome {
                 .for_each(|link| out.warning(&format!("the link {} would break", show::path(link))));
         }
         if out.json {
-            let mut json = show::change_json(change, edits);
+            let mut json = show::change_json(change, &diff.edits);
+            // Of a change that waits, only what an approval would do.
+            if let Some(files) = json["files"].as_array_mut().filter(|_| is_pending) {
+                files.retain(|file| file["fate"] == "pending");
+            }
             json["diff"] = anstream::adapter::strip_str(&text).to_string().into();
             listed.push(json);
         }

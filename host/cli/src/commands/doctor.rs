@@ -65,6 +65,9 @@ async fn check_all(policy: Option<&Path>, profile: Option<&str>, report: &mut Re
         Err(failure) => return report.add("home", Err(failure)),
     };
     report.add("home", checkup::home(&home));
+    for finding in checkup::databases(&home) {
+        report.add("database", finding);
+    }
     let policy = PolicyFile::load(&home, policy);
     let describe = |file: &PolicyFile| {
         format!("{}{}", show::path(&file.path), if file.path.exists() { "" } else { " is not there yet" })

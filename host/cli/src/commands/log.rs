@@ -34,7 +34,8 @@ pub fn headline(change: &Change) -> String {
         }
         ChangeKind::Undo => format!("undo of {targets}: {}", change.summary),
         ChangeKind::Redo => format!("redo, reversing {targets}: {}", change.summary),
-        ChangeKind::Rejection => format!("rejection of {targets}"),
+        ChangeKind::Rejection if change.summary == Default::default() => format!("rejection of {targets}"),
+        ChangeKind::Rejection => format!("rejection of {targets}, which would have been: {}", change.summary),
         _ => format!("{}: {}", inline(&change.author.source), change.summary),
     };
     let status = match change.status {
@@ -55,6 +56,7 @@ pub fn headline(change: &Change) -> String {
         Status::PartlyUndone => paint(YELLOW, "  [partly undone]"),
         Status::Pending => paint(YELLOW, "  [pending]"),
         Status::Approved => paint(DIM, "  [approved]"),
+        Status::PartlyApproved => paint(DIM, "  [partly approved]"),
         Status::Rejected => paint(DIM, "  [rejected]"),
     };
     let run = change.author.run.map(|run| format!("r{run} ")).unwrap_or_default();
@@ -89,7 +91,7 @@ pub fn log(runtime: &Runtime, args: Args, out: Printer) -> Outcome {
         if out.json || args.id.is_some() {
             let diff = journal.diff(change.id)?;
             listed.push(show::change_json(change, &diff.edits));
-            out.line(&show::overview(&diff.edits.iter().collect::<Vec<_>>()));
+            out.line(&show::by_fate(change, &diff, show::overview));
         }
     }
     out.value(&listed);

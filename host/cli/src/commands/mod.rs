@@ -105,8 +105,8 @@ pub async fn dispatch(cli: Cli, out: Printer) -> Outcome {
         }
         Some(Command::Log(args)) => log::log(&*belay.runtime()?, args, out),
         Some(Command::Diff(args)) => diff::diff(&*belay.runtime()?, args, out),
-        Some(Command::Undo(args)) => undo::undo(belay, args, out),
-        Some(Command::Redo(args)) => undo::redo(belay, args, out),
+        Some(Command::Undo(args)) => undo::undo(belay, args, yes, out),
+        Some(Command::Redo(args)) => undo::redo(belay, args, yes, out),
         Some(Command::Approve(args)) => approve::approve(belay, args, options, out).await,
         Some(Command::Reject(args)) => approve::reject(belay, args, out),
         Some(Command::Grant(args)) => grant::grant(belay, args, out),

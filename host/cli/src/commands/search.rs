@@ -50,9 +50,11 @@ pub async fn search(
     let (terminal, cancel) = (Terminal::new(out), Interrupt::watch().next());
     let mut workspace = Workspace::new(runtime, &terminal, options)?;
     workspace.offer()?;
-    let mut mind = Mind::open(runtime, runtime.embedder(profile.as_deref())?)?;
+    let warn = |failure: &Failure| out.warning(&format!("searching by keywords alone, since {failure}"));
+    let embedder = runtime.embedder(profile.as_deref())?;
+    let mut mind = embedder.and_then(|embedder| Mind::open(runtime, Some(embedder)).inspect_err(warn).ok());
     let found =
-        search_documents(&workspace, Some(&mut mind), &query, args.limit, Duration::MAX, &cancel).await?;
+        search_documents(&workspace, mind.as_mut(), &query, args.limit, Duration::MAX, &cancel).await?;
     if cancel.is_cancelled() {
         out.note("Stopped. The next search goes on from here.");
         return Ok(Exit::STOPPED);

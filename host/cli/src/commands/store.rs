@@ -15,6 +15,9 @@ pub struct GcArgs {
     /// Such as "7 days". Older changes can then no longer be undone [default: `keep` in the policy]
     #[arg(long, value_name = "AGE", value_parser = age)]
     older_than: Option<Duration>,
+    /// Also drop what is kept out of doubt: after a leap of the clock, or with a journal.db that was replaced
+    #[arg(long)]
+    force: bool,
 }
 
 fn age(text: &str) -> Result<Duration, &'static str> {
@@ -23,14 +26,21 @@ fn age(text: &str) -> Result<Duration, &'static str> {
 }
 
 pub fn gc(runtime: &Runtime, args: GcArgs, out: Printer) -> Outcome {
-    let (collected, limit) = (runtime.journal.gc(args.older_than)?, runtime.policy().policy.store.max_size);
+    let collected = runtime.journal.gc(args.older_than, args.force)?;
+    let limit = runtime.policy().policy.store.max_size;
     let (freed, expired) = (size(collected.freed), count(collected.expired as usize, "change"));
     out.line(&format!(
         "Freed {freed}; {expired} expired. The store holds {} of {}.",
         size(collected.size),
         size(limit)
     ));
-    out.value(&json!({"status": "ok", "freed": collected.freed, "expired": collected.expired, "size": collected.size, "max_size": limit}));
+    for doubt in &collected.doubts {
+        out.warning(doubt);
+    }
+    if !collected.doubts.is_empty() {
+        out.hint("put that right first; if all is as it should be, add --force");
+    }
+    out.value(&json!({"status": "ok", "doubts": collected.doubts, "freed": collected.freed, "expired": collected.expired, "size": collected.size, "max_size": limit}));
     Ok(Exit::DONE)
 }
 

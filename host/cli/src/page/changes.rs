@@ -5,8 +5,10 @@ use std::path::PathBuf;
 
 use axum::Json;
 use axum::extract::{Path, Query, State};
-use belay_journal::{Change, Id, Journal, Kind, OnConflict, Selection, Status, Summary};
-use belay_runtime::{Approved, Failure, Nobody, Options, Undone, pending_send};
+use belay_journal::{
+    Change, Direction, Hash, Id, Journal, Kind, Merge, OnConflict, Selection, Status, Summary,
+};
+use belay_runtime::{Approved, Failure, Nobody, Options, Undone, conflict_words, pending_send};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -32,6 +34,11 @@ pub struct Choice {
     files: Option<BTreeSet<usize>>,
     force: bool,
     skip_conflicts: bool,
+    merge: bool,
+    /// Only says what would be merged, and gives a seal for that.
+    dry_run: bool,
+    /// Merges only as the dry run that gave this showed.
+    seal: Option<String>,
 }
 
 pub fn id(text: &str) -> Result<Id, Failure> {
@@ -39,7 +46,7 @@ pub fn id(text: &str) -> Result<Id, Failure> {
 }
 
 fn brief(change: &Change) -> Value {
-    let mut json = show::change_json(change, []);
+    let mut json = show::change_json(change, &[]);
     (json["files"], json["words"]) = (Value::Null, change.summary.to_string().into());
     json
 }
@@ -87,7 +94,8 @@ pub async fn show(State(page): Shared, Path(id): Path<u64>) -> Answer {
         let (change, diff) = (runtime.journal.change(id)?, runtime.journal.diff(id)?);
         let mut json = show::change_json(&change, &diff.edits);
         for (index, file) in json["files"].as_array_mut().into_iter().flatten().enumerate() {
-            file["open"] = change.is_open(index).into();
+            file["open"] =
+                matches!(change.fate(index), Some(Status::Pending | Status::Applied) | None).into();
         }
         json["words"] = change.summary.to_string().into();
         if change.status == Status::Pending {
@@ -101,15 +109,15 @@ pub async fn show(State(page): Shared, Path(id): Path<u64>) -> Answer {
     .await
 }
 
-/// The paths that stand for exactly these files of the change.
-fn paths(journal: &Journal, id: Id, files: Option<BTreeSet<usize>>) -> Answer<Vec<PathBuf>> {
+/// The paths that stand for exactly these files of the change, which must have this fate.
+fn paths(journal: &Journal, id: Id, fate: Status, files: Option<BTreeSet<usize>>) -> Answer<Vec<PathBuf>> {
     let Some(files) = files else { return Ok(Vec::new()) };
     let refuse = |why: String, hint: &str| Err(Failure::usage(why, hint).into());
     let Id::Change(id) = id else {
         return refuse("a run has no list of files".into(), "name one of its changes");
     };
     let (change, diff) = (journal.change(id)?, journal.diff(id)?);
-    let only = files.iter().map(|index| diff.edits.get(*index).filter(|_| change.is_open(*index)));
+    let only = files.iter().map(|index| diff.edits.get(*index).filter(|_| change.fate(*index) == Some(fate)));
     let only: Vec<_> = match only.collect::<Option<Vec<_>>>() {
         Some(edits) if !edits.is_empty() => edits.iter().map(|edit| edit.subject().path.clone()).collect(),
         _ => {
@@ -124,7 +132,7 @@ fn paths(journal: &Journal, id: Id, files: Option<BTreeSet<usize>>) -> Answer<Ve
         let edit = &diff.edits[*index];
         !files.contains(index) && (edit.moved || edit.subject().state.kind != Kind::Folder)
     };
-    match change.part_at(&diff, &only).into_iter().find(is_news) {
+    match change.part_at(&diff, fate, &only).into_iter().find(is_news) {
         Some(index) => refuse(
             format!("what you ticked cannot be done without {}", diff.edits[index].subject().path.display()),
             "tick that too",
@@ -143,45 +151,58 @@ async fn approve(page: &Page, id: Id, only: Vec<PathBuf>) -> Answer<Value> {
     }
 }
 
+fn reverse(page: &Page, journal: &Journal, direction: Direction, id: Id, choice: Choice) -> Answer<Value> {
+    let seal = choice.seal.as_deref().map(Hash::from_hex).transpose();
+    let seal = seal.map_err(|_| Failure::usage("that is no seal", "a dry run gives one"))?;
+    let fate = if direction == Direction::Undo { Status::Applied } else { Status::Undone };
+    let selection = Selection {
+        merge: seal.map_or(if choice.merge { Merge::Yes } else { Merge::No }, Merge::AsShown),
+        on_conflict: match choice {
+            Choice { force: true, .. } => OnConflict::Force,
+            Choice { skip_conflicts: true, .. } => OnConflict::Skip,
+            _ => OnConflict::Stop,
+        },
+        only: paths(journal, id, fate, choice.files)?,
+    };
+    if choice.dry_run {
+        let preview = journal.preview(direction, Some(id), &selection)?;
+        let text = show::full_diff(&preview.diff.edits.iter().collect::<Vec<_>>(), journal);
+        let text = anstream::adapter::strip_str(&text).to_string();
+        return Ok(json!({"status": "ok", "diff": text, "seal": preview.seal.to_string()}));
+    }
+    let Undone { outcome, lasting } = page.belay.reverse(direction, Some(id), &selection)?;
+    let skipped = outcome
+        .skipped
+        .iter()
+        .map(|it| format!("{} was skipped: it {}", it.path.display(), conflict_words(it)));
+    let kept =
+        outcome.kept.iter().map(|folder| format!("{} was kept, since it is not empty", folder.display()));
+    let warnings: Vec<_> = skipped.chain(kept).chain(lasting).collect();
+    Ok(json!({"status": "ok", "change": brief(&outcome.change), "warnings": warnings}))
+}
+
 pub async fn act(
     State(page): Shared,
     Path((named, verb)): Path<(String, String)>,
     choice: Option<Json<Choice>>,
 ) -> Answer {
-    let (id, Json(choice)) = (id(&named)?, choice.unwrap_or_default());
-    let on_conflict = match choice {
-        Choice { force: true, .. } => OnConflict::Force,
-        Choice { skip_conflicts: true, .. } => OnConflict::Skip,
-        _ => OnConflict::Stop,
-    };
+    let id = id(&named)?;
+    let Json(choice) = choice.unwrap_or_default();
     page.work(async move |runtime, page| {
         let journal = &runtime.journal;
-        let Undone { outcome, lasting } = match (verb.as_str(), paths(journal, id, choice.files)?) {
-            ("approve", only) => return approve(page, id, only).await.map(Json),
-            ("undo", only) => page.belay.undo(Some(id), &Selection { only, on_conflict })?,
-            ("reject" | "redo", only) if !only.is_empty() => {
-                return Err(Failure::usage(
-                    format!("`{verb}` takes all that is left of a change"),
-                    "leave out `files`",
-                )
-                .into());
+        Ok(Json(match verb.as_str() {
+            "undo" => reverse(page, journal, Direction::Undo, id, choice)?,
+            "redo" => reverse(page, journal, Direction::Redo, id, choice)?,
+            "approve" | "reject" if choice.dry_run => {
+                return Err(Failure::usage(format!("`{verb}` has no dry run"), "leave out `dry_run`").into());
             }
-            ("reject", _) => {
-                return Ok(Json(
-                    json!({"status": "ok", "change": brief(&page.belay.reject(Some(id))?.rejection)}),
-                ));
+            "approve" => approve(page, id, paths(journal, id, Status::Pending, choice.files)?).await?,
+            "reject" => {
+                let only = paths(journal, id, Status::Pending, choice.files)?;
+                json!({"status": "ok", "change": brief(&page.belay.reject(Some(id), only)?.rejection)})
             }
-            ("redo", _) => Undone { outcome: page.belay.redo(Some(id), on_conflict)?, lasting: Vec::new() },
             _ => return Err(unknown_verb(&verb)),
-        };
-
-        let skipped =
-            outcome.skipped.iter().map(|it| format!("{} was skipped: it {}", it.path.display(), it.reason));
-        let kept =
-            outcome.kept.iter().map(|folder| format!("{} was kept, since it is not empty", folder.display()));
-
-        let warnings: Vec<_> = skipped.chain(kept).chain(lasting).collect();
-        Ok(Json(json!({"status": "ok", "change": brief(&outcome.change), "warnings": warnings})))
+        }))
     })
     .await
 }

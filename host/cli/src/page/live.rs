@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use belay_agent::{Person, Step};
 use belay_policy::NetRule;
-use belay_runtime::{Answer, Approval, Failure, Front, Notice, Receipt, SendPreview, User};
+use belay_runtime::{Answer, Approval, Failure, Front, Notice, Receipt, SendPreview, User, Verdict};
 use belay_sandbox::Progress;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -126,7 +126,7 @@ impl Front for Watcher<'_> {
 }
 
 impl User for Watcher<'_> {
-    fn approve(&self, _: &Approval) -> Option<Answer> {
+    fn approve(&self, _: &Approval) -> Option<Verdict> {
         None
     }
 

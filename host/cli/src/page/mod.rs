@@ -19,7 +19,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use belay_runtime::schedule::{JobState, Schedules};
-use belay_runtime::{Belay, Failure, FailureKind, Options, Runtime, locked};
+use belay_runtime::{Belay, Failure, FailureKind, Options, Runtime, conflict_words, locked};
 pub use guard::Guard;
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
@@ -98,7 +98,7 @@ impl IntoResponse for Refused {
             .0
             .conflicts
             .iter()
-            .map(|it| json!({"path": it.path.to_string_lossy(), "reason": it.reason}))
+            .map(|it| json!({"path": it.path.to_string_lossy(), "reason": conflict_words(it), "can_merge": it.can_merge}))
             .collect();
         (status, Json(json!({"status": "error", "error": self.0, "conflicts": conflicts}))).into_response()
     }

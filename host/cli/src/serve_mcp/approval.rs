@@ -87,7 +87,7 @@ impl Server {
         let cancel = context.ct.clone();
         let decided = self.work(async move |Shared { belay, client, .. }| {
             if !is_yes {
-                belay.reject(Some(Id::Change(id)))?;
+                belay.reject(Some(Id::Change(id)), Vec::new())?;
                 return Err(Failure::new(
                     FailureKind::Declined,
                     "the user declined this, so it was not done",

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
-use belay_journal::{Change, Diff, Edit, EditKind, Journal, Kind, Side};
+use belay_journal::{Change, Diff, Edit, EditKind, Journal, Kind, Side, Status};
 use belay_policy::units::{count, size};
 use serde_json::{Value, json};
 
-use super::{CYAN, DIM, GREEN, RED, YELLOW, full_diff, local_time, paint, path};
+use super::{BOLD, CYAN, DIM, GREEN, RED, YELLOW, full_diff, local_time, paint, path};
 
 /// How many entries of each kind are named.
 const LISTED: usize = 12;
@@ -97,12 +97,14 @@ fn list_all(edits: &[&Edit]) -> String {
             "its date only".into()
         };
         let shared = if before.state.shared { ", and under its other names" } else { "" };
-        Some(format!("{} {}", name(after), paint(DIM, &format!("({sizes}{shared})"))))
+        let names = if edit.moved { format!("{} → {}", name(before), name(after)) } else { name(after) };
+        let moved = if edit.moved { ", and moved" } else { "" };
+        Some(format!("{names} {}", paint(DIM, &format!("({sizes}{shared}{moved})"))))
     });
     list(&mut text, &paint(YELLOW, "modify"), modified.collect(), "files");
 
     let (mut by_folder, mut moves) = (BTreeMap::<PathBuf, Vec<&Edit>>::new(), Vec::new());
-    for edit in of_kind(EditKind::Move) {
+    for edit in of_kind(EditKind::Move).filter(|edit| !edit.rewrites()) {
         by_folder
             .entry(edit.destination().and_then(Path::parent).unwrap_or(base).into())
             .or_default()
@@ -154,9 +156,32 @@ pub fn preview(diff: &Diff, journal: &Journal) -> String {
     text
 }
 
-/// A journal entry for `--json`, with real paths.
-pub fn change_json<'a>(change: &Change, edits: impl IntoIterator<Item = &'a Edit>) -> Value {
-    let file = |edit: &Edit| {
+/// An entry's edits as `show` words them, under a heading for each fate if they have several.
+pub fn by_fate(change: &Change, diff: &Diff, show: impl Fn(&[&Edit]) -> String) -> String {
+    let headings = [
+        (Status::Pending, "Pending:"),
+        (Status::Applied, "Applied:"),
+        (Status::Approved, "Approved:"),
+        (Status::PartlyApproved, "Approved in part:"),
+        (Status::Undone, "Undone:"),
+        (Status::Rejected, "Rejected:"),
+    ];
+    let mut groups = Vec::new();
+    for (fate, heading) in headings {
+        let edits: Vec<_> = change.parts(fate).into_iter().filter_map(|part| diff.edits.get(part)).collect();
+        if !edits.is_empty() {
+            groups.push((heading, edits));
+        }
+    }
+    if groups.len() < 2 {
+        return show(&diff.edits.iter().collect::<Vec<_>>());
+    }
+    groups.iter().map(|(heading, edits)| format!("{}\n{}", paint(BOLD, heading), show(edits))).collect()
+}
+
+/// A journal entry for `--json`, with real paths. `edits` are those of its diff, or none.
+pub fn change_json(change: &Change, edits: &[Edit]) -> Value {
+    let file = |(part, edit): (usize, &Edit)| {
         let state = |side: &Option<Side>| {
             let state = &side.as_ref()?.state;
             let hash = state.content.as_ref().and_then(|content| content.hash()).map(|hash| hash.to_string());
@@ -164,7 +189,8 @@ pub fn change_json<'a>(change: &Change, edits: impl IntoIterator<Item = &'a Edit
         };
         let (path, to) =
             (edit.subject().path.to_string_lossy(), edit.destination().map(Path::to_string_lossy));
-        json!({"kind": edit.kind(), "path": path, "to": to, "before": state(&edit.before), "after": state(&edit.after)})
+        json!({"kind": edit.kind(), "path": path, "to": to, "before": state(&edit.before), "after": state(&edit.after),
+            "modified": edit.rewrites(), "fate": change.fate(part)})
     };
     json!({
         "id": change.id,
@@ -176,6 +202,6 @@ pub fn change_json<'a>(change: &Change, edits: impl IntoIterator<Item = &'a Edit
         "targets": change.targets,
         "summary": change.summary,
         "send": change.send,
-        "files": edits.into_iter().map(file).collect::<Vec<_>>(),
+        "files": edits.iter().enumerate().map(file).collect::<Vec<_>>(),
     })
 }

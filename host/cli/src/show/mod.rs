@@ -1,6 +1,7 @@
 //! Everything that is printed. Results go to stdout; progress, previews and errors to stderr.
 
 mod change;
+mod conflict;
 mod notice;
 mod run;
 mod send;
@@ -16,11 +17,12 @@ use belay_runtime::{Failure, Receipt};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-pub use change::{change_json, overview, preview};
+pub use change::{by_fate, change_json, overview, preview};
+pub use conflict::with_later_edits;
 pub use run::{decision, first_line, progress, spent, usage};
 pub use send::send;
 pub use text::{Filtered, arguments, block, inline, local_time, path};
-pub use unified::{full_diff, text_of};
+pub use unified::{full_diff, hunk, text_of};
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
@@ -123,6 +125,9 @@ impl Printer {
                 String::new()
             };
             self.note(&paint(DIM, &format!("Left out, as hidden from the tool: {}{more}.", path(first))));
+        }
+        if let Some(note) = receipt.unreadable_note() {
+            self.warning(&inline(&note));
         }
         for send in receipt.sends.iter().filter(|send| send.kind != SendKind::Program) {
             let lasts = if send.outcome == SendOutcome::NotSent { "" } else { " It cannot be undone." };

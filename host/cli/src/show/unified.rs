@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::io::Read;
 use std::time::Duration;
 
-use belay_journal::{Edit, EditKind, Journal, Kind, Side};
+use belay_journal::{Edit, EditKind, Hunk, Journal, Kind, Side};
 use belay_policy::units::size;
 use similar::{ChangeTag, TextDiff};
 
@@ -60,9 +60,19 @@ fn hunks(out: &mut String, old: &str, new: &str) {
     }
 }
 
+pub fn hunk(hunk: &Hunk) -> String {
+    let line = |line: &String| match line.chars().next() {
+        Some('@') => paint(CYAN, line),
+        Some('-') => paint(RED, &inline(line)),
+        Some('+') => paint(GREEN, &inline(line)),
+        _ => inline(line),
+    };
+    hunk.lines.iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
 pub fn full_diff(edits: &[&Edit], journal: &Journal) -> String {
     let (mut edits, rest) = super::change::without_bookkeeping(edits);
-    edits.sort_by_key(|edit| edit.kind());
+    edits.sort_by_key(|edit| if edit.rewrites() { EditKind::Modify } else { edit.kind() });
     let mut out = String::new();
     for edit in edits {
         let subject = edit.subject();
@@ -72,6 +82,7 @@ pub fn full_diff(edits: &[&Edit], journal: &Journal) -> String {
             EditKind::Delete => (paint(RED, "delete"), name(subject)),
             EditKind::Create => (paint(GREEN, "create"), name(subject)),
             EditKind::Modify => (paint(super::YELLOW, "modify"), name(subject)),
+            EditKind::Move if edit.rewrites() => (paint(super::YELLOW, "modify and move"), both(&name)),
             EditKind::Move => (paint(CYAN, "move"), both(&name)),
         };
         let texts = text_of(&edit.before, journal).and_then(|old| Ok((old, text_of(&edit.after, journal)?)));

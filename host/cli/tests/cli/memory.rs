@@ -336,5 +336,5 @@ fn a_damaged_store_does_not_stop_a_run() {
     let (world, _) = scripted([says("Done.")]);
     world.write("state/memory.db", "not a database, but long enough to be read as one");
     world.run("belay run go").ends(0, "memory is off");
-    world.run("belay memory list").ends(1, "memory.db cannot be opened");
+    world.run("belay memory list").ends(1, "memory.db is damaged");
 }

@@ -4,13 +4,14 @@ use std::ffi::OsStr;
 use std::fs::Permissions;
 use std::io::{self, ErrorKind, Read};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
-use std::path::{Path, PathBuf};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
 
 use xattr::FileExt;
 
 use super::blocks::write_over;
-use super::plan::{Plan, Step};
+use super::plan::{Park, Plan, Step};
+use super::rewrite::{Ending, LARGE, Rewrite};
 use crate::disk::Disk;
 use crate::error::At;
 use crate::{Conflict, Error, Journal, Kind, Side, State};
@@ -21,16 +22,22 @@ pub(super) struct Applier<'a> {
     pub disk: Disk,
     /// How many of the plan's steps may have been started.
     pub started: usize,
+    /// Whether another process began it, and may have been stopped in the middle of a write.
+    pub is_resumed: bool,
+}
+
+fn conflict(path: &Path, reason: &'static str) -> Error {
+    Error::Conflict(vec![Conflict::new(path, reason)])
 }
 
 impl<'a> Applier<'a> {
     pub fn new(journal: &'a Journal, plan: &'a Plan<'a>) -> Self {
-        Self { journal, plan, disk: Disk::default(), started: 0 }
+        Self { journal, plan, disk: Disk::default(), started: 0, is_resumed: false }
     }
 
     /// For a plan that another process may have taken any distance.
     pub fn resume(journal: &'a Journal, plan: &'a Plan<'a>) -> Self {
-        Self { started: plan.steps.len(), ..Self::new(journal, plan) }
+        Self { started: plan.steps.len(), is_resumed: true, ..Self::new(journal, plan) }
     }
 
     pub fn step(&self) -> io::Result<()> {
@@ -38,49 +45,113 @@ impl<'a> Applier<'a> {
     }
 
     pub fn flush(&mut self, paths: impl Iterator<Item = &'a Path>) -> Result<(), Error> {
-        self.step().and_then(|()| self.disk.flush(paths)).at(&self.journal.folder)
+        let mut paths = paths.peekable();
+        let Some(first) = paths.peek().copied() else { return Ok(()) };
+        self.step().and_then(|()| self.disk.flush(paths)).at(first)
     }
 
     pub fn park(&mut self) -> Result<(), Error> {
         for park in &self.plan.parks {
             let Side { path, state } = park.side;
-            self.step().and_then(|()| self.disk.rename(path, &park.at, state.kind)).at(path)?;
-            // Under its temporary name nothing else will find it, so this last look is final.
-            let unsaved = match self.disk.stat(&park.at).at(path)? {
-                Some(stat) if park.discard && stat.kind == Kind::Folder => {
-                    !self.disk.list(&park.at).at(path)?.is_empty()
+            match self.step().and_then(|()| self.disk.rename(path, &park.at, state.kind)) {
+                Err(error) if error.kind() == ErrorKind::NotFound => {
+                    return Err(conflict(path, Conflict::GONE));
                 }
-                Some(stat) if park.discard => {
-                    (stat.kind, stat.size, stat.mtime) != (state.kind, state.size, state.mtime)
-                }
-                _ => false,
-            };
-            if unsaved {
-                return Err(Error::Conflict(vec![Conflict::new(path, Conflict::CHANGED)]));
+                result => result.at(path)?,
+            }
+            if !park.discard {
+                continue;
+            }
+            // Under its temporary name nothing else will find it. A save can keep a file's size and date.
+            let is_compared = state.content.is_some() && state.size <= LARGE;
+            if self.was_written(park).at(path)? || is_compared && !self.holds(&park.at, state).at(path)? {
+                return Err(conflict(path, Conflict::CHANGED));
             }
         }
-        self.flush(self.plan.parked_paths())
+        self.flush(self.plan.parked_in())
+    }
+
+    /// Whether what is parked has more in it than the journal has saved.
+    fn was_written(&mut self, park: &Park) -> io::Result<bool> {
+        let state = &park.side.state;
+        Ok(match self.disk.stat(&park.at)? {
+            Some(stat) if stat.kind == Kind::Folder => !self.disk.list(&park.at)?.is_empty(),
+            Some(stat) => (stat.kind, stat.size, stat.mtime) != (state.kind, state.size, state.mtime),
+            None => false,
+        })
     }
 
     pub fn place(&mut self) -> Result<(), Error> {
-        for step in &self.plan.steps {
+        let plan = self.plan;
+        for (index, step) in plan.steps.iter().enumerate() {
             self.started += 1;
-            let result = self.step().and_then(|()| match step {
-                Step::Rename { from, to } => self.disk.rename(from, &to.path, to.state.kind),
-                Step::Make { side, original } => self.make(side, original),
-                Step::Update { before, after } => self.update(&after.path, &after.state, before.state.mode),
-            });
+            let path = &step.side().path;
+            let reason = match self.step().and_then(|()| self.take(index)) {
+                Ok(Ending::Done) => continue,
+                Ok(Ending::Preceded) => Conflict::CHANGED,
+                Ok(Ending::Mixed) => return Err(conflict(path, Conflict::CHANGED)),
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => Conflict::TAKEN,
+                Err(error) => return Err(error).at(path),
+            };
             // What is in the way belongs to someone else, and the reversal must leave it.
-            if result.as_ref().is_err_and(|error| error.kind() == ErrorKind::AlreadyExists) {
-                self.started -= 1;
-            }
-            result.at(&step.side().path)?;
+            self.started -= 1;
+            return Err(conflict(path, reason));
         }
-        self.flush(self.plan.placed_paths())
+        self.flush(plan.written())?;
+        // The sync has given a program that opened a stand-in the time to write to it.
+        for (index, step) in plan.steps.iter().enumerate() {
+            if let Step::Update { before, after } = step
+                && !self.drop_stand_in(&plan.spare(index), &before.state).at(&after.path)?
+            {
+                return Err(conflict(&after.path, Conflict::CHANGED));
+            }
+        }
+        self.flush(plan.placed_in())
+    }
+
+    /// Takes the step at `index`. If a save has preceded it, nothing of it is left to reverse.
+    fn take(&mut self, index: usize) -> io::Result<Ending> {
+        let plan = self.plan;
+        match &plan.steps[index] {
+            Step::Rename { from, to } => self.disk.rename(from, &to.path, to.state.kind)?,
+            Step::Make { side, original } => self.make(side, original.as_deref(), &plan.spare(index))?,
+            Step::Update { before, after } if after.state.content.is_some() => {
+                let spare = plan.spare(index);
+                let file = Rewrite::new(before, after, &spare);
+                let ending = self.write_new(&file)?;
+                if ending == Ending::Preceded {
+                    self.write_back(&file)?;
+                }
+                return Ok(ending);
+            }
+            Step::Update { before, after } => {
+                let is_as_seen = self.disk.stat(&after.path)?.is_some_and(|stat| {
+                    stat.kind == Kind::Folder
+                        || (stat.size, stat.mtime) == (before.state.size, before.state.mtime)
+                });
+                if !is_as_seen {
+                    return Ok(Ending::Preceded);
+                }
+                self.disk.set_times(&after.path, after.state.atime, after.state.mtime)?;
+            }
+        }
+        Ok(Ending::Done)
+    }
+
+    /// False if it has been saved to.
+    fn drop_stand_in(&mut self, spare: &Path, old: &State) -> io::Result<bool> {
+        if self.disk.stat(spare)?.is_none() {
+            return Ok(true);
+        }
+        self.step()?;
+        if !self.holds(spare, old)? {
+            return Ok(false);
+        }
+        self.disk.remove(spare, Kind::File).map(|()| true)
     }
 
     /// The bytes of a file that a step makes.
-    pub fn source(&mut self, state: &State, original: &Option<PathBuf>) -> io::Result<Box<dyn Read>> {
+    pub fn source(&mut self, state: &State, original: Option<&Path>) -> io::Result<Box<dyn Read>> {
         match (&state.content, original) {
             (Some(content), _) => self.journal.read(content),
             (None, Some(path)) => Ok(Box::new(self.disk.open(path)?)),
@@ -88,60 +159,44 @@ impl<'a> Applier<'a> {
         }
     }
 
-    pub fn make(&mut self, Side { path, state }: &Side, original: &Option<PathBuf>) -> io::Result<()> {
+    /// A file is written under the `spare` name, so that it is whole before anyone can save to it.
+    pub fn make(&mut self, side: &Side, original: Option<&Path>, spare: &Path) -> io::Result<()> {
+        let Side { path, state } = side;
         // What has a mode of its own stays private until it gets that mode.
         let mask = if state.mode.is_some() { 0o700 } else { 0o777 };
         match (&state.twin, &state.target) {
-            (Some(twin), _) => return self.disk.create_hard_link(path, twin),
-            (_, Some(target)) => self.disk.create_symlink(path, target)?,
-            _ if state.kind == Kind::Folder => return self.disk.create_folder(path, mask),
+            (Some(twin), _) => self.disk.create_hard_link(path, twin),
+            (_, Some(target)) => self.disk.create_symlink(path, target).and_then(|()| self.dress(path, side)),
+            _ if state.kind == Kind::Folder => self.disk.create_folder(path, mask),
             _ => {
-                let file = self.disk.create_file(path, 0o666 & mask)?;
-                self.step()?;
-                file.set_len(write_over(&file, io::empty(), self.source(state, original)?)?)?;
+                let file = self.disk.create_file(spare, 0o666 & mask)?;
+                let mut fill = || {
+                    self.step()?;
+                    file.set_len(write_over(&file, io::empty(), self.source(state, original)?)?)?;
+                    self.dress(spare, side)?;
+                    self.disk.rename(spare, path, Kind::File)
+                };
+                fill().inspect_err(|_| drop(self.disk.remove(spare, Kind::File)))
             }
         }
-        self.dress(path, state)
     }
 
-    /// Gives a new entry its owner, attributes, mode and times.
+    /// Gives the new entry `at` the owner, attributes, mode and times of `side`.
     ///
     /// Not every user or filesystem may set all of them, and the bytes matter more than any.
-    fn dress(&mut self, path: &Path, state: &State) -> io::Result<()> {
+    fn dress(&mut self, at: &Path, Side { path, state }: &Side) -> io::Result<()> {
         self.step()?;
-        if state.owner.is_some_and(|owner| self.disk.set_owner(path, owner).is_err()) {
+        if state.owner.is_some_and(|owner| self.disk.set_owner(at, owner).is_err()) {
             self.journal.notice(format!("{} could not be given its owner, and is now yours", path.display()));
         }
         if let Some(mode) = state.mode.filter(|_| state.kind != Kind::Link) {
-            let file = self.disk.open(path)?;
+            let file = self.disk.open(at)?;
             for (name, value) in &state.xattrs {
                 let _ = file.set_xattr(OsStr::from_bytes(name), value);
             }
             let _ = file.set_permissions(Permissions::from_mode(mode));
         }
-        let _ = self.disk.set_times(path, state.atime, state.mtime);
-        Ok(())
-    }
-
-    /// Writes over the old bytes before it cuts any off, so that writing them back takes no room.
-    pub fn update(&mut self, path: &Path, state: &State, old_mode: Option<u32>) -> io::Result<()> {
-        let Some(content) = &state.content else {
-            return self.disk.set_times(path, state.atime, state.mtime);
-        };
-        let (file, present) = (self.disk.open_to_write(path)?, self.disk.open(path)?);
-        let length = write_over(&file, present, self.journal.read(content)?)?;
-        self.step()?;
-        file.set_len(length)?;
-        // Only the owner may set a mode or a time, though others may write.
-        if let Some(mode) = state.mode.filter(|mode| Some(*mode) != old_mode || mode & 0o6000 != 0)
-            && file.metadata()?.mode() & 0o7777 != mode
-        {
-            let _ = file.set_permissions(Permissions::from_mode(mode));
-        }
-        if self.disk.set_times(path, state.atime, state.mtime).is_err() && is_old(state) {
-            self.journal
-                .notice(format!("{} could not be given its date, since it is not yours", path.display()));
-        }
+        let _ = self.disk.set_times(at, state.atime, state.mtime);
         Ok(())
     }
 
@@ -149,20 +204,19 @@ impl<'a> Applier<'a> {
     pub fn finish(&mut self) -> Result<(), Error> {
         let plan = self.plan;
         for park in plan.parks.iter().filter(|park| park.discard) {
-            match self.step().and_then(|()| self.disk.remove(&park.at, park.side.state.kind)) {
-                Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::DirectoryNotEmpty) => {}
-                result => result.at(&park.at)?,
-            }
+            self.step().and_then(|()| self.discard(park)).at(&park.at)?;
         }
         // Last, because any write in a folder changes its time, and its mode may forbid writes.
-        let mut dressed = false;
+        let mut dressed = Vec::new();
         for step in plan.steps.iter().rev().filter(|step| step.side().state.kind == Kind::Folder) {
             let Side { path, state } = step.side();
             if !self.disk.stat(path).is_ok_and(|stat| stat.is_some_and(|stat| stat.kind == Kind::Folder)) {
                 continue;
-            } else if let Step::Make { .. } = step {
-                dressed |= state.mode.is_some();
-                match self.dress(path, state) {
+            } else if let Step::Make { side, .. } = step {
+                if state.mode.is_some() {
+                    dressed.push(path.as_path());
+                }
+                match self.dress(path, side) {
                     Err(error) if error.kind() == ErrorKind::PermissionDenied => {}
                     result => result.at(path)?,
                 }
@@ -171,10 +225,23 @@ impl<'a> Applier<'a> {
             }
         }
         self.set_folder_times(plan.diff.folders.iter().filter_map(|edit| edit.after.as_ref()));
-        if dressed || plan.parks.iter().any(|park| park.discard) {
-            self.flush(plan.parked_paths().chain(plan.placed_paths()))?;
+        let cleared = plan.parks.iter().filter(|park| park.discard).filter_map(|park| park.at.parent());
+        self.flush(cleared.chain(dressed))
+    }
+
+    /// Removes what is parked, unless a program that had it open has written to it since.
+    fn discard(&mut self, park: &Park) -> io::Result<()> {
+        let Side { path, state } = park.side;
+        let is_same_file = |step: &Step| matches!(step, Step::Update { before, .. } if before.state.identity == state.identity);
+        if self.was_written(park)? && !(state.shared && self.plan.steps.iter().any(is_same_file)) {
+            self.journal
+                .notice(format!("{} was written to as it was being removed, so it is kept", path.display()));
+            return self.put_back(&park.at, path, state.kind);
         }
-        Ok(())
+        match self.disk.remove(&park.at, state.kind) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+            result => result,
+        }
     }
 
     /// Only a folder's owner may set its time, so a failure is no error.
@@ -183,9 +250,4 @@ impl<'a> Applier<'a> {
             let _ = self.disk.set_times(path, None, state.mtime);
         }
     }
-}
-
-/// A date that was just made is as good as the one that writing gives.
-fn is_old(state: &State) -> bool {
-    std::time::UNIX_EPOCH.elapsed().is_ok_and(|now| now.as_nanos() as i128 - state.mtime > 60_000_000_000)
 }

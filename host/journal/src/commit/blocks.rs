@@ -1,14 +1,17 @@
-//! Writes a file's new bytes over its old ones, leaving alone each block that is right already.
-//!
-//! So a hole stays a hole, and writing the old bytes back needs no room that they did not have.
+//! A file's bytes, block by block: writing new over old, and telling a write that stopped half way from other work.
 
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
 
 const BLOCK: usize = 4096;
+/// The least that any drive writes at once.
+const SECTOR: usize = 512;
 const CHUNK: u64 = 1 << 20;
 
+/// Leaves alone each block that is right already. So a hole stays a hole, and writing the old bytes back needs no
+/// room that they did not have.
+///
 /// `present` reads what `file` holds, and ends where it ends. Gives the new length, for the caller to set.
 pub(super) fn write_over(file: &File, mut present: impl Read, mut wanted: impl Read) -> io::Result<u64> {
     let (mut old, mut new, mut offset) = (Vec::new(), Vec::new(), 0);
@@ -33,4 +36,43 @@ pub(super) fn write_over(file: &File, mut present: impl Read, mut wanted: impl R
             return Ok(offset);
         }
     }
+}
+
+/// Whether each sector of `file` could be from `old` or `new`, or from one written over the other. A power cut can also leave zeros.
+pub(super) fn is_blend(mut file: impl Read, mut old: impl Read, mut new: impl Read) -> io::Result<bool> {
+    let next = |reader: &mut dyn Read| {
+        let mut chunk = Vec::new();
+        reader.take(CHUNK).read_to_end(&mut chunk).map(|_| chunk)
+    };
+    loop {
+        let present = next(&mut file)?;
+        if present.is_empty() {
+            return Ok(true);
+        }
+        let mut old = next(&mut old)?;
+        let mut new = next(&mut new)?;
+        // Past the end of the shorter one is what the longer one has there.
+        let [shorter, longer] =
+            if old.len() < new.len() { [&mut old, &mut new] } else { [&mut new, &mut old] };
+        let end = shorter.len();
+        let unfinished = [&shorter[end - end % SECTOR..], &[0; SECTOR]].concat();
+        shorter.extend(&longer[end..]);
+        let sectors = present.chunks(SECTOR).zip(old.chunks(SECTOR).zip(new.chunks(SECTOR)));
+        let fits = |(at, (sector, (old, new))): (usize, (&[u8], (&[u8], &[u8])))| {
+            old.starts_with(sector)
+                || new.starts_with(sector)
+                || at == end / SECTOR && unfinished.starts_with(sector)
+                || sector.iter().all(|byte| *byte == 0)
+        };
+        if present.len() > old.len() || !sectors.enumerate().all(fits) {
+            return Ok(false);
+        }
+    }
+}
+
+/// Whether a file could have this length on its way from one of these to the other.
+pub(super) fn is_length_between(length: u64, old: u64, new: u64) -> bool {
+    length == old
+        || length == new
+        || length.is_multiple_of(SECTOR as u64) && (old.min(new)..old.max(new)).contains(&length)
 }

@@ -6,26 +6,31 @@
 //! 4. *Placing*: put everything in its place. Each such place was free when this phase began.
 //! 5. Append the entry. Before this an interrupted commit is reversed; from here on, finished.
 //! 6. Remove what is still parked, and then the intent.
+//!
+//! No step writes over or removes what a save could still reach by name. It first takes that to a name of its
+//! own, and looks at it there. A save that it finds stops the commit, which is then reversed around it.
 
 mod apply;
 mod blocks;
+mod check;
 mod plan;
 mod reverse;
+mod rewrite;
 mod separate;
 
-use std::collections::HashSet;
 use std::fs::{self, File};
-use std::io::{ErrorKind, Write};
+use std::io::Write;
 use std::path::PathBuf;
 
 use apply::Applier;
+use belay_storage::sync;
+use check::{check, keep_folder_times};
 use plan::Plan;
 
-use crate::disk::Disk;
 use crate::error::At;
 use crate::history::Entry;
 use crate::journal::Lock;
-use crate::{Author, Change, ChangeKind, Conflict, Diff, EditKind, Error, Journal, Kind, Stat, Summary};
+use crate::{Author, Change, ChangeKind, Diff, Error, Journal, Summary};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Phase {
@@ -37,14 +42,17 @@ impl Journal {
     /// Applies a stage's diff and records it. Writes nothing if any of its paths has changed since.
     pub fn commit(&self, diff: &mut Diff, author: Author) -> Result<Change, Error> {
         let lock = self.lock()?;
-        self.collect_if_due(&lock)?;
-        self.commit_as(&Entry { kind: ChangeKind::Change, author, links: Vec::new() }, diff, &lock)
+        self.collect_if_due(&lock);
+        self.commit_as(&Entry::new(ChangeKind::Change, author), diff, &lock)
+            .map_err(|error| self.explained(error))
     }
 
     pub(crate) fn commit_as(&self, entry: &Entry, diff: &mut Diff, lock: &Lock) -> Result<Change, Error> {
         // A full store must never stand in the way of taking a change back.
         self.check_and_save(diff, entry.kind == ChangeKind::Change, lock)?;
-        let (token, json) = (format!("{:016x}", fastrand::u64(..)), serde_json::to_string(diff)?);
+        keep_folder_times(diff);
+        let token = format!("{:016x}", fastrand::u64(..));
+        let json = serde_json::to_string(diff)?;
         let plan = Plan::new(diff, &token);
         let mut applier = Applier::new(self, &plan);
 
@@ -67,12 +75,7 @@ impl Journal {
             }
             Err(error) => {
                 self.reverse(&mut applier).map_err(|stuck| Error::Unrecovered(Box::new(stuck)))?;
-                Err(match error {
-                    Error::Io { path, source } if source.kind() == ErrorKind::AlreadyExists => {
-                        Error::Conflict(vec![Conflict::new(&path, Conflict::TAKEN)])
-                    }
-                    other => other,
-                })
+                Err(error)
             }
         }
     }
@@ -82,7 +85,8 @@ impl Journal {
         if diff.edits.iter().flat_map(|edit| edit.sides()).all(|side| side.state.content.is_none()) {
             return Ok(());
         }
-        let saved = self.save_contents(diff, if capped { self.options.max_size } else { u64::MAX }, lock);
+        let saved =
+            self.save_contents(&mut diff.edits, if capped { self.options.max_size } else { u64::MAX }, lock);
         // Saving takes time, and a file that changed meanwhile was not saved as it is.
         check(diff).and(saved)
     }
@@ -97,7 +101,7 @@ impl Journal {
     }
 
     fn sync_folder(&self) -> Result<(), Error> {
-        File::open(&self.folder).and_then(|folder| folder.sync_all()).at(&self.folder)
+        File::open(&self.folder).and_then(|folder| sync(&folder)).at_home(&self.folder)
     }
 
     fn write_intent(&self, phase: Phase, token: &str, json: &str) -> Result<(), Error> {
@@ -105,22 +109,22 @@ impl Journal {
         let write = || {
             let mut file = File::create(&draft)?;
             write!(file, "{token}\n{json}")?;
-            file.sync_data()?;
+            sync(&file)?;
             fs::rename(&draft, self.intent_path(phase))
         };
-        write().inspect_err(|_| drop(fs::remove_file(&draft))).at(&draft)?;
+        write().inspect_err(|_| drop(fs::remove_file(&draft))).at_home(&draft)?;
         self.sync_folder()
     }
 
     /// A rename needs no free space, so a commit can be reversed on a full disk.
     fn rename_intent(&self, from: Phase, to: Phase) -> Result<(), Error> {
-        fs::rename(self.intent_path(from), self.intent_path(to)).at(&self.folder)?;
+        fs::rename(self.intent_path(from), self.intent_path(to)).at_home(&self.folder)?;
         self.sync_folder()
     }
 
     /// Finishing twice is harmless, so only a reversal needs the removal to be `durable`.
     fn remove_intent(&self, phase: Phase, durable: bool) -> Result<(), Error> {
-        fs::remove_file(self.intent_path(phase)).at(&self.folder)?;
+        fs::remove_file(self.intent_path(phase)).at_home(&self.folder)?;
         if durable { self.sync_folder() } else { Ok(()) }
     }
 
@@ -159,45 +163,4 @@ impl Journal {
             error => Error::Unrecovered(Box::new(error)),
         })
     }
-}
-
-/// Checks that each path is still as the stage saw it.
-fn check(diff: &Diff) -> Result<(), Error> {
-    let mut disk = Disk::default();
-    let known: HashSet<_> =
-        diff.seen.iter().filter(|(_, seen)| seen.is_some()).map(|(path, _)| path.as_os_str()).collect();
-    let compare = |seen: &[(PathBuf, Option<Stat>)]| {
-        let (mut disk, mut conflicts) = (Disk::default(), Vec::new());
-        for (path, seen) in seen {
-            let reason = match (seen, disk.stat(path).at(path)?) {
-                (Some(_), None) => Conflict::GONE,
-                (Some(seen), Some(now)) if !now.is_still(seen) => Conflict::CHANGED,
-                (None, Some(_)) if !known.contains(path.as_os_str()) => Conflict::TAKEN,
-                _ => continue,
-            };
-            conflicts.push(Conflict::new(path, reason));
-        }
-        Ok::<_, Error>(conflicts)
-    };
-    let mut conflicts = match diff.seen.split_at(diff.seen.len() / 2) {
-        (first, second) if first.len() > 1000 => std::thread::scope(|scope| {
-            let (other, own) = (scope.spawn(|| compare(first)), compare(second));
-            Ok::<_, Error>(
-                [other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?, own?].concat(),
-            )
-        }),
-        _ => compare(&diff.seen),
-    }?;
-    let removed =
-        diff.edits.iter().filter(|edit| edit.kind() == EditKind::Delete || edit.across).chain(&diff.carried);
-    for side in removed.filter_map(|edit| edit.before.as_ref()).filter(|side| side.state.kind == Kind::Folder)
-    {
-        let mut inside = disk.list(&side.path).unwrap_or_default().into_iter();
-        if inside.any(|listed| !known.contains(side.path.join(listed.name).as_os_str())) {
-            conflicts.push(Conflict::new(&side.path, Conflict::FILLED));
-        }
-    }
-    conflicts.sort();
-    conflicts.dedup();
-    if conflicts.is_empty() { Ok(()) } else { Err(Error::Conflict(conflicts)) }
 }

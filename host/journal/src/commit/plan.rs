@@ -1,8 +1,10 @@
 //! Orders a diff into steps on the disk. Recovery makes the same plan from the same intent.
 
 use std::collections::HashSet;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
+use crate::names::likeness;
 use crate::{Diff, Kind, Side};
 
 /// Renames an entry to a temporary name.
@@ -46,10 +48,16 @@ pub(super) struct Plan<'a> {
     pub parks: Vec<Park<'a>>,
     /// Folders before what they hold, so that each path is already as it is after the change.
     pub steps: Vec<Step<'a>>,
+    token: &'a str,
+}
+
+/// Equal for two paths that a drive could take for one name in one folder.
+fn place(path: &Path) -> (Option<&OsStr>, u64) {
+    (path.parent().map(Path::as_os_str), likeness(path.file_name().unwrap_or_default()))
 }
 
 impl<'a> Plan<'a> {
-    pub fn new(diff: &'a Diff, token: &str) -> Self {
+    pub fn new(diff: &'a Diff, token: &'a str) -> Self {
         let edits = || diff.edits.iter().chain(&diff.carried);
         let leaving = edits().filter(|edit| edit.moved || edit.across || edit.after.is_none());
         // Paths here have one spelling, and hash far quicker as bytes.
@@ -58,7 +66,7 @@ impl<'a> Plan<'a> {
         let folders: HashSet<_> = folders.map(|side| side.path.as_os_str()).collect();
         let leaving: HashSet<_> = leaving.iter().map(|side| side.path.as_os_str()).collect();
         let arriving: HashSet<_> =
-            edits().filter_map(|edit| Some(edit.after.as_ref()?.path.as_os_str())).collect();
+            edits().filter_map(|edit| Some(place(&edit.after.as_ref()?.path))).collect();
 
         let (mut parks, mut steps) = (Vec::new(), Vec::new());
         for edit in edits() {
@@ -74,7 +82,7 @@ impl<'a> Plan<'a> {
                     .unwrap_or(&side.path);
                 let discard = edit.after.is_none() || edit.across;
                 from = Some(side.path.clone());
-                if discard || topmost != side.path || arriving.contains(side.path.as_os_str()) {
+                if discard || topmost != side.path || arriving.contains(&place(&side.path)) {
                     let at = topmost.with_file_name(format!(".belay-{token}-{}", parks.len()));
                     from = Some(at.clone());
                     parks.push(Park { side, at, discard });
@@ -97,19 +105,30 @@ impl<'a> Plan<'a> {
             let key = |step: &'_ Step| step.side().state.twin.is_some();
             key(a).cmp(&key(b)).then_with(|| a.side().path.cmp(&b.side().path))
         });
-        Self { diff, parks, steps }
+        Self { diff, parks, steps, token }
     }
 
-    /// The paths that parking writes to.
-    pub fn parked_paths(&self) -> impl Iterator<Item = &Path> {
-        self.parks.iter().flat_map(|park| [&*park.side.path, &park.at])
+    /// The name beside its file that the step at `index` may use meanwhile.
+    pub fn spare(&self, index: usize) -> PathBuf {
+        self.steps[index].side().path.with_file_name(format!(".belay-{}-s{index}", self.token))
     }
 
-    /// The paths that placing writes to.
-    pub fn placed_paths(&self) -> impl Iterator<Item = &Path> {
-        self.steps.iter().flat_map(|step| {
+    /// The folders whose names parking changes.
+    pub fn parked_in(&self) -> impl Iterator<Item = &Path> {
+        self.parks.iter().flat_map(|park| [&*park.side.path, &park.at]).filter_map(Path::parent)
+    }
+
+    /// The folders whose names placing changes.
+    pub fn placed_in(&self) -> impl Iterator<Item = &Path> {
+        let paths = self.steps.iter().flat_map(|step| {
             let from = if let Step::Rename { from, .. } = step { Some(from.as_path()) } else { None };
             from.into_iter().chain([&*step.side().path])
-        })
+        });
+        paths.filter_map(Path::parent)
+    }
+
+    /// The entries that placing makes or writes to.
+    pub fn written(&self) -> impl Iterator<Item = &Path> {
+        self.steps.iter().filter(|step| !matches!(step, Step::Rename { .. })).map(|step| &*step.side().path)
     }
 }

@@ -5,12 +5,13 @@
 //! is left alone.
 
 use std::collections::{BTreeMap, HashSet};
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use super::apply::Applier;
+use super::blocks::{is_blend, is_length_between};
 use super::plan::Step;
-use crate::content::hash_of;
+use super::rewrite::Rewrite;
 use crate::error::At;
 use crate::{Error, Kind, Side, State};
 
@@ -26,10 +27,9 @@ impl Applier<'_> {
         for (edit, side) in edits().flat_map(|edit| edit.sides().map(move |side| (edit, side))) {
             let topmost = side.path.ancestors().filter(|above| changed.contains(above)).last();
             let had = edit.before.as_ref().is_some_and(|before| before.path == side.path);
-            topmost
-                .and_then(Path::parent)
-                .into_iter()
-                .for_each(|folder| *around.entry(folder).or_default() |= had);
+            if let Some(folder) = topmost.and_then(Path::parent) {
+                *around.entry(folder).or_default() |= had;
+            }
         }
         for (folder, had_entries) in around.into_iter().filter(|(folder, _)| folder.parent().is_some()) {
             let Some(stat) = self.disk.stat(folder).at(folder)?.filter(|stat| stat.kind == Kind::Folder)
@@ -49,63 +49,117 @@ impl Applier<'_> {
     }
 
     pub fn unplace(&mut self) -> Result<(), Error> {
-        for step in self.plan.steps[..self.started].iter().rev() {
-            let Side { path, state } = step.side();
-            let there = self.disk.stat(path).at(path)?;
-            let Some(there) = there.filter(|there| there.kind == state.kind) else { continue };
-            self.step().at(path)?;
-            match step {
-                Step::Rename { from, .. } if self.disk.stat(from).at(from)?.is_some() => Ok(()),
-                Step::Rename { from, .. } => self.disk.rename(path, from, state.kind),
-                Step::Make { side, original } => self.unmake(side, original),
-                Step::Update { before, .. } if before.state.content.is_none() => {
-                    match there.mtime == before.state.mtime {
-                        true => Ok(()),
-                        false => self.update(path, &before.state, None),
-                    }
-                }
-                Step::Update { before, after } => {
-                    self.write_back(before, after, there.mtime != before.state.mtime)
-                }
-            }
-            .at(path)?;
+        let plan = self.plan;
+        for index in (0..self.started).rev() {
+            self.untake(index).at(&plan.steps[index].side().path)?;
         }
-        self.flush(self.plan.placed_paths())
+        self.flush(plan.written())?;
+        self.flush(plan.placed_in())
     }
 
-    fn unmake(&mut self, Side { path, state }: &Side, original: &Option<PathBuf>) -> io::Result<()> {
-        let is_ours = match (state.kind, self.disk.open(path)) {
-            (Kind::File, Ok(file)) => is_blend(file, io::empty(), self.source(state, original)?)?,
-            (Kind::Link, _) => Some(self.disk.read_link(path)?) == state.target,
-            _ => true,
-        };
-        match if is_ours { self.disk.remove(path, state.kind) } else { Ok(()) } {
-            Err(error) if error.kind() == ErrorKind::DirectoryNotEmpty => Ok(()),
-            result => result,
-        }
-    }
-
-    fn write_back(&mut self, before: &Side, after: &Side, retimed: bool) -> io::Result<()> {
-        let old_hash = before.state.content.as_ref().and_then(|content| content.hash());
-        if !retimed && Some(hash_of(self.disk.open(&after.path)?)?) == old_hash {
+    fn untake(&mut self, index: usize) -> io::Result<()> {
+        let plan = self.plan;
+        let spare = plan.spare(index);
+        let Side { path, state } = plan.steps[index].side();
+        let there = self.disk.stat(path)?.filter(|there| there.kind == state.kind);
+        if there.is_none() && self.disk.stat(&spare)?.is_none() {
             return Ok(());
         }
-        let (old, new) = (self.source(&before.state, &None)?, self.source(&after.state, &None)?);
-        let file = self.disk.open(&after.path)?;
-        if file.metadata()?.len() >= before.state.size.min(after.state.size) && is_blend(file, old, new)? {
-            return self.update(&after.path, &before.state, after.state.mode);
+        self.step()?;
+        match &plan.steps[index] {
+            Step::Rename { from, .. } => match self.disk.rename(path, from, state.kind) {
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+                    if there.map(|there| there.identity) == state.identity {
+                        let notice =
+                            format!("{} is taken, so its file stays at {}", from.display(), path.display());
+                        self.journal.notice(notice);
+                    }
+                    Ok(())
+                }
+                result => result,
+            },
+            Step::Make { side, original } if state.kind == Kind::File => {
+                self.unmake_file(side, original.as_deref(), &spare)
+            }
+            Step::Make { .. }
+                if state.kind == Kind::Link && Some(self.disk.read_link(path)?) != state.target =>
+            {
+                Ok(())
+            }
+            Step::Make { .. } => match self.disk.remove(path, state.kind) {
+                Err(error) if error.kind() == ErrorKind::DirectoryNotEmpty => Ok(()),
+                result => result,
+            },
+            Step::Update { before, after } if before.state.content.is_some() => {
+                let file = Rewrite::new(before, after, &spare);
+                if self.write_back(&file)? { Ok(()) } else { self.copy_beside(&file) }
+            }
+            Step::Update { before, .. } if there.is_some_and(|there| there.mtime != before.state.mtime) => {
+                self.disk.set_times(path, before.state.atime, before.state.mtime)
+            }
+            Step::Update { .. } => Ok(()),
         }
-        // Nothing in the journal will hold the earlier content, so it goes beside the later work.
-        for copy in (1..100).map(|number| recovered(&after.path, number)) {
+    }
+
+    /// Removes a file that the commit made. It is judged under the `spare` name, where no save can reach it.
+    fn unmake_file(&mut self, side: &Side, original: Option<&Path>, spare: &Path) -> io::Result<()> {
+        let Side { path, state } = side;
+        let is_ours = |applier: &mut Self, at: &Path| {
+            let Some(length) = applier.length(at)? else { return Ok(false) };
+            let is_cut_short =
+                applier.is_resumed && (at == spare || is_length_between(length, 0, state.size));
+            match applier.disk.open(at) {
+                Ok(file) if length == state.size || is_cut_short => {
+                    is_blend(file, io::empty(), applier.source(state, original)?)
+                }
+                // The commit may have given it a mode that keeps even its owner out.
+                Err(_) => Ok(length == state.size),
+                Ok(_) => Ok(false),
+            }
+        };
+        if self.disk.stat(spare)?.is_none() {
+            if !is_ours(self, path)? {
+                return Ok(());
+            }
+            self.step()?;
+            self.disk.rename(path, spare, Kind::File)?;
+            self.step()?;
+        }
+        if is_ours(self, spare)? {
+            self.disk.remove(spare, Kind::File)
+        } else {
+            self.put_back(spare, path, Kind::File)
+        }
+    }
+
+    /// Gives the file its old bytes again. False if a save is in the way.
+    pub fn write_back(&mut self, file: &Rewrite) -> io::Result<bool> {
+        self.uncover(file)?;
+        let is_dated_so = self.disk.stat(file.path)?.is_some_and(|stat| stat.mtime == file.old.mtime);
+        if is_dated_so && self.holds(file.path, file.old)? {
+            return Ok(true);
+        }
+        if !self.is_ours(file.path, file)? {
+            return Ok(false);
+        }
+        self.write_old(file)?;
+        self.uncover(file)?;
+        self.holds(file.path, file.old)
+    }
+
+    /// Nothing in the journal will hold the earlier content, so it goes beside the later work.
+    fn copy_beside(&mut self, file: &Rewrite) -> io::Result<()> {
+        for copy in (1..100).map(|number| recovered(file.path, number)) {
             if self.disk.stat(&copy)?.is_none() {
-                let state = State { twin: None, ..before.state.clone() };
-                self.make(&Side { path: copy.clone(), state }, &None)?;
-            } else if self.disk.open(&copy).and_then(hash_of).ok() != old_hash {
+                let state = State { twin: None, ..file.old.clone() };
+                self.make(&Side { path: copy.clone(), state }, None, file.spare)?;
+            } else if !self.holds(&copy, file.old)? {
                 continue;
             }
-            let (path, copy) = (after.path.display(), copy.display());
             self.journal.notice(format!(
-                "{path} was edited since, and stays as it is; what it held before is in {copy}"
+                "{} was edited since, and stays as it is; what it held before is in {}",
+                file.path.display(),
+                copy.display()
             ));
             break;
         }
@@ -122,11 +176,11 @@ impl Applier<'_> {
         }
         let edits = plan.diff.folders.iter().chain(&plan.diff.edits).chain(&plan.diff.carried);
         self.set_folder_times(edits.filter_map(|edit| edit.before.as_ref()));
-        self.flush(plan.parked_paths())
+        self.flush(plan.parked_in())
     }
 
-    /// If its name has been taken since the crash, the entry goes beside it.
-    fn put_back(&mut self, parked: &Path, path: &Path, kind: Kind) -> io::Result<()> {
+    /// If its name has been taken meanwhile, the entry goes beside it.
+    pub fn put_back(&mut self, parked: &Path, path: &Path, kind: Kind) -> io::Result<()> {
         let mut result = self.disk.rename(parked, path, kind);
         for number in 1..100 {
             match &result {
@@ -154,24 +208,4 @@ impl Applier<'_> {
 
 fn recovered(path: &Path, number: u32) -> PathBuf {
     path.with_added_extension(format!("recovered-{number}"))
-}
-
-/// Whether `file` could be `old` with part of `new` written over it, or the other way round.
-/// A power cut can also leave zeros.
-fn is_blend(mut file: impl Read, mut old: impl Read, mut new: impl Read) -> io::Result<bool> {
-    let next = |reader: &mut dyn Read| {
-        let mut block = Vec::new();
-        reader.take(1 << 16).read_to_end(&mut block).map(|_| block)
-    };
-    loop {
-        let (block, old, new) = (next(&mut file)?, next(&mut old)?, next(&mut new)?);
-        let fits = |(at, byte): (usize, &u8)| {
-            old.get(at) == Some(byte)
-                || new.get(at) == Some(byte)
-                || *byte == 0 && at < old.len().max(new.len())
-        };
-        if block.is_empty() || !block.iter().enumerate().all(fits) {
-            return Ok(block.is_empty());
-        }
-    }
 }

@@ -53,9 +53,10 @@ impl Applier<'_> {
     fn separate(&mut self, side: &mut Side, old: &State, token: &str) -> io::Result<()> {
         let own =
             Side { path: side.path.with_file_name(format!(".belay-{token}")), state: side.state.clone() };
+        let spare = own.path.with_added_extension("new");
         let folder = side.path.parent().unwrap_or(&side.path);
         let folder_stat = self.disk.stat(folder)?;
-        let made = self.make(&own, &None).and_then(|()| self.update(&side.path, old, side.state.mode));
+        let made = self.make(&own, None, &spare).and_then(|()| self.write(&side.path, old, side.state.mode));
         made.inspect_err(|_| drop(self.disk.remove(&own.path, Kind::File)))?;
         self.disk.replace(&own.path, &side.path)?;
         side.state.shared = false;
@@ -64,6 +65,6 @@ impl Applier<'_> {
             // Only its owner may set a folder's time.
             let _ = self.disk.set_times(folder, None, stat.mtime);
         }
-        self.disk.flush([side.path.as_path()])
+        self.disk.flush([&side.path, folder])
     }
 }

@@ -21,6 +21,18 @@ pub enum StageLimit {
     Bytes,
     #[error("too many new entries")]
     Entries,
+    #[error("no room in Belay's home")]
+    Room,
+}
+
+/// Only the scratch folder is written to, and a guest would take its want of room for that of the user's folder.
+fn of_scratch(error: io::Error) -> FsError {
+    match error.kind() {
+        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded | io::ErrorKind::ReadOnlyFilesystem => {
+            StageLimit::Room.into()
+        }
+        _ => error.into(),
+    }
 }
 
 impl StageLimit {
@@ -92,7 +104,7 @@ impl Stage {
         if let Some(Content::Memory(memory)) = &mut self.node_mut(id).content {
             Arc::make_mut(memory)[offset as usize..end as usize].copy_from_slice(bytes);
         } else if let Some(file) = self.backing(id)? {
-            file.write_all_at(bytes, offset)?;
+            file.write_all_at(bytes, offset).map_err(of_scratch)?;
         }
         Ok(())
     }
@@ -112,7 +124,7 @@ impl Stage {
 
         if own_file {
             if let Some(file) = self.backing(id)?.filter(|_| size != old_size) {
-                file.set_len(size)?;
+                file.set_len(size).map_err(of_scratch)?;
             }
         } else if size <= SMALL_FILE && others_in_memory + size <= IN_MEMORY {
             if !matches!(self.node(id).content, Some(Content::Memory(_))) {
@@ -129,9 +141,9 @@ impl Stage {
             }
             self.budget.in_memory = others_in_memory + size;
         } else {
-            let mut spilled = self.scratch.file()?;
-            self.copy_start(id, kept, spilled.as_file_mut())?;
-            spilled.as_file().set_len(size)?;
+            let mut spilled = self.scratch.file().map_err(of_scratch)?;
+            self.copy_start(id, kept, spilled.as_file_mut()).map_err(of_scratch)?;
+            spilled.as_file().set_len(size).map_err(of_scratch)?;
             self.set_content(id, Content::Spilled(Arc::new(spilled.into_temp_path())));
             self.budget.in_memory = others_in_memory;
         }

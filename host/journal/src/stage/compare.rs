@@ -7,6 +7,7 @@ use rustix::io::Errno;
 
 use super::{EntryId, NodeId, ROOT, Stage, joined};
 use crate::error::At;
+use crate::os_bytes::StoredPath;
 use crate::{Content, Diff, Edit, Error, Kind, Side, Stat, State};
 
 const MAX_PATH: usize = 4096;
@@ -65,7 +66,7 @@ impl Stage {
 
         let mut diff = Diff::default();
         for pair in &pairs {
-            let mut edit = Edit { before: None, after: None, moved: false, retimed: false, across: false };
+            let mut edit = Edit::between(None, None);
             match (pair.before, pair.after) {
                 (Some(id), Some(live)) => {
                     let leads = first_after[&self.entries[live.id.0].node].id == live.id;
@@ -93,6 +94,9 @@ impl Stage {
         }
         if diff.edits.is_empty() {
             return Ok(Diff::default());
+        }
+        for live in live.iter().filter(|live| self.is_mount_point(live.id)) {
+            diff.drives.push(StoredPath(live.path.clone()));
         }
         diff.edits.sort_by(|a, b| a.subject().path.cmp(&b.subject().path));
         Ok(diff)
@@ -180,12 +184,6 @@ impl Stage {
         pairs
     }
 
-    /// The path on the disk that the entry's present name stands for, if its folder is there.
-    pub(super) fn name_on_disk(&self, id: EntryId) -> Option<PathBuf> {
-        let (folder, name) = self.entries[id.0].at.as_ref()?;
-        Some(joined(self.origin(*folder)?, name))
-    }
-
     fn expect_free(&self, diff: &mut Diff, id: EntryId) {
         diff.seen.extend(self.name_on_disk(id).map(|path| (path, None)));
     }
@@ -201,6 +199,9 @@ impl Stage {
         if remade && !stat.kind.is_ordinary() {
             return Err(std::io::Error::other("a pipe, socket or device cannot be saved or copied"))
                 .at(&path);
+        }
+        if remade && stat.is_placeholder {
+            return Err(Error::Placeholder(path));
         }
         if remade && stat.kind != Kind::Link {
             state.xattrs = match self.disk.xattrs(&path) {
@@ -255,6 +256,9 @@ impl Stage {
         }
         after.state.mtime = now.mtime;
         if content.is_some() {
+            if seen.is_placeholder {
+                return Err(Error::Placeholder(before.path));
+            }
             before.state.content = Some(Content::Disk(before.path.clone()));
             (after.state.content, after.state.size, after.state.mode) = (content, now.size, Some(mode));
         }

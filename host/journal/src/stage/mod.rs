@@ -5,10 +5,11 @@
 
 mod bytes;
 mod compare;
+mod lookup;
 mod modes;
-mod replay;
+mod restore;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io;
@@ -18,9 +19,9 @@ use std::sync::Arc;
 pub use bytes::StageLimit;
 pub(crate) use compare::state_of;
 pub(crate) use modes::Uses;
-pub(crate) use replay::{Direction, Replay};
 
 use crate::disk::{self, Disk};
+use crate::names::{Names, likeness};
 use crate::scratch::Scratch;
 use crate::{Content, Identity, Kind, Stat, State, Time};
 
@@ -28,9 +29,8 @@ use crate::{Content, Identity, Kind, Stat, State, Time};
 pub(crate) struct EntryId(usize);
 
 type NodeId = usize;
-type Look = fn(&mut Disk, &Path) -> io::Result<Option<Stat>>;
 
-const ROOT: EntryId = EntryId(0);
+pub(crate) const ROOT: EntryId = EntryId(0);
 
 #[derive(Clone)]
 struct Entry {
@@ -66,6 +66,10 @@ pub struct Stage {
     nodes: Vec<Box<Node>>,
     /// The nodes of files that have several names on the disk.
     shared: HashMap<(u64, u64), NodeId>,
+    /// What is known of the names in each folder on the disk.
+    names: HashMap<EntryId, Names>,
+    /// The entries that this stage has given their names, by folder and [`likeness`].
+    attached: BTreeSet<((EntryId, u64), EntryId)>,
     disk: Disk,
     scratch: Arc<Scratch>,
     open_files: HashMap<NodeId, Arc<File>>,
@@ -87,6 +91,8 @@ impl Stage {
             entries: Vec::new(),
             nodes: Vec::new(),
             shared: HashMap::new(),
+            names: HashMap::new(),
+            attached: BTreeSet::new(),
             disk: Disk::default(),
             scratch,
             open_files: HashMap::new(),
@@ -94,7 +100,8 @@ impl Stage {
             is_changed: false,
             shape: 0,
         };
-        stage.load(ROOT, "/".into(), Disk::stat_on_the_way)?.ok_or(io::ErrorKind::NotFound)?;
+        let stat = stage.disk.stat_on_the_way("/".as_ref())?.ok_or(io::ErrorKind::NotFound)?;
+        stage.load(ROOT, "/".into(), stat)?;
         Ok(stage)
     }
 
@@ -126,8 +133,8 @@ impl Stage {
         EntryId(self.entries.len() - 1)
     }
 
-    fn load(&mut self, folder: EntryId, path: PathBuf, stat: Look) -> io::Result<Option<EntryId>> {
-        let Some(stat) = stat(&mut self.disk, &path)? else { return Ok(None) };
+    /// Adds the entry that the disk has at `path`, in `folder`.
+    fn load(&mut self, folder: EntryId, path: PathBuf, stat: Stat) -> io::Result<EntryId> {
         let key = (stat.kind != Kind::Folder && stat.links > 1).then_some((stat.mount, stat.identity.0));
         let node = match key.and_then(|key| self.shared.get(&key)) {
             Some(node) => *node,
@@ -137,41 +144,16 @@ impl Stage {
             }
         };
         self.shared.extend(key.map(|key| (key, node)));
-        Ok(Some(self.push_entry(node, Some((folder, path)))))
+        let name = path.file_name().map(OsStr::to_owned);
+        let id = self.push_entry(node, Some((folder, path)));
+        if let Some(name) = name {
+            self.place(id, folder, name);
+        }
+        Ok(id)
     }
 
     fn origin(&self, id: EntryId) -> Option<&Path> {
         self.entries[id.0].origin.as_ref().map(|(_, path)| path.as_path())
-    }
-
-    /// The entry called `name` in `folder`.
-    pub(crate) fn lookup(&mut self, folder: EntryId, name: &OsStr) -> io::Result<Option<EntryId>> {
-        self.lookup_by(folder, name, Disk::stat)
-    }
-
-    fn lookup_by(&mut self, folder: EntryId, name: &OsStr, stat: Look) -> io::Result<Option<EntryId>> {
-        if let Some(known) = self.entries[folder.0].children.get(name) {
-            return Ok(*known);
-        }
-        let Some(path) = self.origin(folder).map(|path| joined(path, name)) else { return Ok(None) };
-        let found = self.load(folder, path, stat)?;
-        if let Some(id) = found {
-            self.place(id, folder, name);
-        }
-        Ok(found)
-    }
-
-    /// The entry at an absolute path that leads through folders only.
-    pub(crate) fn find(&mut self, path: &Path) -> io::Result<Option<EntryId>> {
-        let (mut id, mut names) = (ROOT, path.iter().skip(1).peekable());
-        while let Some(name) = names.next() {
-            let stat = if names.peek().is_some() { Disk::stat_on_the_way } else { Disk::stat };
-            match if self.kind(id) == Kind::Folder { self.lookup_by(id, name, stat)? } else { None } {
-                Some(next) => id = next,
-                None => return Ok(None),
-            }
-        }
-        Ok(Some(id))
     }
 
     pub(crate) fn is_changed(&self) -> bool {
@@ -180,7 +162,7 @@ impl Stage {
 
     /// Looks at the disk again, after a native program has written to it. The stage must hold no change.
     pub(crate) fn refresh(&mut self) {
-        (self.disk, self.shared, self.open_files) = Default::default();
+        (self.disk, self.shared, self.open_files, self.names) = Default::default();
         self.shape += 1;
         for index in 1..self.entries.len() {
             let Some((folder, path)) = self.entries[index].origin.clone() else { continue };
@@ -198,12 +180,6 @@ impl Stage {
                 }
             }
         }
-    }
-
-    /// Where the bytes of the file at `path` are now.
-    pub(crate) fn content_at(&mut self, path: &Path) -> Option<Content> {
-        let id = self.find(path).ok()?.filter(|id| self.kind(*id) == Kind::File)?;
-        self.node(id).content.clone().or_else(|| Some(Content::Disk(self.node(id).seen.as_ref()?.0.clone())))
     }
 
     /// Changes whenever a folder or a link leaves its place, so that a path could lead somewhere else.
@@ -306,14 +282,15 @@ impl Stage {
         (stat.mtime, stat.ctime) = (now, now);
     }
 
-    fn place(&mut self, id: EntryId, folder: EntryId, name: &OsStr) {
-        self.entries[folder.0].children.insert(name.into(), Some(id));
-        self.entries[id.0].at = Some((folder, name.into()));
+    fn place(&mut self, id: EntryId, folder: EntryId, name: OsString) {
+        self.entries[folder.0].children.insert(name.clone(), Some(id));
+        self.entries[id.0].at = Some((folder, name));
     }
 
     /// Puts a detached entry under a free name.
     pub(crate) fn attach(&mut self, id: EntryId, folder: EntryId, name: &OsStr) {
-        self.place(id, folder, name);
+        self.attached.insert(((folder, likeness(name)), id));
+        self.place(id, folder, name.into());
         self.node_mut(id).stat.links += 1;
         self.touch(folder);
     }
@@ -321,6 +298,9 @@ impl Stage {
     /// Takes the entry out of its folder. Unless it is attached again, that removes it.
     pub(crate) fn detach(&mut self, id: EntryId) {
         if let Some((folder, name)) = self.entries[id.0].at.take() {
+            if !self.attached.is_empty() {
+                self.attached.remove(&((folder, likeness(&name)), id));
+            }
             self.entries[folder.0].children.insert(name, None);
             self.shape += u64::from(self.kind(id) != Kind::File);
             let links = &mut self.node_mut(id).stat.links;
@@ -349,6 +329,7 @@ impl Stage {
             owner: (0, 0),
             identity: Identity(0, None),
             mount: self.mount(folder),
+            is_placeholder: false,
         };
         let node = self.push_node(stat, None, target);
         let id = self.push_entry(node, None);

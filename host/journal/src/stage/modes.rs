@@ -11,7 +11,7 @@ use std::path::Path;
 
 use super::{EntryId, Node, NodeId, Stage, StageLimit};
 use crate::content::hash_of;
-use crate::{Content, Hash, Kind};
+use crate::{Hash, Kind};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Use {
@@ -176,7 +176,7 @@ impl Stage {
                     && self.node(id).content.is_some()
                     && sizes.contains(&self.stat(id).size)
                 {
-                    let key = (self.staged_hash(id)?, self.name(id));
+                    let key = (self.hash(id)?, self.name(id).into());
                     found.push((sources.find(&key), Written { id, key }));
                 }
                 continue;
@@ -189,12 +189,12 @@ impl Stage {
                     Some((path, seen)) if sizes.contains(&seen.size) => {
                         self.disk.open(&path).and_then(hash_of).ok()
                     }
-                    None if mode.is_some() && sizes.contains(&node.stat.size) => Some(self.staged_hash(id)?),
+                    None if mode.is_some() && sizes.contains(&node.stat.size) => Some(self.hash(id)?),
                     _ => None,
                 };
             if let Some(hash) = hash {
                 sources.by_bytes.insert(hash, mode);
-                sources.by_name.insert((hash, self.name(id)), mode);
+                sources.by_name.insert((hash, self.name(id).into()), mode);
             }
         }
         // A program may open the copy before its source.
@@ -202,19 +202,5 @@ impl Stage {
             Some((file.id, source.or_else(|| sources.find(&file.key))?.filter(|mode| is_unusual(*mode))?))
         };
         Ok(found.into_iter().filter_map(copy).collect())
-    }
-
-    /// Its name now, or if it is removed, on the disk.
-    fn name(&self, id: EntryId) -> OsString {
-        let now = self.entries[id.0].at.as_ref().map(|(_, name)| name.as_os_str());
-        now.or_else(|| self.origin(id)?.file_name()).unwrap_or_default().into()
-    }
-
-    fn staged_hash(&self, id: EntryId) -> io::Result<Hash> {
-        match &self.node(id).content {
-            Some(Content::Memory(bytes)) => Ok(blake3::hash(bytes)),
-            Some(Content::Spilled(path)) => hash_of(std::fs::File::open(&**path)?),
-            _ => Err(io::ErrorKind::Unsupported.into()),
-        }
     }
 }

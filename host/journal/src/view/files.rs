@@ -61,7 +61,8 @@ impl View {
             self.stage.check_writable(entry)?;
             self.uses.write(entry);
         } else {
-            self.stage.backing(entry)?;
+            let opened = self.stage.backing(entry);
+            self.noting_failure(&found.path, opened)?;
             self.rules.was_read(&found.path);
             self.uses.read(entry);
         }
@@ -96,6 +97,7 @@ impl View {
                 owner: (0, 0),
                 identity: Identity(0, None),
                 mount: 0,
+                is_placeholder: false,
             },
         }
     }
@@ -129,7 +131,8 @@ impl View {
             }
         };
         let Some(path) = self.stage.path(folder) else { return Ok(Vec::new()) };
-        let listed = self.stage.list(folder)?.into_iter();
+        let listed = self.stage.list(folder);
+        let listed = self.noting_failure(&path, listed)?.into_iter();
         self.rules.was_listed(&path);
         self.approach(&path, false);
         let is_open = self.rules.access(&path, true) != Access::Hidden;

@@ -171,6 +171,12 @@ impl View {
         let is_folder = self.stage.kind(entry) == Kind::Folder;
         if !is_folder && (from.slash || to.slash) {
             return Err(Errno::NOTDIR.into());
+        } else if to.entry == Some(entry) && self.stage.name(entry) != name {
+            // Only the spelling changes, on a drive that takes the two for one name.
+            self.check_leave(&from, entry)?;
+            self.stage.detach(entry);
+            self.stage.attach(entry, *folder, name);
+            return Ok(());
         } else if to.entry.is_some_and(|there| self.stage.serial(there) == self.stage.serial(entry)) {
             return Ok(());
         } else if is_folder && to.path.starts_with(&from.path) {

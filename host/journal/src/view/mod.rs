@@ -101,12 +101,14 @@ pub trait Rules: Send {
     fn is_absolute(&self, _path: &str) -> bool {
         false
     }
-    /// Hears of each file that is opened to be read, and each folder that is listed.
+    /// Hears of each file that is opened to be read.
     fn was_read(&self, _path: &Path) {}
     /// Hears of each folder that is listed.
     fn was_listed(&self, _path: &Path) {}
     /// Hears of each entry that is left out of a listing.
     fn was_hidden(&self, _path: &Path) {}
+    /// Hears of each file or folder that the system does not let the user read.
+    fn was_unreadable(&self, _path: &Path) {}
     /// Whether entries can only be copied between these places, as if they were on two filesystems.
     fn are_apart(&self, _from: &Path, _to: &Path) -> bool {
         false
@@ -141,6 +143,8 @@ pub struct View {
 
 impl View {
     /// Mounts each real path at its guest path, for a call that may stage `quota` bytes.
+    ///
+    /// Those paths, and all that the rules know, must be [as on the disk](crate::as_on_disk).
     pub fn new(
         mut stage: Stage,
         mounts: &[(&str, &Path)],
@@ -150,7 +154,7 @@ impl View {
         stage.allow(quota);
         let mut mounted = Vec::new();
         for (guest, real) in mounts {
-            let entry = stage.find(real).at(real)?.ok_or(Errno::NOENT).at(real)?;
+            let entry = stage.find_exactly(real).at(real)?.ok_or(Errno::NOENT).at(real)?;
             let guest = guest.split('/').filter(|name| !name.is_empty()).map(String::from).collect();
             mounted.push(Mount { guest, entry });
         }
@@ -213,6 +217,14 @@ impl View {
         }
         self.stage.give_modes(&self.uses)?;
         Ok(self.stage)
+    }
+
+    /// A guest may pass over what it cannot read, and its result would then look complete.
+    fn noting_failure<T>(&self, path: &Path, result: io::Result<T>) -> io::Result<T> {
+        if result.as_ref().is_err_and(|error| error.kind() != io::ErrorKind::NotFound) {
+            self.rules.was_unreadable(path);
+        }
+        result
     }
 
     fn check_write_to(&self, found: &resolve::Found, is_folder: bool) -> Result<(), FsError> {

@@ -1,6 +1,7 @@
 //! Resolves a guest's path one component at a time in the staged tree, links included.
 
 use std::ffi::OsString;
+use std::io::ErrorKind;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
@@ -33,7 +34,7 @@ impl Last {
 }
 
 pub(super) struct Found {
-    /// The folder and name, unless the path ends in `.`, `..` or a mount.
+    /// The folder, and the name as the guest spelled it, unless the path ends in `.`, `..` or a mount.
     pub place: Option<(EntryId, OsString)>,
     pub entry: Option<EntryId>,
     pub path: PathBuf,
@@ -151,8 +152,14 @@ impl View {
                 return Err(Errno::NAMETOOLONG.into());
             }
 
-            path.push(&name);
-            let entry = self.stage.lookup(here, &name)?;
+            let entry = match self.stage.lookup(here, &name) {
+                Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+                    self.noting_failure(&path, Err(error))
+                }
+                entry => entry,
+            }?;
+            // The rules judge an entry by its own name, however the guest spelled that.
+            path.push(entry.map_or(&*name, |entry| self.stage.name(entry)));
             let kind = entry.map(|entry| self.stage.kind(entry));
             let access = self.rules.access(&path, kind.map_or(!rest.is_empty(), |kind| kind == Kind::Folder));
             if access == Access::Hidden {

@@ -23,7 +23,7 @@ pub(super) struct Shortcut {
 }
 
 impl View {
-    /// Resolves only the plain case: a name that no rule concerns and that is no link, in a folder that can be reached.
+    /// Resolves only the plain case: a name that no rule concerns, spelled as it is and no link, in a folder that can be reached.
     /// Anything else, every error included, is left to the full walk.
     pub(super) fn by_shortcut(&mut self, base: &Handle, path: &str, writing: bool) -> Option<Found> {
         let (written, name) = path.split_at(path.rfind('/').map_or(0, |slash| slash + 1));
@@ -61,10 +61,11 @@ impl View {
             }
         };
         let (path, entry) = (joined(&known.path, &name), self.stage.lookup(known.folder, &name).ok()?);
-        let is_link = entry.is_some_and(|entry| self.stage.kind(entry) == Kind::Link);
+        let is_plain =
+            entry.is_none_or(|entry| self.stage.kind(entry) != Kind::Link && self.stage.name(entry) == name);
         let (place, is_known_writable) =
             (Some((known.folder, name)), known.writing && known.access == Access::Write);
-        (!is_link && known.access != Access::Hidden).then_some(Found {
+        (is_plain && known.access != Access::Hidden).then_some(Found {
             place,
             entry,
             path,

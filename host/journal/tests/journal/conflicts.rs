@@ -4,11 +4,7 @@ use std::fs;
 
 use belay_journal::{Author, Error, Id, Journal, OnConflict, Options, Selection, Status};
 
-use crate::world::{Call, World};
-
-fn on_conflict(on_conflict: OnConflict) -> Selection {
-    Selection { on_conflict, ..Selection::default() }
-}
+use crate::world::{Call, World, on_conflict};
 
 #[test]
 fn a_commit_writes_nothing_if_any_path_changed_after_the_call_saw_it() {
@@ -110,7 +106,7 @@ fn approval_stops_if_a_path_changed_while_it_waited() {
     let proposal = world.journal.propose(&mut diff, Author::default()).unwrap();
     ["a", "m", "new"].iter().for_each(|path| world.put(path, "2"));
     assert_eq!(world.conflicts(world.journal.approve(None, Vec::new())), ["a", "m", "new"]);
-    world.journal.reject(None).unwrap();
+    world.journal.reject(None, Vec::new()).unwrap();
     assert_eq!(world.journal.change(proposal.id).unwrap().status, Status::Rejected);
     assert!(matches!(world.journal.approve(None, Vec::new()), Err(Error::NothingToDo(_))));
     assert_eq!(world.listing(), "a=2 m=2 new=2");

@@ -10,42 +10,43 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use belay_journal::{Author, Error, Journal, Options, Selection};
 use rustix::process::{Signal, getpid, kill_process};
 
-use crate::world::{Call, Tree, World, quick_folder, without_recent_times};
+use crate::world::{Call, Tree, World, assert_same, quick_folder, without_recent_times};
+
+pub const FILES: [(&str, &str); 11] = [
+    ("edit", "a long first text"),
+    ("grow", "short"),
+    ("gone", "bye"),
+    ("left", "L"),
+    ("right", "R"),
+    ("plain", "P"),
+    ("becomes-folder", "F"),
+    ("old/kept", "K"),
+    ("old/edited", "E"),
+    ("old/gone", "G"),
+    ("tree/deep/leaf", "T"),
+];
 
 fn world() -> World {
-    let files = [
-        ("edit", "a long first text"),
-        ("grow", "short"),
-        ("gone", "bye"),
-        ("left", "L"),
-        ("right", "R"),
-        ("plain", "P"),
-        ("becomes-folder", "F"),
-        ("old/kept", "K"),
-        ("old/edited", "E"),
-        ("old/gone", "G"),
-        ("tree/deep/leaf", "T"),
-    ];
-    World::inside(quick_folder(), &files)
+    World::inside(quick_folder(), &FILES)
 }
 
 /// A change with a step of every kind.
-fn commit(journal: &Journal, root: &Path) -> Result<(), Error> {
+pub fn commit(journal: &Journal, root: &Path) -> Result<(), Error> {
     let mut call = Call::start(journal, &[("/", root)]);
     call.write("edit", "second").write("grow", vec![7; 70_000]).remove("gone");
     call.rename("left", "swap").rename("right", "left").rename("swap", "right");
-    call.mkdir("made")
-        .rename("plain", "made/plain")
-        .write("made/new", "N")
-        .link("made/new", "twin")
-        .symlink("link", "made");
+    call.mkdir("made").rename("plain", "made/plain").write("made/new", "N");
+    // exFAT has no links.
+    if !root.starts_with(crate::exfat::mounts()) {
+        call.link("made/new", "twin").symlink("link", "made");
+    }
     call.remove("becomes-folder").mkdir("becomes-folder");
     call.write("old/edited", "E2").remove("old/gone").rename("old", "new");
     call.remove("tree/deep/leaf").rmdir("tree/deep").rmdir("tree");
     journal.commit(&mut call.diff(), Author::default()).map(drop)
 }
 
-fn act(action: &str, journal: &Journal, root: &Path) -> Result<(), Error> {
+pub fn act(action: &str, journal: &Journal, root: &Path) -> Result<(), Error> {
     match action {
         "commit" => commit(journal, root),
         "undo" => journal.undo(None, &Selection::default()).map(drop),
@@ -69,8 +70,8 @@ fn settle(world: &World, entries: usize, before: &Tree, after: &Tree, context: &
     let journal = Journal::open(&world.home, Options::default()).expect(context);
     let stands = journal.log().unwrap().count() > entries;
     match stands {
-        true => assert_eq!(&without_recent_times(world.tree()), after, "{context}"),
-        false => assert_eq!(&world.tree(), before, "{context}"),
+        true => assert_same(&without_recent_times(world.tree()), after, "finishing", context),
+        false => assert_same(&world.tree(), before, "reversing", context),
     }
     assert!(journal.verify().unwrap().damage.is_empty(), "{context}");
     let left =
@@ -80,7 +81,7 @@ fn settle(world: &World, entries: usize, before: &Tree, after: &Tree, context: &
 }
 
 /// Runs `action` in a process of its own that is killed at `step`. False if it got to its end.
-fn killed_at(world: &World, action: &str, step: usize) -> bool {
+pub fn killed_at(world: &World, action: &str, step: usize) -> bool {
     let status = Command::new(std::env::current_exe().unwrap())
         .args(["--exact", "faults::victim", "--ignored"])
         .env("BELAY_TEST_VICTIM", format!("{action} {step} {}", world.root.display()))

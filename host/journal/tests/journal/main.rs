@@ -1,7 +1,14 @@
+mod any_order;
 mod conflicts;
+mod exfat;
 mod faults;
 mod fidelity;
+mod merge;
+mod migration;
+mod names;
+mod parts;
 mod random_operations;
 mod redo;
+mod saves;
 mod store;
 mod world;

@@ -1,6 +1,4 @@
 //! Random operations, made on a stage and on a real folder, must agree.
-//!
-//! `BELAY_TEST_SEQUENCES` sets how many sequences run, and `BELAY_TEST_SEED` the first one's seed.
 
 use std::fs::{self, File};
 use std::io;
@@ -11,7 +9,8 @@ use belay_journal::{Author, FsError, Handle, Kind, Open};
 use fastrand::Rng;
 use rustix::fs::{AtFlags, CWD, Mode, OFlags, Timespec, Timestamps};
 
-use crate::world::{Call, Tree, World, fill, quick_folder, tree, without_recent_times};
+use crate::exfat::Drive;
+use crate::world::{Call, World, assert_same, fill, quick_folder, seeds, tree, without_recent_times};
 
 #[derive(Debug)]
 enum Op {
@@ -74,6 +73,30 @@ fn random_op(rng: &mut Rng, known: &[String]) -> Op {
         27 => Op::List(first),
         28 => Op::ReadLink(first),
         _ => Op::SetTime(first, rng.i64(..1_000_000_000).rem_euclid(1_000_000_000)),
+    }
+}
+
+impl Op {
+    /// As it can be on exFAT, with each letter of its paths in either case.
+    fn for_exfat(self, rng: &mut Rng) -> Option<Self> {
+        let mut mixed = |path: String| -> String {
+            path.chars().map(|letter| if rng.bool() { letter.to_ascii_uppercase() } else { letter }).collect()
+        };
+        Some(match self {
+            Self::Symlink(..) | Self::Link(..) | Self::SetTime(..) => return None,
+            Self::Open(path, open) => Self::Open(mixed(path), open),
+            Self::Mkdir(path) => Self::Mkdir(mixed(path)),
+            Self::Rmdir(path) => Self::Rmdir(mixed(path)),
+            Self::Unlink(path) => Self::Unlink(mixed(path)),
+            Self::Rename(from, to) => match (mixed(from), mixed(to)) {
+                // The kernel does not tell the drive of a rename to the very same spelling.
+                (from, to) if Path::file_name(from.as_ref()) == Path::file_name(to.as_ref()) => return None,
+                (from, to) => Self::Rename(from, to),
+            },
+            Self::Stat(path, follow) => Self::Stat(mixed(path), follow),
+            Self::List(path) => Self::List(mixed(path)),
+            other => other,
+        })
     }
 }
 
@@ -173,29 +196,17 @@ fn on_disk(root: &Path, files: &mut Vec<File>, op: &Op) -> io::Result<String> {
     Ok(String::new())
 }
 
-fn assert_same(found: &Tree, expected: &Tree, after: &str, context: &str) {
-    if let Some(path) =
-        found.keys().chain(expected.keys()).find(|path| found.get(*path) != expected.get(*path))
-    {
-        let show = |tree: &Tree| {
-            tree.get(path)
-                .map(|entry| (entry.kind, entry.bytes.len(), entry.mode, entry.mtime, entry.same_as.clone()))
-        };
-        panic!("after {after}, {path:?} is {:?} and not {:?}; {context}", show(found), show(expected));
-    }
-}
-
 /// Returns whether the sequence changed anything.
-fn check_sequence(seed: u64) -> bool {
+fn check_sequence(seed: u64, drive: Option<&Drive>) -> bool {
     let mut rng = Rng::with_seed(seed);
     let start =
         [("a", "one"), ("b/a", "two"), ("b/b/a", "three"), ("b/b/c", ""), ("b/c/", ""), ("c/d", "four")];
     let start: Vec<_> = start.into_iter().filter(|_| rng.u8(..5) > 0).collect();
-    let world = World::inside(quick_folder(), &start);
+    let world = drive.map_or_else(|| World::inside(quick_folder(), &start), |drive| drive.world(&start));
     let real = world.root.with_file_name("real");
     fill(&real, &start);
     let mut call = world.call();
-    if rng.bool() && real.join("a").exists() {
+    if rng.bool() && real.join("a").exists() && drive.is_none() {
         for root in [&real, &world.root] {
             fs::hard_link(root.join("a"), root.join("d")).unwrap();
         }
@@ -209,9 +220,24 @@ fn check_sequence(seed: u64) -> bool {
     for _ in 0..rng.usize(1..50) {
         let known: Vec<_> = tree(&real).keys().skip(1).map(|path| path.display().to_string()).collect();
         let op = random_op(&mut rng, &known);
+        let Some(op) = (if drive.is_some() { op.for_exfat(&mut rng) } else { Some(op) }) else { continue };
+        // FUSE would keep a removed file that is open, and cache one file apart for each spelling.
+        if let Some(drive) = drive.filter(|_| !matches!(op, Op::Write(..) | Op::Read(..) | Op::Truncate(..)))
+        {
+            staged_files.clear();
+            real_files.clear();
+            drive.forget_names();
+        }
+        let is_rename = matches!(op, Op::Rename(..));
         let staged = match on_stage(&mut call, &mut staged_files, &op) {
             // The real folder would let it out.
             Err(FsError::Denied(_)) => continue,
+            // Under two spellings the kernel cannot tell that one path lies in the other.
+            Err(FsError::Os(error))
+                if drive.is_some() && matches!(error.raw_os_error(), Some(22 | 39)) && is_rename =>
+            {
+                continue;
+            }
             Err(FsError::Os(error)) => Err(error.raw_os_error()),
             result => Ok(result.unwrap()),
         };
@@ -228,6 +254,10 @@ fn check_sequence(seed: u64) -> bool {
         if staged.is_ok() {
             ops.push(op);
         }
+    }
+    drop(real_files);
+    if let Some(drive) = drive {
+        drive.forget_names();
     }
     let context = format!("seed {seed}: {ops:?}");
     assert_eq!(world.tree(), first, "the disk changed before the commit; {context}");
@@ -249,12 +279,16 @@ fn check_sequence(seed: u64) -> bool {
         world.journal.approve(None, Vec::new()).expect(&context);
     }
     let second = world.tree();
-    assert_same(
-        &without_recent_times(second.clone()),
-        &without_recent_times(tree(&real)),
-        "commit",
-        &context,
-    );
+    let [mut found, mut expected] = [second.clone(), tree(&real)].map(without_recent_times);
+    // That driver does not date a folder when a file is renamed out of it, nor an empty file that is emptied.
+    for entry in found
+        .values_mut()
+        .chain(expected.values_mut())
+        .filter(|entry| entry.bytes.is_empty() && drive.is_some())
+    {
+        entry.mtime = (0, 0);
+    }
+    assert_same(&found, &expected, "commit", &context);
     for _ in 0..2 {
         world.undo().expect(&context);
         assert_same(&world.tree(), &first, "undo", &context);
@@ -267,9 +301,18 @@ fn check_sequence(seed: u64) -> bool {
 #[test]
 #[cfg_attr(not(target_os = "linux"), ignore = "the expected error codes are Linux's")]
 fn a_stage_behaves_as_a_real_folder_and_undoes_exactly() {
-    let number = |name: &str, default: u64| std::env::var(name).map_or(default, |text| text.parse().unwrap());
-    let (first, count) = (number("BELAY_TEST_SEED", 0), number("BELAY_TEST_SEQUENCES", 400));
-    let changed = (first..first + count).filter(|seed| check_sequence(*seed)).count() as u64;
+    check_sequences(400, None);
+}
+
+#[test]
+#[ignore = "needs root, exfat-fuse and exfatprogs"]
+fn so_it_does_on_a_drive_that_ignores_case() {
+    check_sequences(100, Some(&Drive::new()));
+}
+
+fn check_sequences(usual: u64, drive: Option<&Drive>) {
+    let count = seeds(usual).count();
+    let changed = seeds(usual).filter(|seed| check_sequence(*seed, drive)).count();
     println!("{count} sequences, of which {changed} were committed, undone and redone");
     assert!(changed >= count / 2);
 }

@@ -2,26 +2,22 @@
 
 use std::fs;
 
-use belay_journal::{Author, Error, Id, OnConflict, Selection, Status};
+use belay_journal::{Error, Id, OnConflict, Selection, Status};
 use fastrand::Rng;
 
-use crate::world::{Call, World, quick_folder};
+use crate::world::{World, on_conflict, quick_folder};
 
 const PLAIN: OnConflict = OnConflict::Stop;
 
 fn undo(world: &World, id: Option<Id>, only: &[&str], on_conflict: OnConflict) -> Result<String, Error> {
     let only = only.iter().map(|name| world.root.join(name)).collect();
-    world.journal.undo(id, &Selection { only, on_conflict }).map(|_| world.listing())
-}
-
-fn in_run(world: &World, work: impl FnOnce(&mut Call) -> &mut Call) {
-    world.journal.commit(&mut world.stage(work), Author { run: Some(1), source: "test".into() }).unwrap();
+    world.journal.undo(id, &Selection { only, on_conflict, ..Selection::default() }).map(|_| world.listing())
 }
 
 /// Change 1 has rewritten both files.
 fn changed() -> World {
     let world = World::new(&[("n", "one"), ("other", "1")]);
-    in_run(&world, |call| call.write("n", "two").write("other", "2"));
+    world.in_run(|call| call.write("n", "two").write("other", "2"));
     world
 }
 
@@ -30,7 +26,7 @@ fn forced() -> World {
     let world = changed();
     world.undo().unwrap();
     world.put("n", "mine");
-    world.journal.redo(None, OnConflict::Force).unwrap();
+    world.journal.redo(None, &on_conflict(OnConflict::Force)).unwrap();
     world
 }
 
@@ -63,25 +59,23 @@ fn no_way_of_undoing_a_forced_redo_strands_what_it_replaced() {
 }
 
 #[test]
-fn a_run_that_is_undone_change_by_change_leaves_the_replaced_work_with_the_redo() {
+fn a_run_that_is_undone_change_by_change_ends_at_the_work_that_its_redo_replaced() {
     let world = changed();
-    in_run(&world, |call| call.write("n", "three"));
+    world.in_run(|call| call.write("n", "three"));
     world.undo().unwrap();
     world.put("n", "mine");
-    world.journal.redo(None, OnConflict::Force).unwrap();
+    world.journal.redo(None, &on_conflict(OnConflict::Force)).unwrap();
     assert_eq!(undo(&world, Some(Id::Change(2)), &[], PLAIN).unwrap(), "n=two other=2");
-    assert_eq!(undo(&world, None, &[], PLAIN).unwrap(), "n=one other=1");
-    assert_eq!(world.journal.forced_redos([1]).unwrap()[0].id, 4);
-    assert_eq!(undo(&world, Some(Id::Change(4)), &[], OnConflict::Force).unwrap(), "n=mine other=1");
-    assert!(world.journal.forced_redos([1]).unwrap().is_empty());
+    assert_eq!(undo(&world, None, &[], PLAIN).unwrap(), "n=mine other=1");
+}
 
-    // The forced redo alone now stands, and is what an undo means.
-    world.put("n", "newer");
-    for on_conflict in [OnConflict::Force, PLAIN] {
-        world.journal.redo(None, on_conflict).unwrap();
-        assert_eq!(world.listing(), "n=one other=1");
-        assert_eq!(undo(&world, None, &[], PLAIN).unwrap(), "n=newer other=1");
-    }
+#[test]
+fn work_that_a_redo_has_put_back_is_in_the_way_again() {
+    let world = changed();
+    world.put("n", "mine");
+    undo(&world, None, &[], OnConflict::Force).unwrap();
+    world.redo().unwrap();
+    assert_eq!(world.conflicts(world.undo()), ["n"]);
 }
 
 #[test]
@@ -90,10 +84,10 @@ fn what_a_redo_skips_is_left_for_the_next() {
     world.put("n", "mine");
     undo(&world, None, &[], OnConflict::Force).unwrap();
     world.put("n", "x");
-    world.journal.redo(None, OnConflict::Skip).unwrap();
+    world.journal.redo(None, &on_conflict(OnConflict::Skip)).unwrap();
     assert_eq!(world.listing(), "n=x other=2");
     assert_eq!(world.conflicts(world.redo()), ["n"]);
-    world.journal.redo(None, OnConflict::Force).unwrap();
+    world.journal.redo(None, &on_conflict(OnConflict::Force)).unwrap();
     assert_eq!(world.listing(), "n=mine other=2");
     assert!(matches!(world.redo(), Err(Error::NothingToDo(_))));
     assert_eq!(undo(&world, None, &[], PLAIN).unwrap(), "n=x other=1");
@@ -103,11 +97,11 @@ fn what_a_redo_skips_is_left_for_the_next() {
 fn what_a_redo_skips_stays_undone() {
     for (later, skipped, listing) in [("n", 1, "n=x other=1"), ("other", 2, "n=one other=x")] {
         let world = World::new(&[("n", "one"), ("other", "1")]);
-        in_run(&world, |call| call.write("n", "two"));
-        in_run(&world, |call| call.write("other", "2"));
+        world.in_run(|call| call.write("n", "two"));
+        world.in_run(|call| call.write("other", "2"));
         world.undo().unwrap();
         world.put(later, "x");
-        world.journal.redo(None, OnConflict::Skip).unwrap();
+        world.journal.redo(None, &on_conflict(OnConflict::Skip)).unwrap();
         let status = |id| world.journal.change(id).unwrap().status;
         assert_eq!((status(skipped), status(3 - skipped)), (Status::Undone, Status::Applied));
         assert_eq!(undo(&world, None, &[], PLAIN).unwrap(), listing);
@@ -133,7 +127,7 @@ fn undo_in_random_parts_restores_all_that_a_forced_redo_met() {
         let name = |rng: &mut Rng| NAMES[rng.usize(..NAMES.len())];
         for step in 0..rng.u8(1..5) {
             let (from, to) = (name(&mut rng), name(&mut rng));
-            in_run(&world, |call| match (world.root.join(from).exists() && from != to, rng.u8(..3)) {
+            world.in_run(|call| match (world.root.join(from).exists() && from != to, rng.u8(..3)) {
                 (true, 0) => call.remove(from),
                 (true, 1) => call.rename(from, to),
                 _ => call.write(from, format!("step {step}")),
@@ -150,7 +144,7 @@ fn undo_in_random_parts_restores_all_that_a_forced_redo_met() {
                 }
             }
             let before = world.tree();
-            match world.journal.redo(None, OnConflict::Force) {
+            match world.journal.redo(None, &on_conflict(OnConflict::Force)) {
                 Ok(outcome) if outcome.skipped.is_empty() && !outcome.diff.edits.is_empty() => {}
                 // It had nothing to do, or a moved file is gone and cannot be moved again.
                 Ok(_) | Err(Error::Conflict(_)) => break,

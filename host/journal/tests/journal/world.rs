@@ -16,7 +16,7 @@ pub struct World {
     pub root: PathBuf,
     pub home: PathBuf,
     pub journal: Journal,
-    _folder: TempDir,
+    pub _folder: TempDir,
 }
 
 struct Under(Vec<PathBuf>);
@@ -83,6 +83,17 @@ impl Call {
     }
 }
 
+pub fn on_conflict(on_conflict: OnConflict) -> Selection {
+    Selection { on_conflict, ..Selection::default() }
+}
+
+/// The seeds of a property test. `BELAY_TEST_SEQUENCES` sets how many, and `BELAY_TEST_SEED` the first.
+pub fn seeds(usual: u64) -> std::ops::Range<u64> {
+    let number = |name: &str, default: u64| std::env::var(name).map_or(default, |text| text.parse().unwrap());
+    let first = number("BELAY_TEST_SEED", 0);
+    first..first + number("BELAY_TEST_SEQUENCES", usual)
+}
+
 /// In memory where there is such a place, because these tests make thousands of syncs.
 pub fn quick_folder() -> TempDir {
     TempDir::new_in("/dev/shm").or_else(|_| TempDir::new()).unwrap()
@@ -120,7 +131,28 @@ impl World {
     }
 
     pub fn redo(&self) -> Result<Outcome, Error> {
-        self.journal.redo(None, OnConflict::Stop)
+        self.journal.redo(None, &Selection::default())
+    }
+
+    /// These names, as `--only` takes them.
+    pub fn paths(&self, names: &[&str]) -> Vec<PathBuf> {
+        names.iter().map(|name| self.root.join(name)).collect()
+    }
+
+    pub fn only(&self, names: &[&str]) -> Selection {
+        Selection { only: self.paths(names), ..Selection::default() }
+    }
+
+    pub fn propose(&self, work: impl FnOnce(&mut Call) -> &mut Call) -> u64 {
+        self.journal.propose(&mut self.stage(work), Author::default()).unwrap().id
+    }
+
+    pub fn in_run(&self, work: impl FnOnce(&mut Call) -> &mut Call) {
+        self.journal.commit(&mut self.stage(work), Author { run: Some(1), source: "test".into() }).unwrap();
+    }
+
+    pub fn read(&self, path: &str) -> String {
+        fs::read_to_string(self.root.join(path)).unwrap()
     }
 
     pub fn put(&self, path: &str, text: &str) {
@@ -161,7 +193,8 @@ pub fn fill(root: &Path, files: &[(&str, &str)]) {
     }
     for path in tree(root).keys() {
         let long_ago = UNIX_EPOCH + Duration::new(1_577_836_800, path.as_os_str().len() as u32);
-        fs::File::open(root.join(path)).unwrap().set_modified(long_ago).unwrap();
+        let times = fs::FileTimes::new().set_accessed(long_ago).set_modified(long_ago);
+        fs::File::open(root.join(path)).unwrap().set_times(times).unwrap();
     }
 }
 
@@ -211,4 +244,18 @@ pub fn without_recent_times(mut tree: Tree) -> Tree {
         entry.mtime = (0, 0);
     }
     tree
+}
+
+/// Names the first entry that differs.
+#[track_caller]
+pub fn assert_same(found: &Tree, expected: &Tree, after: &str, context: &str) {
+    if let Some(path) =
+        found.keys().chain(expected.keys()).find(|path| found.get(*path) != expected.get(*path))
+    {
+        let show = |tree: &Tree| {
+            tree.get(path)
+                .map(|entry| (entry.kind, entry.bytes.len(), entry.mode, entry.mtime, entry.same_as.clone()))
+        };
+        panic!("after {after}, {path:?} is {:?} and not {:?}; {context}", show(found), show(expected));
+    }
 }

@@ -18,8 +18,10 @@ fn may_have_built(runtime: &Runtime, change: &Change) -> Result<bool, Failure> {
             .map_or(Ok(false), |id| may_have_built(runtime, &runtime.journal.change(*id)?));
     };
     let is_program = |entry: &Change| entry.send.as_ref().is_some_and(|send| send.kind == SendKind::Program);
+    // The undo has happened, so a record of runs that cannot be read is no reason to report a failure.
+    let state = runtime.transcript().ok().and_then(|transcript| transcript.state(run).ok());
     Ok(runtime.journal.changes(Id::Run(run))?.iter().any(is_program)
-        || runtime.transcript()?.state(run)?.goal.checks.iter().any(|check| check.test == Test::Passes))
+        || state.is_some_and(|state| state.goal.checks.iter().any(|check| check.test == Test::Passes)))
 }
 
 /// After an undo or a redo of such a run, dates the files that it rewrote now.

@@ -1,5 +1,7 @@
 //! What `belay doctor` looks at. Each check says what it found, or what is wrong.
 
+use std::io::Write;
+
 use belay_agent::{Message, Model, Request, ToolSpec};
 use belay_policy::Mode;
 use belay_policy::units::count;
@@ -13,7 +15,8 @@ use crate::home::{Config, Home, Runtime};
 pub type Finding = Result<String, Failure>;
 
 pub fn home(home: &Home) -> Finding {
-    tempfile::tempfile_in(home.path()).map_err(|error| Failure::io(home.path(), &error))?;
+    let written = tempfile::tempfile_in(home.path()).and_then(|mut file| file.write_all(&[1; 64 << 10]));
+    written.map_err(|error| Failure::io(home.path(), &error))?;
     Ok(home.path().display().to_string())
 }
 
@@ -24,7 +27,19 @@ pub fn config(home: &Home) -> Finding {
 }
 
 pub fn journal(runtime: &Runtime) -> Finding {
-    Ok(count(runtime.journal.last_id()? as usize, "change"))
+    let changes = count(runtime.journal.last_id()? as usize, "change");
+    Ok(runtime.journal.clock_doubt()?.map_or(changes.clone(), |doubt| format!("{changes}; {doubt}")))
+}
+
+/// One for each database that the home has. Each is read whole.
+pub fn databases(home: &Home) -> Vec<Finding> {
+    let names = ["journal/journal.db", "runs.db", "memory.db", "documents.db", "schedules.db", "outbox.db"];
+    let present = names.into_iter().filter(|name| home.join(name).exists());
+    present
+        .map(
+            |name| Ok(belay_storage::database::check(&home.join(name)).map(|()| format!("{name} is sound"))?),
+        )
+        .collect()
 }
 
 /// Fails only if the policy lets some plugin run a program.

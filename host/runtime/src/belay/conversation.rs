@@ -109,7 +109,7 @@ impl Belay {
         let claim = runtime.claim(run)?;
         let setup = Setup::of(&record, &runtime)?;
         // The run may have been killed with a mail approved and not yet on its way.
-        for entry in mail::flush(&runtime).await? {
+        for entry in super::decide::send_waiting_mail(&runtime, front).await {
             front.notice(Notice::Mail(&entry));
         }
         let budget = budget(setup.budget);
@@ -399,7 +399,8 @@ impl<'a> Conversation<'a> {
             state: self.state.clone(),
             declined: self.ledger().declined,
             denial: self.toolbox.denial.take(),
-            proposed: Schedules::proposed_by(&self.runtime().home, run)?,
+            // A run cannot have proposed a job in a database that cannot be read.
+            proposed: Schedules::proposed_by(&self.runtime().home, run).unwrap_or_default(),
         })
     }
 }

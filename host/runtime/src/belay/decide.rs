@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Mutex;
 
-use belay_journal::{Change, ChangeKind, Id, Outcome, SendKind};
+use belay_journal::{Change, ChangeKind, Decided, Id, Outcome, Picks, SendKind};
 use tokio_util::sync::CancellationToken;
 
 use crate::belay::Belay;
@@ -79,20 +79,43 @@ impl Belay {
         let id = id.unwrap_or(pending[0].whole());
         let outcome = journal.approve(Some(id), only)?.into();
         let is_partial = journal.pending(Some(id)).is_ok();
-        // The mail of a call waits for that call's change.
-        Ok(Approved::Change { outcome, is_partial, mail: mail::flush(&runtime).await? })
+        Ok(Approved::Change { outcome, is_partial, mail: send_waiting_mail(&runtime, user).await })
     }
 
-    pub fn reject(&self, id: Option<Id>) -> Result<Rejected, Failure> {
+    /// Applies what is taken of the proposal `id`, and rejects what is left. Also gives the mail that waited for it.
+    pub async fn decide(
+        &self,
+        id: u64,
+        picks: &Picks,
+        user: &dyn User,
+    ) -> Result<(Decided, Vec<mail::Entry>), Failure> {
+        let runtime = self.runtime()?;
+        check_not_denied(&runtime, &runtime.journal.diff(id)?)?;
+        let decided = runtime.journal.decide(id, picks)?;
+        Ok((decided, send_waiting_mail(&runtime, user).await))
+    }
+
+    /// Rejects what is pending of `id`, by default of the latest that has any, or only its part at these real paths.
+    pub fn reject(&self, id: Option<Id>, only: Vec<PathBuf>) -> Result<Rejected, Failure> {
         let runtime = self.runtime()?;
         let pending = runtime.journal.pending(id)?;
         // Only a pending request can be read. One that cannot be read must still be rejected.
         let requests = pending.iter().filter(|change| change.kind == ChangeKind::Request);
         let sends = requests.filter_map(|change| pending_send(&runtime, change.id).ok());
-        let already_sent = sends.flat_map(|send| send.earlier).collect();
-        let rejection = runtime.journal.reject(Some(id.unwrap_or(pending[0].whole())))?;
+        let already_sent = sends.flat_map(|send| send.earlier).filter(|_| only.is_empty()).collect();
+        let rejection = runtime.journal.reject(Some(id.unwrap_or(pending[0].whole())), only)?;
         Ok(Rejected { rejection, already_sent })
     }
+}
+
+/// Mail waits for its call's change, or was left by a crash. What the user asked for stands whatever becomes of it.
+pub(super) async fn send_waiting_mail(runtime: &Runtime, user: &dyn User) -> Vec<mail::Entry> {
+    let flushed = mail::flush(runtime).await;
+    flushed
+        .inspect_err(|failure| {
+            user.warn(&format!("any mail that waits in the outbox is not sent: {failure}"))
+        })
+        .unwrap_or_default()
 }
 
 /// Makes the request's call again, and lets exactly that send through, once.
@@ -131,7 +154,7 @@ async fn call_again(
     // This time the call wanted something else, and whatever that was takes the request's place.
     let is_pending = runtime.journal.pending(Some(Id::Change(id))).is_ok();
     if is_pending && (receipt.error.is_none() || !receipt.sends.is_empty()) {
-        runtime.journal.reject(Some(Id::Change(id)))?;
+        runtime.journal.reject(Some(Id::Change(id)), Vec::new())?;
     }
     if let Some(client) = client {
         locked(client).join_call(caller.ledger.fork(), &inherited);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use belay_journal::{Id, Journal, OnConflict, Outcome, Selection, SendKind, SendOutcome};
+use belay_journal::{ChangeKind, Direction, Id, Journal, Outcome, Selection, SendKind, SendOutcome};
 
 use super::builds::outdate_builds;
 use crate::belay::Belay;
@@ -15,9 +15,8 @@ pub struct Undone {
 }
 
 fn lasting(journal: &Journal, undone: &Outcome) -> Result<Vec<String>, Failure> {
-    let targets = &undone.change.targets;
     let mut sends = BTreeMap::new();
-    for target in targets {
+    for target in undone.change.targets.iter().filter(|_| undone.change.kind == ChangeKind::Undo) {
         let with_it = journal.sends_with(&journal.change(*target)?)?;
         sends.extend(with_it.into_iter().filter_map(|change| Some((change.id, change.send?))));
     }
@@ -31,30 +30,27 @@ fn lasting(journal: &Journal, undone: &Outcome) -> Result<Vec<String>, Failure> 
             _ => format!("{} was sent, and cannot be undone", send.what),
         });
     }
-    for id in journal.forced_redos(targets.iter().copied())?.into_iter().map(|redo| redo.id) {
-        if !targets.contains(&id) {
-            lasting.push(format!(
-                "any later work that redo {id} replaced is still in the journal; `belay undo {id} --force --only PATH` brings a file back"
-            ));
-        }
-    }
     Ok(lasting)
 }
 
 impl Belay {
-    /// Reverses `id`, by default the latest run or lone call that is still applied.
-    pub fn undo(&self, id: Option<Id>, selection: &Selection) -> Result<Undone, Failure> {
+    /// Undoes or redoes `id`, by default the latest that can be.
+    pub fn reverse(
+        &self,
+        direction: Direction,
+        id: Option<Id>,
+        selection: &Selection,
+    ) -> Result<Undone, Failure> {
         let runtime = self.runtime()?;
-        let outcome = runtime.journal.undo(id, selection)?;
+        let outcome = match direction {
+            Direction::Undo => runtime.journal.undo(id, selection)?,
+            Direction::Redo => runtime.journal.redo(id, selection)?,
+        };
         outdate_builds(&runtime, &outcome)?;
         Ok(Undone { lasting: lasting(&runtime.journal, &outcome)?, outcome })
     }
 
-    /// Applies again what was undone of `id`, by default by the latest undo.
-    pub fn redo(&self, id: Option<Id>, on_conflict: OnConflict) -> Result<Outcome, Failure> {
-        let runtime = self.runtime()?;
-        let outcome = runtime.journal.redo(id, on_conflict)?;
-        outdate_builds(&runtime, &outcome)?;
-        Ok(outcome)
+    pub fn undo(&self, id: Option<Id>, selection: &Selection) -> Result<Undone, Failure> {
+        self.reverse(Direction::Undo, id, selection)
     }
 }

@@ -289,7 +289,9 @@ fn finish(guest: &mut Guest, ended: Result<Finished, Stop>, dry_stage: &mut Opti
     };
     let mut hidden = Vec::from_iter(std::mem::take(&mut locked(&guest.seen).hidden));
     hidden.retain(|path| !grant.is_private(path));
-    let mut receipt = Receipt { printed, hidden, ..settled.unwrap_or_else(Receipt::from) };
+    let unreadable = std::mem::take(&mut locked(&guest.seen).unreadable);
+    let unreadable = unreadable.iter().filter_map(|path| grant.guest_path(path)).collect();
+    let mut receipt = Receipt { printed, hidden, unreadable, ..settled.unwrap_or_else(Receipt::from) };
     if let Some(recorded) = guest.recorded.take() {
         receipt.add_recorded(recorded);
     }

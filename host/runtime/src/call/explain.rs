@@ -9,7 +9,7 @@ use belay_sandbox::{CallError, Limit, Tool};
 
 use crate::call::Scope;
 use crate::catalogue::Plugin;
-use crate::failure::{Failure, FailureKind, Remedy, Wanted};
+use crate::failure::{Failure, FailureKind, HOME_IS_FULL, Remedy, Wanted};
 use crate::home::{PolicyFile, Runtime, expand_tilde, real_path};
 
 /// The call that failed.
@@ -179,6 +179,7 @@ impl<'a> Context<'a> {
             Some(key) => {
                 format!("to allow more, raise `{key}` under [{table}] in {}", self.policy.path.display())
             }
+            None if matches!(limit, Limit::Room) => HOME_IS_FULL.into(),
             None => "do the work in several calls".into(),
         };
         Failure::new(FailureKind::Limit, format!("{name} was stopped: {limit}"))

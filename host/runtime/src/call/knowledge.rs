@@ -6,6 +6,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, Mutex};
 
+use belay_journal::os_bytes::StoredPath;
 use belay_journal::{Diff, Hash};
 use belay_policy::net::normalise;
 use regex::Regex;
@@ -52,6 +53,8 @@ pub(super) struct StoredKnowledge {
     has_local_only: bool,
     said: Vec<String>,
     shown: Vec<String>,
+    #[serde(default)]
+    latest: Vec<(StoredPath, String)>,
 }
 
 impl StoredKnowledge {
@@ -63,9 +66,10 @@ impl StoredKnowledge {
 
 impl From<StoredKnowledge> for Knowledge {
     fn from(stored: StoredKnowledge) -> Self {
-        let StoredKnowledge { has_private, has_memories, has_local_only, said, shown } = stored;
+        let StoredKnowledge { has_private, has_memories, has_local_only, said, shown, latest } = stored;
 
-        let facts = Arc::new(Mutex::new(Facts { readings: Readings::load(&shown), ..Facts::default() }));
+        let facts =
+            Arc::new(Mutex::new(Facts { readings: Readings::load(&shown, latest), ..Facts::default() }));
         let knowledge = Self { has_private, has_memories, has_local_only, turn: None, facts };
         for words in said {
             knowledge.hear(&words);
@@ -149,13 +153,14 @@ impl Knowledge {
     pub(super) fn stored(&self, arguments: Option<&Value>) -> StoredKnowledge {
         let texts = arguments.into_iter().flat_map(texts);
         let said = texts.filter(|text| self.vouches_for(text)).map(String::from).collect();
-
+        let readings = &locked(&self.facts).readings;
         StoredKnowledge {
             has_private: self.has_private,
             has_memories: self.has_memories,
             has_local_only: self.has_local_only,
             said,
-            shown: locked(&self.facts).readings.stored(),
+            shown: readings.stored(),
+            latest: readings.stored_latest(),
         }
     }
 
@@ -203,6 +208,11 @@ impl Knowledge {
 
     pub(super) fn has_seen(&self, path: &Path, content: &Hash) -> bool {
         locked(&self.facts).readings.knows(path, content, self.turn)
+    }
+
+    /// The file's bytes as the model last had them.
+    pub(super) fn latest(&self, path: &Path) -> Option<Hash> {
+        locked(&self.facts).readings.latest(path)
     }
 
     /// Whether the file holds only what the model wrote or fetched before it had anything of the user's.

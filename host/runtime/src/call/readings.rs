@@ -4,7 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use belay_journal::{Diff, EditKind, Hash, Side, hash_of};
+use belay_journal::os_bytes::StoredPath;
+use belay_journal::{Diff, Edit, EditKind, Hash, Kind, Side, hash_of};
 use serde_json::Value;
 
 /// A run's number, and that of one of its model's replies.
@@ -52,6 +53,19 @@ struct Progress {
     bytes: u64,
 }
 
+#[derive(Clone, Copy)]
+struct Version {
+    hash: Hash,
+    /// Otherwise the model has only written the file, which a resumed run finds in the journal.
+    was_read: bool,
+}
+
+impl Version {
+    fn read(hash: Hash) -> Self {
+        Self { hash, was_read: true }
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Readings {
     begun: HashMap<PathBuf, Progress>,
@@ -59,6 +73,8 @@ pub(super) struct Readings {
     known: HashMap<Hash, Option<Turn>>,
     /// The files that it made. It need not know their text, as with a copy, so this says nothing of other files.
     made: HashMap<PathBuf, Hash>,
+    /// Each file as it was when the model last had any of it, with the model's own edits since.
+    latest: HashMap<PathBuf, Version>,
     /// What it wrote or fetched while it had nothing of the user's.
     public: HashSet<Hash>,
 }
@@ -72,9 +88,22 @@ fn stored_hash(side: &Option<Side>) -> Option<Hash> {
 }
 
 impl Readings {
-    pub fn load(stored: &[String]) -> Self {
+    pub fn load(stored: &[String], latest: Vec<(StoredPath, String)>) -> Self {
         let known = stored.iter().filter_map(|hash| Some((hash.parse().ok()?, None))).collect();
-        Self { known, ..Self::default() }
+        let latest = latest
+            .into_iter()
+            .filter_map(|(path, hash)| Some((path.0, Version::read(hash.parse().ok()?))))
+            .collect();
+        Self { known, latest, ..Self::default() }
+    }
+
+    pub fn stored_latest(&self) -> Vec<(StoredPath, String)> {
+        let read = self.latest.iter().filter(|(_, version)| version.was_read);
+        read.map(|(path, version)| (StoredPath(path.clone()), version.hash.to_string())).collect()
+    }
+
+    pub fn latest(&self, path: &Path) -> Option<Hash> {
+        self.latest.get(path).map(|version| version.hash)
     }
 
     pub fn stored(&self) -> Vec<String> {
@@ -85,11 +114,26 @@ impl Readings {
         self.begun.extend(other.begun);
         self.known.extend(other.known);
         self.made.extend(other.made);
+        self.latest.extend(other.latest);
         self.public.extend(other.public);
     }
 
     pub fn show(&mut self, path: &Path, excerpt: &Excerpt, turn: Option<Turn>) {
         const LONGEST_BOM: u64 = 3;
+        /// A larger file is not hashed for each page of it.
+        const LARGE: u64 = 4 << 20;
+        let Ok(size) = path.metadata().map(|meta| meta.len()) else { return };
+        let is_the_file = excerpt.lines.iter().sum::<u64>() == size;
+        let hash = if is_the_file {
+            Some(excerpt.hash)
+        } else {
+            (size <= LARGE).then(|| hash_on_disk(path)).flatten()
+        };
+        match hash {
+            Some(hash) => self.latest.insert(path.into(), Version::read(hash)),
+            None => self.latest.remove(path),
+        };
+
         let progress = self.begun.entry(path.into()).or_default();
         let Some(repeated) = (progress.lines + 1).checked_sub(excerpt.first_line) else { return };
         if excerpt.skipped > 0 && (repeated == 0 || excerpt.skipped > progress.bytes) {
@@ -100,11 +144,10 @@ impl Readings {
             progress.lines += u64::from(index >= repeated);
             progress.bytes += if index >= repeated || goes_on { *length } else { 0 };
         }
-        let Ok(size) = path.metadata().map(|meta| meta.len()) else { return };
         if !excerpt.has_more && (!excerpt.has_end || size <= progress.bytes + LONGEST_BOM) {
             self.begun.remove(path);
-            let is_the_file = excerpt.lines.iter().sum::<u64>() == size;
-            if let Some(hash) = if is_the_file { Some(excerpt.hash) } else { hash_on_disk(path) } {
+            if let Some(hash) = hash.or_else(|| hash_on_disk(path)) {
+                self.latest.insert(path.into(), Version::read(hash));
                 self.known.entry(hash).or_insert(turn);
             }
         }
@@ -117,6 +160,7 @@ impl Readings {
 
     /// The model may replace what it has made, and knows what it has made of something that it knew.
     pub fn note_change(&mut self, diff: &Diff, is_public: bool) {
+        self.follow(diff);
         for edit in &diff.edits {
             let made = edit.before.as_ref().and_then(|before| self.made.remove(&before.path));
             let Some(path) = edit.after.as_ref().map(|after| after.path.clone()) else { continue };
@@ -134,6 +178,34 @@ impl Readings {
                 self.public.insert(after);
             }
         }
+    }
+
+    /// Takes `latest` through the model's own change. An edit on top of someone else's does not teach it theirs.
+    fn follow(&mut self, diff: &Diff) {
+        let mut arrived = Vec::new();
+        for edit in &diff.edits {
+            let had = edit.before.as_ref().and_then(|before| self.latest.remove(&before.path));
+            let is_current = had.is_none_or(|had| Some(had.hash) == stored_hash(&edit.before));
+            let was_read = had.is_some_and(|had| had.was_read);
+            let now = stored_hash(&edit.after)
+                .filter(|_| is_current)
+                .map(|hash| Version { hash, was_read })
+                .or(had);
+            arrived.extend(edit.after.as_ref().map(|after| after.path.clone()).zip(now));
+        }
+        // The deepest first, since it may move out of another that moves.
+        let is_folder_move = |edit: &&Edit| edit.moved && edit.subject().state.kind == Kind::Folder;
+        for edit in diff.edits.iter().rev().filter(is_folder_move) {
+            let from = &edit.subject().path;
+            for (path, hash) in self.latest.extract_if(|path, _| path.starts_with(from)) {
+                arrived.extend(
+                    edit.destination()
+                        .zip(path.strip_prefix(from).ok())
+                        .map(|(to, rest)| (to.join(rest), hash)),
+                );
+            }
+        }
+        self.latest.extend(arrived);
     }
 
     pub fn is_public(&self, path: &Path) -> bool {

@@ -37,6 +37,12 @@ pub struct Receipt {
     /// Entries that were left out of its listings. The plugin cannot know, so the host must say. JSON has their number.
     #[serde(skip_serializing_if = "Vec::is_empty", serialize_with = "as_count")]
     pub hidden: Vec<PathBuf>,
+    /// What the system did not let it read, as the plugin knows it. It may have passed over those in silence.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unreadable: Vec<String>,
+    /// What the user took out of its change, in words.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub left_out: Option<String>,
     /// The files that it opened, where those were noted.
     #[serde(skip)]
     pub(crate) read: BTreeSet<PathBuf>,
@@ -99,6 +105,9 @@ pub struct FileReceipt {
     pub to: Option<String>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub folder: bool,
+    /// For a move, whether the file also gets new bytes.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub modified: bool,
 }
 
 impl FileReceipt {
@@ -109,6 +118,7 @@ impl FileReceipt {
             path: grant.guest_path(&subject.path)?,
             to,
             folder: subject.state.kind == Kind::Folder,
+            modified: edit.moved && edit.rewrites(),
         })
     }
 }
@@ -126,6 +136,18 @@ impl Receipt {
     pub fn acted(&self) -> bool {
         let has_changed = self.change.as_ref().is_some_and(|change| change.summary != Summary::default());
         self.error.is_none() && (has_changed || !self.sends.is_empty())
+    }
+
+    /// Names what it could not read, unless it failed and so says that itself.
+    pub fn unreadable_note(&self) -> Option<String> {
+        const NAMED: usize = 5;
+        let named = self.unreadable.iter().take(NAMED).cloned().collect::<Vec<_>>().join(", ");
+        let more = match self.unreadable.len().saturating_sub(NAMED) {
+            0 => String::new(),
+            count => format!(" and {count} more"),
+        };
+        (self.error.is_none() && !named.is_empty())
+            .then(|| format!("The tool could not read {named}{more}, so its result may be incomplete."))
     }
 
     /// Its entry in the journal: a change, or a send that awaits approval.
@@ -189,6 +211,8 @@ impl Receipt {
             request: None,
             trace: None,
             hidden: Vec::new(),
+            unreadable: Vec::new(),
+            left_out: None,
             read: BTreeSet::new(),
             printed: String::new(),
             sources: Vec::new(),

@@ -4,13 +4,13 @@ use std::collections::{BTreeSet, HashSet};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use belay_journal::{Diff, Edit, EditKind, Kind, Stage, Summary};
+use belay_journal::{Author, Diff, Edit, EditKind, Id, Kind, Pick, Picks, Stage, Summary};
 use belay_policy::{Access, Ask, Decision, Effect, Grant, Mode, Mount};
 use serde_json::Value;
 
 use super::unread;
-use crate::call::{Answer, Approval, ChangeReceipt, Guest, Receipt, Scope, Status};
-use crate::failure::Failure;
+use crate::call::{Answer, Approval, ChangeReceipt, Guest, Receipt, Scope, Status, Verdict, left_out};
+use crate::failure::{Failure, FailureKind};
 use crate::home::Runtime;
 
 fn effects(edits: &[&Edit]) -> BTreeSet<Effect> {
@@ -172,6 +172,15 @@ fn reasons(
             path.display()
         ));
     }
+    if let Some(path) = unread::saved_since(guest, edits)? {
+        let news = format!("{} has changed since the model read it", path.display());
+        // Neither `--yes` nor a standing yes was given with this save in mind. The model can do better than to ask.
+        if reasons.is_empty() {
+            let failure = Failure::new(FailureKind::Conflict, format!("nothing was changed: {news}"));
+            return Err(failure.suggest("read it again, and keep what is new in it"));
+        }
+        warnings.push(news);
+    }
     Ok((reasons, warnings))
 }
 
@@ -209,13 +218,29 @@ pub(super) fn settle(
     let author = guest.gate.author.clone();
     if is_approved && !reasons.is_empty() {
         let journal = &runtime.journal;
-        let approval =
-            Approval { tool: &author.source, diff: &diff, reasons: &reasons, journal, in_run: run.is_some() };
+        let state = runtime.home.state_root();
+        let is_users = |part: &usize| !diff.edits[*part].subject().path.starts_with(&state);
+        let parts = (0..diff.edits.len()).filter(is_users).collect();
+        let approval = Approval {
+            tool: &author.source,
+            diff: &diff,
+            parts,
+            reasons: &reasons,
+            journal,
+            in_run: run.is_some(),
+        };
         match user.approve(&approval) {
-            Some(Answer::Yes) => {}
-            Some(Answer::Always) => guest.gate.ledger.standing.extend(&reasons),
-            Some(Answer::No(reason)) => {
+            Some(Verdict::Whole(Answer::Yes)) => {}
+            Some(Verdict::Whole(Answer::Always)) => guest.gate.ledger.standing.extend(&reasons),
+            Some(Verdict::Whole(Answer::No(reason))) => {
                 return Err(Failure::declined("this change, so nothing was changed", &reason));
+            }
+            Some(Verdict::Picked(mut picks)) => {
+                picks.extend(
+                    (0..diff.edits.len()).filter(|part| !is_users(part)).map(|part| (part, Pick::Take)),
+                );
+                guest.gate.ledger.touched = if reasons.contains(&Ask::Bulk) { 0 } else { touched };
+                return apply_picked(guest, diff, author, &picks);
             }
             None => is_approved = false,
         }
@@ -232,6 +257,35 @@ pub(super) fn settle(
     guest.gate.ledger.touched = touched;
     let change = ChangeReceipt::new(Some(change.id), diff, &guest.grant);
     Ok(Receipt::new(status, Value::Null, Some(change)))
+}
+
+/// Records the whole change as proposed, so that the journal has each part's fate, and applies what was picked.
+fn apply_picked(
+    guest: &mut Guest,
+    mut diff: Diff,
+    author: Author,
+    picks: &Picks,
+) -> Result<Receipt, Failure> {
+    let journal = &guest.runtime.journal;
+    let id = journal.propose(&mut diff, author)?.id;
+    let decided = journal.decide(id, picks);
+    if journal.change(id)?.status == belay_journal::Status::Pending {
+        journal.reject(Some(Id::Change(id)), Vec::new())?;
+    }
+    let Some(outcome) = decided?.approved else {
+        return Err(Failure::declined("this change, so nothing was changed", ""));
+    };
+    let mut receipt = Receipt::new(
+        Status::Ok,
+        Value::Null,
+        Some(ChangeReceipt::new(Some(outcome.change.id), outcome.diff, &guest.grant)),
+    );
+    if journal.change(id)?.status == belay_journal::Status::PartlyApproved {
+        guest.gate.ledger.knowledge.has_private = true;
+        receipt.left_out =
+            Some(left_out(journal, id, |path| guest.grant.guest_path(path).unwrap_or_default())?);
+    }
+    Ok(receipt)
 }
 
 /// Keeps the stage for the next call, and reports what this call added to it.

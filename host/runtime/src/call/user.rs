@@ -1,6 +1,8 @@
 //! The front end's side of a call: what the user is asked, and told.
 
-use belay_journal::{Diff, Journal};
+use std::collections::BTreeSet;
+
+use belay_journal::{Diff, Journal, Picks};
 use belay_policy::{Ask, NetRule};
 use belay_sandbox::Progress;
 use serde_json::Value;
@@ -11,6 +13,8 @@ use crate::call::{Receipt, SendPreview};
 pub struct Approval<'a> {
     pub tool: &'a str,
     pub diff: &'a Diff,
+    /// The parts of it that are the user's files, and not the plugin's own.
+    pub parts: BTreeSet<usize>,
     pub reasons: &'a [Ask],
     /// Reads the contents that the diff names.
     pub journal: &'a Journal,
@@ -25,10 +29,17 @@ pub enum Answer {
     No(String),
 }
 
+/// The user's word on a change.
+pub enum Verdict {
+    Whole(Answer),
+    /// Only what is taken here, and none of the other parts.
+    Picked(Picks),
+}
+
 /// Whoever is there to ask and to tell.
 pub trait User {
     /// `None` if nobody is there to ask.
-    fn approve(&self, approval: &Approval) -> Option<Answer>;
+    fn approve(&self, approval: &Approval) -> Option<Verdict>;
     fn approve_send(&self, send: &SendPreview, in_run: bool) -> Option<Answer>;
     /// `plugin` wants `url`, for which it lacks `rule`. Without `can_keep`, only this call can have that.
     fn allow_host(&self, plugin: &str, rule: &NetRule, url: &str, can_keep: bool) -> Option<Answer>;
@@ -49,7 +60,7 @@ pub trait User {
 pub struct Nobody;
 
 impl User for Nobody {
-    fn approve(&self, _: &Approval) -> Option<Answer> {
+    fn approve(&self, _: &Approval) -> Option<Verdict> {
         None
     }
 

@@ -1,16 +1,18 @@
 //! Every error that reaches a person or a model: its kind, its cause and the next step.
 
 mod remedy;
+mod storage;
 
 use std::fmt::Display;
 use std::path::Path;
 
-use belay_agent::{DatabaseError, ModelError};
-use belay_journal::{Conflict, Error};
+use belay_agent::ModelError;
+use belay_journal::Conflict;
 use belay_policy::SettingsError;
-use belay_policy::units::{count, size};
 pub use remedy::{Grantee, PolicyEdit, Remedy, Wanted};
 use serde::Serialize;
+pub(crate) use storage::HOME_IS_FULL;
+pub use storage::{conflict_message, conflict_words};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -115,86 +117,9 @@ impl Failure {
     }
 }
 
-fn conflict(conflicts: &[Conflict]) -> Failure {
-    const SHOWN: usize = 50;
-    let mut message = format!(
-        "nothing was written, because later work is in the way at {}:",
-        count(conflicts.len(), "path")
-    );
-    message.extend(
-        conflicts
-            .iter()
-            .take(SHOWN)
-            .map(|conflict| format!("\n  {} {}", conflict.path.display(), conflict.reason)),
-    );
-    message.extend((conflicts.len() > SHOWN).then(|| format!("\n  and {} more", conflicts.len() - SHOWN)));
-    Failure { retryable: true, conflicts: conflicts.into(), ..Failure::new(FailureKind::Conflict, message) }
-        .suggest("make the call again, on the files as they are now")
-}
-
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        let (kind, hint) = match &error {
-            Error::Conflict(conflicts) => return conflict(conflicts),
-            Error::Io { path, source } => {
-                let failure = Self::io(path, source);
-                return Self { message: format!("{}; no file was changed", failure.message), ..failure };
-            }
-            Error::StoreFull { path, size: needed, max_size } => {
-                let (path, needed, limit) = (path.display(), size(*needed), size(*max_size));
-                let message = format!(
-                    "nothing was changed: undo would need a copy of {path} ({needed}), and the store's limit is {limit}"
-                );
-                let hint = "raise `max_size` under [store] in the policy, or drop old contents: belay gc --older-than 7d";
-                return Self::new(FailureKind::Limit, message).hint(hint);
-            }
-            Error::Unreachable { intent, .. } => {
-                let hint = format!(
-                    "mount its drive, or put it back; if it is gone for good, delete {}",
-                    intent.display()
-                );
-                return Self::new(FailureKind::Io, &error).hint(hint);
-            }
-            Error::NoSuchChange(_) => {
-                (FailureKind::Usage, "`belay log` lists the changes, and `belay diff ID` their paths")
-            }
-            Error::NothingToDo(_) => (FailureKind::Nothing, "`belay log` lists the changes"),
-            Error::TooNew(_) => (FailureKind::Io, "upgrade Belay"),
-            Error::Damaged(_) => (
-                FailureKind::Io,
-                "nothing was written; `belay verify` lists the damage, and --only takes the other files",
-            ),
-            Error::Expired(_) => {
-                (FailureKind::Io, "to keep contents for longer, raise `keep` under [store] in the policy")
-            }
-            Error::Unrecovered(_) => {
-                (FailureKind::Io, "mend that cause, then run any belay command to try again")
-            }
-            Error::Database(_) | Error::Record(_) => (
-                FailureKind::Io,
-                "check that Belay's home has room and can be written to; if journal/journal.db there is damaged, restore it from a backup",
-            ),
-        };
-        Self::new(kind, error).hint(hint)
-    }
-}
-
 impl From<ModelError> for Failure {
     fn from(error: ModelError) -> Self {
         Self::new(FailureKind::Model, error.message).hint(error.hint)
-    }
-}
-
-impl From<DatabaseError> for Failure {
-    fn from(error: DatabaseError) -> Self {
-        let hint = match error {
-            DatabaseError::TooNew { .. } => "upgrade Belay",
-            DatabaseError::Unopened { .. } => {
-                "check that Belay's home can be written to; if that file is damaged, restore it or move it away"
-            }
-            _ => "check that Belay's home has room and can be written to",
-        };
-        Self::new(FailureKind::Io, error).hint(hint)
     }
 }
 

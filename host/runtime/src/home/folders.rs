@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
+use belay_journal::as_on_disk;
 use belay_policy::{Mode, Mount};
 
 use crate::failure::Failure;
@@ -36,7 +37,12 @@ pub fn real_path(typed: &Path) -> Result<PathBuf, Failure> {
         .ancestors()
         .skip(skip)
         .find_map(|above| Some(above.canonicalize().ok()?.join(path.strip_prefix(above).ok()?)));
-    Ok(existing.as_ref().unwrap_or(&path).components().collect())
+    Ok(as_on_disk(&existing.as_ref().unwrap_or(&path).components().collect::<PathBuf>()))
+}
+
+/// An existing path with no link in it, as its drive spells it. Linux keeps the case that was typed.
+pub(crate) fn canonical(path: &Path) -> std::io::Result<PathBuf> {
+    path.canonicalize().map(|real| as_on_disk(&real))
 }
 
 /// A guest path in its one spelling. `None` unless it is absolute and has no `..`.
@@ -68,19 +74,18 @@ impl Folder {
 
     pub fn mount(&self) -> Result<Mount, Failure> {
         let path = expand_tilde(&self.path)?;
-        let real =
-            path.canonicalize().ok().filter(|real| real.is_dir() || real.is_file()).ok_or_else(|| {
-                let why = path
-                    .metadata()
-                    .map_or_else(|error| error.to_string(), |_| "it is neither a folder nor a file".into());
-                let resolved = std::path::absolute(&path).unwrap_or_default();
-                let shown =
-                    if resolved == self.path { String::new() } else { format!(" ({})", resolved.display()) };
-                Failure::usage(
-                    format!("{}{shown} cannot be granted: {why}", self.path.display()),
-                    "correct the path, or make the folder first",
-                )
-            })?;
+        let real = canonical(&path).ok().filter(|real| real.is_dir() || real.is_file()).ok_or_else(|| {
+            let why = path
+                .metadata()
+                .map_or_else(|error| error.to_string(), |_| "it is neither a folder nor a file".into());
+            let resolved = std::path::absolute(&path).unwrap_or_default();
+            let shown =
+                if resolved == self.path { String::new() } else { format!(" ({})", resolved.display()) };
+            Failure::usage(
+                format!("{}{shown} cannot be granted: {why}", self.path.display()),
+                "correct the path, or make the folder first",
+            )
+        })?;
         let name = path.file_name().or(real.file_name()).unwrap_or_default().to_string_lossy();
         let guest = self.guest.clone().unwrap_or_else(|| format!("/{name}"));
         let guest = guest_path(&guest).filter(|guest| guest != "/" || real.is_dir()).ok_or_else(|| {

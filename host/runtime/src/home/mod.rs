@@ -18,7 +18,7 @@ mod zone;
 
 use std::fs;
 use std::io::{ErrorKind, Write};
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -61,7 +61,7 @@ impl Home {
     pub fn at(path: &Path) -> Result<Self, Failure> {
         let open = || {
             fs::DirBuilder::new().recursive(true).mode(0o700).create(path)?;
-            let real = path.canonicalize()?;
+            let real = folders::canonical(path)?;
             close_to_others(&real).map(|()| real)
         };
         open().map(Self).map_err(|error| {
@@ -125,7 +125,7 @@ pub(crate) fn replace(path: &Path, bytes: &[u8]) -> Result<(), Failure> {
         if let Ok(old) = path.metadata() {
             file.as_file().set_permissions(old.permissions())?;
         }
-        file.as_file().sync_data()?;
+        belay_storage::sync(file.as_file())?;
         file.persist(&path).map(drop).map_err(|failed| failed.error)
     };
     write().map_err(|error| Failure::io(path, &error))
@@ -136,11 +136,23 @@ fn close_to_others(folder: &Path) -> std::io::Result<()> {
     const STICKY: u32 = 0o1000;
     /// Set-group-id, and writable by the group.
     const TEAMS: u32 = 0o2020;
-    let mode = folder.metadata()?.permissions().mode();
+    let meta = folder.metadata()?;
+    let mode = meta.mode();
     if mode & 0o077 == 0 {
         return Ok(());
     }
-    let is_shared = mode & STICKY != 0 || mode & TEAMS == TEAMS && !folder.join("journal").exists();
+    const EVERYONES: [&str; 5] = ["/tmp", "/var/tmp", "/dev/shm", "/private/tmp", "/private/var/tmp"];
+    // A new tmpfs is sticky, as /tmp is, though nobody else has anything in it.
+    let is_unused = || {
+        !EVERYONES.iter().any(|shared| folder == Path::new(shared))
+            && folder != std::env::temp_dir()
+            && folder.parent().and_then(|above| above.metadata().ok()).map(|above| above.dev())
+                != Some(meta.dev())
+            && fs::read_dir(folder)
+                .is_ok_and(|entries| entries.flatten().all(|entry| places::is_own(&entry.file_name())))
+    };
+    let is_shared =
+        mode & STICKY != 0 && !is_unused() || mode & TEAMS == TEAMS && !folder.join("journal").exists();
     if is_shared || std::env::home_dir().unwrap_or("/".into()).starts_with(folder) {
         return Err(std::io::Error::other("others can read it, and it is not Belay's to close"));
     }

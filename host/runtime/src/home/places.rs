@@ -32,6 +32,10 @@ const OWN_FILES: [&str; 19] = [
     "teams",
 ];
 
+pub(super) fn is_own(name: &std::ffi::OsStr) -> bool {
+    OWN_FILES.iter().any(|own| name == *own)
+}
+
 /// The answers since the latest call began, which a listing of many plugins asks for many times.
 #[derive(Default)]
 pub(super) struct Resolved {

@@ -36,7 +36,7 @@ impl Runtime {
         for file in self.policy().with_ceilings() {
             for written in &file.policy.privacy.local_only {
                 let path = file.beside(written)?;
-                paths.push(path.canonicalize().or_else(|_| real_path(&path))?);
+                paths.push(super::folders::canonical(&path).or_else(|_| real_path(&path))?);
             }
         }
         Ok(paths)

@@ -3,13 +3,14 @@
 use belay_agent::{Outcome, Step, ToolResult};
 use belay_journal::{Change, ChangeKind, Id, SendKind, SendOutcome, Status};
 
-use crate::call::{Caller, Receipt};
+use crate::call::{Caller, Receipt, left_out};
 use crate::failure::Failure;
 use crate::run::{Workspace, tell};
 
 fn describe(change: &Change) -> String {
     match (&change.send, change.status) {
         (_, Status::Rejected) => "\nThe user declined it, so it was not done.".into(),
+        (_, Status::PartlyApproved) => "\nThe user approved only a part of it.".into(),
         (_, Status::Pending) => "\nIt waits for the user's approval.".into(),
         (Some(send), _) if send.kind == SendKind::Program => {
             format!(
@@ -26,6 +27,9 @@ fn describe(change: &Change) -> String {
             )
         }
         (None, Status::Applied) => format!("\nChanged: {}", change.summary),
+        (None, Status::PartlyUndone) => {
+            format!("\nChanged: {}, of which the user has since undone a part", change.summary)
+        }
         (None, _) => format!("\nChanged: {}, which the user has since undone", change.summary),
     }
 }
@@ -108,7 +112,8 @@ pub(crate) fn keep_for_run(workspace: &Workspace, receipt: &Receipt) {
 }
 
 /// What became of the pending entry `id`. `None` while it still waits.
-pub(super) fn decided(caller: &mut Caller, id: u64) -> Result<Option<ToolResult>, Failure> {
+pub(super) fn decided(workspace: &mut Workspace, id: u64) -> Result<Option<ToolResult>, Failure> {
+    let caller = &mut workspace.caller;
     let entries = take_in(caller, id - 1, |outcome| *outcome == SendOutcome::Unknown)?;
     let is_declined = entries.last().is_some_and(|entry| entry.status == Status::Rejected);
     caller.ledger.declined = is_declined;
@@ -121,9 +126,14 @@ pub(super) fn decided(caller: &mut Caller, id: u64) -> Result<Option<ToolResult>
     caller.ledger.knowledge.has_private |= entries
         .iter()
         .any(|entry| entry.status != Status::Rejected && entry.send.as_ref().is_some_and(is_private));
-    let text = format!(
+    let mut text = format!(
         "The user has decided on what was waiting:{}",
         entries.iter().map(describe).collect::<String>()
     );
+    for proposal in entries.iter().filter(|entry| entry.status == Status::PartlyApproved) {
+        workspace.caller.ledger.knowledge.has_private = true;
+        let name = |path: &std::path::Path| workspace.translate(&path.to_string_lossy());
+        text = format!("{text}\n{}", left_out(&workspace.runtime().journal, proposal.id, name)?);
+    }
     Ok(Some(ToolResult::new(if is_declined { Outcome::Failed } else { Outcome::Acted }, text)))
 }

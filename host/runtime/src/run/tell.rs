@@ -26,6 +26,9 @@ pub(crate) fn tell(workspace: &Workspace, receipt: &Receipt) -> String {
         let hidden = count(receipt.hidden.len(), "name");
         let _ = write!(text, "\nLeft out: {hidden} that the user's policy keeps hidden from the tools.");
     }
+    for note in [receipt.unreadable_note(), receipt.left_out.clone()].into_iter().flatten() {
+        let _ = write!(text, "\n{note}");
+    }
     for send in receipt.sends.iter().filter(|send| send.kind != SendKind::Program) {
         let _ = write!(text, "\nSend: {} ({})", send.request, send.outcome);
     }

@@ -389,7 +389,7 @@ impl Tools for Toolbox<'_> {
 
     fn settled(&mut self, id: u64, sources: &[String]) -> Result<Option<ToolResult>, String> {
         self.workspace.caller.ledger.has_read(sources);
-        let result = recover::decided(&mut self.workspace.caller, id).map_err(|failure| failure.message)?;
+        let result = recover::decided(&mut self.workspace, id).map_err(|failure| failure.message)?;
         Ok(result.map(|result| self.with_memo(result)))
     }
 }

@@ -3,8 +3,9 @@
 use std::fs::File;
 use std::path::PathBuf;
 
-use belay_agent::{DatabaseError, database};
 use belay_journal::Status;
+use belay_storage::database::{self, Migration};
+use belay_storage::{DatabaseError, lock_file};
 use jiff::Timestamp;
 use rusqlite::{Connection, Params};
 use serde::{Deserialize, Serialize};
@@ -113,8 +114,10 @@ impl Attempt {
                 (Some("succeeded" | "unverified"), ..) => {
                     (Ended::Ok, "it waited, and was finished later".into())
                 }
-                (_, Some(Status::Approved), None) => (Ended::Ok, "you approved what it waited for".into()),
-                (_, Some(Status::Approved), Some(run)) => {
+                (_, Some(Status::Approved | Status::PartlyApproved), None) => {
+                    (Ended::Ok, "you approved what it waited for".into())
+                }
+                (_, Some(Status::Approved | Status::PartlyApproved), Some(run)) => {
                     (Ended::Pending, format!("approved; `belay resume r{run}` does the rest"))
                 }
                 _ => return Ok(self),
@@ -169,7 +172,7 @@ impl Schedules {
         let db = database::open(
             &home.join("schedules.db"),
             "PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL",
-            &MIGRATIONS,
+            &MIGRATIONS.map(Migration::Sql),
         )?;
         Ok(Self { db, locks: home.path().into() })
     }
@@ -273,7 +276,7 @@ impl Schedules {
     /// `None` while it is running. The system lets go of the lock if that process dies.
     fn lock(&self, job: u64) -> Result<Option<File>, Failure> {
         let path = self.lock_path(job);
-        let file = File::create(&path).map_err(|error| Failure::io(&path, &error))?;
+        let file = lock_file(&path).map_err(|error| Failure::io(&path, &error))?;
         Ok(file.try_lock().is_ok().then_some(file))
     }
 
@@ -377,13 +380,13 @@ impl Schedules {
     /// Held by each scheduler for as long as it runs.
     pub fn serve(&self) -> Result<File, Failure> {
         let path = self.locks.join("serve.lock");
-        File::create(&path)
+        lock_file(&path)
             .and_then(|file| file.lock_shared().map(|()| file))
             .map_err(|error| Failure::io(&path, &error))
     }
 
     pub fn is_served(&self) -> bool {
-        File::open(self.locks.join("serve.lock")).is_ok_and(|file| file.try_lock().is_err())
+        lock_file(&self.locks.join("serve.lock")).is_ok_and(|file| file.try_lock().is_err())
     }
 
     /// Newest first.

@@ -107,7 +107,7 @@ async fn pending_and_approved(cell: &Cell) {
 
 async fn pending_and_rejected(cell: &Cell) {
     cell.call(Options::default()).await;
-    cell.belay.reject(None).unwrap();
+    cell.belay.reject(None, Vec::new()).unwrap();
     cell.approve().await;
     cell.expect(Seen { arrived: 0, asked: 1, receipts: &["pending", "nothing"], journal: &["rejected"] });
 }

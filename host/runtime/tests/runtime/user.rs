@@ -5,7 +5,7 @@ use std::cell::{Cell, RefCell};
 use belay_agent::{Person, Step};
 use belay_journal::{SendKind, SendOutcome};
 use belay_policy::NetRule;
-use belay_runtime::{Answer, Approval, Failure, Front, Notice, Receipt, SendPreview, User};
+use belay_runtime::{Answer, Approval, Failure, Front, Notice, Receipt, SendPreview, User, Verdict};
 use belay_sandbox::Progress;
 use serde_json::Value;
 
@@ -93,7 +93,7 @@ impl User for Witness {
         }
     }
 
-    fn approve(&self, approval: &Approval) -> Option<Answer> {
+    fn approve(&self, approval: &Approval) -> Option<Verdict> {
         panic!("asked about a change by {}", approval.tool)
     }
 

@@ -13,7 +13,8 @@ use belay_agent::{Outcome, Person, Plan, Progress, Step};
 use belay_journal::Diff;
 use belay_policy::{Mount, NetRule};
 use belay_runtime::{
-    Answer, Approval, Belay, Front, Notice, Receipt, Runtime, SendPreview, Status, User, random_token,
+    Answer, Approval, Belay, Front, Notice, Receipt, Runtime, SendPreview, Status, User, Verdict,
+    random_token,
 };
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
@@ -180,8 +181,8 @@ impl Front for Editor<'_> {
 }
 
 impl User for Editor<'_> {
-    fn approve(&self, approval: &Approval) -> Option<Answer> {
-        self.ask_change(approval)
+    fn approve(&self, approval: &Approval) -> Option<Verdict> {
+        self.ask_change(approval).map(Verdict::Whole)
     }
 
     fn approve_send(&self, send: &SendPreview, _in_run: bool) -> Option<Answer> {

@@ -1,7 +1,7 @@
 //! `/undo`, `/redo` and `/diff`. They keep to the session's own runs, since others may work beside it.
 
 use agent_client_protocol::v1::schema::{AvailableCommand, AvailableCommandsUpdate, SessionUpdate, ToolKind};
-use belay_journal::{Change, ChangeKind, Diff, Id, OnConflict, Selection, Status, Summary};
+use belay_journal::{Change, ChangeKind, Diff, Direction, Id, Selection, Status, Summary};
 use belay_runtime::{Failure, FailureKind, User};
 
 use super::editor::Editor;
@@ -89,8 +89,7 @@ impl Runs {
             editor.say("This session has nothing to undo.");
             return Ok(false);
         };
-        let selection = Selection { only: Vec::new(), on_conflict: OnConflict::Stop };
-        let undone = editor.belay.undo(Some(Id::Run(run)), &selection);
+        let undone = editor.belay.undo(Some(Id::Run(run)), &Selection::default());
         report(("undo", "Undid"), run, undone.map(|undone| undone.outcome), editor)?;
         self.undone.push(run);
         sends(run, editor)?.iter().for_each(|send| editor.note(&format!("Not undone: {}", headline(send))));
@@ -102,7 +101,8 @@ impl Runs {
             editor.say("This session has nothing to redo.");
             return Ok(false);
         };
-        report(("redo", "Redid"), run, editor.belay.redo(Some(Id::Run(run)), OnConflict::Stop), editor)
+        let redone = editor.belay.reverse(Direction::Redo, Some(Id::Run(run)), &Selection::default());
+        report(("redo", "Redid"), run, redone.map(|redone| redone.outcome), editor)
             .inspect_err(|failure| self.undone.extend((failure.kind != FailureKind::Nothing).then_some(run)))
             .map(|()| true)
     }
@@ -134,9 +134,9 @@ fn report(
 ) -> Result<(), Failure> {
     let outcome = outcome.map_err(|failure| match failure {
         failure if failure.kind != FailureKind::Conflict => failure,
-        failure => {
-            failure.hint(format!("in a terminal, `belay {command} r{run}` takes --skip-conflicts or --force"))
-        }
+        failure => failure.hint(format!(
+            "in a terminal, `belay {command} r{run}` takes --merge, --skip-conflicts or --force"
+        )),
     })?;
 
     editor.show_change(&format!("/{command}"), ToolKind::Edit, std::slice::from_ref(&outcome.diff));

@@ -138,6 +138,37 @@ fn it_ends_when_the_user_edits_the_file() {
 }
 
 #[test]
+fn no_yes_covers_a_save_that_the_model_has_not_seen() {
+    let deletes = || calls("files_delete_files", json!({"paths": [NOTES]}));
+    let edits = || calls("files_edit_file", json!({"path": NOTES, "old": "ten", "new": "six"}));
+    let moves = || {
+        calls("files_move_files", json!({"moves": [{"from": "other.txt", "to": NOTES}], "overwrite": true}))
+    };
+    for steps in [vec![writes(NOTES)], vec![deletes()], vec![moves()], vec![edits(), writes(NOTES)]] {
+        let mut world = notebook([]);
+        let model = script(&mut world, [reads(NOTES), asks()].into_iter().chain(steps));
+        world.run(RUN).ends(3, "");
+        world.run("echo mine >>work/notes.txt; belay resume that one --yes");
+        assert!(world.read("work/notes.txt").ends_with("mine\n"));
+        assert!(super::told(&model).contains("/work/notes.txt has changed since the model read it"));
+    }
+    let world = notebook([reads(NOTES), asks(), writes(NOTES), reads(NOTES), writes(NOTES)]);
+    world.run(RUN).ends(3, "");
+    world.ok("echo mine >>work/notes.txt; belay resume that one --yes");
+    assert_eq!(world.read("work/notes.txt"), "new");
+}
+
+#[test]
+fn a_file_of_one_word_is_replaced_unasked_unless_it_was_saved_since_it_was_read() {
+    let world = notebook([writes(NOTES), asks(), writes(NOTES)]);
+    world.write("work/notes.txt", "1.2.3\n");
+    world.run(RUN).ends(3, "");
+    assert_eq!(world.read("work/notes.txt"), "new");
+    world.run("echo mine >work/notes.txt; belay resume that one");
+    assert_eq!(world.read("work/notes.txt"), "mine\n");
+}
+
+#[test]
 fn a_job_can_be_allowed_to_edit_through_a_hard_link() {
     let world = World::with(&[("work/a.txt", "old")]);
     let job = "--call files.edit-file path=/work/a.txt old=old new=new --write work";

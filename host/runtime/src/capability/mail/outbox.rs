@@ -2,8 +2,9 @@
 
 use std::fs::File;
 
-use belay_agent::{DatabaseError, database};
 use belay_journal::SendOutcome;
+use belay_storage::database::{self, Migration};
+use belay_storage::{DatabaseError, lock_file};
 use rusqlite::{Connection, Params, Row};
 use serde::Serialize;
 
@@ -124,10 +125,10 @@ impl<'a> Outbox<'a> {
         let db = database::open(
             &runtime.home.join("outbox.db"),
             "PRAGMA synchronous = FULL; PRAGMA secure_delete = ON",
-            &[SCHEMA],
+            &[Migration::Sql(SCHEMA)],
         )?;
         let path = runtime.home.join("outbox.lock");
-        let lock = File::create(&path).and_then(|file| file.lock_shared().map(|()| file));
+        let lock = lock_file(&path).and_then(|file| file.lock_shared().map(|()| file));
         Ok(Self { runtime, db, lock: lock.map_err(|error| Failure::io(&path, &error))? })
     }
 

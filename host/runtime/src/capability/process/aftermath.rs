@@ -17,8 +17,12 @@ pub(super) fn record(turn: &Turn, guest: &mut Guest) -> Result<(), Failure> {
     else {
         return Ok(());
     };
-    let take_back =
-        |only| journal.undo(Some(Id::Change(change.id)), &Selection { only, on_conflict: OnConflict::Force });
+    let take_back = |only| {
+        journal.undo(
+            Some(Id::Change(change.id)),
+            &Selection { only, on_conflict: OnConflict::Force, ..Selection::default() },
+        )
+    };
     let mut users = diff.clone();
     users.edits.retain(|edit| !is_in_git(&edit.subject().path));
     if let Err(failure) = check_not_denied(guest.runtime, &users)

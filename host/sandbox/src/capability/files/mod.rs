@@ -53,6 +53,8 @@ pub struct Seen {
     pub listed: BTreeSet<PathBuf>,
     /// What was left out of its listings.
     pub hidden: BTreeSet<PathBuf>,
+    /// What the system did not let it read.
+    pub unreadable: BTreeSet<PathBuf>,
 }
 
 impl Seen {
@@ -128,6 +130,10 @@ impl Rules for GrantRules {
 
     fn was_hidden(&self, path: &Path) {
         note(&mut lock(&self.seen).hidden, path);
+    }
+
+    fn was_unreadable(&self, path: &Path) {
+        note(&mut lock(&self.seen).unreadable, path);
     }
 
     /// A move into the plugin's state would hide a delete, and a hard link would outlive the grant.
@@ -236,6 +242,7 @@ impl Files {
             }),
             FsError::Limit(StageLimit::Bytes) => Failure::Limit(Limit::Disk(self.quota)),
             FsError::Limit(StageLimit::Entries) => Failure::Limit(Limit::Entries),
+            FsError::Limit(StageLimit::Room) => Failure::Limit(Limit::Room),
             FsError::Denied(denial) => {
                 let is_unseen =
                     matches!(denial.refusal, Refusal::Hidden | Refusal::NotGranted) && !denial.writing;
