@@ -7,7 +7,7 @@ use std::sync::Arc;
 use crate::error::nothing;
 use crate::history::Entry;
 use crate::journal::Lock;
-use crate::replay::{Replay, Rules, Subject};
+use crate::replay::{Replay, Replayed, Rules, Subject};
 use crate::select::{at_paths, choose, their_folders};
 use crate::steps::{Instead, Step};
 use crate::{
@@ -62,6 +62,13 @@ fn with_pointless_folders(
         folders.into_iter().filter(|part| diff.edits[*part].after.is_none() || !needed.contains(part)),
     );
     left
+}
+
+fn rejection(links: BTreeMap<u64, BTreeSet<usize>>, edits: Vec<Edit>) -> (Entry, Diff) {
+    (
+        Entry { links, ..Entry::new(ChangeKind::Rejection, Author::default()) },
+        Diff { edits, ..Diff::default() },
+    )
 }
 
 impl Journal {
@@ -135,11 +142,16 @@ impl Journal {
                 choose(&subject.diff, &subject.change.parts(Status::Pending), &mut only, Direction::Redo);
             steps.push((subject, parts, Instead::new()));
         }
-        self.apply(steps, &lock)
+        let (replayed, entry) = self.approval(steps, &lock)?;
+        replayed.commit(self, entry, &lock)
     }
 
-    /// Applies these parts of these proposals as one change, some with other edits in place of their own.
-    fn apply(&self, steps: Vec<(Subject, BTreeSet<usize>, Instead)>, lock: &Lock) -> Result<Outcome, Error> {
+    /// These parts of these proposals as one change, some with other edits in place of their own.
+    fn approval(
+        &self,
+        steps: Vec<(Subject, BTreeSet<usize>, Instead)>,
+        lock: &Lock,
+    ) -> Result<(Replayed, Entry), Error> {
         let mut replay =
             Replay::new(self, Direction::Redo, Rules { is_approval: true, ..Rules::default() }, lock)?;
         let author = steps.first().map(|(subject, ..)| subject.change.author.clone());
@@ -151,7 +163,7 @@ impl Journal {
         let replayed = replay.finish()?;
         let mut entry = Entry::new(ChangeKind::Change, author.unwrap_or_default());
         entry.links = replayed.steps.iter().map(|step| (step.change, step.parts.clone())).collect();
-        replayed.commit(self, entry, lock)
+        Ok((replayed, entry))
     }
 
     /// Turns down what is pending of `id`, or the part of it at `only`.
@@ -176,17 +188,10 @@ impl Journal {
                 "nothing that is pending lies at the path given with --only".into(),
             ));
         }
-        self.append_rejection(links, edits, &lock)
+        self.append_rejection(rejection(links, edits), &lock)
     }
 
-    fn append_rejection(
-        &self,
-        links: BTreeMap<u64, BTreeSet<usize>>,
-        edits: Vec<Edit>,
-        _: &Lock,
-    ) -> Result<Change, Error> {
-        let entry = Entry { links, ..Entry::new(ChangeKind::Rejection, Author::default()) };
-        let diff = Diff { edits, ..Diff::default() };
+    fn append_rejection(&self, (entry, diff): (Entry, Diff), _: &Lock) -> Result<Change, Error> {
         self.change(self.append(&entry, &diff, &serde_json::to_string(&diff)?, None)?)
     }
 
@@ -217,18 +222,24 @@ impl Journal {
         taken.extend(their_folders(&diff, &(&pending - &left), &taken));
         self.save_contents(instead.values_mut().flatten(), self.options.max_size, &lock)?;
 
-        let approved = match taken.is_empty() {
-            true => None,
-            false => Some(self.apply(vec![(subject, taken, instead.clone())], &lock)?),
-        };
-        let left = with_pointless_folders(&diff, &self.change(id)?.parts(Status::Pending), left);
+        let steps = (!taken.is_empty()).then(|| vec![(subject, taken, instead.clone())]);
+        let approval = steps.map(|steps| self.approval(steps, &lock)).transpose()?;
+        let settled = approval.as_ref().and_then(|(_, entry)| entry.links.get(&id));
+        let left = with_pointless_folders(&diff, &(&pending - settled.unwrap_or(&BTreeSet::new())), left);
         let rest = |part: &usize| match instead.get(part) {
             Some(applied) => Edit::between(applied[0].after.clone(), diff.edits[*part].after.clone()),
             None => diff.edits[*part].clone(),
         };
         let edits: Vec<_> = left.iter().map(rest).collect();
-        let rejection = (!left.is_empty()).then(|| self.append_rejection([(id, left)].into(), edits, &lock));
-        Ok(Decided { approved, rejection: rejection.transpose()? })
+        let rejection = (!left.is_empty()).then(|| rejection([(id, left)].into(), edits));
+        let Some((replayed, entry)) = approval else {
+            let rejection = rejection.map(|rejection| self.append_rejection(rejection, &lock));
+            return Ok(Decided { approved: None, rejection: rejection.transpose()? });
+        };
+        let has_rejection = rejection.is_some();
+        let outcome = replayed.commit(self, Entry { rejection: rejection.map(Box::new), ..entry }, &lock)?;
+        let rejection = has_rejection.then(|| self.change(outcome.change.id + 1)).transpose()?;
+        Ok(Decided { approved: Some(outcome), rejection })
     }
 
     fn edit_with_hunks(&self, edit: &Edit, taken: &[bool]) -> Result<Edit, Error> {

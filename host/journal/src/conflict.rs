@@ -42,6 +42,8 @@ impl Conflict {
     pub(crate) const REPLACED: &str = "was replaced by something else";
     pub(crate) const TAKEN: &str = "now exists, and is in the way";
     pub(crate) const FILLED: &str = "has new entries";
+    /// Of an entry that is as it should be, but that another conflict keeps from moving on.
+    pub(crate) const STAYS: &str = "cannot make way, because of that";
 
     pub(crate) fn new(path: &Path, reason: &'static str) -> Self {
         Self { path: path.into(), reason, later: None, can_merge: false, expected: None, change: None }
@@ -51,6 +53,7 @@ impl Conflict {
     pub(crate) fn sort(conflicts: &mut Vec<Self>) {
         conflicts.sort_by(|one, other| one.path.cmp(&other.path));
         conflicts.dedup_by(|one, other| one.path == other.path);
+        conflicts.sort_by_key(|conflict| conflict.reason == Self::STAYS);
     }
 
     /// The later work as an edit of the file that should have been there, if it is one.
@@ -75,7 +78,9 @@ fn deed(edit: &Edit, path: &Path, now: Option<&Stat>) -> Option<String> {
     let after = edit.after.as_ref().filter(|after| after.path == path && after.state.kind == now.kind)?;
     let is_as_left = match after.state.hash() {
         Some(hash) => {
-            now.size == after.state.size && Disk::default().open(path).and_then(hash_of).ok() == Some(hash)
+            now.size == after.state.size
+                && !now.is_placeholder
+                && Disk::default().open(path).and_then(hash_of).ok() == Some(hash)
         }
         None => now.kind != Kind::File || after.state.is_stamp_of(now),
     };
@@ -99,7 +104,8 @@ impl Journal {
 
     /// Finds out whose the later work is. A conflict that cannot be explained is one all the same.
     pub(crate) fn explain(&self, conflicts: &mut [Conflict]) {
-        let count = conflicts.len().min(Conflict::EXPLAINED);
+        let causes = conflicts.iter().take_while(|conflict| conflict.reason != Conflict::STAYS);
+        let count = causes.count().min(Conflict::EXPLAINED);
         let conflicts = &mut conflicts[..count];
         if conflicts.is_empty() {
             return;

@@ -26,8 +26,8 @@ pub enum Error {
     Damaged(PathBuf),
     #[error("change {0} is past the store's retention, and its contents were dropped")]
     Expired(u64),
-    #[error("an interrupted change could be neither finished nor reversed: {0}")]
-    Unrecovered(Box<Error>),
+    #[error("an interrupted change could be neither finished nor reversed: {cause}")]
+    Unrecovered { cause: Box<Error>, intent: PathBuf },
     #[error("an interrupted change cannot be put right while {} is missing", folder.display())]
     Unreachable { folder: PathBuf, intent: PathBuf },
     #[error("the drive that was at {} is not mounted", .0.display())]

@@ -1,6 +1,6 @@
 //! Makes what was written durable.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::io;
 use std::path::Path;
 
@@ -16,21 +16,33 @@ impl Disk {
     pub fn flush<'a>(&mut self, paths: impl IntoIterator<Item = &'a Path>) -> io::Result<()> {
         let paths: HashSet<_> = paths.into_iter().map(Path::as_os_str).collect();
         let is_whole_drives = cfg!(target_os = "linux") && paths.len() > FEW;
-        let mut mounts = HashSet::new();
+        // One entry on each drive.
+        let mut drives = HashMap::new();
         for path in paths.into_iter().map(Path::new) {
             let Some(stat) = self.stat(path)? else { continue };
             if !matches!(stat.kind, Kind::File | Kind::Folder)
-                || is_whole_drives && !mounts.insert(stat.mount)
+                || is_whole_drives && drives.contains_key(&stat.mount)
             {
                 continue;
             }
-            match self.open(path) {
-                #[cfg(target_os = "linux")]
-                Ok(file) if is_whole_drives => rustix::fs::syncfs(file)?,
-                Ok(file) => belay_storage::sync(&file)?,
+            let Ok(file) = self.open(path) else {
                 // What may be written and not read cannot be synced alone.
-                Err(_) => rustix::fs::sync(),
+                rustix::fs::sync();
+                continue;
+            };
+            if !is_whole_drives {
+                belay_storage::hand_to_drive(&file)?;
             }
+            drives.insert(stat.mount, file);
+        }
+        for file in drives.into_values() {
+            #[cfg(target_os = "linux")]
+            if is_whole_drives {
+                rustix::fs::syncfs(file)?;
+            }
+            // Only this empties a drive's own cache there, for all that it has been handed.
+            #[cfg(not(target_os = "linux"))]
+            belay_storage::sync(&file)?;
         }
         Ok(())
     }

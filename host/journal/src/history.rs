@@ -121,11 +121,13 @@ pub(crate) struct Entry {
     pub steps: Vec<Step>,
     /// All of them, if this changes any.
     pub leftovers: Option<Leftovers>,
+    /// What is turned down in the same breath. It takes the next number.
+    pub rejection: Option<Box<(Entry, Diff)>>,
 }
 
 impl Entry {
     pub fn new(kind: ChangeKind, author: Author) -> Self {
-        Self { kind, author, links: BTreeMap::new(), steps: Vec::new(), leftovers: None }
+        Self { kind, author, links: BTreeMap::new(), steps: Vec::new(), leftovers: None, rejection: None }
     }
 }
 
@@ -150,6 +152,9 @@ impl Journal {
     ) -> Result<u64, Error> {
         let transaction = self.db()?.unchecked_transaction()?;
         let id = self.insert(entry, diff, json, token)?;
+        if let Some((rejection, diff)) = entry.rejection.as_deref() {
+            self.insert(rejection, diff, &serde_json::to_string(diff)?, None)?;
+        }
         transaction.commit()?;
         Ok(id)
     }

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use belay_storage::DatabaseError;
 use rusqlite::Connection;
 
-use crate::select::at_paths;
+use crate::select::{PartsByPath, at_paths};
 use crate::steps::{Step, edits_of, latest_steps, steps_of};
 use crate::{Diff, Direction, Edit, Error, Side};
 
@@ -76,12 +76,17 @@ fn convert(
         .filter_map(|edit| direction.sides(edit).0)
         .map(|side| (side.path.clone(), side.state.hash()))
         .collect();
+    let index = |(step, diff): &(Step, Diff)| {
+        let edits = |part: &usize| std::iter::repeat(*part).zip(edits_of(diff, &step.did, *part));
+        PartsByPath::new(step.parts.iter().flat_map(edits))
+    };
+    let indexes: Vec<_> = steps.iter().map(index).collect();
     for edit in &whole.edits {
         let replaced = edit.before.as_ref().filter(|_| edit.after.is_none() || edit.rewrites());
         if let Some(side) =
             replaced.filter(|side| !expected.contains(&(side.path.clone(), side.state.hash())))
         {
-            assign(&mut steps, side, direction);
+            assign(&mut steps, &indexes, side, direction);
         }
     }
     steps.iter().try_for_each(|(step, _)| step.insert(db, entry))
@@ -139,11 +144,12 @@ fn steps_of_redo(
 }
 
 /// Has a step say that it replaced `side`: the first that writes to that file, or else the first that takes its name.
-fn assign(steps: &mut [(Step, Diff)], side: &Side, direction: Direction) {
+fn assign(steps: &mut [(Step, Diff)], indexes: &[PartsByPath], side: &Side, direction: Direction) {
     let mut side = side.clone();
-    for (step, diff) in steps {
+    for ((step, diff), index) in steps.iter_mut().zip(indexes) {
         let mut moved_to = None;
-        for &part in &step.parts {
+        let near: BTreeSet<_> = index.above(&side.path).chain(index.under(&side.path)).collect();
+        for part in near {
             let mut edits = edits_of(diff, &step.did, part).to_vec();
             let own = edits
                 .iter()

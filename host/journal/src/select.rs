@@ -1,12 +1,39 @@
 //! Which parts of a change go together.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::ops::Bound;
 use std::path::{Path, PathBuf};
 
 use crate::{Change, Diff, Direction, Edit, Status};
 
 fn paths(edit: &Edit) -> impl Iterator<Item = &Path> {
     edit.sides().map(|side| side.path.as_path())
+}
+
+/// Parts of a change, by their paths.
+pub(crate) struct PartsByPath(BTreeMap<PathBuf, Vec<usize>>);
+
+impl PartsByPath {
+    pub fn new<'a>(edits: impl IntoIterator<Item = (usize, &'a Edit)>) -> Self {
+        let mut all = BTreeMap::<_, Vec<_>>::new();
+        for (part, edit) in edits {
+            for path in paths(edit) {
+                all.entry(path.to_owned()).or_default().push(part);
+            }
+        }
+        Self(all)
+    }
+
+    /// Those at `path` or inside it.
+    pub fn under(&self, path: &Path) -> impl Iterator<Item = usize> {
+        let from_there = self.0.range::<Path, _>((Bound::Included(path), Bound::Unbounded));
+        from_there.take_while(move |(own, _)| own.starts_with(path)).flat_map(|(_, parts)| parts).copied()
+    }
+
+    /// Those at a folder that holds `path`.
+    pub fn above(&self, path: &Path) -> impl Iterator<Item = usize> {
+        path.ancestors().skip(1).filter_map(|above| self.0.get(above)).flatten().copied()
+    }
 }
 
 /// The folders that hold the paths of these edits.
@@ -33,18 +60,17 @@ pub(crate) fn their_folders(diff: &Diff, open: &BTreeSet<usize>, chosen: &BTreeS
 ///
 /// Both ends of each chosen move join `only`, so that a file is followed through a run.
 pub(crate) fn at_paths(diff: &Diff, open: &BTreeSet<usize>, only: &mut HashSet<PathBuf>) -> BTreeSet<usize> {
+    let index = PartsByPath::new(open.iter().map(|part| (*part, &diff.edits[*part])));
     let mut chosen = BTreeSet::new();
-    loop {
-        let is_wanted = |part: &usize| {
-            paths(&diff.edits[*part]).any(|path| path.ancestors().any(|above| only.contains(above)))
-        };
-        let more: Vec<_> = open.difference(&chosen).copied().filter(is_wanted).collect();
-        if more.is_empty() {
-            return chosen;
+    let mut rest: Vec<_> = only.iter().cloned().collect();
+    while let Some(path) = rest.pop() {
+        for part in index.under(&path).filter(|part| chosen.insert(*part)) {
+            rest.extend(
+                paths(&diff.edits[part]).map(Path::to_owned).filter(|path| only.insert(path.clone())),
+            );
         }
-        only.extend(more.iter().flat_map(|part| paths(&diff.edits[*part])).map(Path::to_owned));
-        chosen.extend(more);
     }
+    chosen
 }
 
 /// As [`at_paths`], with what those cannot do without: their folders, and whatever has the name of one that is to be

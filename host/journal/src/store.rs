@@ -55,9 +55,12 @@ impl Journal {
                     .prepare_cached("SELECT data FROM blobs WHERE hash = ?");
                 let row = query
                     .and_then(|mut query| query.query_row([hash.as_bytes()], |row| row.get(0)).optional());
-                match row.map_err(io::Error::other)?.ok_or(io::ErrorKind::NotFound)? {
+                match row.map_err(io::Error::other)?.flatten() {
                     Some::<Vec<u8>>(data) => Box::new(Cursor::new(data)),
-                    None => Box::new(File::open(self.blob_path(*hash))?),
+                    None => Box::new(File::open(self.blob_path(*hash)).map_err(|error| {
+                        let cause = "its saved content is not in journal.db, and cannot be read from blobs/";
+                        io::Error::new(error.kind(), format!("{cause}: {error}"))
+                    })?),
                 }
             }
         })

@@ -70,16 +70,14 @@ struct Splice<'a> {
     new: &'a [&'a [u8]],
 }
 
-fn splices<'a>(old: &[&[u8]], new: &'a [&'a [u8]]) -> Vec<Splice<'a>> {
-    let deadline = Instant::now() + Duration::from_secs(2);
-    let operations = similar::capture_diff_deadline(
-        Algorithm::Myers,
-        old,
-        0..old.len(),
-        new,
-        0..new.len(),
-        Some(deadline),
-    );
+fn deadline() -> Instant {
+    Instant::now() + Duration::from_secs(2)
+}
+
+/// Past the `deadline` they come out right, but coarser, and not the same each time.
+fn splices<'a>(old: &[&[u8]], new: &'a [&'a [u8]], deadline: Option<Instant>) -> Vec<Splice<'a>> {
+    let operations =
+        similar::capture_diff_deadline(Algorithm::Myers, old, 0..old.len(), new, 0..new.len(), deadline);
     let mut splices = Vec::new();
     // Counted here, since an operation that has no lines on one side need not say where it is on that side.
     let mut old_at = 0;
@@ -152,8 +150,8 @@ impl Journal {
         }
 
         let [old, own, other] = [&base, &present, &wanted].map(Text::lines);
-        let mut both = splices(&old, &own);
-        both.extend(splices(&old, &other));
+        let mut both = splices(&old, &own, Some(deadline()));
+        both.extend(splices(&old, &other, Some(deadline())));
         both.sort_by_key(|splice| (splice.old.start, splice.old.end));
         both.dedup();
         if both.array_windows().any(|[one, next]| one.clashes_with(next)) {
@@ -169,11 +167,15 @@ impl Journal {
         (old.mark == new.mark).then_some((old, new))
     }
 
-    /// The hunks of an edit that rewrites a text file. Any other edit has none.
+    /// The hunks of an edit that rewrites a text file. Any other edit has none, nor has one that takes too long.
     pub fn hunks(&self, edit: &Edit) -> Vec<Hunk> {
         let Some((old, new)) = self.texts(edit) else { return Vec::new() };
         let [old, new] = [&old, &new].map(Text::lines);
-        let splices = splices(&old, &new);
+        let deadline = deadline();
+        let splices = splices(&old, &new, Some(deadline));
+        if Instant::now() > deadline {
+            return Vec::new();
+        }
         let mut hunks = Vec::new();
         let mut growth = 0;
         for (at, splice) in splices.iter().enumerate() {
@@ -206,7 +208,7 @@ impl Journal {
     pub(crate) fn with_hunks(&self, edit: &Edit, taken: &[bool]) -> Option<Vec<u8>> {
         let (old, new) = self.texts(edit)?;
         let [old_lines, new_lines] = [&old, &new].map(Text::lines);
-        let splices = splices(&old_lines, &new_lines);
+        let splices = splices(&old_lines, &new_lines, None);
         let chosen = splices.iter().zip(taken).filter(|(_, is_taken)| **is_taken).map(|(splice, _)| splice);
         old.store(&spliced(&old_lines, chosen)).filter(|_| splices.len() == taken.len())
     }

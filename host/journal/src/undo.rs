@@ -145,7 +145,9 @@ impl Journal {
     ) -> Result<Outcome, Error> {
         let lock = self.lock()?;
         let planned = self.plan(direction, id, selection, &lock)?;
-        if matches!(selection.merge, Merge::AsShown(seal) if seal != planned.seal()) {
+        if matches!(selection.merge, Merge::AsShown(seal) if seal != planned.seal())
+            && !planned.replayed.merged.is_empty()
+        {
             let changed = planned.replayed.merged.iter().map(|path| Conflict {
                 can_merge: true,
                 ..Conflict::new(path, "has changed since it was shown")

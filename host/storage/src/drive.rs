@@ -20,18 +20,21 @@ pub fn lock_file(path: &Path) -> io::Result<File> {
     File::options().read(true).write(true).create(true).truncate(false).mode(0o600).open(path)
 }
 
-/// Makes a file or a folder as durable as its drive can.
-///
-/// On macOS `sync_all` is `F_FULLFSYNC`, which SMB refuses, and some drives cannot sync a folder at all.
+fn is_refusal(error: &io::Error) -> bool {
+    let refusals = [Errno::NOTSUP, Errno::OPNOTSUPP, Errno::INVAL, Errno::NOTTY, Errno::NOSYS];
+    Errno::from_io_error(error).is_some_and(|errno| refusals.contains(&errno))
+}
+
+/// Makes a file or a folder as durable as its drive can. On macOS `sync_all` is `F_FULLFSYNC`, which SMB refuses.
 pub fn sync(file: &File) -> io::Result<()> {
-    let is_refusal = |error: &io::Error| {
-        let refusals = [Errno::NOTSUP, Errno::OPNOTSUPP, Errno::INVAL, Errno::NOTTY, Errno::NOSYS];
-        Errno::from_io_error(error).is_some_and(|errno| refusals.contains(&errno))
-    };
     match file.sync_all() {
-        Err(error) if is_refusal(&error) => {}
-        result => return result,
+        Err(error) if is_refusal(&error) => hand_to_drive(file),
+        result => result,
     }
+}
+
+/// As [`sync`], except that on macOS it may stay in the drive's own cache. Some drives cannot sync a folder at all.
+pub fn hand_to_drive(file: &File) -> io::Result<()> {
     match rustix::fs::fsync(file).map_err(io::Error::from) {
         Err(error) if is_refusal(&error) => Ok(()),
         result => result,

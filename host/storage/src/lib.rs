@@ -4,4 +4,4 @@ pub mod database;
 mod drive;
 
 pub use database::{DatabaseError, Fault};
-pub use drive::{lock_file, sync};
+pub use drive::{hand_to_drive, lock_file, sync};

@@ -138,13 +138,13 @@ impl<'a> Applier<'a> {
         Ok(Ending::Done)
     }
 
-    /// False if it has been saved to.
+    /// False if it has been saved to, or may yet be.
     fn drop_stand_in(&mut self, spare: &Path, old: &State) -> io::Result<bool> {
         if self.disk.stat(spare)?.is_none() {
             return Ok(true);
         }
         self.step()?;
-        if !self.holds(spare, old)? {
+        if self.is_being_written(spare) || !self.holds(spare, old)? {
             return Ok(false);
         }
         self.disk.remove(spare, Kind::File).map(|()| true)

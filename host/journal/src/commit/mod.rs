@@ -17,6 +17,7 @@ mod plan;
 mod reverse;
 mod rewrite;
 mod separate;
+mod writers;
 
 use std::fs::{self, File};
 use std::io::Write;
@@ -74,7 +75,7 @@ impl Journal {
                 self.change(id)
             }
             Err(error) => {
-                self.reverse(&mut applier).map_err(|stuck| Error::Unrecovered(Box::new(stuck)))?;
+                self.reverse(&mut applier).map_err(|stuck| self.unrecovered(stuck))?;
                 Err(error)
             }
         }
@@ -160,7 +161,12 @@ impl Journal {
         };
         recover().map_err(|error| match error {
             Error::Unreachable { .. } => error,
-            error => Error::Unrecovered(Box::new(error)),
+            error => self.unrecovered(error),
         })
+    }
+
+    fn unrecovered(&self, cause: Error) -> Error {
+        let intent = self.intent_path(self.interrupted().unwrap_or(Phase::Placing));
+        Error::Unrecovered { cause: cause.into(), intent }
     }
 }

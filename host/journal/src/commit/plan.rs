@@ -65,10 +65,12 @@ impl<'a> Plan<'a> {
         let folders = leaving.iter().filter(|side| side.state.kind == Kind::Folder);
         let folders: HashSet<_> = folders.map(|side| side.path.as_os_str()).collect();
         let leaving: HashSet<_> = leaving.iter().map(|side| side.path.as_os_str()).collect();
-        let arriving: HashSet<_> =
-            edits().filter_map(|edit| Some(place(&edit.after.as_ref()?.path))).collect();
+        let arriving = || edits().filter_map(|edit| Some(&*edit.after.as_ref()?.path));
+        let spelt_alike: HashSet<_> = arriving().map(place).collect();
+        let arriving: HashSet<_> = arriving().map(Path::as_os_str).collect();
 
         let (mut parks, mut steps) = (Vec::new(), Vec::new());
+        let (mut plain, mut alike) = (0.., 0..);
         for edit in edits() {
             let mut from = None;
             if let Some(side) = edit.before.as_ref().filter(|side| leaving.contains(side.path.as_os_str())) {
@@ -82,8 +84,16 @@ impl<'a> Plan<'a> {
                     .unwrap_or(&side.path);
                 let discard = edit.after.is_none() || edit.across;
                 from = Some(side.path.clone());
-                if discard || topmost != side.path || arriving.contains(&place(&side.path)) {
-                    let at = topmost.with_file_name(format!(".belay-{token}-{}", parks.len()));
+                // The plain numbers are part of the format: a released version's intent is recovered by them.
+                let number = if discard || topmost != side.path || arriving.contains(side.path.as_os_str()) {
+                    plain.next().map(|number| format!("{number}"))
+                } else if spelt_alike.contains(&place(&side.path)) {
+                    alike.next().map(|number| format!("a{number}"))
+                } else {
+                    None
+                };
+                if let Some(number) = number {
+                    let at = topmost.with_file_name(format!(".belay-{token}-{number}"));
                     from = Some(at.clone());
                     parks.push(Park { side, at, discard });
                 }

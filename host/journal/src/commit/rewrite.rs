@@ -10,11 +10,13 @@ use std::fs::Permissions;
 use std::io;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
+use std::time::Duration;
 
 use super::apply::Applier;
 use super::blocks::{is_blend, is_length_between, write_over};
+use super::writers::has_writers;
 use crate::content::hash_of;
-use crate::{Kind, Side, State};
+use crate::{Kind, Side, Stat, State};
 
 /// A larger file is not worth copying for a stand-in, nor reading once more.
 pub(super) const LARGE: u64 = 64 << 20;
@@ -40,7 +42,8 @@ pub(super) enum Ending {
     Done,
     /// A save is in the way, and holds nothing that the step wrote.
     Preceded,
-    /// A program that has the file open wrote to it at the same time.
+    /// What is there may lack the old bytes, though nobody meant to replace them: a program that has the file open
+    /// wrote to it at the same time, or one found the name empty and made a file of its own.
     Mixed,
 }
 
@@ -69,7 +72,7 @@ impl Applier<'_> {
         if !is_expected(self, at)? {
             return Ok(Ending::Preceded);
         }
-        if !self.write(at, to, from.mode)? {
+        if !self.write(file.path, at, to, from.mode)? {
             return Ok(Ending::Mixed);
         }
         self.step()?;
@@ -79,9 +82,8 @@ impl Applier<'_> {
             Cover::None => Ok(()),
         };
         match result {
-            Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::AlreadyExists) => {
-                Ok(Ending::Preceded)
-            }
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Ending::Preceded),
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(Ending::Mixed),
             result => result.map(|()| Ending::Done),
         }
     }
@@ -112,8 +114,14 @@ impl Applier<'_> {
     }
 
     /// Writes over the old bytes before it cuts any off, so that writing them back takes no room.
-    /// False if a program that has the file open has made it longer meanwhile.
-    pub fn write(&mut self, path: &Path, state: &State, old_mode: Option<u32>) -> io::Result<bool> {
+    /// False if a program that has the file open has made it longer meanwhile. The user knows it by `name`.
+    pub fn write(
+        &mut self,
+        name: &Path,
+        path: &Path,
+        state: &State,
+        old_mode: Option<u32>,
+    ) -> io::Result<bool> {
         let file = self.disk.open_to_write(path)?;
         let old_length = file.metadata()?.len();
         let length = write_over(&file, self.disk.open(path)?, self.source(state, None)?)?;
@@ -132,16 +140,18 @@ impl Applier<'_> {
             let _ = file.set_permissions(Permissions::from_mode(mode));
         }
         if self.disk.set_times(path, state.atime, state.mtime).is_err() && is_old(state) {
-            let path = self.named(path).display().to_string();
-            self.journal.notice(format!("{path} could not be given its date, since it is not yours"));
+            let name = name.display();
+            self.journal.notice(format!("{name} could not be given its date, since it is not yours"));
         }
         Ok(true)
     }
 
-    /// The name that the user knows for what may be a spare one.
-    fn named<'p>(&'p self, path: &'p Path) -> &'p Path {
-        let step = (0..self.started).rev().find(|index| self.plan.spare(*index) == path);
-        step.map_or(path, |index| &self.plan.steps[index].side().path)
+    /// Gives a writer a moment to finish. A child that another thread is starting has our own files for that long.
+    pub fn is_being_written(&mut self, path: &Path) -> bool {
+        [0, 1, 10, 50].into_iter().all(|wait| {
+            std::thread::sleep(Duration::from_millis(wait));
+            self.disk.open(path).is_ok_and(has_writers)
+        })
     }
 
     /// Whether a file is at `path` with exactly the bytes of `state`.
@@ -156,8 +166,11 @@ impl Applier<'_> {
     /// Whether what is at `path` holds nothing but the file's old and new bytes.
     pub fn is_ours(&mut self, path: &Path, file: &Rewrite) -> io::Result<bool> {
         let Some(length) = self.length(path)? else { return Ok(false) };
-        // A kill can leave a stand-in unfinished.
-        let is_cut_short = self.is_resumed && path == file.spare;
+        // A kill can leave a stand-in unfinished, and a power cut can do so after it has taken the file's name.
+        let is_cut_short = self.is_resumed
+            && (path == file.spare
+                || is_length_between(length, 0, file.old.size)
+                    && self.disk.stat(file.spare)?.is_some_and(|stat| file.is_original(&stat)));
         Ok((is_cut_short || is_length_between(length, file.old.size, file.new.size))
             && is_blend(self.disk.open(path)?, self.source(file.old, None)?, self.source(file.new, None)?)?)
     }
@@ -169,20 +182,23 @@ impl Applier<'_> {
         if self.disk.stat(path)?.is_none() {
             return self.put_back(spare, path, at_spare.kind);
         }
-        let is_original = |stat: &crate::Stat| Some(stat.identity) == old.identity;
-        if (is_original(&at_spare) || !self.is_ours(spare, file)?) && self.is_ours(path, file)? {
+        let is_wanted = match file.is_original(&at_spare) {
+            true => !self.is_being_written(path),
+            false => self.is_being_written(spare) || !self.is_ours(spare, file)?,
+        };
+        if is_wanted && self.is_ours(path, file)? {
             self.step()?;
             // If they cannot be swapped, a save goes beside the file.
             let _ = self.disk.exchange(spare, path);
         }
         self.step()?;
         let Some(at_spare) = self.disk.stat(spare)? else { return Ok(()) };
-        if !self.is_ours(spare, file)? {
+        if self.is_being_written(spare) || !self.is_ours(spare, file)? {
             return self.put_back(spare, path, at_spare.kind);
         }
         // A save has taken this name from the file, and its other names must not keep the new bytes.
-        if is_original(&at_spare) && at_spare.links > 1 {
-            self.write(spare, old, new.mode)?;
+        if file.is_original(&at_spare) && at_spare.links > 1 {
+            self.write(file.path, spare, old, new.mode)?;
         }
         self.disk.remove(spare, Kind::File)
     }
@@ -191,6 +207,10 @@ impl Applier<'_> {
 impl<'a> Rewrite<'a> {
     pub fn new(before: &'a Side, after: &'a Side, spare: &'a Path) -> Self {
         Self { path: &after.path, spare, old: &before.state, new: &after.state }
+    }
+
+    fn is_original(&self, stat: &Stat) -> bool {
+        Some(stat.identity) == self.old.identity
     }
 }
 

@@ -56,7 +56,9 @@ impl Applier<'_> {
         let spare = own.path.with_added_extension("new");
         let folder = side.path.parent().unwrap_or(&side.path);
         let folder_stat = self.disk.stat(folder)?;
-        let made = self.make(&own, None, &spare).and_then(|()| self.write(&side.path, old, side.state.mode));
+        let made = self
+            .make(&own, None, &spare)
+            .and_then(|()| self.write(&side.path, &side.path, old, side.state.mode));
         made.inspect_err(|_| drop(self.disk.remove(&own.path, Kind::File)))?;
         self.disk.replace(&own.path, &side.path)?;
         side.state.shared = false;

@@ -7,7 +7,7 @@ mod play;
 
 use std::borrow::Cow;
 use std::cell::OnceCell;
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 pub(crate) use folders::Leftovers;
@@ -20,7 +20,7 @@ use crate::journal::Lock;
 use crate::os_bytes::StoredPath;
 use crate::stage::EntryId;
 use crate::steps::{Step, edits_of};
-use crate::{Change, Conflict, Diff, Direction, Edit, Error, Journal, Stage, State, Status};
+use crate::{Change, Conflict, Diff, Direction, Edit, Error, Journal, Kind, Stage, State, Status};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum OnConflict {
@@ -232,10 +232,11 @@ impl<'a> Replay<'a> {
                 self.merged.extend(play.merged);
                 break (play.did, play.overrode, play.kept);
             }
-            left = play.conflicts.iter().map(|(part, _)| *part).collect();
+            let mut conflicts = play.conflicts;
+            self.add_those_behind(&script, &mut conflicts)?;
+            left = conflicts.iter().map(|(part, _)| *part).collect();
             let change = Some(step.change);
-            self.skipped
-                .extend(play.conflicts.into_iter().map(|(_, conflict)| Conflict { change, ..conflict }));
+            self.skipped.extend(conflicts.into_iter().map(|(_, conflict)| Conflict { change, ..conflict }));
         };
 
         step.did.extend(did);
@@ -261,6 +262,43 @@ impl<'a> Replay<'a> {
             self.steps.push(step);
         }
         Ok(has_played)
+    }
+
+    /// Adds each part that needs the name of a file which stays. In a chain of renames that is all the rest.
+    fn add_those_behind(
+        &mut self,
+        script: &Script,
+        conflicts: &mut Vec<(usize, Conflict)>,
+    ) -> Result<(), Error> {
+        if self.rules.on_conflict == OnConflict::Force {
+            return Ok(());
+        }
+        let leavers_and_arrivals = |part: usize| {
+            let edits = edits_of(script.diff, &script.step.did, part).iter();
+            edits
+                .filter(|edit| edit.moved || edit.sides().count() == 1)
+                .map(|edit| script.direction.sides(edit))
+        };
+        let mut staying: Vec<_> = conflicts.iter().map(|(part, _)| *part).collect();
+        let mut is_left: HashSet<_> = staying.iter().copied().collect();
+        let mut arriving = HashMap::new();
+        for &part in &script.step.parts {
+            let targets = leavers_and_arrivals(part).filter_map(|(_, to)| to);
+            arriving.extend(targets.map(|to| (script.target(&to.path), part)));
+        }
+        while let Some(part) = staying.pop() {
+            for from in leavers_and_arrivals(part).filter_map(|(from, _)| from) {
+                let path = script.source(&from.path);
+                if let Some(&behind) = arriving.get(&path)
+                    && self.stage.find(&path).at(&path)?.is_some_and(|id| self.stage.kind(id) != Kind::Folder)
+                    && is_left.insert(behind)
+                {
+                    conflicts.push((behind, Conflict::new(&path, Conflict::STAYS)));
+                    staying.push(behind);
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Without its drive a step would find its files gone, or put them in the empty folder that the drive covers.

@@ -116,6 +116,9 @@ impl<'a> Play<'a> {
         let (Some(from), to) = direction.sides(edit) else { return Ok(Some(task)) };
         let path = self.script.source(&from.path);
         let found = self.stage.find(&path).at(&path)?;
+        if from.state.content.is_some() && found.is_some_and(|id| self.stage.stat(id).is_placeholder) {
+            return Err(Error::Placeholder(path.into()));
+        }
         if let Some(twin) = &from.state.twin {
             // Loading it lets the new diff record the link.
             self.stage.find(&self.script.source(twin)).at(twin)?;

@@ -226,3 +226,17 @@ fn a_conflict_says_whose_the_later_work_is() {
     assert_eq!(conflicts[3].later, Some(LaterWork::Outside { time }));
     assert_eq!(world.journal.hunks(&conflicts[3].later_edit().unwrap())[0].lines[1..], [" 2", "+mine"]);
 }
+
+#[test]
+fn one_conflict_in_a_chain_of_renames_is_named_as_the_cause_of_the_rest() {
+    let names: Vec<_> = (0..=5).map(|number| format!("f{number}")).collect();
+    let files: Vec<_> = names[..5].iter().map(|name| (name.as_str(), name.as_str())).collect();
+    let world = World::new(&files);
+    world.apply(|call| names.array_windows().rev().fold(call, |call, [from, to]| call.rename(from, to)));
+    world.put("f0", "mine");
+
+    let Err(belay_journal::Error::Conflict(conflicts)) = world.undo() else { panic!("no conflict") };
+    let is_explained: Vec<_> = conflicts.iter().map(|conflict| conflict.later.is_some()).collect();
+    assert_eq!(is_explained, [true, false, false, false, false]);
+    assert_eq!(conflicts[0].path, world.root.join("f0"));
+}

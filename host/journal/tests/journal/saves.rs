@@ -41,10 +41,21 @@ enum Way {
     Slowly,
     /// Appends through a descriptor that it opened before the commit began.
     KeptOpen,
+    /// As `>>` does, which makes the file if it is not there.
+    Appending,
+    /// Opens the file at one step, and appends once Belay is done.
+    Logging,
 }
 
-const WAYS: [Way; 6] =
-    [Way::InPlace, Way::Unnoticed, Way::ByRename, Way::WithBackup, Way::Slowly, Way::KeptOpen];
+const WAYS: [Way; 7] = [
+    Way::InPlace,
+    Way::Unnoticed,
+    Way::ByRename,
+    Way::WithBackup,
+    Way::Slowly,
+    Way::KeptOpen,
+    Way::Appending,
+];
 
 struct Editor {
     way: Way,
@@ -95,6 +106,11 @@ impl Editor {
                 *file = Some(File::create(path)?);
                 return Ok(None);
             }
+            Way::Appending => File::options().append(true).create(true).open(path)?.write_all(&text)?,
+            Way::Logging => {
+                *file = Some(File::options().append(true).open(path)?);
+                return Ok(None);
+            }
             Way::KeptOpen => {
                 // A write to a file that has no name any more comes after the change, and not during it.
                 let is_named =
@@ -114,6 +130,7 @@ fn holds(root: &Path, text: &[u8]) -> bool {
 /// Whether the action had as many steps as `at`.
 fn save_during(world: &World, action: &str, way: Way, name: &str, at: usize) -> bool {
     let path = world.root.join(name);
+    let before = fs::read(&path).ok().filter(|_| action != "recovery");
     let file = matches!(way, Way::KeptOpen).then(|| File::options().append(true).open(&path).ok()).flatten();
     let editor = Arc::new(Mutex::new(Editor { way, path, at, steps: 0, file, saved: None }));
     let observed = editor.clone();
@@ -127,10 +144,17 @@ fn save_during(world: &World, action: &str, way: Way, name: &str, at: usize) -> 
     let result = act(action, &journal, &world.root);
     assert!(matches!(result, Ok(()) | Err(Error::Conflict(_))), "{context}: {result:?}");
 
-    let editor = editor.lock().unwrap();
+    let mut editor = editor.lock().unwrap();
+    if let Some(mut log) = editor.file.take().filter(|_| matches!(way, Way::Logging)) {
+        log.write_all(b"A LATE LINE").unwrap();
+        editor.saved = Some(b"A LATE LINE".into());
+    }
     let listing = || world.listing().replace('\u{7}', "");
     if let Some(saved) = &editor.saved {
         assert!(holds(&world.root, saved), "{context} is lost: {}", listing());
+    }
+    if let (Way::Appending, Some(before), Err(_)) = (way, before, &result) {
+        assert!(holds(&world.root, &before), "{context} has cost the file its text: {}", listing());
     }
     let is_temporary = |path: &PathBuf| path.to_string_lossy().contains(".belay-");
     assert!(!world.tree().keys().any(is_temporary), "{context}: {}", listing());
@@ -185,10 +209,38 @@ fn no_save_during_a_recovery_is_lost() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_program_that_opens_a_file_during_its_rewrite_keeps_writing_to_that_file() {
+    save_at_every_step("commit", &[Way::Logging], &["edit", "grow"], fresh);
+    save_at_every_step("undo", &[Way::Logging], &["edit", "grow"], || committed(fresh()));
+}
+
+#[test]
+fn a_power_cut_that_empties_a_stand_in_costs_nothing() {
+    let inode =
+        |world: &World| std::os::unix::fs::MetadataExt::ino(&world.root.join("edit").metadata().unwrap());
+    let mut cuts = 0;
+    for step in 0.. {
+        let world = fresh();
+        let (original, before) = (inode(&world), world.tree());
+        if !killed_at(&world, "commit", step) {
+            break;
+        } else if inode(&world) != original {
+            cuts += 1;
+            fs::write(world.root.join("edit"), "").unwrap();
+            Journal::open(&world.home, Options::default()).unwrap();
+            assert_eq!(inode(&world), original);
+            crate::world::assert_same(&world.tree(), &before, "recovering", &format!("step {step}"));
+        }
+    }
+    assert!(cuts > 0);
+}
+
+#[test]
 #[ignore = "needs root, exfat-fuse and exfatprogs"]
 fn no_save_is_lost_on_a_drive_that_cannot_swap_two_files() {
     let drive = Drive::new();
-    let ways = [Way::InPlace, Way::ByRename];
+    let ways = [Way::InPlace, Way::ByRename, Way::Appending];
     save_at_every_step("commit", &ways, &["edit", "gone", "made/new"], || drive.world(&FILES));
     save_at_every_step("undo", &ways, &["edit", "gone", "made/new"], || committed(drive.world(&FILES)));
 }

@@ -63,7 +63,7 @@ pub(super) fn saved_since(guest: &Guest, edits: &[&Edit]) -> Result<Option<PathB
             Some(after) => read.binary_search(&before.path).is_ok() || start(after)? == now,
             None => false,
         };
-        if now != had && !keeps_it && !knowledge.has_seen(&before.path, &now) {
+        if now != had && !keeps_it {
             return Ok(Some(before.path.clone()));
         }
     }

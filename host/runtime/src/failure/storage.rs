@@ -101,8 +101,12 @@ impl From<Error> for Failure {
             Error::Expired(_) => {
                 (FailureKind::Io, "to keep contents for longer, raise `keep` under [store] in the policy")
             }
-            Error::Unrecovered(_) => {
-                (FailureKind::Io, "mend that cause, then run any belay command to try again")
+            Error::Unrecovered { intent, .. } => {
+                return Self::new(FailureKind::Io, &error).hint(format!(
+                    "mend that cause, then run any belay command to try again; to leave the files as they are, \
+                     with what was set aside under `.belay-*` names, delete {}",
+                    intent.display()
+                ));
             }
         };
         Self::new(kind, error).hint(hint)

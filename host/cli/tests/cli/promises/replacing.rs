@@ -159,6 +159,16 @@ fn no_yes_covers_a_save_that_the_model_has_not_seen() {
 }
 
 #[test]
+fn putting_back_what_the_model_first_read_is_a_save_too() {
+    let world = notebook([reads(NOTES), writes(NOTES), asks(), writes(NOTES)]);
+    let first = world.read("work/notes.txt");
+    world.run(RUN).ends(3, "");
+    world.write("work/notes.txt", &first);
+    world.run("belay resume that one --yes");
+    assert_eq!(world.read("work/notes.txt"), first);
+}
+
+#[test]
 fn a_file_of_one_word_is_replaced_unasked_unless_it_was_saved_since_it_was_read() {
     let world = notebook([writes(NOTES), asks(), writes(NOTES)]);
     world.write("work/notes.txt", "1.2.3\n");
