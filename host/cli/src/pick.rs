@@ -7,8 +7,13 @@ use belay_journal::{Diff, Journal, Pick, Picks};
 use crate::show::{self, BOLD, Printer, paint};
 use crate::terminal::{forget_typing, read_line};
 
-const HELP: &str = "y: take it. n: leave it out. a: take it, and the rest of this file. d: leave it out, and the \
-                    rest of this file. q: stop here, with what is taken so far. Ctrl-C: stop, and take nothing.";
+const HELP: &str = "\
+y       take it
+n       leave it out
+a       take it, and the rest of this file
+d       leave it out, and the rest of this file
+q       stop here, with what is taken so far
+Ctrl-C  stop, and take nothing";
 
 enum Reply {
     One(bool),

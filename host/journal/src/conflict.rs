@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::content::hash_of;
 use crate::disk::Disk;
 use crate::stage::state_of;
-use crate::{ChangeKind, Content, Diff, Edit, Error, Journal, Kind, Side, Stat, Status};
+use crate::{Change, ChangeKind, Content, Diff, Edit, Error, Journal, Kind, Side, Stat, Status};
 
 /// How many of the entries since are searched for the later work.
 const SEARCHED: u32 = 200;
@@ -91,6 +91,12 @@ fn deed(edit: &Edit, path: &Path, now: Option<&Stat>) -> Option<String> {
     })
 }
 
+/// What `edit` did to `path`, if it moved a folder above it there.
+fn carriage(edit: &Edit, path: &Path) -> Option<String> {
+    let folder = edit.destination().filter(|folder| path.starts_with(folder) && path != *folder)?;
+    Some(format!("moved {} to {}", edit.subject().path.display(), folder.display()))
+}
+
 impl Journal {
     pub(crate) fn explained(&self, error: Error) -> Error {
         match error {
@@ -135,17 +141,29 @@ impl Journal {
             let entry = self.change(id)?;
             let Diff { edits, .. } = self.diff(id)?;
             let oldest_reversed = self.changes_reversed_by(id)?.first().copied();
+            let reversed = oldest_reversed.map(|id| self.change(id)).transpose()?;
             for (conflict, stat) in conflicts.iter_mut().zip(stats) {
                 // What a later change did is its own work, however often that was undone and redone.
+                // But a part of the same proposal that is undone is missed for that very reason.
                 let is_later = conflict.change.is_none_or(|change| {
-                    id > change && oldest_reversed.is_none_or(|reversed| reversed < change)
+                    let is_kin = |reversed: &Change| {
+                        let own = self.change(change);
+                        own.is_ok_and(|own| own.proposals().iter().any(|it| reversed.targets.contains(it)))
+                    };
+                    id > change && reversed.as_ref().is_none_or(|it| it.id < change || is_kin(it))
                 });
                 if conflict.later.is_some() || !is_later {
                     continue;
                 }
                 let mut standing =
                     edits.iter().enumerate().filter(|(part, _)| entry.fate(*part) != Some(Status::Undone));
-                let did = standing.find_map(|(_, edit)| deed(edit, &conflict.path, stat.as_ref()));
+                let is_older =
+                    stat.as_ref().is_some_and(|stat| stat.mtime / 1_000_000_000 <= entry.time.into());
+                let may_be_carried = is_older && conflict.reason == Conflict::TAKEN;
+                let did = standing.find_map(|(_, edit)| {
+                    let carried = || carriage(edit, &conflict.path).filter(|_| may_be_carried);
+                    deed(edit, &conflict.path, stat.as_ref()).or_else(carried)
+                });
                 conflict.later = did.map(|did| LaterWork::Entry {
                     id,
                     kind: entry.kind,

@@ -20,6 +20,8 @@ pub enum Error {
     Database(#[from] DatabaseError),
     #[error("{} is only in the cloud, so undo could not keep a copy of it", .0.display())]
     Placeholder(PathBuf),
+    #[error("{} cannot be made, since its drive does not allow {what}", path.display())]
+    Refused { path: PathBuf, what: String },
     #[error("the store has no room for the content of {}", path.display())]
     StoreFull { path: PathBuf, size: u64, max_size: u64 },
     #[error("the saved content of {} is missing or damaged", .0.display())]

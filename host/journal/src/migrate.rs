@@ -77,8 +77,10 @@ fn convert(
         .map(|side| (side.path.clone(), side.state.hash()))
         .collect();
     let index = |(step, diff): &(Step, Diff)| {
-        let edits = |part: &usize| std::iter::repeat(*part).zip(edits_of(diff, &step.did, *part));
-        PartsByPath::new(step.parts.iter().flat_map(edits))
+        let sides = |part: usize| edits_of(diff, &step.did, part).iter().flat_map(Edit::sides);
+        PartsByPath::new(
+            step.parts.iter().flat_map(|part| sides(*part).map(|side| (*part, side.path.clone()))),
+        )
     };
     let indexes: Vec<_> = steps.iter().map(index).collect();
     for edit in &whole.edits {

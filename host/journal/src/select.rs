@@ -1,9 +1,11 @@
 //! Which parts of a change go together.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ops::Bound;
 use std::path::{Path, PathBuf};
 
+use crate::replay::Places;
 use crate::{Change, Diff, Direction, Edit, Status};
 
 fn paths(edit: &Edit) -> impl Iterator<Item = &Path> {
@@ -14,12 +16,10 @@ fn paths(edit: &Edit) -> impl Iterator<Item = &Path> {
 pub(crate) struct PartsByPath(BTreeMap<PathBuf, Vec<usize>>);
 
 impl PartsByPath {
-    pub fn new<'a>(edits: impl IntoIterator<Item = (usize, &'a Edit)>) -> Self {
+    pub fn new(paths: impl IntoIterator<Item = (usize, PathBuf)>) -> Self {
         let mut all = BTreeMap::<_, Vec<_>>::new();
-        for (part, edit) in edits {
-            for path in paths(edit) {
-                all.entry(path.to_owned()).or_default().push(part);
-            }
+        for (part, path) in paths {
+            all.entry(path).or_default().push(part);
         }
         Self(all)
     }
@@ -60,14 +60,14 @@ pub(crate) fn their_folders(diff: &Diff, open: &BTreeSet<usize>, chosen: &BTreeS
 ///
 /// Both ends of each chosen move join `only`, so that a file is followed through a run.
 pub(crate) fn at_paths(diff: &Diff, open: &BTreeSet<usize>, only: &mut HashSet<PathBuf>) -> BTreeSet<usize> {
-    let index = PartsByPath::new(open.iter().map(|part| (*part, &diff.edits[*part])));
+    let places = Places::new(diff);
+    let names = |part: usize| places.names(&diff.edits[part]).map(Cow::into_owned);
+    let index = PartsByPath::new(open.iter().flat_map(|part| std::iter::repeat(*part).zip(names(*part))));
     let mut chosen = BTreeSet::new();
     let mut rest: Vec<_> = only.iter().cloned().collect();
     while let Some(path) = rest.pop() {
         for part in index.under(&path).filter(|part| chosen.insert(*part)) {
-            rest.extend(
-                paths(&diff.edits[part]).map(Path::to_owned).filter(|path| only.insert(path.clone())),
-            );
+            rest.extend(names(part).filter(|path| only.insert(path.clone())));
         }
     }
     chosen
@@ -116,9 +116,13 @@ impl Diff {
     ///
     /// A folder that comes or goes with what it holds is in none.
     pub fn choices(&self, parts: &BTreeSet<usize>) -> Vec<Vec<usize>> {
+        let places = Places::new(self);
+        let spellings: HashMap<_, BTreeSet<_>> =
+            parts.iter().map(|part| (*part, places.names(&self.edits[*part]).collect())).collect();
+        let spellings = |part: usize| spellings[&part].iter().map(|name| &**name);
         let mut by_path = HashMap::<_, Vec<_>>::new();
         for &part in parts {
-            for path in paths(&self.edits[part]).collect::<BTreeSet<_>>() {
+            for path in spellings(part) {
                 by_path.entry(path).or_default().push(part);
             }
         }
@@ -128,7 +132,7 @@ impl Diff {
         let names = |part: usize| {
             let above =
                 paths(&self.edits[part]).flat_map(Path::ancestors).filter(|above| contested.contains(above));
-            paths(&self.edits[part]).chain(above)
+            spellings(part).chain(above)
         };
         for &part in parts {
             for name in names(part) {

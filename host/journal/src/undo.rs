@@ -203,6 +203,7 @@ impl Journal {
         }
         entries.retain(|entry| entry.kind == ChangeKind::Change);
 
+        let mut only = self.with_other_names(&selection.only, &entries)?;
         let mut candidates = Vec::new();
         for change in entries {
             candidates.extend(self.candidate(change, direction, named)?);
@@ -216,7 +217,6 @@ impl Journal {
         }
 
         // A file is followed through all the names that it has in a run.
-        let mut only: HashSet<_> = selection.only.iter().cloned().collect();
         let mut followed = 0;
         while only.len() > followed && candidates.len() > 1 {
             followed = only.len();
@@ -256,6 +256,20 @@ impl Journal {
             }
         }
         Ok(Planned { direction, targets, replayed: replay.finish()? })
+    }
+
+    /// The paths, and what they are called on the other side of a folder's move that was approved by itself.
+    fn with_other_names(&self, paths: &[PathBuf], changes: &[Change]) -> Result<HashSet<PathBuf>, Error> {
+        let mut all: HashSet<_> = paths.iter().cloned().collect();
+        let proposals = changes.iter().flat_map(Change::proposals).filter(|_| !paths.is_empty());
+        for proposal in proposals.collect::<BTreeSet<_>>() {
+            for moved in self.folder_moves(*proposal)? {
+                for [from, to] in [[&moved.before, &moved.after], [&moved.after, &moved.before]] {
+                    all.extend(paths.iter().filter_map(|path| Some(to.join(path.strip_prefix(from).ok()?))));
+                }
+            }
+        }
+        Ok(all)
     }
 
     /// `None` if the change has no part to take this way. If an undo or a redo is `named`, only its parts count.

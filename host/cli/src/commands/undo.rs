@@ -219,7 +219,9 @@ impl<'a> Reversal<'a> {
                 "--merge keeps the later edits, which are in other lines; "
             }
             Merge::No => "",
-            _ => "these cannot be merged, since the edits overlap or are not of a text's lines; ",
+            _ => {
+                "only a text file that is still in its place, with edits that do not overlap, can be merged; "
+            }
         };
         match self.selection.on_conflict {
             OnConflict::Stop if conflicts.iter().any(is_gits) => {

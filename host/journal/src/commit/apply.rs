@@ -30,6 +30,20 @@ fn conflict(path: &Path, reason: &'static str) -> Error {
     Error::Conflict(vec![Conflict::new(path, reason)])
 }
 
+/// Drives that were made for Windows refuse some names, and all links, with errors that say nothing of it.
+fn refusal(Side { path, state }: &Side, error: &io::Error) -> Option<Error> {
+    let is_link = state.kind == Kind::Link || state.twin.is_some();
+    let name = path.file_name()?.to_string_lossy();
+    let what = match error.kind() {
+        ErrorKind::Unsupported if is_link => "links".into(),
+        ErrorKind::NotFound | ErrorKind::InvalidInput if path.parent()?.is_dir() => {
+            format!("`{}` in a name", name.chars().find(|it| r#""*:<>?\|"#.contains(*it))?)
+        }
+        _ => return None,
+    };
+    Some(Error::Refused { path: path.clone(), what })
+}
+
 impl<'a> Applier<'a> {
     pub fn new(journal: &'a Journal, plan: &'a Plan<'a>) -> Self {
         Self { journal, plan, disk: Disk::default(), started: 0, is_resumed: false }
@@ -91,7 +105,10 @@ impl<'a> Applier<'a> {
                 Ok(Ending::Preceded) => Conflict::CHANGED,
                 Ok(Ending::Mixed) => return Err(conflict(path, Conflict::CHANGED)),
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => Conflict::TAKEN,
-                Err(error) => return Err(error).at(path),
+                Err(error) => {
+                    return Err(refusal(step.side(), &error)
+                        .unwrap_or(Error::Io { path: path.clone(), source: error }));
+                }
             };
             // What is in the way belongs to someone else, and the reversal must leave it.
             self.started -= 1;

@@ -196,7 +196,7 @@ impl Applier<'_> {
             result = self.disk.rename(parked, &beside, kind);
             if result.is_ok() {
                 self.journal.notice(format!(
-                    "{} could not be put back, and is now {}",
+                    "{} was saved or moved meanwhile, and stays so; what Belay had set aside from there is now {}",
                     path.display(),
                     beside.display()
                 ));

@@ -4,6 +4,7 @@ mod fit;
 mod folders;
 mod places;
 mod play;
+mod siblings;
 
 use std::borrow::Cow;
 use std::cell::OnceCell;
@@ -11,8 +12,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 pub(crate) use folders::Leftovers;
-use places::Places;
+pub(crate) use places::Places;
 use play::Play;
+use siblings::{Drift, FolderMove};
 
 use crate::error::At;
 use crate::history::Entry;
@@ -89,6 +91,7 @@ struct Script<'a> {
     step: &'a Step,
     is_applied: &'a [bool],
     places: &'a Places<'a>,
+    drift: &'a Drift,
     removed_folders: &'a OnceCell<BTreeMap<PathBuf, State>>,
     known: OnceCell<HashSet<&'a Path>>,
 }
@@ -96,13 +99,15 @@ struct Script<'a> {
 impl Script<'_> {
     /// Where the recorded path of a first side is before the step.
     fn source<'p>(&self, path: &'p Path) -> Cow<'p, Path> {
-        self.places.locate(path, self.direction == Direction::Undo, &|part| self.is_applied[part])
+        self.drift.follow(
+            self.places.locate(path, self.direction == Direction::Undo, &|part| self.is_applied[part]),
+        )
     }
 
     /// Where the recorded path of a second side is after the step.
     fn target<'p>(&self, path: &'p Path) -> Cow<'p, Path> {
         let is_applied = |part| self.is_applied[part] != self.step.parts.contains(&part);
-        self.places.locate(path, self.direction == Direction::Redo, &is_applied)
+        self.drift.follow(self.places.locate(path, self.direction == Direction::Redo, &is_applied))
     }
 
     /// The recorded path of a second side, as a first side would have it.
@@ -157,6 +162,8 @@ pub(crate) struct Replay<'a> {
     /// As they were, and as they are now.
     leftovers: [Leftovers; 2],
     held: Held,
+    /// By proposal.
+    folder_moves: HashMap<u64, Vec<FolderMove>>,
     /// The steps as they have turned out.
     pub steps: Vec<Step>,
     skipped: Vec<Conflict>,
@@ -185,6 +192,7 @@ impl<'a> Replay<'a> {
             entry: journal.last_id()? + 1,
             leftovers: [leftovers.clone(), leftovers],
             held: Held::default(),
+            folder_moves: HashMap::new(),
             steps: Vec::new(),
             skipped: Vec::new(),
             kept: Vec::new(),
@@ -197,6 +205,7 @@ impl<'a> Replay<'a> {
         let diff = &subject.diff;
         self.check_drives(diff, &step)?;
         let places = Places::new(diff);
+        let drift = self.drift(&subject.change)?;
         let removed_folders = OnceCell::new();
         // What an earlier step had to leave as it is, this one must leave too.
         let is_held =
@@ -222,6 +231,7 @@ impl<'a> Replay<'a> {
                 step: &step,
                 is_applied: &subject.is_applied,
                 places: &places,
+                drift: &drift,
                 removed_folders: &removed_folders,
                 known: OnceCell::new(),
             };
@@ -262,6 +272,16 @@ impl<'a> Replay<'a> {
             self.steps.push(step);
         }
         Ok(has_played)
+    }
+
+    fn drift(&mut self, change: &Change) -> Result<Drift, Error> {
+        for proposal in change.proposals() {
+            if !self.folder_moves.contains_key(proposal) {
+                self.folder_moves.insert(*proposal, self.journal.folder_moves(*proposal)?);
+            }
+        }
+        let moves = change.proposals().iter().flat_map(|proposal| &self.folder_moves[proposal]);
+        Ok(Drift::of(change, moves, &self.steps, self.direction))
     }
 
     /// Adds each part that needs the name of a file which stays. In a chain of renames that is all the rest.

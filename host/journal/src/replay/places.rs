@@ -11,7 +11,7 @@ use crate::{Diff, Edit, Kind};
 /// Folders that swap their nesting have no place at all while only one of them has moved.
 const MAX_DEPTH: usize = 64;
 
-pub(super) struct Places<'a> {
+pub(crate) struct Places<'a> {
     edits: &'a [Edit],
     /// The parts that move a folder, by its path before and by its path after.
     folders: [HashMap<&'a Path, usize>; 2],
@@ -38,6 +38,17 @@ impl<'a> Places<'a> {
         is_applied: &dyn Fn(usize) -> bool,
     ) -> Cow<'p, Path> {
         self.follow(path, is_after, is_applied, MAX_DEPTH)
+    }
+
+    /// The paths of an edit, and what each is called in the other tree.
+    pub fn names<'e>(&self, edit: &'e Edit) -> impl Iterator<Item = Cow<'e, Path>> {
+        let sides = [(&edit.before, false), (&edit.after, true)];
+        sides.into_iter().filter_map(|(side, is_after)| Some((&side.as_ref()?.path, is_after))).flat_map(
+            |(path, is_after)| {
+                let other = self.locate(path, is_after, &|_| !is_after);
+                [Some(path.into()), (other != **path).then_some(other)].into_iter().flatten()
+            },
+        )
     }
 
     fn follow<'p>(

@@ -282,6 +282,7 @@ impl<'a> Play<'a> {
             {
                 // A leftover becomes this part's folder. Any other is someone else's, and the way back leaves it.
                 task.lacks.1 = self.leftovers.0.remove(path).is_none();
+                self.kept.retain(|(_, kept)| kept != path);
                 return Ok(());
             }
             if !self.clear(task, to, 0, there, path)? {

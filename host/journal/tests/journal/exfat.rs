@@ -77,3 +77,19 @@ impl Drop for Drive {
         let _ = Command::new("losetup").args(["--detach", &self.device]).status();
     }
 }
+
+#[test]
+#[ignore = "needs root, exfat-fuse and exfatprogs"]
+fn a_name_or_a_link_that_the_drive_refuses_is_named_as_the_cause() {
+    let drive = Drive::new();
+    let world = drive.world(&[("a", "A")]);
+    let refusal = |work: fn(&mut crate::world::Call) -> &mut crate::world::Call| {
+        let mut call = world.call();
+        work(&mut call);
+        world.journal.commit(&mut call.diff(), belay_journal::Author::default()).unwrap_err().to_string()
+    };
+    assert!(refusal(|call| call.write("b:c", "")).ends_with("does not allow `:` in a name"));
+    assert!(refusal(|call| call.rename("a", "why?")).ends_with("does not allow `?` in a name"));
+    assert!(refusal(|call| call.symlink("link", "a")).ends_with("does not allow links"));
+    assert_eq!(world.listing(), "a=A");
+}

@@ -6,6 +6,7 @@ mod fidelity;
 mod merge;
 mod migration;
 mod names;
+mod one_change;
 mod parts;
 mod random_operations;
 mod redo;

@@ -86,6 +86,9 @@ impl From<Error> for Failure {
                 );
                 return Self::new(FailureKind::Io, &error).hint(hint);
             }
+            Error::Refused { .. } => {
+                (FailureKind::Io, "no file was changed; do without that, or use another drive")
+            }
             Error::Unmounted(_) => (FailureKind::Io, "nothing was written; mount it there, then try again"),
             Error::Placeholder(_) => {
                 (FailureKind::Io, "nothing was changed; download it first, or move it instead")
