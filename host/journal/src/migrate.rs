@@ -47,10 +47,11 @@ pub(crate) fn to_steps(db: &Connection) -> Result<(), DatabaseError> {
     let mut redone = HashMap::new();
     for row in query.query_map([], |row| <(i64, bool)>::try_from(row))? {
         let (entry, is_undo) = row?;
-        match convert(db, entry as u64, is_undo, &mut redone) {
-            Err(Error::Database(DatabaseError::Sql(error))) => return Err(error.into()),
-            // One record that cannot be read must not lock the user out of all the others.
-            Ok(()) | Err(_) => {}
+        // One record that cannot be read must not lock the user out of all the others.
+        if let Err(Error::Database(DatabaseError::Sql(error))) =
+            convert(db, entry as u64, is_undo, &mut redone)
+        {
+            return Err(error.into());
         }
     }
     Ok(())

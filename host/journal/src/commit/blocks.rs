@@ -57,14 +57,14 @@ pub(super) fn is_blend(mut file: impl Read, mut old: impl Read, mut new: impl Re
         let end = shorter.len();
         let unfinished = [&shorter[end - end % SECTOR..], &[0; SECTOR]].concat();
         shorter.extend(&longer[end..]);
-        let sectors = present.chunks(SECTOR).zip(old.chunks(SECTOR).zip(new.chunks(SECTOR)));
-        let fits = |(at, (sector, (old, new))): (usize, (&[u8], (&[u8], &[u8])))| {
+        let fits = |(at, sector): (usize, &[u8])| {
+            let [old, new] = [&old, &new].map(|bytes| &bytes[at * SECTOR..]);
             old.starts_with(sector)
                 || new.starts_with(sector)
                 || at == end / SECTOR && unfinished.starts_with(sector)
                 || sector.iter().all(|byte| *byte == 0)
         };
-        if present.len() > old.len() || !sectors.enumerate().all(fits) {
+        if present.len() > old.len() || !present.chunks(SECTOR).enumerate().all(fits) {
             return Ok(false);
         }
     }

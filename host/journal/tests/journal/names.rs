@@ -61,7 +61,8 @@ fn an_empty_drive_has_its_rules_too() {
 #[ignore = "needs root, exfat-fuse and exfatprogs"]
 fn a_name_can_be_taken_again_in_another_case() {
     let drive = Drive::new();
-    let changes: [(fn(&mut Call) -> &mut Call, &str); 5] = [
+    type Change = fn(&mut Call) -> &mut Call;
+    let changes: [(Change, &str); 5] = [
         (|call| call.rename("a", "A"), "A=1 b=2 d/ d/x=3"),
         (|call| call.rename("d", "D").write("d/X", "4"), "D/ D/x=4 a=1 b=2"),
         (|call| call.remove("a").write("A", "new"), "A=new b=2 d/ d/x=3"),

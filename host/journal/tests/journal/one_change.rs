@@ -13,7 +13,7 @@ fn start() -> World {
 }
 
 fn any_name(rng: &mut Rng) -> &'static str {
-    *rng.choice(FILES.iter().chain(&FOLDERS).collect::<Vec<_>>()).unwrap()
+    rng.choice(FILES.iter().chain(&FOLDERS).collect::<Vec<_>>()).unwrap()
 }
 
 fn operate(Call { view, root }: &mut Call, rng: &mut Rng) -> Option<String> {
