@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Content, Hash, Kind, Stat, Time, os_bytes};
 
 /// Tells a file from any other that takes its name. Inode numbers alone are reused.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Identity(pub u64, pub Option<Time>);
 
 /// An entry as it is on one side of an edit.

@@ -1,6 +1,5 @@
 //! Which parts of a change go together.
 
-use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ops::Bound;
 use std::path::{Path, PathBuf};
@@ -36,6 +35,24 @@ impl PartsByPath {
     }
 }
 
+/// For each of the parts that has any, the others that take or leave one of its names in a moved folder.
+fn rivals(diff: &Diff, parts: &BTreeSet<usize>) -> HashMap<usize, Vec<usize>> {
+    let places = Places::new(diff);
+    let mut by_slot = HashMap::<_, BTreeSet<_>>::new();
+    for &part in parts {
+        for slot in places.slots(&diff.edits[part]) {
+            by_slot.entry(slot).or_default().insert(part);
+        }
+    }
+    let mut rivals = HashMap::<_, Vec<_>>::new();
+    for sharers in by_slot.values().filter(|sharers| sharers.len() > 1) {
+        for part in sharers {
+            rivals.entry(*part).or_default().extend(sharers.iter().filter(|other| *other != part));
+        }
+    }
+    rivals
+}
+
 /// The folders that hold the paths of these edits.
 fn holders<'a>(edits: impl Iterator<Item = &'a Edit>) -> HashSet<&'a Path> {
     let mut holders = HashSet::new();
@@ -60,14 +77,17 @@ pub(crate) fn their_folders(diff: &Diff, open: &BTreeSet<usize>, chosen: &BTreeS
 ///
 /// Both ends of each chosen move join `only`, so that a file is followed through a run.
 pub(crate) fn at_paths(diff: &Diff, open: &BTreeSet<usize>, only: &mut HashSet<PathBuf>) -> BTreeSet<usize> {
-    let places = Places::new(diff);
-    let names = |part: usize| places.names(&diff.edits[part]).map(Cow::into_owned);
+    let names = |part: usize| paths(&diff.edits[part]).map(Path::to_owned);
     let index = PartsByPath::new(open.iter().flat_map(|part| std::iter::repeat(*part).zip(names(*part))));
+    let rivals = rivals(diff, open);
     let mut chosen = BTreeSet::new();
-    let mut rest: Vec<_> = only.iter().cloned().collect();
-    while let Some(path) = rest.pop() {
-        for part in index.under(&path).filter(|part| chosen.insert(*part)) {
-            rest.extend(names(part).filter(|path| only.insert(path.clone())));
+    let mut rest: Vec<_> = only.iter().flat_map(|path| index.under(path)).collect();
+    while let Some(part) = rest.pop() {
+        if chosen.insert(part) {
+            rest.extend(rivals.get(&part).into_iter().flatten());
+            for path in names(part).filter(|path| only.insert(path.clone())) {
+                rest.extend(index.under(&path));
+            }
         }
     }
     chosen
@@ -86,8 +106,12 @@ pub(crate) fn choose(
     }
     let mut chosen = at_paths(diff, open, only);
     let mut needed = HashSet::new();
+    let rivals = rivals(diff, open);
     loop {
         let mut more = their_folders(diff, open, &chosen);
+        more.extend(
+            chosen.iter().filter_map(|part| rivals.get(part)).flatten().filter(|it| !chosen.contains(it)),
+        );
         needed.extend(more.iter().filter_map(|part| Some(&*direction.sides(&diff.edits[*part]).1?.path)));
         for &part in open.difference(&chosen) {
             let (from, to) = direction.sides(&diff.edits[part]);
@@ -116,13 +140,10 @@ impl Diff {
     ///
     /// A folder that comes or goes with what it holds is in none.
     pub fn choices(&self, parts: &BTreeSet<usize>) -> Vec<Vec<usize>> {
-        let places = Places::new(self);
-        let spellings: HashMap<_, BTreeSet<_>> =
-            parts.iter().map(|part| (*part, places.names(&self.edits[*part]).collect())).collect();
-        let spellings = |part: usize| spellings[&part].iter().map(|name| &**name);
+        let rivals = rivals(self, parts);
         let mut by_path = HashMap::<_, Vec<_>>::new();
         for &part in parts {
-            for path in spellings(part) {
+            for path in paths(&self.edits[part]).collect::<BTreeSet<_>>() {
                 by_path.entry(path).or_default().push(part);
             }
         }
@@ -132,7 +153,7 @@ impl Diff {
         let names = |part: usize| {
             let above =
                 paths(&self.edits[part]).flat_map(Path::ancestors).filter(|above| contested.contains(above));
-            spellings(part).chain(above)
+            paths(&self.edits[part]).chain(above)
         };
         for &part in parts {
             for name in names(part) {
@@ -153,6 +174,7 @@ impl Diff {
                 for part in by_path.remove(name).unwrap_or_default() {
                     if group.insert(part) {
                         rest.extend(names(part));
+                        rest.extend(rivals.get(&part).into_iter().flatten().flat_map(|rival| names(*rival)));
                     }
                 }
             }

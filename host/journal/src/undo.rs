@@ -263,7 +263,13 @@ impl Journal {
         let mut all: HashSet<_> = paths.iter().cloned().collect();
         let proposals = changes.iter().flat_map(Change::proposals).filter(|_| !paths.is_empty());
         for proposal in proposals.collect::<BTreeSet<_>>() {
-            for moved in self.folder_moves(*proposal)? {
+            let diff = self.diff(*proposal)?;
+            let arrivals: HashSet<_> =
+                diff.edits.iter().filter_map(|edit| Some(&edit.after.as_ref()?.path)).collect();
+            // Where something else takes the folder's old name, a path under that name is another file's.
+            for moved in
+                self.folder_moves(*proposal)?.iter().filter(|moved| !arrivals.contains(&moved.before))
+            {
                 for [from, to] in [[&moved.before, &moved.after], [&moved.after, &moved.before]] {
                     all.extend(paths.iter().filter_map(|path| Some(to.join(path.strip_prefix(from).ok()?))));
                 }

@@ -6,11 +6,15 @@
 //!
 //! Where a drive cannot swap two files, the name is empty meanwhile. Where the file cannot be renamed, it stays.
 
+use std::ffi::OsStr;
 use std::fs::Permissions;
 use std::io;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 use std::time::Duration;
+
+use xattr::FileExt;
 
 use super::apply::Applier;
 use super::blocks::{is_blend, is_length_between, write_over};
@@ -101,11 +105,14 @@ impl Applier<'_> {
         Ok(self.disk.rename(file.path, file.spare, Kind::File).map_or(Cover::None, |()| Cover::Vacant))
     }
 
-    fn make_stand_in(&mut self, Rewrite { spare, old, .. }: &Rewrite) -> io::Result<()> {
+    fn make_stand_in(&mut self, Rewrite { path, spare, old, .. }: &Rewrite) -> io::Result<()> {
         let stand_in = self.disk.create_file(spare, 0o600)?;
         stand_in.set_len(write_over(&stand_in, io::empty(), self.source(old, None)?)?)?;
         if let Some(owner) = old.owner {
             let _ = self.disk.set_owner(spare, owner);
+        }
+        for (name, value) in self.disk.xattrs(path).unwrap_or_default() {
+            let _ = stand_in.set_xattr(OsStr::from_bytes(&name), &value);
         }
         if let Some(mode) = old.mode {
             let _ = stand_in.set_permissions(Permissions::from_mode(mode & 0o777));
@@ -193,12 +200,22 @@ impl Applier<'_> {
         }
         self.step()?;
         let Some(at_spare) = self.disk.stat(spare)? else { return Ok(()) };
-        if self.is_being_written(spare) || !self.is_ours(spare, file)? {
+        let is_open = self.is_being_written(spare);
+        if !self.is_ours(spare, file)? {
             return self.put_back(spare, path, at_spare.kind);
         }
-        // A save has taken this name from the file, and its other names must not keep the new bytes.
-        if file.is_original(&at_spare) && at_spare.links > 1 {
+        // A save has taken this name from the file. Whatever can still reach it must not find the new bytes.
+        if file.is_original(&at_spare) && (at_spare.links > 1 || is_open) {
             self.write(file.path, spare, old, new.mode)?;
+            if at_spare.links > 1 {
+                self.journal.notice(format!(
+                    "{} was saved meanwhile, and is no longer linked to its other names",
+                    path.display()
+                ));
+            }
+        }
+        if is_open {
+            return self.put_back(spare, path, at_spare.kind);
         }
         self.disk.remove(spare, Kind::File)
     }

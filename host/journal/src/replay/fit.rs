@@ -41,6 +41,8 @@ pub(super) struct Meeting<'a> {
     pub to: Option<&'a State>,
     pub path: &'a Path,
     pub found: Option<EntryId>,
+    /// Whether that is a folder in the place of one that a later entry removed, as when its undo has made it again.
+    pub is_remade: bool,
 }
 
 impl Meeting<'_> {
@@ -96,7 +98,7 @@ impl Meeting<'_> {
         let must_be_same = stat.kind == Kind::File || stat.kind == Kind::Folder && self.edit.moved;
         // Undo and redo carry a moved file's later edits along.
         let must_be_unchanged = stat.kind == Kind::File && (self.edit.retimed || self.rules.is_approval);
-        Ok(if must_be_same && !stage.is_same_object(id, expected) {
+        Ok(if must_be_same && !self.is_remade && !stage.is_same_object(id, expected) {
             Some(Conflict::REPLACED)
         } else {
             (must_be_unchanged && !expected.is_stamp_of(&stat)).then_some(Conflict::CHANGED)

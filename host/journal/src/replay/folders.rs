@@ -1,13 +1,13 @@
 //! Folders that come and go with what they hold, in whatever order that is undone.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
 use rusqlite::Connection;
 
-use crate::{Error, Journal, State};
+use crate::{Error, Identity, Journal, State};
 
 /// How many of the entries that removed a folder are searched for one that is missing.
 const SEARCHED: u32 = 100;
@@ -44,16 +44,24 @@ impl Leftovers {
     }
 }
 
+#[derive(Default)]
+pub(super) struct Removed {
+    /// Each as it last was.
+    pub by_path: BTreeMap<PathBuf, State>,
+    pub identities: HashSet<Identity>,
+}
+
 impl Journal {
-    /// Each folder that an entry after `change` removed, as it last was.
-    pub(super) fn removed_folders(&self, change: u64) -> Result<BTreeMap<PathBuf, State>, Error> {
+    /// The folders that the entries after `change` removed.
+    pub(super) fn removed_folders(&self, change: u64) -> Result<Removed, Error> {
         let sql = "SELECT id FROM changes WHERE id > ? AND kind IN ('change', 'undo', 'redo') \
                    AND summary ->> 'removed_folders' > 0 ORDER BY id DESC LIMIT ?";
-        let mut folders = BTreeMap::new();
+        let mut folders = Removed::default();
         for id in self.ids(sql, (change as i64, SEARCHED))? {
             let removals = self.diff(id)?.edits.into_iter().filter(|edit| edit.is_of_folder());
             for side in removals.filter_map(|edit| edit.before) {
-                folders.entry(side.path).or_insert(side.state);
+                folders.identities.extend(side.state.identity);
+                folders.by_path.entry(side.path).or_insert(side.state);
             }
         }
         Ok(folders)

@@ -12,6 +12,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 pub(crate) use folders::Leftovers;
+use folders::Removed;
 pub(crate) use places::Places;
 use play::Play;
 use siblings::{Drift, FolderMove};
@@ -22,7 +23,7 @@ use crate::journal::Lock;
 use crate::os_bytes::StoredPath;
 use crate::stage::EntryId;
 use crate::steps::{Step, edits_of};
-use crate::{Change, Conflict, Diff, Direction, Edit, Error, Journal, Kind, Stage, State, Status};
+use crate::{Change, Conflict, Diff, Direction, Edit, Error, Journal, Kind, Stage, Status};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum OnConflict {
@@ -92,7 +93,7 @@ struct Script<'a> {
     is_applied: &'a [bool],
     places: &'a Places<'a>,
     drift: &'a Drift,
-    removed_folders: &'a OnceCell<BTreeMap<PathBuf, State>>,
+    removed_folders: &'a OnceCell<Removed>,
     known: OnceCell<HashSet<&'a Path>>,
 }
 
@@ -121,12 +122,14 @@ impl Script<'_> {
         self.known.get_or_init(paths).contains(path)
     }
 
-    /// The folder as it was when the journal last removed it.
-    fn removed_folder(&self, path: &Path) -> Result<Option<&State>, Error> {
-        if self.removed_folders.get().is_none() {
-            let _ = self.removed_folders.set(self.journal.removed_folders(self.step.change)?);
+    fn removed_folders(&self) -> Result<&Removed, Error> {
+        match self.removed_folders.get() {
+            Some(removed) => Ok(removed),
+            None => {
+                let removed = self.journal.removed_folders(self.step.change)?;
+                Ok(self.removed_folders.get_or_init(|| removed))
+            }
         }
-        Ok(self.removed_folders.get().and_then(|folders| folders.get(path)))
     }
 }
 

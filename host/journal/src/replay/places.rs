@@ -11,6 +11,8 @@ use crate::{Diff, Edit, Kind};
 /// Folders that swap their nesting have no place at all while only one of them has moved.
 const MAX_DEPTH: usize = 64;
 
+pub(crate) type Slot<'a> = (usize, &'a Path);
+
 pub(crate) struct Places<'a> {
     edits: &'a [Edit],
     /// The parts that move a folder, by its path before and by its path after.
@@ -40,15 +42,15 @@ impl<'a> Places<'a> {
         self.follow(path, is_after, is_applied, MAX_DEPTH)
     }
 
-    /// The paths of an edit, and what each is called in the other tree.
-    pub fn names<'e>(&self, edit: &'e Edit) -> impl Iterator<Item = Cow<'e, Path>> {
-        let sides = [(&edit.before, false), (&edit.after, true)];
-        sides.into_iter().filter_map(|(side, is_after)| Some((&side.as_ref()?.path, is_after))).flat_map(
-            |(path, is_after)| {
-                let other = self.locate(path, is_after, &|_| !is_after);
-                [Some(path.into()), (other != **path).then_some(other)].into_iter().flatten()
-            },
-        )
+    /// The sides of an edit that lie in a moved folder, each as the part that moves it and the path inside. A name
+    /// there has two paths, one in each tree.
+    pub fn slots<'e>(&self, edit: &'e Edit) -> impl Iterator<Item = Slot<'e>> {
+        [&edit.before, &edit.after].into_iter().zip(&self.folders).filter_map(|(side, folders)| {
+            let path = &side.as_ref().filter(|_| !folders.is_empty())?.path;
+            path.ancestors()
+                .skip(1)
+                .find_map(|above| Some((*folders.get(above)?, path.strip_prefix(above).ok()?)))
+        })
     }
 
     fn follow<'p>(

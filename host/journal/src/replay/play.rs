@@ -123,7 +123,15 @@ impl<'a> Play<'a> {
             // Loading it lets the new diff record the link.
             self.stage.find(&self.script.source(twin)).at(twin)?;
         }
-        let meeting = Meeting { journal, rules, edit, from, to: to.map(|to| &to.state), path: &path, found };
+        let is_other_folder = |id: &EntryId| {
+            edit.moved && self.stage.kind(*id) == Kind::Folder && !self.stage.is_same_object(*id, &from.state)
+        };
+        let is_remade = match from.state.identity.filter(|_| found.as_ref().is_some_and(is_other_folder)) {
+            Some(identity) => self.script.removed_folders()?.identities.contains(&identity),
+            None => false,
+        };
+        let to = to.map(|to| &to.state);
+        let meeting = Meeting { journal, rules, edit, from, to, path: &path, found, is_remade };
         match meeting.fit(&mut self.stage).at(&path)? {
             Fit::Exactly => {}
             Fit::Near(sides) => task.sides = Some(sides),
@@ -252,7 +260,7 @@ impl<'a> Play<'a> {
             {
                 return Ok(None);
             }
-            folder = match self.script.removed_folder(&missing)? {
+            folder = match self.script.removed_folders()?.by_path.get(&missing) {
                 Some(state) => self.stage.restore(folder, name, state, None).at(&missing)?,
                 None if self.script.rules.is_approval => {
                     self.conflicts.push((task.part, Conflict::new(&missing, Conflict::GONE)));

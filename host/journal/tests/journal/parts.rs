@@ -240,3 +240,11 @@ fn one_conflict_in_a_chain_of_renames_is_named_as_the_cause_of_the_rest() {
     assert_eq!(is_explained, [true, false, false, false, false]);
     assert_eq!(conflicts[0].path, world.root.join("f0"));
 }
+
+#[test]
+fn a_file_in_a_moved_folder_is_not_taken_for_its_namesake_in_a_new_one() {
+    let world = World::new(&[("f/a", "A")]);
+    let id = world.apply(|call| call.rename("f", "old").mkdir("f").write("f/n", "1").write("old/n", "2")).id;
+    world.undo_of(id, &["old/n"]);
+    assert_eq!(world.listing(), "f/ f/n=1 old/ old/a=A");
+}
