@@ -12,7 +12,7 @@ use clap::{Arg, ArgAction, ArgMatches, Args, CommandFactory, FromArgMatches, Par
 
 use crate::commands::{
     acp, approve, browser, calendar, call, diff, doctor, eval, exec, grant, log, mail, manual, mcp, memory,
-    plugin, resume, run, schedule, search, secret, serve, skills, store, tools, undo,
+    plugin, resume, run, schedule, search, secret, serve, skills, store, tools, try_program, undo,
 };
 
 // Set on each option, since a struct's heading would pass on to the options that follow it.
@@ -109,6 +109,8 @@ pub enum Command {
     Call(call::Args),
     /// Run a WASI command, with its changes staged and undoable
     Exec(exec::Args),
+    /// Run any program, see what it would change, and then decide
+    Try(try_program::Args),
     /// List the tools, or show how to call one
     Tools(tools::Args),
     /// List the saved tasks

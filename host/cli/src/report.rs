@@ -121,13 +121,15 @@ fn report_changes(runtime: &Runtime, run: u64, out: Printer) -> Result<Vec<Value
 
     let applied = with_diffs()
         .filter(|(change, _)| change.kind == ChangeKind::Change && change.status != Status::Undone);
-    let edits: Vec<_> = applied.flat_map(|(_, diff)| users_edits(runtime, diff)).collect();
+    let mut edits: Vec<_> = applied.clone().flat_map(|(_, diff)| users_edits(runtime, diff)).collect();
+    let summary = belay_journal::Summary::of(edits.iter().copied());
+    let by_programs = applied.filter(|(_, diff)| diff.by_program).flat_map(|(_, diff)| &diff.edits);
+    edits.extend(by_programs.filter(|edit| belay_journal::is_in_git(&edit.subject().path)));
     if !edits.is_empty() {
-        let summary = belay_journal::Summary::of(edits.iter().copied());
         out.line(&format!(
             "\n{} {summary}.\n{}",
             paint(BOLD, &format!("Run r{run}:")),
-            show::overview(&edits)
+            show::full_overview(&edits, journal)
         ));
         out.note("`belay diff` shows it all, and `belay undo` takes it back.");
     } else if changes.iter().all(|change| change.status != Status::Pending) {

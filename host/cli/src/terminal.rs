@@ -69,6 +69,8 @@ pub fn reason(ask: &Ask) -> &'static str {
         Ask::Unread => "replacing files that the model has not read",
         Ask::HardLink => "changing files that have other names",
         Ask::LocalOnly => "writing what is local-only elsewhere",
+        Ask::Tried => "what it has changed",
+        Ask::Failed => "what it changed before it FAILED",
     }
 }
 

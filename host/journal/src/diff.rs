@@ -78,6 +78,9 @@ pub struct Edit {
     pub moved: bool,
     #[serde(default, skip_serializing_if = "Not::not")]
     pub retimed: bool,
+    /// Its mode or its extended attributes change. Both sides then have all of those.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub remoded: bool,
     /// The entry ends up on another filesystem, so it is copied and then removed.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub across: bool,
@@ -95,7 +98,7 @@ pub enum EditKind {
 impl Edit {
     /// An edit in place, a creation or a deletion.
     pub fn between(before: Option<Side>, after: Option<Side>) -> Self {
-        Self { before, after, moved: false, retimed: false, across: false }
+        Self { before, after, moved: false, retimed: false, remoded: false, across: false }
     }
 
     /// Whether it makes or removes a folder.
@@ -144,6 +147,12 @@ pub struct Diff {
     /// What whoever approves it must know, and the edits do not show.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
+    /// Whether a native program had a part in it. One can lift the modes of the user's files, and so may its undo.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub by_program: bool,
+    /// Whether that program also wrote to a cache, which may then hold what it built from this change.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub fed_caches: bool,
 
     /// Folders whose modification time changes only because their entries do.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -213,7 +222,10 @@ impl std::fmt::Display for Summary {
 impl Diff {
     /// The files that this alters in place though they have other names (hard links), which show the change too.
     pub fn hard_linked_files(&self) -> Vec<&Path> {
-        let in_place = self.edits.iter().filter(|edit| !edit.across && (edit.rewrites() || edit.retimed));
+        let in_place = self
+            .edits
+            .iter()
+            .filter(|edit| !edit.across && (edit.rewrites() || edit.retimed || edit.remoded));
         let before = in_place.filter_map(|edit| edit.before.as_ref());
         before.filter(|side| side.state.shared).map(|side| side.path.as_path()).collect()
     }

@@ -5,10 +5,11 @@
 
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
-use std::fs::File;
+use std::fs::{File, Permissions};
 use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -42,9 +43,9 @@ pub enum Kind {
 }
 
 impl Kind {
-    /// Whether the store can hold such an entry, and undo bring it back.
-    pub fn is_ordinary(self) -> bool {
-        matches!(self, Self::File | Self::Folder | Self::Link)
+    /// Whether it can be opened for its bytes or its attributes.
+    pub(crate) fn can_open(self) -> bool {
+        matches!(self, Self::File | Self::Folder)
     }
 
     fn of(kind: FileType) -> Self {
@@ -67,9 +68,9 @@ pub struct Stat {
     pub atime: Time,
     pub mtime: Time,
     pub ctime: Time,
-    pub(crate) mode: u32,
+    pub mode: u32,
     pub(crate) owner: (u32, u32),
-    pub(crate) identity: Identity,
+    pub identity: Identity,
     /// Equal for two folders when an entry can be renamed from one into the other.
     pub(crate) mount: u64,
     /// Whether its bytes are only in the cloud, so that reading it would wait for a download.
@@ -121,6 +122,12 @@ impl Stat {
         })
     }
 
+    /// Whether the user may set its mode.
+    pub(crate) fn is_own(&self) -> bool {
+        let user = rustix::process::geteuid();
+        user.is_root() || user.as_raw() == self.owner.0
+    }
+
     /// Whether this is the entry that `earlier` saw, with nothing written to it since.
     /// A folder's own entries may have changed.
     pub(crate) fn is_still(&self, earlier: &Self) -> bool {
@@ -142,6 +149,8 @@ pub(crate) struct Listed {
 #[derive(Clone, Default)]
 pub(crate) struct Disk {
     folders: HashMap<OsString, Arc<Dir>>,
+    /// Whether to write where only a mode that the user could lift is in the way.
+    pub insists: bool,
 }
 
 /// The one place where the journal takes authority over the user's files.
@@ -224,31 +233,71 @@ impl Disk {
         Ok(sys::openat(&*folder, name, flags, Mode::from_bits_truncate(mode as _))?.into())
     }
 
+    /// Tries `write` again while the entries that it writes to are open to their owner.
+    pub fn insisting<'a, T>(
+        &mut self,
+        written: impl IntoIterator<Item = &'a Path>,
+        write: impl Fn(&mut Self) -> io::Result<T>,
+    ) -> io::Result<T> {
+        match write(self) {
+            Err(error) if self.insists && error.kind() == io::ErrorKind::PermissionDenied => {}
+            result => return result,
+        }
+        let mut lifted = Vec::new();
+        for file in written.into_iter().filter_map(|path| self.open(path).ok()) {
+            let mode = file.metadata()?.permissions();
+            if mode.mode() & 0o200 == 0
+                && file.set_permissions(Permissions::from_mode(mode.mode() | 0o200)).is_ok()
+            {
+                lifted.push((file, mode));
+            }
+        }
+        let result = write(self);
+        for (file, mode) in lifted {
+            file.set_permissions(mode)?;
+        }
+        result
+    }
+
     pub fn open(&mut self, path: &Path) -> io::Result<File> {
         self.open_with(path, OFlags::RDONLY, 0)
     }
 
     pub fn open_to_write(&mut self, path: &Path) -> io::Result<File> {
-        self.open_with(path, OFlags::WRONLY, 0)
+        self.insisting([path], |disk| disk.open_with(path, OFlags::WRONLY, 0))
     }
 
     pub fn create_file(&mut self, path: &Path, mode: u32) -> io::Result<File> {
-        self.open_with(path, OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL, mode)
+        let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL;
+        self.insisting(path.parent(), |disk| disk.open_with(path, flags, mode))
     }
 
     pub fn create_folder(&mut self, path: &Path, mode: u32) -> io::Result<()> {
         let (folder, name) = self.place(path)?;
-        Ok(sys::mkdirat(&*folder, name, Mode::from_bits_truncate(mode as _))?)
+        self.insisting(path.parent(), |_| {
+            Ok(sys::mkdirat(&*folder, name, Mode::from_bits_truncate(mode as _))?)
+        })
+    }
+
+    /// Makes a pipe, or the name of a socket. Only Linux has programs that leave those on a stage.
+    pub fn create_special(&mut self, path: &Path, kind: Kind, mode: u32) -> io::Result<()> {
+        let (folder, name) = self.place(path)?;
+        let kind = if kind == Kind::Fifo { FileType::Fifo } else { FileType::Socket };
+        #[cfg(target_os = "linux")]
+        let make = || sys::mknodat(&*folder, name, kind, Mode::from_bits_truncate(mode), 0);
+        #[cfg(not(target_os = "linux"))]
+        let make = || Err::<(), _>(Errno::NOTSUP).inspect(|()| drop((&folder, name, kind, mode)));
+        self.insisting(path.parent(), |_| Ok(make()?))
     }
 
     pub fn create_symlink(&mut self, path: &Path, target: &Path) -> io::Result<()> {
         let (folder, name) = self.place(path)?;
-        folder.symlink_contents(target, name)
+        self.insisting(path.parent(), |_| folder.symlink_contents(target, name))
     }
 
     pub fn create_hard_link(&mut self, path: &Path, twin: &Path) -> io::Result<()> {
         let ((folder, name), (twin_folder, twin_name)) = (self.place(path)?, self.place(twin)?);
-        twin_folder.hard_link(twin_name, &folder, name)
+        self.insisting(path.parent(), |_| twin_folder.hard_link(twin_name, &folder, name))
     }
 
     pub fn read_link(&mut self, path: &Path) -> io::Result<PathBuf> {
@@ -258,6 +307,12 @@ impl Disk {
 
     /// Never replaces what is at `to`.
     pub fn rename(&mut self, from: &Path, to: &Path, kind: Kind) -> io::Result<()> {
+        // A folder that gets a new parent has its `..` written to.
+        let written = [from.parent(), to.parent(), (kind == Kind::Folder).then_some(from)];
+        self.insisting(written.into_iter().flatten(), |disk| disk.rename_to_free(from, to, kind))
+    }
+
+    fn rename_to_free(&mut self, from: &Path, to: &Path, kind: Kind) -> io::Result<()> {
         let ((old, old_name), (new, new_name)) = (self.place(from)?, self.place(to)?);
         if kind == Kind::Folder {
             self.folders.clear();
@@ -276,24 +331,26 @@ impl Disk {
     pub fn exchange(&mut self, one: &Path, other: &Path) -> io::Result<()> {
         let (folder, name) = self.place(one)?;
         let (other_folder, other_name) = self.place(other)?;
-        Ok(sys::renameat_with(&*folder, name, &*other_folder, other_name, sys::RenameFlags::EXCHANGE)?)
+        let swap =
+            || sys::renameat_with(&*folder, name, &*other_folder, other_name, sys::RenameFlags::EXCHANGE);
+        self.insisting(one.parent(), |_| Ok(swap()?))
     }
 
     /// Renames a file over the one at `to`.
     pub fn replace(&mut self, from: &Path, to: &Path) -> io::Result<()> {
         let (old, old_name) = self.place(from)?;
         let (new, new_name) = self.place(to)?;
-        old.rename(old_name, &new, new_name)
+        self.insisting(to.parent(), |_| old.rename(old_name, &new, new_name))
     }
 
     /// Removes a file, a link or an empty folder.
     pub fn remove(&mut self, path: &Path, kind: Kind) -> io::Result<()> {
         let (folder, name) = self.place(path)?;
         if kind != Kind::Folder {
-            return folder.remove_file(name);
+            return self.insisting(path.parent(), |_| folder.remove_file(name));
         }
         self.folders.clear();
-        folder.remove_dir(name)
+        self.insisting(path.parent(), |_| folder.remove_dir(name))
     }
 
     pub fn set_times(&mut self, path: &Path, atime: Option<Time>, mtime: Time) -> io::Result<()> {

@@ -2,8 +2,31 @@
 //! not stand in the way of undoing a commit. The format is in git's `gitformat-index`.
 
 use std::io::Read;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 
+use crate::disk::Disk;
 use crate::{Content, Journal};
+
+/// Whether it is, or lies in, a repository's `.git`.
+pub fn is_in_git(path: &Path) -> bool {
+    path.iter().any(|name| name == ".git")
+}
+
+/// Whether the index of a repository above `path` has that file, or anything in that folder.
+pub(crate) fn is_tracked(disk: &mut Disk, path: &Path) -> bool {
+    path.ancestors().skip(1).any(|top| {
+        let mut index = Vec::new();
+        let read = disk.open(&top.join(".git/index")).and_then(|mut file| file.read_to_end(&mut index));
+        let name = path.strip_prefix(top).unwrap_or(path).as_os_str().as_bytes();
+        let has_it = |hash: usize| {
+            let entries = entries(&index, hash).unwrap_or_default();
+            let mut names = entries.iter().skip(1).step_by(2).map(|entry| &entry[hash + 2..]);
+            names.any(|own| matches!(own.strip_prefix(name), Some([] | [b'/', ..])))
+        };
+        read.is_ok() && [20, 32].into_iter().any(has_it)
+    })
+}
 
 /// The mode, object, flags and name of each entry, for objects whose names have `hash` bytes.
 fn entries(index: &[u8], hash: usize) -> Option<Vec<&[u8]>> {

@@ -12,7 +12,7 @@ use belay_storage::{DatabaseError, lock_file};
 use rusqlite::Connection;
 
 use crate::error::At;
-use crate::scratch::Scratch;
+use crate::scratch::{Scratch, ScratchFolder};
 use crate::{Error, Stage};
 
 /// The format of journal.db.
@@ -126,6 +126,11 @@ impl Journal {
         Stage::new(self.scratch.clone()).at("/".as_ref())
     }
 
+    /// An empty folder that goes when it is dropped, or with the next command if this process is killed.
+    pub fn scratch_folder(&self) -> Result<ScratchFolder, Error> {
+        self.scratch.folder().at_home(&self.folder)
+    }
+
     /// Also recovers, because another process may have been killed while it held the lock.
     pub(crate) fn lock(&self) -> Result<Lock, Error> {
         let lock = Lock::take(&self.folder)?;
@@ -142,12 +147,11 @@ impl Journal {
         Ok(lock)
     }
 
-    /// Sees to a commit or a watch that another process left since this journal was opened.
+    /// Sees to a commit that another process left since this journal was opened.
     pub fn settle(&self) -> Result<(), Error> {
         if self.interrupted().is_some() {
             self.lock()?;
         }
-        self.recover_watch();
         Ok(())
     }
 }

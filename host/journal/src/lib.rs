@@ -5,6 +5,7 @@
 //! and commit that, so there is one way to the disk.
 
 mod approve;
+mod caches;
 mod commit;
 mod conflict;
 mod content;
@@ -14,7 +15,6 @@ mod error;
 mod flush;
 mod git_index;
 mod history;
-mod ignored;
 mod journal;
 mod links;
 mod migrate;
@@ -33,19 +33,20 @@ mod text;
 mod undo;
 mod upkeep;
 mod view;
-mod watch;
 
 pub use approve::{Decided, Pick, Picks};
+pub use caches::CacheWrites;
 pub use conflict::{Conflict, LaterWork};
 pub use content::{Content, Hash, hash_of};
 pub use diff::{Diff, Edit, EditKind, Identity, Side, State, Summary};
 pub use disk::{Kind, Stat, Time};
 pub use error::Error;
+pub use git_index::is_in_git;
 pub use history::{Author, Change, ChangeKind, Id, Status};
-pub use ignored::{Ignored, is_in_git};
 pub use journal::{Journal, Options};
 pub use names::as_on_disk;
 pub use replay::{OnConflict, Outcome};
+pub use scratch::ScratchFolder;
 pub use send_kind::{SendKind, SendOutcome};
 pub use sends::SendRecord;
 pub use stage::{Stage, StageLimit};
@@ -53,5 +54,4 @@ pub use steps::Direction;
 pub use text::Hunk;
 pub use undo::{Merge, Preview, Selection};
 pub use upkeep::{Collected, Damage, Verified};
-pub use view::{Access, Denial, FsError, Handle, Open, Refusal, Rules, View};
-pub use watch::{Turn, Watched};
+pub use view::{Access, Denial, FsError, Handle, Open, Peeked, Refusal, Rules, SharedView, View};

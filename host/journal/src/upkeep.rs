@@ -116,12 +116,11 @@ impl Journal {
         let expired = last - self.expired()?;
         let transaction = db.unchecked_transaction()?;
         db.execute("UPDATE store SET expired = ?", [last as i64])?;
-        db.execute("DELETE FROM watched WHERE NOT ?", [self.is_watching()])?;
         let needed = self.needed_blobs()?;
         transaction.commit()?;
 
         // A file goes before its row, so that a crash leaves none that the database does not know.
-        let mut query = db.prepare("SELECT hash FROM blobs EXCEPT SELECT hash FROM watched")?;
+        let mut query = db.prepare("SELECT hash FROM blobs")?;
         let hashes =
             query.query_map([], |row| row.get(0).map(Hash::from_bytes))?.collect::<Result<Vec<_>, _>>()?;
         let transaction = db.unchecked_transaction()?;

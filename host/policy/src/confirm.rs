@@ -43,6 +43,10 @@ pub enum Ask {
     HardLink,
     /// The change may carry what is local-only to a place that is not.
     LocalOnly,
+    /// The user has asked to see what a program would do.
+    Tried,
+    /// That program has failed.
+    Failed,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -83,7 +83,15 @@ pub struct Grant {
 }
 
 /// What in a repository's `.git` would later run code, or lead git elsewhere.
-const GIT_CONTROLS: [&str; 5] = ["config*", "hooks", "commondir", "modules", "worktrees"];
+const GIT_CONTROLS: [&str; 7] = [
+    "config*",
+    "hooks",
+    "commondir",
+    "modules",
+    "worktrees/*/config*",
+    "worktrees/*/commondir",
+    "worktrees/*/gitdir",
+];
 /// What in `.ssh` lets someone in, or runs a command.
 const SSH_CONTROLS: [&str; 4] = ["authorized_keys*", "config", "environment", "rc"];
 
@@ -242,6 +250,32 @@ impl Grant {
         self.protect =
             Patterns::new([&self.protect[..], &["!.git/".into()], &kept].concat()).expect("checked lines");
         self.ceilings.iter_mut().for_each(Self::open_git_folders);
+    }
+
+    /// Whether `path` would be hidden, were the folder `root` granted.
+    pub fn would_hide(&self, root: &Path, path: &Path, is_folder: bool) -> bool {
+        let may_be = path.file_name().is_some_and(|name| self.hide.may_match(&fold(name.as_ref())));
+        may_be && below(path, root).is_some_and(|rest| self.hide.covers(root, &fold(rest), is_folder))
+            || self.ceilings.iter().any(|ceiling| ceiling.would_hide(root, path, is_folder))
+    }
+
+    /// Equal for two grants under which the same entries can be seen.
+    pub fn sight(&self) -> String {
+        let roots: Vec<_> = self.mounts.iter().map(|mount| &mount.real).collect();
+        let ceilings: Vec<_> = self.ceilings.iter().map(Self::sight).collect();
+        format!("{:?}", (roots, &self.hide[..], &self.private, &self.withheld, &self.parts, ceilings))
+    }
+
+    /// Whether `path` lies in a writable folder of installed packages, and is not a repository's or Belay's own.
+    pub fn is_in_packages(&self, path: &Path) -> bool {
+        let holds_packages =
+            |folder: &&Path| folder.ends_with("node_modules") || folder.ends_with("site-packages");
+        let packages = path.ancestors().skip(1).filter(holds_packages).last();
+        packages.is_some_and(|folder| self.access(folder, true) == Access::Write)
+            && !path.iter().any(|name| name.eq_ignore_ascii_case(".git"))
+            && !self.is_private(path)
+            && !self.touches_target(path)
+            && self.parts.iter().all(|part| access_in(part, path) == Access::Write)
     }
 
     pub fn ceilings(&self) -> &[Self] {

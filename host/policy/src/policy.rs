@@ -17,6 +17,9 @@ pub struct Limits {
     pub memory: u64,
     pub timeout: Duration,
     pub run_timeout: Duration,
+    pub run_disk: u64,
+    pub run_memory: u64,
+    pub run_processes: u64,
     pub disk: u64,
     pub handles: u64,
     pub output: u64,
@@ -87,13 +90,16 @@ const TABLES: [&str; 11] = [
     "version", "ceiling", "dirs", "defaults", "plugins", "confirm", "store", "trust", "outside", "privacy",
     "programs",
 ];
-const SHARED_KEYS: [&str; 15] = [
+const SHARED_KEYS: [&str; 18] = [
     "hide",
     "protect",
     "fuel",
     "memory",
     "timeout",
     "run_timeout",
+    "run_disk",
+    "run_memory",
+    "run_processes",
     "disk",
     "handles",
     "output",
@@ -298,7 +304,7 @@ impl Policy {
 /// `timeout` also sets `run_timeout`, so that comes after it.
 fn in_order<'a>(table: &Setting<'a>) -> Result<Vec<Setting<'a>>, SettingsError> {
     let mut settings = table.table()?;
-    settings.sort_by_key(|setting| setting.name() == "run_timeout");
+    settings.sort_by_key(|setting| matches!(setting.name(), "run_timeout" | "run_disk"));
     Ok(settings)
 }
 
@@ -308,7 +314,10 @@ fn set_limit(limits: &mut Limits, setting: &Setting, known: &[&str]) -> Result<(
         "memory" => limits.memory = setting.size()?,
         "timeout" => (limits.timeout, limits.run_timeout) = (setting.duration()?, setting.duration()?),
         "run_timeout" => limits.run_timeout = setting.duration()?,
-        "disk" => limits.disk = setting.size()?,
+        "disk" => (limits.disk, limits.run_disk) = (setting.size()?, setting.size()?),
+        "run_disk" => limits.run_disk = setting.size()?,
+        "run_memory" => limits.run_memory = setting.size()?,
+        "run_processes" => limits.run_processes = setting.count()?,
         "handles" => limits.handles = setting.count()?,
         "output" => limits.output = setting.size()?,
         "state" => limits.state = setting.size()?,

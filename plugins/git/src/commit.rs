@@ -58,27 +58,21 @@ pub fn commit(repo: &Repository, message: &str, paths: &[String]) -> Result<Stri
 
     // `commit --only` would need stdin for its paths, and would add back what `git rm --cached` took out.
     set_index(repo, &others, |change| &change.in_head)?;
-    let made = repo
-        .change("update-index --add --remove --replace -z --stdin", &[], &list)
-        .and_then(|()| make(repo, message));
-    if made.is_err() {
-        let absent = format!("0 {}", "0".repeat(repo.head_or_nothing()?.len()));
-        set_index(
-            repo,
-            &chosen,
-            |change| if change.in_index.is_empty() { &absent } else { &change.in_index },
-        )?;
-    }
+    repo.change("update-index --add --remove --replace -z --stdin", &[], &list)?;
+    let made = make(repo, message)?;
     set_index(repo, &others, |change| &change.in_index)?;
 
     let mut names: Vec<_> = chosen.iter().map(|change| change.path.as_str()).collect();
     names.sort_unstable();
     names.dedup();
     let branch = status.branch.as_deref().unwrap_or("a detached HEAD, which no branch holds");
-    let mut lines = vec![format!("committed {} on {branch}: {}", made?, some(&names))];
+    let mut lines = vec![format!("committed {} on {branch}: {}", made, some(&names))];
     let nested = nested.iter().filter(|change| !change.hidden && within(paths, &change.path));
     lines.extend(nested.map(|change| format!("{} is left out: it is a repository of its own", change.path)));
-    lines.extend(skipped(repo));
+    let is_off = |value: &str| ["false", "no", "off", "0", ""].contains(&value.to_lowercase().as_str());
+    if repo.config.get("commit.gpgsign").is_some_and(|value| !is_off(value)) {
+        lines.push("it is not signed, though the repository asks for that".into());
+    }
     Ok(lines.join("\n"))
 }
 
@@ -113,6 +107,14 @@ fn make(repo: &Repository, message: &str) -> Result<String> {
             .and_then(|start| start.rsplit(' ').next())
             .unwrap_or_default()
             .into()),
+        // Git itself dies with 128.
+        1 => Err(Error {
+            message: format!(
+                "a hook of the repository refused the commit: {}",
+                repo.failure(&output).message
+            ),
+            ..Error::new("").suggest("mend what it names, or tell the user")
+        }),
         _ => Err(repo.failure(&output)),
     }
 }
@@ -126,18 +128,4 @@ fn set_index<'a>(
     let lines: Vec<u8> =
         changes.iter().flat_map(|it| [entry(it).as_bytes(), b"\t", &it.bytes, b"\0"].concat()).collect();
     if lines.is_empty() { Ok(()) } else { repo.change("update-index -z --index-info", &[], &lines) }
-}
-
-/// What the user's own git would have done as well.
-fn skipped(repo: &Repository) -> impl Iterator<Item = String> {
-    let config = &repo.config;
-    let folder = config.get("core.hookspath").map_or(repo.shared.join("hooks"), |path| repo.top.join(path));
-    let mut hooks = vec!["pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"];
-    hooks.retain(|hook| folder.join(hook).exists());
-    hooks.extend(config.hooks());
-    let is_off = |value: &str| ["false", "no", "off", "0", ""].contains(&value.to_lowercase().as_str());
-    let signs = config.get("commit.gpgsign").is_some_and(|value| !is_off(value));
-    let hooks =
-        (!hooks.is_empty()).then(|| format!("the repository's hooks were not run: {}", hooks.join(", ")));
-    hooks.into_iter().chain(signs.then(|| "it is not signed, though the repository asks for that".into()))
 }

@@ -41,9 +41,7 @@ impl Config {
         let mut config = Self::default();
         while let (Some(scope), Some(origin), Some(entry)) = (fields.next(), fields.next(), fields.next()) {
             let (key, value) = entry.split_once('\n').unwrap_or((entry, "true"));
-            if (key, value) != ("core.hookspath", "/dev/null") {
-                config.values.insert(key.into(), value.into());
-            }
+            config.values.insert(key.into(), value.into());
             let Some((section, rest)) = key.split_once('.') else { continue };
             let Some((name, setting)) = rest.rsplit_once('.') else { continue };
             if section == "hook" && setting == "command" {
@@ -72,7 +70,7 @@ impl Config {
 
     /// Settings for `-c` that turn off each command that may not run.
     pub fn overrides(&self, read_only: bool) -> Vec<String> {
-        let mut settings: Vec<_> = self.hooks().map(|name| format!("hook.{name}.enabled=false")).collect();
+        let mut settings = Vec::new();
         for (name, filter) in &self.filters {
             let is_trusted = filter.untrusted.is_none();
             for setting in FILTER_COMMANDS {

@@ -10,7 +10,7 @@ use crate::config::Config;
 use crate::{Names, given, text};
 
 /// Whatever the repository's config says: start no other program, leave the objects alone, and print plainly.
-const SETTINGS: &str = "core.hooksPath=/dev/null core.fsmonitor=false submodule.recurse=false protocol.allow=never \
+const SETTINGS: &str = "core.fsmonitor=false submodule.recurse=false protocol.allow=never \
     safe.bareRepository=explicit gc.auto=0 maintenance.auto=false rerere.enabled=false user.useConfigOnly=true color.ui=false \
     core.quotePath=false log.showSignature=false log.follow=false diff.autoRefreshIndex=true \
     diff.orderFile=/dev/null i18n.commitEncoding=UTF-8 i18n.logOutputEncoding=UTF-8";
@@ -60,8 +60,12 @@ impl Repository {
         let top = self.top.display();
         match self.access(self.own.join("HEAD")) {
             Access::Writable => Ok(self),
-            _ if self.own != self.shared || !self.own.starts_with(&self.top) => {
-                Err(Error::new(format!("{top} is a linked worktree or a submodule, where git can only look"))
+            _ if self.own != self.shared => {
+                Err(Error::new(format!("{top} is a linked worktree, whose main repository is read-only"))
+                    .suggest("grant that with --write too"))
+            }
+            _ if !self.own.starts_with(&self.top) => {
+                Err(Error::new(format!("{top} is a submodule, where git can only look"))
                     .suggest("work in the main repository, or ask the user to do this"))
             }
             _ => {
@@ -73,7 +77,11 @@ impl Repository {
 
     /// `words` are this plugin's own, and are split at spaces. Each of `values` stays one argument.
     pub fn run(&self, words: &str, values: &[&str], stdin: &[u8], read_only: bool) -> Result<Output> {
-        let overrides = self.config.overrides(read_only);
+        let mut overrides = self.config.overrides(read_only);
+        if !words.starts_with("commit ") {
+            overrides.push("core.hooksPath=/dev/null".into());
+            overrides.extend(self.config.hooks().map(|name| format!("hook.{name}.enabled=false")));
+        }
         let settings = SETTINGS.split(' ').chain(overrides.iter().map(String::as_str));
         let settings = settings.flat_map(|setting| ["-c", setting]);
         let argv = ["git", "--no-pager", "--no-optional-locks", "--literal-pathspecs"].into_iter();

@@ -34,7 +34,7 @@ pub fn diff(runtime: &Runtime, args: Args, out: Printer) -> Outcome {
             _ if is_pending && change.send.is_some() => {
                 show::send(&belay_runtime::pending_send(runtime, change.id)?, !args.summary)
             }
-            true => show::by_fate(change, &diff, show::overview),
+            true => show::by_fate(change, &diff, |edits| show::full_overview(edits, journal)),
             false => show::by_fate(change, &diff, |edits| show::full_diff(edits, journal)),
         };
         out.line(&format!("{}\n{text}", headline(change)));

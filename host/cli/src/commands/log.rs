@@ -91,7 +91,7 @@ pub fn log(runtime: &Runtime, args: Args, out: Printer) -> Outcome {
         if out.json || args.id.is_some() {
             let diff = journal.diff(change.id)?;
             listed.push(show::change_json(change, &diff.edits));
-            out.line(&show::by_fate(change, &diff, show::overview));
+            out.line(&show::by_fate(change, &diff, |edits| show::full_overview(edits, journal)));
         }
     }
     out.value(&listed);

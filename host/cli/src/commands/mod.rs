@@ -32,6 +32,7 @@ pub mod serve;
 pub mod skills;
 pub mod store;
 pub mod tools;
+pub mod try_program;
 pub mod undo;
 
 use belay_runtime::{Belay, Failure, Home, Options, PolicyFile, Runtime};
@@ -62,6 +63,7 @@ pub async fn dispatch(cli: Cli, out: Printer) -> Outcome {
                 | Command::Resume(_)
                 | Command::Call(_)
                 | Command::Exec(_)
+                | Command::Try(_)
                 | Command::Mcp(_)
                 | Command::Search(_)
                 | Command::Serve(_)
@@ -72,7 +74,7 @@ pub async fn dispatch(cli: Cli, out: Printer) -> Outcome {
     if !calls_tools && (options.dry_run || !options.folders.is_empty() || !options.extras.is_empty()) {
         return Err(Failure::usage(
             "grants and --dry-run cannot come before this command",
-            "they go with run, call, exec or a conversation",
+            "they go with run, call, exec, try or a conversation",
         ));
     }
     if calls_tools {
@@ -97,6 +99,7 @@ pub async fn dispatch(cli: Cli, out: Printer) -> Outcome {
         Some(Command::Acp(args)) => acp::acp(belay, args, (options, profile), out).await,
         Some(Command::Skills(args)) => skills::skills(&*belay.runtime()?, args, out),
         Some(Command::Call(args)) => call::call(belay, args, options, out).await,
+        Some(Command::Try(args)) => try_program::try_program(belay, args, options, out).await,
         Some(Command::Exec(args)) => exec::exec(belay, args, options, out).await,
         Some(Command::Tools(args)) => tools::tools(&*belay.runtime()?, args, out).await,
         Some(Command::Mcp(args)) => {

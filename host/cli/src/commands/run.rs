@@ -48,9 +48,6 @@ pub async fn run(
     }
     let options = Options { team: args.team, ..args.work.options(options) };
     args.expect.extend(args.check.into_iter().map(|line| Check { path: line, test: Test::Passes }));
-    for skipped in args.expect.extract_if(.., |check| options.dry_run && check.test == Test::Passes) {
-        out.warning(&format!("`{}` is skipped: a program would not see a dry run's changes", skipped.path));
-    }
     let wish =
         Wish { text, checks: args.expect, needs_plan: args.plan, skill: args.skill, ..Wish::default() };
     let terms = Terms { options, profile, budget: args.limits.over(Budget::default()) };

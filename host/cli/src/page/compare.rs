@@ -104,7 +104,7 @@ pub async fn file(State(page): Shared, Path((id, index)): Path<(u64, usize)>) ->
             _ if rows.len() > MOST_ROWS => {
                 Some(format!("only the first {MOST_ROWS} lines are shown; `belay diff {id}` has all"))
             }
-            _ => edit.retimed.then(|| "only its date changes".into()),
+            _ => show::modes(&edit).or(edit.retimed.then(|| "only its date changes".into())),
         };
         rows.truncate(MOST_ROWS);
         Ok(Json(json!({"rows": rows, "images": images, "note": note})))

@@ -136,13 +136,6 @@ pub async fn start(State(page): Shared, Json(wish): Json<Wish>) -> Answer {
         .collect::<Result<Vec<_>, _>>()
         .map_err(|why| Failure::usage(why, "for example: report.md contains Total"))?;
     checks.extend(wish.check.into_iter().map(|line| Check { path: line, test: Test::Passes }));
-    if (wish.dry_run || page.options.dry_run) && checks.iter().any(|check| check.test == Test::Passes) {
-        return Err(Failure::usage(
-            "a command would not see a dry run's changes",
-            "leave out one of the two",
-        )
-        .into());
-    }
     begin(page, async move |page, watcher| {
         let typed = [(wish.write, Mode::Write), (wish.read, Mode::Read)];
         let typed = typed

@@ -4,10 +4,12 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
-use belay_journal::{Change, Diff, Edit, EditKind, Journal, Kind, Side, Status};
+use belay_journal::{Change, Diff, Edit, EditKind, Journal, Kind, Side, Status, Summary, is_in_git};
 use belay_policy::units::{count, size};
 use serde_json::{Value, json};
 
+use super::commits::commits;
+use super::packages::folded;
 use super::{BOLD, CYAN, DIM, GREEN, RED, YELLOW, full_diff, local_time, paint, path};
 
 /// How many entries of each kind are named.
@@ -34,30 +36,54 @@ fn list(text: &mut String, label: &str, lines: Vec<String>, what: &str) {
     }
 }
 
-/// Leaves out git's index and logs, unless there is nothing else. Its refs say what happened.
+/// Leaves out git's objects, index and logs, unless there is nothing else. Its refs say what happened.
 pub(super) fn without_bookkeeping<'a>(edits: &[&'a Edit]) -> (Vec<&'a Edit>, String) {
     let is_bookkeeping = |edit: &&Edit| {
-        let name = edit.subject().path.iter().skip_while(|name| *name != ".git").nth(1);
+        let mut inside = edit.subject().path.iter().skip_while(|name| *name != ".git").skip(1);
+        let name =
+            inside.next().and_then(|name| if name == "worktrees" { inside.nth(1) } else { Some(name) });
         name.is_some_and(|name| {
-            ["index", "logs", "COMMIT_EDITMSG", "ORIG_HEAD"].iter().any(|own| name == *own)
+            ["index", "logs", "objects", "COMMIT_EDITMSG", "ORIG_HEAD"].iter().any(|own| name == *own)
         })
     };
     match edits.iter().copied().partition::<Vec<_>, _>(is_bookkeeping) {
         (own, rest) if own.is_empty() || rest.is_empty() => (edits.into(), String::new()),
         (own, rest) => (
             rest,
-            format!(
-                "{}\n",
-                paint(DIM, &format!("and {} in git's index and logs", count(own.len(), "change")))
-            ),
+            format!("{}\n", paint(DIM, &format!("and {} in git's own records", count(own.len(), "change")))),
         ),
     }
 }
 
+/// How its mode or its attributes change, if they do.
+pub fn modes(edit: &Edit) -> Option<String> {
+    let [before, after] = [&edit.before.as_ref()?.state, &edit.after.as_ref()?.state];
+    let mut words = Vec::new();
+    if let Some((old, new)) = before.mode.zip(after.mode).filter(|(old, new)| old != new) {
+        words.push(format!("mode {old:o} → {new:o}"));
+    }
+    if edit.remoded && before.xattrs != after.xattrs {
+        words.push("its extended attributes".into());
+    }
+    (!words.is_empty()).then(|| words.join(", "))
+}
+
 pub fn overview(edits: &[&Edit]) -> String {
+    overview_with(edits, "")
+}
+
+/// An overview that also names the commits which the edits make.
+pub fn full_overview(edits: &[&Edit], journal: &Journal) -> String {
+    overview_with(
+        edits,
+        &commits(edits, journal).lines().map(|line| format!("  {line}\n")).collect::<String>(),
+    )
+}
+
+fn overview_with(edits: &[&Edit], commits: &str) -> String {
     match without_bookkeeping(edits) {
-        (edits, rest) if rest.is_empty() => list_all(&edits),
-        (edits, rest) => format!("{}  {rest}", list_all(&edits)),
+        (edits, rest) if rest.is_empty() => list_all(&edits) + commits,
+        (edits, rest) => format!("{}{commits}  {rest}", list_all(&edits)),
     }
 }
 
@@ -66,6 +92,9 @@ fn list_all(edits: &[&Edit]) -> String {
         return String::new();
     }
     let base = common_folder(edits);
+    let (filled, edits) = folded(edits);
+    let base =
+        filled.keys().find(|folder| base.starts_with(folder)).and_then(|it| it.parent()).unwrap_or(base);
     let inside = |full: &Path| path(full.strip_prefix(base).unwrap_or(full));
     let name = |side: &Side| inside(&side.path) + if side.state.kind == Kind::Folder { "/" } else { "" };
     let with_size = |edit: &&Edit| {
@@ -73,12 +102,26 @@ fn list_all(edits: &[&Edit]) -> String {
         match &side.state.target {
             Some(target) => format!("{} {}", name(side), paint(DIM, &format!("(link to {})", path(target)))),
             None if side.state.kind == Kind::Folder => name(side),
+            None if side.state.kind != Kind::File => {
+                format!("{} {}", name(side), paint(DIM, "(a pipe or socket)"))
+            }
             None => format!("{} {}", name(side), paint(DIM, &format!("({})", size(side.state.size)))),
         }
     };
     let of_kind = |kind| edits.iter().copied().filter(move |edit| edit.kind() == kind);
     let total = |edits: &[&Edit]| size(edits.iter().map(|edit| edit.subject().state.size).sum());
     let mut text = format!("In {}:\n", path(base));
+
+    for (folder, inner) in &filled {
+        let label = match inner[0].kind() {
+            kind if inner.iter().any(|edit| edit.kind() != kind) => paint(YELLOW, "modify"),
+            EditKind::Create => paint(GREEN, "create"),
+            EditKind::Delete => paint(RED, "delete"),
+            _ => paint(YELLOW, "modify"),
+        };
+        let detail = format!("({}; {})", Summary::of(inner.iter().copied()), total(inner));
+        let _ = writeln!(text, "  {label} {}/ {}", inside(folder), paint(DIM, &detail));
+    }
 
     let mut deleted: Vec<_> = of_kind(EditKind::Delete).collect();
     deleted.sort_by_key(|edit| std::cmp::Reverse(edit.subject().state.size));
@@ -89,18 +132,21 @@ fn list_all(edits: &[&Edit]) -> String {
         &format!("({} in all)", total(&deleted)),
     );
 
-    let modified = edits.iter().filter(|edit| edit.rewrites() || edit.retimed).filter_map(|edit| {
-        let (before, after) = (edit.before.as_ref()?, edit.after.as_ref()?);
-        let sizes = if edit.rewrites() {
-            format!("{} → {}", size(before.state.size), size(after.state.size))
-        } else {
-            "its date only".into()
-        };
-        let shared = if before.state.shared { ", and under its other names" } else { "" };
-        let names = if edit.moved { format!("{} → {}", name(before), name(after)) } else { name(after) };
-        let moved = if edit.moved { ", and moved" } else { "" };
-        Some(format!("{names} {}", paint(DIM, &format!("({sizes}{shared}{moved})"))))
-    });
+    let modified =
+        edits.iter().filter(|edit| edit.rewrites() || edit.retimed || edit.remoded).filter_map(|edit| {
+            let (before, after) = (edit.before.as_ref()?, edit.after.as_ref()?);
+            let sizes =
+                edit.rewrites().then(|| format!("{} → {}", size(before.state.size), size(after.state.size)));
+            let sizes = match (sizes, modes(edit)) {
+                (Some(sizes), Some(modes)) => format!("{sizes}, {modes}"),
+                (sizes, modes) => sizes.or(modes).unwrap_or("its date only".into()),
+            };
+            let shared = if before.state.shared { ", and under its other names" } else { "" };
+            let names =
+                if edit.moved { format!("{} → {}", name(before), name(after)) } else { name(after) };
+            let moved = if edit.moved { ", and moved" } else { "" };
+            Some(format!("{names} {}", paint(DIM, &format!("({sizes}{shared}{moved})"))))
+        });
     list(&mut text, &paint(YELLOW, "modify"), modified.collect(), "files");
 
     let (mut by_folder, mut moves) = (BTreeMap::<PathBuf, Vec<&Edit>>::new(), Vec::new());
@@ -145,11 +191,12 @@ fn list_all(edits: &[&Edit]) -> String {
 /// A change that is not applied yet.
 pub fn preview(diff: &Diff, journal: &Journal) -> String {
     let edits: Vec<_> = diff.edits.iter().collect();
-    let mut text = overview(&edits);
+    let mut text = full_overview(&edits, journal);
     let broken =
         diff.links_that_break().into_iter().map(|link| format!("the link {} would break", path(&link)));
     list(&mut text, &paint(YELLOW.bold(), "warning:"), broken.collect(), "links");
-    let rewritten: Vec<_> = edits.into_iter().filter(|edit| edit.rewrites()).collect();
+    let is_shown = |edit: &&Edit| edit.rewrites() && !(diff.by_program && is_in_git(&edit.subject().path));
+    let rewritten: Vec<_> = folded(&edits).1.into_iter().filter(is_shown).collect();
     if rewritten.len() <= 3 {
         text.extend(Some(full_diff(&rewritten, journal)).filter(|lines| lines.lines().count() <= SHORT_DIFF));
     }

@@ -1,8 +1,10 @@
 //! Everything that is printed. Results go to stdout; progress, previews and errors to stderr.
 
 mod change;
+mod commits;
 mod conflict;
 mod notice;
+mod packages;
 mod run;
 mod send;
 mod text;
@@ -17,7 +19,7 @@ use belay_runtime::{Failure, Receipt};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-pub use change::{by_fate, change_json, overview, preview};
+pub use change::{by_fate, change_json, full_overview, modes, overview, preview};
 pub use conflict::with_later_edits;
 pub use run::{decision, first_line, progress, spent, usage};
 pub use send::send;

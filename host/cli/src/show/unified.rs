@@ -71,9 +71,9 @@ pub fn hunk(hunk: &Hunk) -> String {
 }
 
 pub fn full_diff(edits: &[&Edit], journal: &Journal) -> String {
+    let mut out = super::commits::commits(edits, journal);
     let (mut edits, rest) = super::change::without_bookkeeping(edits);
     edits.sort_by_key(|edit| if edit.rewrites() { EditKind::Modify } else { edit.kind() });
-    let mut out = String::new();
     for edit in edits {
         let subject = edit.subject();
         let name = |side: &Side| path(&side.path) + if side.state.kind == Kind::Folder { "/" } else { "" };
@@ -107,7 +107,8 @@ pub fn full_diff(edits: &[&Edit], journal: &Journal) -> String {
             }
             _ => String::new(),
         };
-        let _ = writeln!(out, "{verb} {names}{}", paint(DIM, &detail));
+        let modes = super::modes(edit).map(|modes| format!(" ({modes})")).unwrap_or_default();
+        let _ = writeln!(out, "{verb} {names}{}", paint(DIM, &(detail + &modes)));
         if let Some((old, new)) = texts.ok().filter(|(old, new)| old != new) {
             let header =
                 |side: &Option<Side>| side.as_ref().map_or("/dev/null".into(), |side| path(&side.path));

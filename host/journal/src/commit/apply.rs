@@ -46,7 +46,9 @@ fn refusal(Side { path, state }: &Side, error: &io::Error) -> Option<Error> {
 
 impl<'a> Applier<'a> {
     pub fn new(journal: &'a Journal, plan: &'a Plan<'a>) -> Self {
-        Self { journal, plan, disk: Disk::default(), started: 0, is_resumed: false }
+        let mut disk = Disk::default();
+        disk.insists = plan.diff.by_program;
+        Self { journal, plan, disk, started: 0, is_resumed: false }
     }
 
     /// For a plan that another process may have taken any distance.
@@ -185,6 +187,10 @@ impl<'a> Applier<'a> {
             (Some(twin), _) => self.disk.create_hard_link(path, twin),
             (_, Some(target)) => self.disk.create_symlink(path, target).and_then(|()| self.dress(path, side)),
             _ if state.kind == Kind::Folder => self.disk.create_folder(path, mask),
+            _ if state.kind != Kind::File => {
+                self.disk.create_special(path, state.kind, state.mode.unwrap_or(0o666))?;
+                self.dress(path, side)
+            }
             _ => {
                 let file = self.disk.create_file(spare, 0o666 & mask)?;
                 let mut fill = || {
@@ -206,7 +212,7 @@ impl<'a> Applier<'a> {
         if state.owner.is_some_and(|owner| self.disk.set_owner(at, owner).is_err()) {
             self.journal.notice(format!("{} could not be given its owner, and is now yours", path.display()));
         }
-        if let Some(mode) = state.mode.filter(|_| state.kind != Kind::Link) {
+        if let Some(mode) = state.mode.filter(|_| state.kind.can_open()) {
             let file = self.disk.open(at)?;
             for (name, value) in &state.xattrs {
                 let _ = file.set_xattr(OsStr::from_bytes(name), value);
@@ -242,8 +248,34 @@ impl<'a> Applier<'a> {
             }
         }
         self.set_folder_times(plan.diff.folders.iter().filter_map(|edit| edit.after.as_ref()));
+        for (before, after) in plan.remoded() {
+            self.step().at(&after.path)?;
+            match self.remode(&before.state, after) {
+                Ok(()) => dressed.push(&after.path),
+                Err(error) => self
+                    .journal
+                    .notice(format!("{} could not be given its mode: {error}", after.path.display())),
+            }
+        }
         let cleared = plan.parks.iter().filter(|park| park.discard).filter_map(|park| park.at.parent());
         self.flush(cleared.chain(dressed))
+    }
+
+    /// Sets the attributes and the mode that differ from the `old` ones.
+    fn remode(&mut self, old: &State, Side { path, state }: &Side) -> io::Result<()> {
+        let file = self.disk.open(path)?;
+        for (name, _) in old.xattrs.iter().filter(|(name, _)| state.xattrs.iter().all(|(new, _)| new != name))
+        {
+            // It is gone already if this is a second try.
+            let _ = self.disk.insisting([&**path], |_| file.remove_xattr(OsStr::from_bytes(name)));
+        }
+        for (name, value) in state.xattrs.iter().filter(|xattr| !old.xattrs.contains(xattr)) {
+            self.disk.insisting([&**path], |_| file.set_xattr(OsStr::from_bytes(name), value))?;
+        }
+        match state.mode {
+            Some(mode) if state.mode != old.mode => file.set_permissions(Permissions::from_mode(mode)),
+            _ => Ok(()),
+        }
     }
 
     /// Removes what is parked, unless a program that had it open has written to it since.

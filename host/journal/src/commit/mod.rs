@@ -16,7 +16,6 @@ mod check;
 mod plan;
 mod reverse;
 mod rewrite;
-mod separate;
 mod writers;
 
 use std::fs::{self, File};

@@ -118,6 +118,12 @@ impl<'a> Plan<'a> {
         Self { diff, parks, steps, token }
     }
 
+    /// The entries that get another mode or other attributes, innermost first.
+    pub fn remoded(&self) -> impl Iterator<Item = (&'a Side, &'a Side)> + use<'a> {
+        let remoded = self.diff.edits.iter().rev().filter(|edit| edit.remoded);
+        remoded.filter_map(|edit| edit.before.as_ref().zip(edit.after.as_ref()))
+    }
+
     /// The name beside its file that the step at `index` may use meanwhile.
     pub fn spare(&self, index: usize) -> PathBuf {
         self.steps[index].side().path.with_file_name(format!(".belay-{}-s{index}", self.token))

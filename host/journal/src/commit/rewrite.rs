@@ -122,13 +122,7 @@ impl Applier<'_> {
 
     /// Writes over the old bytes before it cuts any off, so that writing them back takes no room.
     /// False if a program that has the file open has made it longer meanwhile. The user knows it by `name`.
-    pub fn write(
-        &mut self,
-        name: &Path,
-        path: &Path,
-        state: &State,
-        old_mode: Option<u32>,
-    ) -> io::Result<bool> {
+    fn write(&mut self, name: &Path, path: &Path, state: &State, old_mode: Option<u32>) -> io::Result<bool> {
         let file = self.disk.open_to_write(path)?;
         let old_length = file.metadata()?.len();
         let length = write_over(&file, self.disk.open(path)?, self.source(state, None)?)?;

@@ -137,6 +137,13 @@ impl Meeting<'_> {
                 new.mode = to.mode;
             }
         }
+        if self.edit.remoded {
+            from.xattrs = expected.xattrs.clone();
+            new.xattrs = to.xattrs.clone();
+            if expected.mode != to.mode {
+                new.mode = to.mode;
+            }
+        }
         if to.content.is_some() || self.edit.retimed {
             new.mtime = to.mtime;
         }

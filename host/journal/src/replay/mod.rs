@@ -2,6 +2,7 @@
 
 mod fit;
 mod folders;
+mod git;
 mod places;
 mod play;
 mod siblings;
@@ -207,6 +208,12 @@ impl<'a> Replay<'a> {
     pub fn play(&mut self, subject: &mut Subject, mut step: Step) -> Result<bool, Error> {
         let diff = &subject.diff;
         self.check_drives(diff, &step)?;
+        self.stage.by_program |= diff.by_program;
+        if !self.rules.is_approval {
+            git::keep_objects(&mut self.stage, diff, &mut step, self.direction)
+                .and_then(|()| git::unpack_refs(self.journal, &mut self.stage, diff, &step, self.direction))
+                .at(".git".as_ref())?;
+        }
         let places = Places::new(diff);
         let drift = self.drift(&subject.change)?;
         let removed_folders = OnceCell::new();

@@ -173,6 +173,9 @@ impl<'a> Play<'a> {
             if new.content.is_some() || task.edit.retimed {
                 self.stage.update(id, old, new);
             }
+            if task.edit.remoded {
+                self.stage.remode(id, old, new).at(path)?;
+            }
             if task.edit.retimed {
                 self.folder_times.push((id, new.mtime));
             }

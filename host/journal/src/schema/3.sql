@@ -1,3 +1,5 @@
+DROP TABLE watched;
+
 -- What each undo and each redo did to some parts of one change, in the order of playing. Rows are only ever
 -- appended. From this format on, the links of an undo or a redo name its targets and no edits.
 CREATE TABLE steps (

@@ -53,6 +53,19 @@ impl Stage {
         (self.budget.bytes_left, self.budget.entries_left) = (bytes, StageLimit::MAX_ENTRIES);
     }
 
+    /// Takes back the charge for a file that no name and no program has any more, and frees its bytes.
+    pub(crate) fn release(&mut self, id: EntryId) {
+        let node = self.node(id);
+        if node.stat.links == 0 && node.content.is_some() {
+            let _ = self.resize(id, 0);
+            self.set_content(id, Content::Memory(Arc::default()));
+        }
+    }
+
+    pub(crate) fn bytes_left(&self) -> u64 {
+        self.budget.bytes_left
+    }
+
     pub(crate) fn charge_entry(&mut self) -> Result<(), StageLimit> {
         self.budget.entries_left = self.budget.entries_left.checked_sub(1).ok_or(StageLimit::Entries)?;
         Ok(())
@@ -67,7 +80,7 @@ impl Stage {
         let file = Arc::new(match (&self.nodes[index].content, &self.nodes[index].seen) {
             (Some(Content::Memory(_)), _) => return Ok(None),
             (Some(Content::Spilled(path)), _) => File::options().read(true).write(true).open(&**path)?,
-            (None, Some((path, _))) => self.disk.open(path)?,
+            (Some(Content::Disk(path)), _) | (None, Some((path, _))) => self.disk.open(path)?,
             // Only a replay stages stored content, and no guest sees its stage.
             _ => return Err(io::ErrorKind::Unsupported.into()),
         });
@@ -119,7 +132,7 @@ impl Stage {
         };
         let bytes_left =
             self.budget.bytes_left.saturating_add(staged).checked_sub(size).ok_or(StageLimit::Bytes)?;
-        let others_in_memory = self.budget.in_memory - in_memory;
+        let others_in_memory = self.budget.in_memory.saturating_sub(in_memory);
         let kept = size.min(old_size);
 
         if own_file {

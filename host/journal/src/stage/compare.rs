@@ -46,7 +46,7 @@ pub(crate) fn state_of(stat: &Stat, target: &Option<PathBuf>) -> State {
 impl Stage {
     /// What committing this stage would do. Reads no file's bytes.
     pub fn diff(&mut self) -> Result<Diff, Error> {
-        if !self.is_changed {
+        if !self.is_changed() {
             return Ok(Diff::default());
         }
         let live = self.live()?;
@@ -64,7 +64,7 @@ impl Stage {
             }
         }
 
-        let mut diff = Diff::default();
+        let mut diff = Diff { by_program: self.by_program, ..Diff::default() };
         for pair in &pairs {
             let mut edit = Edit::between(None, None);
             match (pair.before, pair.after) {
@@ -196,14 +196,17 @@ impl Stage {
     fn side_before(&mut self, diff: &mut Diff, id: EntryId, remade: bool) -> Result<Side, Error> {
         let (path, stat) = (self.origin(id).map(Path::to_owned).unwrap_or_default(), self.seen(id));
         let mut state = state_of(&stat, &self.node(id).target);
-        if remade && !stat.kind.is_ordinary() {
+        if remade
+            && !(matches!(stat.kind, Kind::File | Kind::Folder | Kind::Link)
+                || self.by_program && stat.kind != Kind::Device)
+        {
             return Err(std::io::Error::other("a pipe, socket or device cannot be saved or copied"))
                 .at(&path);
         }
         if remade && stat.is_placeholder {
             return Err(Error::Placeholder(path));
         }
-        if remade && stat.kind != Kind::Link {
+        if remade && stat.kind.can_open() {
             state.xattrs = match self.disk.xattrs(&path) {
                 // The commit reports this as the conflict that it is.
                 Err(error) if error.kind() == std::io::ErrorKind::NotFound => Vec::new(),
@@ -230,6 +233,9 @@ impl Stage {
             }
             (None, None) => (state.mode, state.owner, state.identity) = (node.mode(), None, None),
         }
+        if let Some(xattrs) = &node.xattrs {
+            state.xattrs = xattrs.to_vec();
+        }
         state
     }
 
@@ -243,14 +249,26 @@ impl Stage {
         let new_times =
             leads && (node.stat.mtime != seen.mtime || node.retimed && node.stat.atime != seen.atime);
         let retimed = new_times && content.is_none() && (seen.kind != Kind::Folder || node.retimed);
-        if !(moved || across || new_times || content.is_some()) {
+        let xattrs = node.xattrs.clone().filter(|_| leads);
+        let new_mode = leads && content.is_none() && node.stat.mode != seen.mode;
+        if !(moved || across || new_times || content.is_some() || new_mode || xattrs.is_some()) {
             return Ok(());
         }
 
         let (now, sets_atime) = (node.stat, node.retimed && node.stat.atime != seen.atime);
         let mode = node.mode().unwrap_or(seen.mode & !0o6000);
         let mut before = self.side_before(diff, id, across)?;
+        if xattrs.is_some() {
+            before.state.xattrs = self.disk.xattrs(&before.path).at(&before.path)?;
+        }
         let mut after = Side { path: live.path.clone(), state: before.state.clone() };
+        if let Some(xattrs) = xattrs {
+            after.state.xattrs = xattrs.to_vec();
+        }
+        if new_mode {
+            after.state.mode = Some(now.mode);
+        }
+        let remoded = new_mode || before.state.xattrs != after.state.xattrs;
         if sets_atime {
             (before.state.atime, after.state.atime) = (Some(seen.atime), Some(now.atime));
         }
@@ -266,11 +284,11 @@ impl Stage {
             self.expect_free(diff, live.id);
         }
 
-        let edit = Edit { before: Some(before), after: Some(after), moved, retimed, across };
+        let edit = Edit { before: Some(before), after: Some(after), moved, retimed, remoded, across };
         if seen.kind == Kind::Folder && new_times && !retimed {
-            diff.folders.push(Edit { moved: false, across: false, ..edit.clone() });
+            diff.folders.push(Edit { moved: false, remoded: false, across: false, ..edit.clone() });
         }
-        if moved || retimed || edit.rewrites() {
+        if moved || retimed || remoded || edit.rewrites() {
             diff.edits.push(edit);
         } else if across {
             diff.carried.push(edit);

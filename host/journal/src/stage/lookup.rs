@@ -32,6 +32,22 @@ impl Stage {
         }
     }
 
+    /// What the disk has under exactly this name, if that is a file which need not be loaded to be told apart.
+    pub(crate) fn peek(&mut self, folder: EntryId, name: &OsStr) -> Option<crate::Stat> {
+        if self.entries[folder.0].children.contains_key(name)
+            || self.staged_twin_name(folder, name).ok()?.is_some()
+        {
+            return None;
+        }
+        let (_, above) = self.entries[folder.0].origin.as_ref()?;
+        let stat = self.disk.stat(&joined(above, name)).ok()??;
+        if stat.kind != Kind::File || stat.links > 1 {
+            return None;
+        }
+        let spelled = self.names.entry(folder).or_default().spelling(&mut self.disk, above, name).ok()??;
+        (spelled == name).then_some(stat)
+    }
+
     /// As [`Self::lookup`], for a name that is spelled as the drive spells it.
     fn lookup_exactly(
         &mut self,

@@ -3,7 +3,9 @@
 //! An entry is a name in a folder, and a node is what it names, so hard links share a node. Each
 //! entry remembers where it was on the disk, which is all that a diff needs to tell a move.
 
+mod attributes;
 mod bytes;
+mod caches;
 mod compare;
 mod lookup;
 mod modes;
@@ -55,6 +57,10 @@ struct Node {
     restored: Option<Arc<State>>,
     /// Whether its times were set on purpose.
     retimed: bool,
+    /// All of its extended attributes, once one has been changed.
+    xattrs: Option<Arc<attributes::Xattrs>>,
+    /// Whether a native program made it.
+    by_program: bool,
     known_writable: bool,
 }
 
@@ -74,7 +80,11 @@ pub struct Stage {
     scratch: Arc<Scratch>,
     open_files: HashMap<NodeId, Arc<File>>,
     budget: bytes::Budget,
-    is_changed: bool,
+    /// Counts its changes.
+    revision: u64,
+    /// Whether a native program is at work on it now, and whether one has been.
+    pub(crate) is_native: bool,
+    pub(crate) by_program: bool,
     shape: u64,
 }
 
@@ -97,7 +107,9 @@ impl Stage {
             scratch,
             open_files: HashMap::new(),
             budget: bytes::Budget::default(),
-            is_changed: false,
+            revision: 0,
+            is_native: false,
+            by_program: false,
             shape: 0,
         };
         let stat = stage.disk.stat_on_the_way("/".as_ref())?.ok_or(io::ErrorKind::NotFound)?;
@@ -110,7 +122,7 @@ impl Stage {
     }
 
     fn node_mut(&mut self, id: EntryId) -> &mut Node {
-        self.is_changed = true;
+        self.revision += 1;
         &mut self.nodes[self.entries[id.0].node]
     }
 
@@ -123,6 +135,8 @@ impl Stage {
             target,
             restored: None,
             retimed: false,
+            xattrs: None,
+            by_program: self.is_native,
             known_writable: false,
         }));
         self.nodes.len() - 1
@@ -157,29 +171,21 @@ impl Stage {
     }
 
     pub(crate) fn is_changed(&self) -> bool {
-        self.is_changed
+        self.revision > 0
     }
 
-    /// Looks at the disk again, after a native program has written to it. The stage must hold no change.
-    pub(crate) fn refresh(&mut self) {
-        (self.disk, self.shared, self.open_files, self.names) = Default::default();
-        self.shape += 1;
-        for index in 1..self.entries.len() {
-            let Some((folder, path)) = self.entries[index].origin.clone() else { continue };
-            let (node, is_reachable) =
-                (&mut self.nodes[self.entries[index].node], self.entries[folder.0].origin.is_some());
-            let now = self.disk.stat(&path).ok().flatten();
-            match now.filter(|now| {
-                is_reachable && (now.kind, now.identity) == (node.stat.kind, node.stat.identity)
-            }) {
-                Some(now) => (node.stat, node.seen, node.known_writable) = (now, Some((path, now)), false),
-                // With no origin it does not count as removed, and its name is looked up anew.
-                None => {
-                    self.entries[folder.0].children.remove(path.file_name().unwrap_or_default());
-                    (self.entries[index].origin, self.entries[index].at) = (None, None);
-                }
-            }
-        }
+    pub(crate) fn revision(&self) -> u64 {
+        self.revision
+    }
+
+    /// Whether the disk has it, under this name or another.
+    pub(crate) fn is_from_disk(&self, id: EntryId) -> bool {
+        self.node(id).seen.is_some()
+    }
+
+    pub(crate) fn is_tracked(&mut self, id: EntryId) -> bool {
+        let origin = self.entries[id.0].origin.as_ref();
+        origin.is_some_and(|(_, path)| crate::git_index::is_tracked(&mut self.disk, path))
     }
 
     /// Changes whenever a folder or a link leaves its place, so that a path could lead somewhere else.
@@ -222,6 +228,11 @@ impl Stage {
         Some(["/".as_ref()].into_iter().chain(names.into_iter().rev()).collect())
     }
 
+    /// The folder that holds it now.
+    pub(crate) fn holder(&self, id: EntryId) -> Option<EntryId> {
+        self.entries[id.0].at.as_ref().map(|(folder, _)| *folder)
+    }
+
     pub(crate) fn kind(&self, id: EntryId) -> Kind {
         self.node(id).stat.kind
     }
@@ -239,11 +250,11 @@ impl Stage {
         self.node(id).target.as_deref()
     }
 
-    /// The symbolic links that this stage made, and that are still there.
+    /// The symbolic links that a plugin has made, and that are still there.
     pub(crate) fn new_links(&self) -> Vec<(EntryId, PathBuf)> {
-        let new = (0..if self.is_changed { self.entries.len() } else { 0 })
-            .map(EntryId)
-            .filter(|id| self.kind(*id) == Kind::Link && self.origin(*id).is_none());
+        let new = (0..if self.is_changed() { self.entries.len() } else { 0 }).map(EntryId).filter(|id| {
+            self.kind(*id) == Kind::Link && self.origin(*id).is_none() && !self.node(*id).by_program
+        });
         new.filter_map(|id| Some((id, self.path(id)?))).collect()
     }
 
@@ -263,9 +274,14 @@ impl Stage {
     /// Fails now as the commit would, if the system does not let the user write here.
     pub(crate) fn check_writable(&mut self, id: EntryId) -> io::Result<()> {
         let node = &mut self.nodes[self.entries[id.0].node];
-        if let (Some((path, _)), false) = (&node.seen, node.known_writable) {
-            self.disk.check_writable(path)?;
-            node.known_writable = true;
+        if let (Some((path, seen)), false) = (&node.seen, node.known_writable) {
+            match self.disk.check_writable(path) {
+                // The kernel holds a program to the staged mode of the user's own files.
+                Err(error)
+                    if self.is_native && error.kind() == io::ErrorKind::PermissionDenied && seen.is_own() => {
+                }
+                result => node.known_writable = result.map(|()| true)?,
+            }
         }
         Ok(())
     }
@@ -274,6 +290,7 @@ impl Stage {
         let node = self.node_mut(id);
         node.stat.atime = atime.unwrap_or(node.stat.atime);
         node.stat.mtime = mtime.unwrap_or(node.stat.mtime);
+        node.stat.ctime = disk::now();
         node.retimed |= atime.is_some() || mtime.is_some();
     }
 
@@ -291,7 +308,9 @@ impl Stage {
     pub(crate) fn attach(&mut self, id: EntryId, folder: EntryId, name: &OsStr) {
         self.attached.insert(((folder, likeness(name)), id));
         self.place(id, folder, name.into());
-        self.node_mut(id).stat.links += 1;
+        let stat = &mut self.node_mut(id).stat;
+        stat.links += 1;
+        stat.ctime = disk::now();
         self.touch(folder);
     }
 
@@ -303,8 +322,9 @@ impl Stage {
             }
             self.entries[folder.0].children.insert(name, None);
             self.shape += u64::from(self.kind(id) != Kind::File);
-            let links = &mut self.node_mut(id).stat.links;
-            *links = links.saturating_sub(1);
+            let stat = &mut self.node_mut(id).stat;
+            stat.links = stat.links.saturating_sub(1);
+            stat.ctime = disk::now();
             self.touch(folder);
         }
     }

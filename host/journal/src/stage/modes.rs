@@ -84,7 +84,7 @@ fn mode_of_copy(source: u32, overwritten: Option<u32>) -> u32 {
 impl Node {
     /// `None` for a new entry that is to get the default.
     pub(super) fn mode(&self) -> Option<u32> {
-        Some(self.stat.mode).filter(|mode| self.seen.is_some() || *mode != 0)
+        Some(self.stat.mode).filter(|mode| self.seen.is_some() || self.by_program || *mode != 0)
     }
 }
 
@@ -119,7 +119,7 @@ impl Stage {
     }
 
     pub(crate) fn give_modes(&mut self, uses: &Uses) -> io::Result<()> {
-        if !self.is_changed {
+        if !self.is_changed() {
             return Ok(());
         }
         let written = uses.files.iter().filter(|(_, purpose)| *purpose == Use::Write).map(|(id, _)| *id);

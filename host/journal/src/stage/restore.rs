@@ -51,11 +51,7 @@ impl Stage {
 
     /// All that it takes to make the entry again.
     pub(crate) fn whole_state(&mut self, id: EntryId) -> io::Result<State> {
-        let xattrs = match (&self.nodes[self.entries[id.0].node].seen, self.kind(id)) {
-            (Some((path, _)), Kind::File | Kind::Folder) => self.disk.xattrs(path)?,
-            _ => self.node(id).restored.as_ref().map(|was| was.xattrs.clone()).unwrap_or_default(),
-        };
-        Ok(State { xattrs, content: self.content(id), ..self.state(id) })
+        Ok(State { xattrs: self.xattrs(id)?, content: self.content(id), ..self.state(id) })
     }
 
     /// Gives the entry the bytes or the date of `to`. Only a mode that the edit changed is set, so that a later `chmod` survives.

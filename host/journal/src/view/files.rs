@@ -191,10 +191,7 @@ impl View {
         if [atime, mtime].into_iter().flatten().any(|time| i64::try_from(time / 1_000_000_000).is_err()) {
             return Err(Errno::OVERFLOW.into());
         }
-        // An entry with no path was removed by this call, which therefore could write to it.
-        if let Some(path) = self.stage.path(entry) {
-            self.check_write(&path, self.stage.kind(entry) == Kind::Folder)?;
-        }
+        self.check_entry(handle, true)?;
         self.stage.set_times(entry, atime, mtime);
         Ok(())
     }

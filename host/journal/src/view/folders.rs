@@ -34,7 +34,7 @@ impl View {
     }
 
     /// The folder, name and real path for a new entry.
-    fn free_name(
+    pub(super) fn free_name(
         &mut self,
         base: &Handle,
         path: &str,
@@ -115,6 +115,9 @@ impl View {
         match self.stage.kind(entry) {
             Kind::File | Kind::Link => Ok(()),
             Kind::Folder => {
+                if self.is_package(&found.path) && self.names(&Handle(Target::Entry(entry)))?.is_empty() {
+                    return self.empty(entry);
+                }
                 let inside = self.stage.list(entry)?;
                 let hidden = |(name, kind): (&OsString, &Kind)| {
                     self.rules.access(&found.path.join(name), *kind == Kind::Folder) == Access::Hidden
@@ -125,6 +128,7 @@ impl View {
                     false => Err(Errno::NOTEMPTY.into()),
                 }
             }
+            Kind::Fifo | Kind::Socket if self.stage.is_native => Ok(()),
             _ => deny(Refusal::Special, &found.path, true),
         }
     }
@@ -183,7 +187,9 @@ impl View {
             return Err(Errno::INVAL.into());
         } else if to.entry.is_some() && from.path.starts_with(&to.path) {
             return Err(Errno::NOTEMPTY.into());
-        } else if self.rules.are_apart(&from.path, &to.path) {
+        } else if self.rules.are_apart(&from.path, &to.path)
+            || self.stage.is_native && self.crosses_a_border(entry, &from.path, *folder, &to.path)
+        {
             return Err(Errno::XDEV.into());
         }
 

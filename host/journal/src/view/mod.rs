@@ -4,16 +4,19 @@ mod either;
 mod files;
 mod folders;
 mod names;
+mod native;
 mod resolve;
 mod shortcut;
 
 use std::ffi::OsStr;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 
 use rustix::io::Errno;
 
 pub use files::Open;
+pub use native::Peeked;
 
 use crate::error::At;
 use crate::stage::{EntryId, Uses};
@@ -109,6 +112,10 @@ pub trait Rules: Send {
     fn was_hidden(&self, _path: &Path) {}
     /// Hears of each file or folder that the system does not let the user read.
     fn was_unreadable(&self, _path: &Path) {}
+    /// Whether the path lies among installed packages, which hold many names that patterns cover elsewhere.
+    fn is_in_packages(&self, _path: &Path) -> bool {
+        false
+    }
     /// Whether entries can only be copied between these places, as if they were on two filesystems.
     fn are_apart(&self, _from: &Path, _to: &Path) -> bool {
         false
@@ -131,12 +138,16 @@ struct Mount {
     entry: EntryId,
 }
 
+/// One call's view, for its guest and its programs in turn. It is empty once the call has ended.
+pub type SharedView = Arc<Mutex<Option<View>>>;
+
 pub struct View {
     stage: Stage,
     mounts: Vec<Mount>,
     rules: Box<dyn Rules>,
     shortcuts: Vec<shortcut::Shortcut>,
     uses: Uses,
+    programs: native::Programs,
     /// Whether the guest may pass a relative path with no word of its working directory, which is the first mount.
     pub relative_to_first: bool,
 }
@@ -164,6 +175,7 @@ impl View {
             rules,
             shortcuts: Vec::new(),
             uses: Uses::default(),
+            programs: native::Programs::default(),
             relative_to_first: false,
         })
     }
@@ -198,19 +210,12 @@ impl View {
         self.rules.approach(folder, writing);
     }
 
-    pub fn has_writes(&self) -> bool {
-        self.stage.is_changed()
-    }
-
-    /// Shows what a native program has done to the disk.
-    pub fn refresh(&mut self) {
-        if !self.has_writes() {
-            self.stage.refresh();
-        }
-    }
-
     /// Hands back the stage, unless later moves left a new link pointing out of the grant.
     pub fn finish(mut self) -> Result<Stage, FsError> {
+        self.end_program();
+        for folder in std::mem::take(&mut self.programs.caches) {
+            self.stage.forget_inside(&folder)?;
+        }
         for (id, path) in self.stage.new_links() {
             let target = self.stage.target(id).map(Path::to_owned).unwrap_or_default();
             self.check_link(&path, &target)?;
@@ -233,7 +238,7 @@ impl View {
 
     fn check_write(&self, path: &Path, is_folder: bool) -> Result<(), FsError> {
         self.approach(path.parent().unwrap_or(path), true);
-        let refusal = match self.rules.access(path, is_folder) {
+        let refusal = match self.access(path, is_folder, None) {
             Access::Write => return Ok(()),
             Access::Read => Refusal::ReadOnly,
             Access::Protected => Refusal::Protected,

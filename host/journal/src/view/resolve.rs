@@ -161,7 +161,8 @@ impl View {
             // The rules judge an entry by its own name, however the guest spelled that.
             path.push(entry.map_or(&*name, |entry| self.stage.name(entry)));
             let kind = entry.map(|entry| self.stage.kind(entry));
-            let access = self.rules.access(&path, kind.map_or(!rest.is_empty(), |kind| kind == Kind::Folder));
+            let access =
+                self.access(&path, kind.map_or(!rest.is_empty(), |kind| kind == Kind::Folder), entry);
             if access == Access::Hidden {
                 return deny(Refusal::Hidden, &path, writing && rest.is_empty());
             }

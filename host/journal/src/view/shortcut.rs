@@ -19,7 +19,7 @@ pub(super) struct Shortcut {
     writing: bool,
     folder: EntryId,
     path: PathBuf,
-    access: Access,
+    pub access: Access,
 }
 
 impl View {
@@ -32,45 +32,40 @@ impl View {
             return None;
         }
         let name = Some(names::from_guest(name)).filter(|name| self.rules.is_plain(name))?;
+        let known = self.shortcut(base, written, writing)?;
+        let (folder, access) = (known.folder, known.access);
+        let is_known_writable = known.writing && access == Access::Write;
+        let path = joined(&known.path, &name);
+        let entry = self.stage.lookup(folder, &name).ok()?;
+        let is_plain =
+            entry.is_none_or(|entry| self.stage.kind(entry) != Kind::Link && self.stage.name(entry) == name);
+        let found = Found { place: Some((folder, name)), entry, path, slash: false, is_known_writable };
+        (is_plain && access != Access::Hidden).then_some(found)
+    }
+
+    /// `written` is empty, or ends in a slash. `None` also if the way there has changed the rules.
+    pub(super) fn shortcut(&mut self, base: &Handle, written: &str, writing: bool) -> Option<&Shortcut> {
         let valid_while = (self.stage.shape(), self.rules.version());
         let is_it = |known: &Shortcut| {
             (known.valid_while, &*known.written, &known.base) == (valid_while, written, base)
                 && (known.writing || !writing)
         };
-        let known = match self.shortcuts.iter().position(is_it) {
-            Some(at) => &self.shortcuts[at],
-            None => {
-                let Ok(Resolved::Found(found)) =
-                    self.resolve(base, &format!("{written}."), Last::Follow, writing)
-                else {
-                    return None;
-                };
-                let folder = found.entry.filter(|entry| self.stage.kind(*entry) == Kind::Folder)?;
-                // The name was found plain by the rules as they were.
-                if self.rules.version() != valid_while.1 {
-                    return None;
-                }
-                self.shortcuts.truncate(KEPT - 1);
-                let (base, written, access) =
-                    (base.clone(), written.into(), self.rules.access(&found.path, true));
-                self.shortcuts.insert(
-                    0,
-                    Shortcut { base, written, valid_while, writing, folder, path: found.path, access },
-                );
-                &self.shortcuts[0]
-            }
+        if let Some(at) = self.shortcuts.iter().position(is_it) {
+            return self.shortcuts.get(at);
+        }
+        let Ok(Resolved::Found(found)) = self.resolve(base, &format!("{written}."), Last::Follow, writing)
+        else {
+            return None;
         };
-        let (path, entry) = (joined(&known.path, &name), self.stage.lookup(known.folder, &name).ok()?);
-        let is_plain =
-            entry.is_none_or(|entry| self.stage.kind(entry) != Kind::Link && self.stage.name(entry) == name);
-        let (place, is_known_writable) =
-            (Some((known.folder, name)), known.writing && known.access == Access::Write);
-        (is_plain && known.access != Access::Hidden).then_some(Found {
-            place,
-            entry,
-            path,
-            slash: false,
-            is_known_writable,
-        })
+        let folder = found.entry.filter(|entry| self.stage.kind(*entry) == Kind::Folder)?;
+        if self.rules.version() != valid_while.1 {
+            return None;
+        }
+        self.shortcuts.truncate(KEPT - 1);
+        let access = self.rules.access(&found.path, true);
+        let (base, written) = (base.clone(), written.into());
+        self.shortcuts
+            .insert(0, Shortcut { base, written, valid_while, writing, folder, path: found.path, access });
+        self.shortcuts.first()
     }
 }

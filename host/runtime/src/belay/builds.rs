@@ -4,14 +4,17 @@ use std::fs::File;
 use std::time::SystemTime;
 
 use belay_agent::Test;
-use belay_journal::{Change, Id, Outcome, SendKind, is_in_git};
+use belay_journal::{Change, ChangeKind, Id, Outcome, SendKind, is_in_git};
 
 use crate::failure::Failure;
 use crate::home::Runtime;
 
-/// Whether the entry is, or reverses, part of a run that ran a program.
+/// Whether the entry is, or reverses, a change that was built from, or part of a run that ran a program.
 fn may_have_built(runtime: &Runtime, change: &Change) -> Result<bool, Failure> {
     let Some(run) = change.author.run else {
+        if change.kind == ChangeKind::Change {
+            return Ok(runtime.journal.diff(change.id)?.fed_caches);
+        }
         return change
             .targets
             .first()

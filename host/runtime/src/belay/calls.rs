@@ -2,15 +2,17 @@
 
 use std::sync::Arc;
 
+use belay_policy::Mode;
 use belay_sandbox::Streams;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use crate::belay::Belay;
-use crate::call::{Call, Options, Receipt, Unwatched, User};
+use crate::call::{Call, Options, Receipt, Trial, Unwatched, User};
 use crate::capability::Outside;
 use crate::catalogue::Plugin;
 use crate::failure::{Failure, FailureKind};
+use crate::home::Folder;
 
 /// What is called.
 pub enum Target {
@@ -37,6 +39,43 @@ impl Belay {
                 server.call(&mut caller, tool, arguments, &Unwatched, cancel).await
             }
         })
+    }
+
+    /// Runs the user's own command on the host's streams, under the rules of `shell`. The receipt's data has its exit
+    /// code, and if it `keeps_output`, its standard output.
+    pub async fn try_program(
+        &self,
+        argv: &[String],
+        keeps_output: bool,
+        mut options: Options,
+        user: &dyn User,
+        cancel: &CancellationToken,
+    ) -> Result<Receipt, Failure> {
+        if options.dry_run && (options.extras.run_net || !options.extras.net.is_empty()) {
+            return Err(Failure::usage(
+                "a dry run cannot use the network",
+                "leave out --dry-run: `try` asks anyway",
+            ));
+        }
+        let here = std::env::current_dir().map_err(|error| Failure::io(".".as_ref(), &error))?;
+        if options.folders.is_empty() {
+            options.folders.push(Folder { path: here.clone(), guest: None, mode: Mode::Write });
+        }
+        // The user knows each folder by its real path.
+        let mut dir = None;
+        for folder in &mut options.folders {
+            let real = folder.mount()?.real;
+            folder.guest = Some(real.to_string_lossy().into());
+            dir = dir.or(here.to_str().filter(|_| here.starts_with(real)));
+        }
+        let runtime = self.lease()?;
+        let shell = runtime.plugin("shell")?;
+        let mut caller = crate::capability::caller(&runtime, user, options)?;
+        let trial = Trial { argv, dir, keeps_output };
+        let arguments = json!({"argv": argv});
+        Ok(caller
+            .call(Call { trial: Some(trial), ..Call::new(&shell, "run-command", &arguments, cancel) })
+            .await)
     }
 
     /// Runs a WASI command with these arguments, on the host's own streams.

@@ -7,7 +7,7 @@ use belay_policy::Mode;
 use belay_policy::units::count;
 use serde_json::json;
 
-use crate::capability::bubblewrap;
+use crate::capability::{bubblewrap, try_mount};
 use crate::catalogue::Plugin;
 use crate::failure::{Failure, FailureKind};
 use crate::home::{Config, Home, Runtime};
@@ -45,14 +45,29 @@ pub fn databases(home: &Home) -> Vec<Finding> {
 /// Fails only if the policy lets some plugin run a program.
 pub fn confinement(runtime: &Runtime) -> Finding {
     let policy = &runtime.policy().policy;
-    match bubblewrap(None) {
-        Ok(path) => Ok(format!("confined by {}", path.display())),
-        Err(why) if policy.programs.may_run_unconfined => Ok(format!("they run UNCONFINED, since {why}")),
-        Err(why) if policy.plugins.values().all(|plugin| plugin.extras.run.is_empty()) => {
-            Ok(format!("none can run, git included, since {why}"))
+    let cause = match bubblewrap(None) {
+        Err(cause) => cause,
+        Ok(path) => {
+            let way = match try_mount(runtime, &path, &[]) {
+                Ok(_) => "staged through FUSE".into(),
+                Err(error) => format!(
+                    "staged on a copy of their folders, which is slower, since FUSE cannot be mounted ({error}); \
+                     that needs /dev/fuse (in Docker, --device /dev/fuse), and user namespaces for Belay itself"
+                ),
+            };
+            return Ok(format!("confined by {}, and {way}", path.display()));
         }
-        Err(why) => Err(Failure::new(FailureKind::Denied, format!("none can run, since {why}"))
-            .hint("on Linux, install bubblewrap; docs/programs.md has the other choice")),
+    };
+    let why = cause.why;
+    if policy.programs.may_run_unconfined {
+        Ok(format!(
+            "they run UNCONFINED on a copy of their folders, and what they do elsewhere is not undone, since {why}"
+        ))
+    } else if policy.plugins.values().all(|plugin| plugin.extras.run.is_empty()) {
+        Ok(format!("none can run, git included, since {why}; {}", cause.cure))
+    } else {
+        Err(Failure::new(FailureKind::Denied, format!("none can run, since {why}"))
+            .hint(format!("{}; docs/programs.md has the other choice", cause.cure)))
     }
 }
 

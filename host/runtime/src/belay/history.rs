@@ -24,7 +24,7 @@ fn lasting(journal: &Journal, undone: &Outcome) -> Result<Vec<String>, Failure> 
     for send in sends.values().filter(|send| send.outcome != SendOutcome::NotSent) {
         lasting.push(match send.kind {
             SendKind::Program => format!(
-                "whatever `{}` did in ignored folders or over the network is not undone",
+                "whatever `{}` did in caches or over the network is not undone",
                 send.kind.subject(&send.what)
             ),
             _ => format!("{} was sent, and cannot be undone", send.what),

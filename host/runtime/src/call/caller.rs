@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use belay_journal::{Change, Diff, Stage};
 use belay_policy::Grant;
+use belay_sandbox::capability::process::{Command, call_program};
 use belay_sandbox::{CallError, Compiled, Deadline, Finished, Limit, Progress, Streams, Tool};
+use futures_util::future::Either;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
@@ -27,8 +29,26 @@ pub(crate) struct Call<'a> {
     pub streams: Option<Streams>,
     /// For a run's check: its command, which needs no other grant.
     pub check: Option<&'a [String]>,
+    /// The program that runs in the place of the tool, and under its plugin's rules.
+    pub trial: Option<Trial<'a>>,
     pub oversight: &'a dyn Oversight,
     pub cancel: &'a CancellationToken,
+}
+
+/// The user's own command, on their terminal.
+#[derive(Clone, Copy)]
+pub(crate) struct Trial<'a> {
+    pub argv: &'a [String],
+    /// The guest path to start in.
+    pub dir: Option<&'a str>,
+    /// Whether its standard output goes into the receipt instead.
+    pub keeps_output: bool,
+}
+
+impl Trial<'_> {
+    fn command(self) -> Command {
+        Command { argv: self.argv.into(), dir: self.dir.map(String::from), stdin: None, read_only: false }
+    }
 }
 
 impl<'a> Call<'a> {
@@ -38,7 +58,16 @@ impl<'a> Call<'a> {
         arguments: &'a Value,
         cancel: &'a CancellationToken,
     ) -> Self {
-        Self { plugin, tool, arguments, streams: None, check: None, oversight: &Unwatched, cancel }
+        Self {
+            plugin,
+            tool,
+            arguments,
+            streams: None,
+            check: None,
+            trial: None,
+            oversight: &Unwatched,
+            cancel,
+        }
     }
 }
 
@@ -172,12 +201,17 @@ impl<'a> Caller<'a> {
         let mut given = self.scope.given(plugin);
         if let Some(argv) = call.check {
             given = given.for_check(argv);
+        } else if let Some(trial) = call.trial {
+            given = given.for_try(trial.argv);
         }
         let grant = grant_for(&self.scope, plugin, tool, &given)?;
         let context = Context::new(&self.scope, plugin, tool, &grant);
         tool.check(arguments).map_err(|bad| context.bad_arguments(&bad))?;
         runtime.secrets.check_no_blank(arguments)?;
-        let compiled = load(&context, self.scope.user, cancel).await?;
+        let work = match call.trial {
+            Some(trial) => Either::Right(trial),
+            None => Either::Left(load(&context, self.scope.user, cancel).await?),
+        };
 
         runtime.journal.settle()?;
         let stage = self.stage()?;
@@ -187,7 +221,10 @@ impl<'a> Caller<'a> {
                 self.ledger.knowledge.learn_addresses(&text, "");
             }
         }
-        let source = format!("{}.{}", plugin.name, tool.name);
+        let source = match call.trial {
+            Some(trial) => format!("try {}", trial.argv[0]),
+            None => format!("{}.{}", plugin.name, tool.name),
+        };
         let deadline = Deadline::after(grant.limits.timeout);
         let mut gate = Gate::new(&self.scope, &mut self.ledger, call.oversight, source, deadline.clone());
         gate.is_read_only = plugin.only_reads(tool);
@@ -198,7 +235,7 @@ impl<'a> Caller<'a> {
         let mut guest = Guest::new(&call, tool, given, grant, gate);
         let mut capabilities = Vec::new();
         let (events, incoming) = tokio::sync::mpsc::channel(4);
-        let running = compiled.call(belay_sandbox::Call {
+        let made = belay_sandbox::Call {
             plugin: &plugin.name,
             tool,
             arguments,
@@ -210,7 +247,11 @@ impl<'a> Caller<'a> {
             seen: guest.seen.clone(),
             deadline,
             events,
-        });
+        };
+        let running = match &work {
+            Either::Left(compiled) => Either::Left(Box::pin(compiled.call(made))),
+            Either::Right(trial) => Either::Right(Box::pin(call_program(made, trial.command()))),
+        };
         let mut ended = tokio::select! {
             biased;
             stop = guest.serve(incoming, &mut capabilities, &self.capabilities) => Err(stop),
@@ -262,8 +303,7 @@ impl<'a> Caller<'a> {
 /// Turns the way that a guest ended into its receipt, and settles its stage if it has one.
 fn finish(guest: &mut Guest, ended: Result<Finished, Stop>, dry_stage: &mut Option<Stage>) -> Receipt {
     let grant = guest.grant.clone();
-    let mut context = Context::new(guest.gate.scope, guest.plugin, guest.tool, &grant);
-    context.has_changed = guest.recorded.is_some();
+    let context = Context::new(guest.gate.scope, guest.plugin, guest.tool, &grant);
     let mut printed = String::new();
     let settled = match ended {
         Err(Stop::Failed(failure)) => Err(failure),
@@ -281,6 +321,9 @@ fn finish(guest: &mut Guest, ended: Result<Finished, Stop>, dry_stage: &mut Opti
             }
             match result {
                 Ok((data, stage)) => settle_stage(guest, &context, data, stage, dry_stage),
+                Err(CallError::Cancelled) if guest.trial.is_some() => {
+                    Err(Failure::new(FailureKind::Cancelled, "the program was stopped, and changed nothing"))
+                }
                 Err(error) => {
                     Err(context.explain(error, &stderr, &denials, guest.denial.clone(), guest.trouble.take()))
                 }
@@ -291,11 +334,7 @@ fn finish(guest: &mut Guest, ended: Result<Finished, Stop>, dry_stage: &mut Opti
     hidden.retain(|path| !grant.is_private(path));
     let unreadable = std::mem::take(&mut locked(&guest.seen).unreadable);
     let unreadable = unreadable.iter().filter_map(|path| grant.guest_path(path)).collect();
-    let mut receipt = Receipt { printed, hidden, unreadable, ..settled.unwrap_or_else(Receipt::from) };
-    if let Some(recorded) = guest.recorded.take() {
-        receipt.add_recorded(recorded);
-    }
-    receipt
+    Receipt { printed, hidden, unreadable, ..settled.unwrap_or_else(Receipt::from) }
 }
 
 fn settle_stage(
@@ -305,10 +344,19 @@ fn settle_stage(
     mut stage: Stage,
     dry_stage: &mut Option<Stage>,
 ) -> Result<Receipt, Failure> {
-    let diff = stage.diff()?;
+    // What a check writes is its own affair.
+    if guest.is_check {
+        return Ok(Receipt::new(Status::Ok, data, None));
+    }
+    let mut diff = stage.diff()?;
+    diff.fed_caches = guest.has_fed_caches;
     guest.gate.oversight.check_change(&diff, &guest.grant)?;
     if state::outgrows(&guest.grant, &diff) {
         return Err(context.stopped(CallError::Limit(Limit::State(guest.grant.limits.state))));
     }
-    Ok(Receipt { data, ..settle::settle(guest, stage, diff, dry_stage)? })
+    // A program that the user tries exits as itself, whatever becomes of its change.
+    let exit_code = guest.trial.and(data["code"].as_i64()).and_then(|code| code.try_into().ok());
+    let settled =
+        settle::settle(guest, stage, diff, dry_stage).map_err(|failure| Failure { exit_code, ..failure })?;
+    Ok(Receipt { data, ..settled })
 }

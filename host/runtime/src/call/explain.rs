@@ -20,8 +20,6 @@ pub(super) struct Context<'a> {
     pub grant: &'a Grant,
     policy: Arc<PolicyFile>,
     job: Option<u64>,
-    /// Whether its programs have changed files, which they have for good.
-    pub has_changed: bool,
 }
 
 /// The last lines of what a guest printed, where a crash explains itself.
@@ -40,7 +38,7 @@ pub(crate) fn last_words(stderr: &str) -> String {
 impl<'a> Context<'a> {
     pub fn new(scope: &Scope<'a>, plugin: &'a Plugin, tool: &'a Tool, grant: &'a Grant) -> Self {
         let runtime = scope.runtime;
-        Self { runtime, plugin, tool, grant, policy: runtime.policy(), job: scope.job(), has_changed: false }
+        Self { runtime, plugin, tool, grant, policy: runtime.policy(), job: scope.job() }
     }
 
     fn wanted(&self, option: &'static str, value: &str) -> Wanted {
@@ -49,11 +47,6 @@ impl<'a> Context<'a> {
 
     fn allow(&self, option: &'static str, value: &str) -> Remedy {
         Remedy::Grant(self.wanted(option, value).into())
-    }
-
-    /// How a hint begins.
-    fn unchanged(&self) -> &'static str {
-        if self.has_changed { "" } else { "nothing was changed; " }
     }
 
     /// For an error that needs no more to explain it.
@@ -78,10 +71,7 @@ impl<'a> Context<'a> {
             CallError::Cancelled => {
                 return Failure::new(
                     FailureKind::Cancelled,
-                    format!(
-                        "{name} was stopped{}",
-                        if self.has_changed { "" } else { ", and changed nothing" }
-                    ),
+                    format!("{name} was stopped, and changed nothing"),
                 );
             }
             CallError::Refused => {
@@ -115,7 +105,7 @@ impl<'a> Context<'a> {
             CallError::Trap { cause, backtrace } => {
                 let message = format!("{name} crashed: {}", if said.is_empty() { &cause } else { &said });
                 Failure { backtrace, ..Failure::new(FailureKind::Trap, message) }
-                    .hint(format!("{}--verbose shows where it stopped", self.unchanged()))
+                    .hint("nothing was changed; --verbose shows where it stopped")
             }
         };
         // A plugin may be refused much that it can do without. The refusal that its error names,
@@ -183,7 +173,7 @@ impl<'a> Context<'a> {
             None => "do the work in several calls".into(),
         };
         Failure::new(FailureKind::Limit, format!("{name} was stopped: {limit}"))
-            .hint(format!("{}{hint}", self.unchanged()))
+            .hint(format!("nothing was changed; {hint}"))
     }
 
     fn folders(&self) -> String {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use belay_journal::os_bytes::StoredPath;
-use belay_policy::{Extras, Grant, GrantError, Mode, Mount, Part, PluginPolicy, RunRule};
+use belay_policy::{Access, Extras, Grant, GrantError, Mode, Mount, Part, PluginPolicy, RunRule};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::call::{Held, Options};
@@ -22,6 +22,9 @@ pub(crate) struct Given {
     /// The bundled plugin whose folders and patterns in the policy stand in for the plugin's own.
     #[serde(skip)]
     folders_of: Option<&'static str>,
+    /// Whether it is for `belay try`, which has no folder and no network but those of its command line.
+    #[serde(skip)]
+    is_tried: bool,
 }
 
 /// What only takes away from a grant. The policy's ceilings always do.
@@ -53,13 +56,19 @@ fn load_mounts<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Mount>,
 
 impl Given {
     pub fn new(mounts: Vec<Mount>, extras: Extras) -> Self {
-        Self { mounts, extras, folders_of: None }
+        Self { mounts, extras, ..Self::default() }
     }
 
     /// Adds what a run's check needs: its one command, on the folders as `files` sees them.
     pub fn for_check(mut self, argv: &[String]) -> Self {
         self.extras.run.push(RunRule::exactly(argv));
         self.folders_of = Some("files");
+        self
+    }
+
+    pub fn for_try(mut self, argv: &[String]) -> Self {
+        self.extras.run.push(RunRule::exactly(argv));
+        self.is_tried = true;
         self
     }
 
@@ -88,6 +97,10 @@ pub(crate) fn resolve(
         let lender = file.policy.table(name, BUNDLED_SOURCE).unwrap_or(&file.policy.defaults);
         table = PluginPolicy { extras: table.extras, limits: table.limits, ..lender.clone() };
     }
+    if given.is_tried {
+        let extras = Extras { net: Vec::new(), run_net: false, ..table.extras };
+        table = PluginPolicy { read: Vec::new(), write: Vec::new(), extras, ..table };
+    }
     let mut mounts = [given.mounts.clone(), runtime.mounts(&table)?].concat();
     for bound in bounds {
         if let Bound::Job(held) = bound {
@@ -108,7 +121,8 @@ pub(crate) fn resolve(
     for file in &file.ceilings {
         grant.narrow(ceiling(runtime, file, plugin)?);
     }
-    if plugin.privileges().runs_git {
+    let is_shut = |mount: &Mount| grant.access(&mount.real.join(".git/config"), false) == Access::Protected;
+    if plugin.privileges().runs_git || given.is_tried && grant.mounts().iter().any(is_shut) {
         grant.open_git_folders();
     }
     if plugin.description.manifest.state {

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use belay_journal::Denial;
 use belay_policy::{Extras, Grant, SecretRule};
 use belay_sandbox::{Event, Fault, Refusal, Reply, Seen, Tool};
 use serde_json::Value;
@@ -12,7 +13,7 @@ use tokio::sync::mpsc::Receiver;
 use tokio::time::Instant;
 
 use super::capability::Capabilities;
-use crate::call::{Call, ChangeReceipt, Gate, Given, Receipt, Scope, Served, Status, Stop, Unmet};
+use crate::call::{Call, Gate, Given, Receipt, Scope, Served, Status, Stop, Trial, Unmet};
 use crate::catalogue::Plugin;
 use crate::failure::{Failure, FailureKind, Remedy};
 use crate::home::{Runtime, locked};
@@ -27,6 +28,7 @@ pub(crate) struct Guest<'a> {
     pub gate: Gate<'a>,
     /// Whether the call is a run's check, whose command is the user's own.
     pub is_check: bool,
+    pub trial: Option<Trial<'a>>,
     /// Whether the model may have put something of the user's into the arguments.
     pub has_private_arguments: bool,
     /// Whether a capability has given it the user's own data, such as mail.
@@ -35,8 +37,10 @@ pub(crate) struct Guest<'a> {
     pub has_run_program: bool,
     /// Whether a secret was taken out of what it was given.
     pub(super) has_blanked: bool,
-    /// What its programs changed, which stands however the call ends.
-    pub recorded: Option<ChangeReceipt>,
+    /// Whether its latest program exited with another code than 0.
+    pub has_failed_program: bool,
+    /// Whether its programs have written to caches.
+    pub has_fed_caches: bool,
     /// The last request that was refused.
     pub(super) denial: Option<Failure>,
     /// Why the latest request failed, if it did.
@@ -67,11 +71,13 @@ impl<'a> Guest<'a> {
             given,
             gate,
             is_check: call.check.is_some(),
+            trial: call.trial,
             has_private_arguments,
             has_private_answers: false,
             has_run_program: false,
             has_blanked: false,
-            recorded: None,
+            has_failed_program: false,
+            has_fed_caches: false,
             denial: None,
             trouble: None,
             seen: Arc::new(Mutex::new(Seen { notes_reads, ..Seen::default() })),
@@ -137,6 +143,11 @@ impl<'a> Guest<'a> {
             message,
             Remedy::Grant(self.plugin.wanted(self.gate.scope.job(), option, value).into()),
         )
+    }
+
+    /// Why a program of its was refused a file, and the way to allow that.
+    pub fn file_denial(&self, denial: &Denial) -> Failure {
+        super::explain::Context::new(self.gate.scope, self.plugin, self.tool, &self.grant).file_denial(denial)
     }
 
     /// What the command line gave it, which no revoke takes away.

@@ -233,6 +233,11 @@ impl Knowledge {
         locked(&self.facts).changes.clone()
     }
 
+    /// Whether its calls have changed anything in the folder, or have put it where it is.
+    pub fn has_written_in(&self, folder: &Path) -> bool {
+        self.has_written(folder) || locked(&self.facts).written.iter().any(|path| path.starts_with(folder))
+    }
+
     /// Whether its calls have changed `path`, or made or moved a folder above it.
     pub fn has_written(&self, path: &Path) -> bool {
         let facts = locked(&self.facts);

@@ -20,7 +20,7 @@ mod state;
 mod unread;
 mod user;
 
-pub(crate) use caller::{Call, Caller, Oversight, Unwatched};
+pub(crate) use caller::{Call, Caller, Oversight, Trial, Unwatched};
 pub(crate) use capability::{Capabilities, Capability, Served, Stop, Unmet, refusal};
 pub(crate) use explain::last_words;
 pub(crate) use gate::{Admission, Delivery, Gate, Permit, record_outcome};

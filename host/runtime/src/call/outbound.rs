@@ -28,7 +28,7 @@ pub(crate) struct Outbound<'a> {
 /// What it takes for something to leave.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Need {
-    /// Nothing: it only reads, and carries nothing of the user's. It is not logged.
+    /// Nothing: it only reads and carries nothing of the user's, or all that it does is staged. It is not logged.
     Nothing,
     /// Nothing but a run that is not dry: the command is Belay's own, or the user's own check.
     NoDryRun,

@@ -179,17 +179,6 @@ impl Receipt {
         Self { data: secrets.blank_json(self.data), printed: blank(&self.printed), error, ..self }
     }
 
-    /// Adds what the call's programs changed, which stands however the call ended.
-    pub(crate) fn add_recorded(&mut self, recorded: ChangeReceipt) {
-        if let Some(failure) = &mut self.error {
-            failure.retryable = false;
-        }
-        match &mut self.change {
-            Some(staged) => drop(staged.files.splice(..0, recorded.files)),
-            none => *none = Some(recorded),
-        }
-    }
-
     /// For a call that ended because a send of it awaits approval as `id`.
     pub(crate) fn waiting(id: u64, request: SendPreview) -> Self {
         let change = ChangeReceipt {

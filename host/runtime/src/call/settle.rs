@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use belay_journal::{Author, Diff, Edit, EditKind, Id, Kind, Pick, Picks, Stage, Summary};
+use belay_journal::{Author, Diff, Edit, EditKind, Id, Kind, Pick, Picks, Stage, Summary, is_in_git};
 use belay_policy::{Access, Ask, Decision, Effect, Grant, Mode, Mount};
 use serde_json::Value;
 
@@ -29,13 +29,20 @@ fn effects(edits: &[&Edit]) -> BTreeSet<Effect> {
     effects
 }
 
-/// The edits of the user's files. What a plugin does with its own state needs nobody's yes.
+/// The edits of the user's files. What a plugin does with its own state needs nobody's yes, and nor does
+/// what git does in a repository's `.git`, unless that goes altogether.
 pub fn users_edits<'a>(runtime: &Runtime, diff: &'a Diff) -> Vec<&'a Edit> {
     if diff.edits.is_empty() {
         return Vec::new();
     }
     let state = runtime.home.state_root();
-    diff.edits.iter().filter(|edit| !edit.subject().path.starts_with(&state)).collect()
+    let ends_repository = |edit: &Edit| edit.after.is_none() && edit.subject().path.ends_with(".git/HEAD");
+    let has_gits_own = diff.by_program && !diff.edits.iter().any(ends_repository);
+    let is_own = |edit: &Edit| {
+        edit.subject().path.starts_with(&state)
+            || has_gits_own && edit.sides().all(|side| is_in_git(&side.path))
+    };
+    diff.edits.iter().filter(|edit| !is_own(edit)).collect()
 }
 
 /// Refuses a change that has an effect which the policy denies. Nothing overrides that.
@@ -160,6 +167,9 @@ fn reasons(
                 path.display()
             ));
         }
+    }
+    if guest.trial.is_some() && (guest.has_failed_program || !options.yes) {
+        reasons = vec![if guest.has_failed_program { Ask::Failed } else { Ask::Tried }];
     }
     // Undo cannot take back what a hosted model has been given meanwhile, so `--yes` does not answer this.
     if !options.yes_to_all

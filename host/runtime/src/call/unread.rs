@@ -17,7 +17,8 @@ const WORD: u64 = 16;
 /// The first such file among the edits.
 pub(super) fn replaced(guest: &Guest, edits: &[&Edit]) -> Result<Option<PathBuf>, Failure> {
     let scope = guest.gate.scope;
-    if !scope.options.by_model || !edits.iter().any(|edit| edit.rewrites()) {
+    // A program works from the files as they are.
+    if !scope.options.by_model || guest.has_run_program || !edits.iter().any(|edit| edit.rewrites()) {
         return Ok(None);
     }
     let journal = &guest.runtime.journal;
@@ -44,7 +45,7 @@ pub(super) fn replaced(guest: &Guest, edits: &[&Edit]) -> Result<Option<PathBuf>
 pub(super) fn saved_since(guest: &Guest, edits: &[&Edit]) -> Result<Option<PathBuf>, Failure> {
     let scope = guest.gate.scope;
     // A dry run keeps one stage, which itself leaves out whatever has changed under it.
-    if !scope.options.by_model || scope.is_dry_run() {
+    if !scope.options.by_model || scope.is_dry_run() || guest.has_run_program {
         return Ok(None);
     }
     let journal = &guest.runtime.journal;

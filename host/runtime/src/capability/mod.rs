@@ -7,11 +7,13 @@ mod outside;
 mod process;
 mod webhook;
 
+use std::rc::Rc;
+
 pub use browser::{forget_browser, sign_in};
 pub use http::{Client, Refused, Resolver, Route, Trouble};
 pub(crate) use outside::SavedOutsideCall;
 pub use outside::{OUTSIDE, Outside};
-pub(crate) use process::{bubblewrap, check_runnable};
+pub(crate) use process::{bubblewrap, check_runnable, try_mount};
 
 use crate::call::{Caller, Options, Scope, Served, User};
 use crate::failure::Failure;
@@ -24,13 +26,13 @@ pub(crate) fn caller<'a>(
     options: Options,
 ) -> Result<Caller<'a>, Failure> {
     let browsers = browser::Browsers::default();
-    let unrecorded = process::Unrecorded::default();
+    let workshop = Rc::new(process::Workshop::new());
     let for_one_call = move || -> Vec<Box<dyn Served>> {
         vec![
             Box::new(http::Http::default()),
             Box::new(webhook::Webhook::default()),
             Box::new(mail::Mail::default()),
-            Box::new(process::Process::new(unrecorded.clone())),
+            Box::new(process::Process::new(workshop.clone())),
             Box::new(browser::Browsing::new(browsers.clone())),
         ]
     };

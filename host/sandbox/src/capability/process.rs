@@ -2,12 +2,16 @@
 
 use std::path::{Component, Path};
 
+use belay_journal::SharedView;
+use serde_json::json;
 use wasmtime::component::{ComponentType, Lift, Linker, Lower};
 
 use super::Interface;
-use super::ask::{Reply, ask};
+use super::ask::{Refusal, Reply, ask};
 
-use crate::host::Host;
+use super::files::Files;
+use crate::host::{Denials, Host};
+use crate::{Call, CallError, Finished, ToolError};
 
 pub(super) const INTERFACE: Interface = Interface {
     name: "belay:host/process@0.1.0",
@@ -63,8 +67,8 @@ pub enum Request {
 /// A guest's command, and where its output goes.
 pub struct Launch {
     pub command: Command,
-    /// Whether the call has staged writes, which a program would not see.
-    pub has_writes: bool,
+    /// The call's own files, which the program is to work on.
+    pub view: SharedView,
     pub answer: Reply<Output>,
 }
 
@@ -89,12 +93,29 @@ fn link(linker: &mut Linker<Host>) -> wasmtime::Result<()> {
         Box::new(ask(host.data().events.clone(), |reply| Request::WillCommit(files, reply)))
     })?;
     instance.func_wrap_async("run", |host, (command,): (Command,)| {
-        let (events, files) = (host.data().events.clone(), host.data().files.clone());
-        Box::new(async move {
-            let has_writes = files.has_writes();
-            let output = ask(events, |answer| Request::Run(Launch { command, has_writes, answer })).await;
-            files.refresh();
-            output
-        })
+        let view = host.data().files.view.clone();
+        Box::new(ask(host.data().events.clone(), |answer| Request::Run(Launch { command, view, answer })))
     })
+}
+
+/// Makes a call that has no guest, and only runs this command. It succeeds whatever the exit code, which is in its data.
+pub async fn call_program(call: Call<'_>, command: Command) -> Finished {
+    let denials = Denials::default();
+    let result = async {
+        let files = Files::new(call.stage, &call.grant, denials.clone(), call.seen, json!([]))
+            .map_err(CallError::Stage)?;
+        let view = files.view.clone();
+        let answered = tokio::select! {
+            answered = ask(call.events, |answer| Request::Run(Launch { command, view, answer })) => answered,
+            () = call.cancel.cancelled() => return Err(CallError::Cancelled),
+        };
+        let (output,) = answered.map_err(|_| CallError::Cancelled)?;
+        let output = output.map_err(|refusal| {
+            let Refusal { message, suggestion, retryable } = refusal;
+            CallError::Tool(ToolError { message, suggestion, retryable })
+        })?;
+        let data = json!({"code": output.code, "stdout": String::from_utf8_lossy(&output.stdout)});
+        Ok((data, files.finish().ok_or(CallError::Refused)?))
+    };
+    Finished { result: result.await, denials: denials.take(), stdout: String::new(), stderr: String::new() }
 }

@@ -144,6 +144,19 @@ impl Client {
         Ok(Route { method: method.clone(), url: url.clone(), is_local })
     }
 
+    /// Opens a connection to one of the addresses that were checked.
+    pub(crate) async fn connect(&self, route: &Route) -> io::Result<tokio::net::TcpStream> {
+        let checked = locked(&self.names.checked).get(route.url.host_str().unwrap_or_default()).cloned();
+        let port = route.url.port_or_known_default().unwrap_or_default();
+        let addresses: Vec<_> =
+            checked.into_iter().flatten().map(|address| SocketAddr::new(address, port)).collect();
+        if addresses.is_empty() {
+            return Err(io::Error::other(UNKNOWN_HOST));
+        }
+        tokio::time::timeout(self.limits.request_timeout, tokio::net::TcpStream::connect(&addresses[..]))
+            .await?
+    }
+
     pub async fn send(
         &self,
         route: Route,

@@ -2,15 +2,17 @@
 
 use std::collections::VecDeque;
 use std::io;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use belay_sandbox::capability::process::Output;
 use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::termios::{OptionalActions, Termios, tcgetattr, tcsetattr};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{ChildStderr, ChildStdout};
 
+use crate::call::Trial;
 use crate::home::LONGEST_SECRET;
 
 /// How long its last processes may take to die and let go of the pipes.
@@ -30,6 +32,8 @@ pub(super) struct Child {
     group: Option<Pid>,
     stdout: Ends<ChildStdout>,
     stderr: Ends<ChildStderr>,
+    /// The modes of the terminal that it was given, which it may not live to restore.
+    terminal: Option<Termios>,
 }
 
 impl<R: AsyncRead + Unpin> Ends<R> {
@@ -63,16 +67,28 @@ impl<R: AsyncRead + Unpin> Ends<R> {
 }
 
 impl Child {
-    /// Keeps under `limit` bytes of its two streams together.
-    pub fn start(mut command: Command, limit: u64) -> io::Result<Self> {
-        command.process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let (mut process, each) = (tokio::process::Command::from(command).spawn()?, (limit / 5) as usize);
+    /// Keeps under `limit` bytes of its two streams together. A `trial` has Belay's own streams instead.
+    pub fn start(mut command: Command, limit: u64, trial: Option<Trial>) -> io::Result<Self> {
+        let terminal = trial.and_then(|_| tcgetattr(io::stdin()).ok());
+        match trial {
+            None => command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()),
+            Some(trial) => command.stdout(if trial.keeps_output { Stdio::piped() } else { Stdio::inherit() }),
+        };
+        // A session of its own has no controlling terminal, through which it could type at Belay's prompt.
+        belay_native::lead_session(&mut command);
+        let mut process = tokio::process::Command::from(command).spawn()?;
+        let each = (limit / 5) as usize;
         Ok(Self {
             group: process.id().and_then(|id| Pid::from_raw(id as i32)),
             stdout: Ends::new(process.stdout.take(), each),
             stderr: Ends::new(process.stderr.take(), each),
             process,
+            terminal,
         })
+    }
+
+    pub fn id(&self) -> u32 {
+        self.process.id().unwrap_or_default()
     }
 
     /// Returns once the program itself has ended.
@@ -114,5 +130,8 @@ impl Child {
 impl Drop for Child {
     fn drop(&mut self) {
         self.kill();
+        if let Some(modes) = &self.terminal {
+            let _ = tcsetattr(io::stdin(), OptionalActions::Now, modes);
+        }
     }
 }

@@ -10,7 +10,8 @@ use crate::call::{Admission, Delivery, Guest, Outbound, Party, SendPreview, Unme
 
 /// Returns if the guest may commit these files.
 pub(super) fn confirm(files: &[CommitFile], guest: &mut Guest) -> Result<(), Unmet> {
-    if !guest.gate.scope.options.by_model {
+    // In a dry run the commit is itself shown and approved.
+    if !guest.gate.scope.options.by_model || guest.gate.scope.options.dry_run {
         return Ok(());
     }
     let authorship = Authorship::new(&guest.runtime.journal, &guest.gate.ledger.knowledge, files)?;

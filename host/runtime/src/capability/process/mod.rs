@@ -1,43 +1,64 @@
-//! Serves `belay:host/process`. Native programs are allowed by a grant, confined by the system, and recorded from outside.
+//! Serves `belay:host/process`. A native program is allowed by a grant, confined by the system, and works on its
+//! call's stage like the guest itself.
 
-mod aftermath;
 mod authorship;
+mod bubblewrap;
 mod child;
 mod commit;
 mod confine;
+mod environment;
 mod launch;
+mod limits;
 mod permit;
-mod survey;
+mod proxy;
+mod readable;
+mod tree;
 
 use std::cell::RefCell;
 use std::rc::Rc;
+use std::time::SystemTime;
 
-use belay_journal::Turn;
+use belay_journal::CacheWrites;
+use belay_native::{Copy, Mount};
 use belay_sandbox::capability::process::{Launch, Request};
-pub(crate) use confine::bubblewrap;
+pub(crate) use bubblewrap::bubblewrap;
 pub(crate) use permit::check_runnable;
+use tokio_util::sync::CancellationToken;
+pub(crate) use tree::try_mount;
 
-use crate::call::{Capability, Guest, Stop};
+use crate::call::{Capability, Guest, Receipt, Status, Stop};
 use crate::failure::Failure;
 
-/// The folders that the user was last told are not recorded.
-pub(super) type Unrecorded = Rc<RefCell<String>>;
+/// What the programs of one run share.
+pub(super) struct Workshop {
+    /// A folder is a cache only if it was tagged before then.
+    began: SystemTime,
+    /// With the sight of the grant that it is for. `None` inside, where FUSE cannot be had.
+    mount: RefCell<Option<(String, Option<Rc<Mount>>)>>,
+    /// What its checks have built, so that the next starts warm. It never reaches the disk.
+    built_by_checks: RefCell<CacheWrites>,
+}
+
+impl Workshop {
+    pub fn new() -> Self {
+        Self { began: SystemTime::now(), mount: RefCell::default(), built_by_checks: RefCell::default() }
+    }
+}
 
 /// One call's programs.
-#[derive(Default)]
 pub(super) struct Process {
-    /// Held from the first program to the end of the call.
-    turn: Option<Turn>,
-    is_watched: bool,
-    survey: Option<survey::Survey>,
+    workshop: Rc<Workshop>,
+    /// Kept for the next program, where there is no mount.
+    copy: Option<Copy>,
     /// Kept here, so that a call that is stopped can still wait for its end.
     running: Option<child::Child>,
-    unrecorded: Unrecorded,
+    /// Goes to the disk if the call's change does.
+    caches: CacheWrites,
 }
 
 impl Process {
-    pub fn new(unrecorded: Unrecorded) -> Self {
-        Self { unrecorded, ..Self::default() }
+    pub fn new(workshop: Rc<Workshop>) -> Self {
+        Self { workshop, copy: None, running: None, caches: CacheWrites::default() }
     }
 }
 
@@ -46,8 +67,8 @@ impl Capability for Process {
 
     async fn serve(&mut self, request: Request, guest: &mut Guest<'_>) -> Result<(), Stop> {
         match request {
-            Request::Run(Launch { command, has_writes, answer }) => {
-                let output = self.launch(command, has_writes, guest).await;
+            Request::Run(Launch { command, view, answer }) => {
+                let output = self.launch(command, &view, guest).await;
                 guest.reply(output, answer)
             }
             Request::WillCommit(files, reply) => {
@@ -57,13 +78,33 @@ impl Capability for Process {
         }
     }
 
-    async fn end(&mut self, guest: &mut Guest<'_>) -> Result<(), Failure> {
+    async fn end(&mut self, _: &mut Guest<'_>) -> Result<(), Failure> {
         if let Some(child) = self.running.take() {
             child.end().await;
+            self.workshop.mount.take();
         }
-        match self.turn.take() {
-            Some(turn) if self.is_watched => aftermath::record(&turn, guest),
-            _ => Ok(()),
+        self.copy = None;
+        Ok(())
+    }
+
+    async fn conclude(
+        &mut self,
+        guest: &mut Guest<'_>,
+        receipt: &Receipt,
+        _: &CancellationToken,
+    ) -> Result<(), Failure> {
+        let is_whole =
+            receipt.status == Status::Ok && receipt.left_out.is_none() && !guest.has_failed_program;
+        if is_whole && !guest.gate.scope.options.dry_run && !self.caches.is_empty() {
+            self.workshop.built_by_checks.take();
+            if let Err(error) = guest.runtime.journal.land(&self.caches) {
+                guest
+                    .gate
+                    .scope
+                    .user
+                    .warn(&format!("a cache was only partly written, and is best emptied: {error}"));
+            }
         }
+        Ok(())
     }
 }

@@ -2,16 +2,25 @@
 
 use std::path::{Path, PathBuf};
 
-use belay_journal::SendKind;
+use belay_journal::{Kind, SendKind, SharedView};
 use belay_policy::{Access, Deed, Grant, Rule, RunRule};
 use belay_sandbox::capability::process::Command;
 
-use super::confine::{bubblewrap, find};
-use super::survey::Survey;
+use super::bubblewrap::{Unconfined, bubblewrap, find, installed, is_program};
 use crate::call::{Guest, Need, Outbound, Party, SendPreview, could_copy_local_only};
 use crate::catalogue::Plugin;
 use crate::failure::{Failure, FailureKind, Remedy};
-use crate::home::Runtime;
+use crate::home::{Runtime, locked};
+
+pub(super) const UNCONFINED: &str = "it works on a copy of its folders; what it does anywhere else, or by their real paths, is neither shown nor undone";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Network {
+    None,
+    /// Through the proxy.
+    ByRules,
+    Whole,
+}
 
 /// A command that the grant and the policy allow.
 pub(super) struct Allowed {
@@ -25,11 +34,34 @@ pub(super) struct Allowed {
     pub is_git: bool,
     /// What is local-only, and it could copy elsewhere.
     local_only: Option<PathBuf>,
-    pub can_reach_out: bool,
+    pub network: Network,
 }
 
-/// Bubblewrap, or `None` if the policy says to do without. Fails if no program can run.
-fn confinement(runtime: &Runtime, program: &str, grant: &Grant) -> Result<Option<PathBuf>, Failure> {
+pub(super) fn cannot_confine(
+    runtime: &Runtime,
+    program: &str,
+    Unconfined { why, cure }: Unconfined,
+) -> Failure {
+    Failure::new(FailureKind::Denied, format!("{program} cannot be run: it could not be confined, since {why}")).hint(format!(
+        "{cure}; or to let programs do all that you can, set without_confinement = \"run unconfined\" under [programs] in {}",
+        runtime.policy().path.display()
+    ))
+}
+
+/// As a shell exits.
+fn no_such_program(what: String) -> Failure {
+    let failure = Failure::new(FailureKind::Tool, format!("there is no program {what}"));
+    Failure { exit_code: Some(127), ..failure.suggest("check its name, or have it installed") }
+}
+
+/// Bubblewrap, or `None` if the policy says to do without. Fails if no program can run. To be `quick`, it may take on
+/// trust that bubblewrap works.
+fn confinement(
+    runtime: &Runtime,
+    program: &str,
+    grant: &Grant,
+    quick: bool,
+) -> Result<Option<PathBuf>, Failure> {
     let file = runtime.policy();
     let denied = |why: &str| Failure::new(FailureKind::Denied, format!("{program} cannot be run: {why}"));
     if file.policy.confirm.run == Rule::Deny {
@@ -37,18 +69,13 @@ fn confinement(runtime: &Runtime, program: &str, grant: &Grant) -> Result<Option
         return Err(denied("the policy denies all programs").with(edit));
     }
     if !program.contains('/') && find(program).is_none() {
-        let failure = Failure::new(FailureKind::Tool, format!("there is no program `{program}` on PATH"));
-        return Err(failure.suggest("check its name, or have it installed"));
+        return Err(no_such_program(format!("`{program}` on PATH")));
     }
-    match bubblewrap(Some(grant)) {
-        Err(why) if !file.policy.programs.may_run_unconfined => {
-            Err(denied(&format!("it could not be confined, since {why}")).hint(format!(
-                "on Linux, install bubblewrap; or to let programs do all that you can, set without_confinement = \"run unconfined\" under [programs] in {}",
-                file.path.display()
-            )))
-        }
-        found => Ok(found.ok()),
+    if file.policy.programs.may_run_unconfined {
+        return Ok(bubblewrap(Some(grant)).ok());
     }
+    let found = if quick { installed(Some(grant)) } else { bubblewrap(Some(grant)) };
+    found.map(Some).map_err(|cause| cannot_confine(runtime, program, cause))
 }
 
 fn allows(grant: &Grant, argv: &[String]) -> bool {
@@ -72,7 +99,7 @@ pub(crate) fn check_runnable(
     argv: &[String],
 ) -> Result<(), Failure> {
     check_within_ceilings(plugin, grant, argv)?;
-    confinement(runtime, &argv[0], grant)
+    confinement(runtime, &argv[0], grant, false)
         .map(drop)
         .map_err(|failure| Failure { kind: FailureKind::Usage, ..failure })
 }
@@ -93,7 +120,7 @@ fn check_granted(guest: &Guest, argv: &[String]) -> Result<(), Failure> {
 }
 
 /// The real folder to start in.
-fn start_in(guest: &Guest, dir: Option<&str>) -> Result<PathBuf, Failure> {
+fn start_in(guest: &Guest, view: &SharedView, dir: Option<&str>) -> Result<PathBuf, Failure> {
     let Guest { grant, plugin, .. } = guest;
     let Some(first) = grant.mounts().iter().find(|mount| mount.real.is_dir()) else {
         return Err(guest.lacks(
@@ -103,41 +130,61 @@ fn start_in(guest: &Guest, dir: Option<&str>) -> Result<PathBuf, Failure> {
         ));
     };
     let wanted = Path::new(&first.guest).join(dir.unwrap_or_default());
-    let real = grant.real_path(&wanted).and_then(|real| real.canonicalize().ok());
-    real.filter(|real| real.is_dir() && grant.access(real, true) > Access::Hidden).ok_or_else(|| {
-        Failure::new(
-            FailureKind::Arguments,
-            format!("{} is not a folder that {} has", wanted.display(), plugin.name),
-        )
-        .suggest(format!("use {}, or a folder in it", first.guest))
-    })
+    // It may be on the stage alone.
+    let real = grant.real_path(&wanted).map(|real| real.canonicalize().unwrap_or(real));
+    let is_folder = |real: &Path| {
+        let mut view = locked(view);
+        view.as_mut().is_some_and(|view| view.root(real).is_ok_and(|it| view.stat(&it).kind == Kind::Folder))
+    };
+    let is_plain = |real: &Path| real.iter().all(|name| name != "..");
+    real.filter(|real| is_plain(real) && grant.access(real, true) > Access::Hidden && is_folder(real))
+        .ok_or_else(|| {
+            Failure::new(
+                FailureKind::Arguments,
+                format!("{} is not a folder that {} has", wanted.display(), plugin.name),
+            )
+            .suggest(format!("use {}, or a folder in it", first.guest))
+        })
+}
+
+/// What a confined program reaches. Nobody is asked about git, a check or a dry run, so `net` is not for those.
+fn network(guest: &Guest, is_git: bool) -> Network {
+    let extras = &guest.grant.extras;
+    let is_unasked = is_git || guest.is_check || guest.gate.scope.options.dry_run;
+    if extras.run_net {
+        Network::Whole
+    } else if extras.net.is_empty() || is_unasked || guest.runtime.policy().policy.confirm.send == Rule::Deny
+    {
+        Network::None
+    } else {
+        Network::ByRules
+    }
 }
 
 impl Allowed {
-    pub fn new(command: Command, has_writes: bool, guest: &Guest) -> Result<Self, Failure> {
+    pub fn new(command: Command, view: &SharedView, guest: &Guest) -> Result<Self, Failure> {
         let argv = &command.argv;
-        let bad = |why: &str, next: &str| Err(Failure::new(FailureKind::Arguments, why).suggest(next));
         if argv.is_empty() || argv.iter().any(|word| word.contains('\0')) {
-            return bad("that is no command", "give a program and its arguments, with no NUL in them");
-        } else if has_writes && !guest.gate.scope.options.dry_run {
-            return bad(
-                "a program would not see the files that this call has written",
-                "run it in a call of its own",
-            );
+            return Err(Failure::new(FailureKind::Arguments, "that is no command")
+                .suggest("give a program and its arguments, with no NUL in them"));
         }
         let is_git = guest.plugin.privileges().runs_git && argv[0] == "git";
         if !is_git {
             check_granted(guest, argv)?;
         }
-        let folder = start_in(guest, command.dir.as_deref())?;
-        let bubblewrap = confinement(guest.runtime, &argv[0], &guest.grant)?;
+        let folder = start_in(guest, view, command.dir.as_deref())?;
+        let is_trial = guest.trial.is_some();
+        if is_trial && argv[0].contains('/') && !is_program(&folder.join(&argv[0])) {
+            return Err(no_such_program(format!("at {}, or it is not executable", argv[0])));
+        }
+        let bubblewrap = confinement(guest.runtime, &argv[0], &guest.grant, is_trial)?;
         // To a person, all of git's commands in a call are that one tool.
         let line = if is_git { guest.gate.author.source.clone() } else { RunRule::exactly(argv).to_string() };
-        let is_foreign = !(is_git || command.read_only);
+        let is_foreign = !(is_git || is_trial || command.read_only);
         Ok(Self {
             local_only: if is_foreign { could_copy_local_only(guest.runtime, &guest.grant)? } else { None },
             line: guest.runtime.secrets.blank(&line),
-            can_reach_out: guest.grant.extras.run_net || bubblewrap.is_none(),
+            network: if bubblewrap.is_none() { Network::Whole } else { network(guest, is_git) },
             command,
             folder,
             bubblewrap,
@@ -145,8 +192,27 @@ impl Allowed {
         })
     }
 
-    pub fn can_write(&self) -> bool {
-        !self.command.read_only || self.bubblewrap.is_none()
+    pub fn can_reach_out(&self) -> bool {
+        self.network != Network::None
+    }
+
+    fn need(&self, guest: &Guest, is_risky: bool) -> Need {
+        let confirm = &guest.runtime.policy().policy.confirm;
+        let is_own = self.is_git || guest.is_check || guest.trial.is_some();
+        // Allowing programs is not to allow sends.
+        let would_send_unasked =
+            self.network == Network::ByRules && confirm.run == Rule::Allow && confirm.send != Rule::Allow;
+        if !self.can_reach_out() && (is_own || guest.gate.scope.options.dry_run && !is_risky) {
+            Need::Nothing
+        } else if guest.trial.is_some() {
+            Need::Listed
+        } else if is_own {
+            Need::NoDryRun
+        } else if is_risky || would_send_unasked {
+            Need::Yes
+        } else {
+            Need::Rule
+        }
     }
 
     pub fn outbound(&self, guest: &Guest) -> Outbound<'_> {
@@ -154,15 +220,9 @@ impl Allowed {
         let name = &guest.plugin.name;
         let policy = guest.runtime.policy();
         let risk = policy.policy.programs.risk(&command.argv);
-        let is_personal = self.can_reach_out && guest.has_restored();
-        let need = if self.is_git || guest.is_check {
-            Need::NoDryRun
-        } else if risk.is_some() || is_personal || self.local_only.is_some() {
-            Need::Yes
-        } else {
-            Need::Rule
-        };
-        let is_shown = need != Need::NoDryRun || guest.gate.scope.options.dry_run;
+        let is_personal = self.can_reach_out() && guest.has_restored();
+        let need = self.need(guest, risk.is_some() || is_personal || self.local_only.is_some());
+        let is_shown = need != Need::Nothing;
         let preview = if is_shown {
             SendPreview { is_personal, ..self.preview(&guest.grant, risk) }
         } else {
@@ -171,13 +231,13 @@ impl Allowed {
         // The same words in another folder are another project's script.
         let party = Party {
             name: format!("{name} {line} in {}", folder.display()),
-            sources: self.can_reach_out.then(Vec::new),
+            sources: self.can_reach_out().then(Vec::new),
         };
         let whole = format!("{:?}", (name, &command.argv, folder, &command.stdin));
         Outbound {
             need,
             deed: Deed::Program(&command.argv),
-            only_reads: self.is_git || !self.can_reach_out,
+            only_reads: self.is_git || !self.can_reach_out(),
             preview,
             ..Outbound::new(
                 SendKind::Program,
@@ -189,24 +249,22 @@ impl Allowed {
     }
 
     fn preview(&self, grant: &Grant, risk: Option<&str>) -> SendPreview {
-        let reach = match (self.bubblewrap.is_some(), grant.extras.run_net) {
-            (false, _) => "UNCONFINED: all that you can",
-            (true, true) => "its folders, and the whole network",
-            (true, false) => "its folders, and no network",
+        let sites: Vec<_> = grant.extras.net.iter().map(ToString::to_string).collect();
+        let reach = match self.network {
+            _ if self.bubblewrap.is_none() => "UNCONFINED: all that you can".into(),
+            Network::Whole => "its folders, and the whole network".into(),
+            Network::ByRules => format!("its folders, and {}", sites.join(", ")),
+            Network::None => "its folders, and no network".into(),
         };
-        let undo = if self.can_write() || self.is_git {
-            let which = Survey::of(grant).name_unrecorded(&self.folder).map(|names| format!(": {names}"));
-            format!(
-                "covers its changes to files, except in ignored folders, which are not recorded{}",
-                which.unwrap_or_default()
-            )
-        } else {
-            "it can write nothing".into()
+        let undo = match self.bubblewrap {
+            None => UNCONFINED,
+            Some(_) if self.command.read_only => "it can write nothing",
+            Some(_) => "its changes to files are staged, and can be undone apart from those in caches",
         };
         let mut headers = vec![
             ("in".into(), self.folder.display().to_string()),
-            ("reach".into(), reach.into()),
-            ("undo".into(), undo),
+            ("reach".into(), reach),
+            ("undo".into(), undo.into()),
         ];
         if let Some(word) = risk {
             headers.push(("asked".into(), format!("each time, for the word `{word}`")));

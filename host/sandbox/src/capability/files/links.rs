@@ -89,13 +89,6 @@ impl LinkFinder {
         }
     }
 
-    /// Tells the grant of one link that the caller has met in a granted folder.
-    pub fn note(&mut self, grant: &Grant, link: &Path) {
-        if let Some(target) = self.add(grant, link, link) {
-            self.descend(grant, link, VecDeque::from([(target, NameRole::Match)]));
-        }
-    }
-
     /// Gives the link's target, if that matters and is yet to be searched.
     fn add(&mut self, grant: &Grant, link: &Path, anchor: &Path) -> Option<PathBuf> {
         let target = grant.add_link(link, anchor, self.mode, || follow(link))?;

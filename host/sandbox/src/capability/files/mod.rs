@@ -12,7 +12,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use belay_journal::{Access, FsError, Refusal, Rules, Stage, StageLimit, View};
+use belay_journal::{Access, FsError, Refusal, Rules, SharedView, Stage, StageLimit, View};
 use belay_policy::{Grant, Mode};
 use serde_json::Value;
 use wasmtime::component::{HasSelf, Linker};
@@ -29,7 +29,7 @@ use crate::host::{Denials, Host, lock};
 /// One call's view, shared by its descriptors and streams.
 #[derive(Clone)]
 pub struct Files {
-    view: Arc<Mutex<Option<View>>>,
+    pub view: SharedView,
     denials: Denials,
     quota: u64,
     /// A command that was granted nothing has no folder at all, as under any other WASI host.
@@ -108,6 +108,10 @@ impl Rules for GrantRules {
 
     fn steers_link(&self, path: &Path) -> bool {
         self.grant.steers_link(path)
+    }
+
+    fn is_in_packages(&self, path: &Path) -> bool {
+        self.grant.is_in_packages(path)
     }
 
     fn is_absolute(&self, path: &str) -> bool {
@@ -211,14 +215,6 @@ impl Files {
         if let Some(view) = &*lock(&self.view) {
             view.approach(folder, true);
         }
-    }
-
-    pub fn has_writes(&self) -> bool {
-        lock(&self.view).as_ref().is_some_and(View::has_writes)
-    }
-
-    pub fn refresh(&self) {
-        lock(&self.view).iter_mut().for_each(View::refresh);
     }
 
     /// The stage, unless the call left it in a state that the grant does not allow.

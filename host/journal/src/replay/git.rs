@@ -1,0 +1,114 @@
+//! A repository's objects and refs are values, which git keeps in one file today and in another tomorrow.
+//!
+//! Objects are only ever added, since a later commit may need what an undone one brought. A ref that git has packed
+//! since is given its own file again, and is then played like any other. The formats are in gitrepository-layout(5).
+
+use std::io::{self, Read};
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::disk::now;
+use crate::stage::{EntryId, ROOT};
+use crate::steps::{Step, edits_of};
+use crate::{Content, Diff, Direction, Edit, Journal, Kind, Stage, State};
+
+/// The `.git` above a path, and the path inside it, if that lies in its `folder`.
+fn inside<'a>(path: &'a Path, folder: &str) -> Option<(&'a Path, &'a Path)> {
+    let git = path.ancestors().find(|above| above.ends_with(".git"))?;
+    Some((git, path.strip_prefix(git).ok().filter(|rest| rest.starts_with(folder))?))
+}
+
+/// Has the step bring the objects that are missing, and remove none.
+pub(super) fn keep_objects(
+    stage: &mut Stage,
+    diff: &Diff,
+    step: &mut Step,
+    direction: Direction,
+) -> io::Result<()> {
+    let is_whole_store =
+        |edit: &Edit| edit.subject().path.ends_with(".git/objects") && (edit.is_of_folder() || edit.moved);
+    if !diff.by_program || diff.edits.iter().any(is_whole_store) {
+        return Ok(());
+    }
+    for &part in &step.parts {
+        let edit = &diff.edits[part];
+        if edit.moved || inside(&edit.subject().path, "objects").is_none() {
+            continue;
+        }
+        match direction.sides(edit) {
+            (None, Some(to)) if stage.find(&to.path)?.is_none() => step.did.remove(&part),
+            _ => step.did.insert(part, Vec::new()),
+        };
+    }
+    Ok(())
+}
+
+fn text(journal: &Journal, content: Option<&Content>) -> Option<String> {
+    let mut text = String::new();
+    journal.read(content?).ok()?.read_to_string(&mut text).ok().map(|_| text)
+}
+
+/// The ref's value before the change, by the first line that this added to its log. It is all zeros if there was none.
+fn logged_value(journal: &Journal, diff: &Diff, log: &Path) -> Option<String> {
+    let edit = diff.edits.iter().find(|edit| edit.subject().path == log)?;
+    let start = edit.before.as_ref().map_or(0, |before| before.state.size as usize);
+    let lines = text(journal, edit.after.as_ref()?.state.content.as_ref())?;
+    lines.get(start..)?.split(' ').next().map(String::from)
+}
+
+fn folder_at(stage: &mut Stage, path: &Path) -> io::Result<EntryId> {
+    let mut folder = ROOT;
+    for name in path.iter().skip(1) {
+        folder =
+            stage.lookup(folder, name)?.unwrap_or_else(|| stage.create(folder, name, Kind::Folder, None));
+    }
+    Ok(folder)
+}
+
+/// Unpacks each branch that the step needs as a file, and that `packed-refs` has with the expected value.
+pub(super) fn unpack_refs(
+    journal: &Journal,
+    stage: &mut Stage,
+    diff: &Diff,
+    step: &Step,
+    direction: Direction,
+) -> io::Result<()> {
+    for edit in step.parts.iter().flat_map(|part| edits_of(diff, &step.did, *part)) {
+        let (Some(from), to) = direction.sides(edit) else { continue };
+        let Some((git, name)) = inside(&from.path, "refs") else { continue };
+        let Some(packed) = stage.find(&git.join("packed-refs"))? else { continue };
+        let texts =
+            text(journal, from.state.content.as_ref()).zip(text(journal, stage.content(packed).as_ref()));
+        let Some((value, all)) = texts.filter(|_| stage.find(&from.path).is_ok_and(|own| own.is_none()))
+        else {
+            continue;
+        };
+        let line = |value: &str| format!("\n{} {}\n", value.trim_end(), name.display());
+        let Some((head, tail)) = all.split_once(&line(&value)).filter(|(_, tail)| !tail.starts_with('^'))
+        else {
+            continue;
+        };
+
+        // A file that the change made may have hidden a packed value, which must show again once that file goes.
+        let was_made = to.is_none() && direction == Direction::Undo;
+        let earlier = if was_made {
+            logged_value(journal, diff, &git.join("logs").join(name))
+        } else {
+            Some(String::new())
+        };
+        let Some(earlier) = earlier else { continue };
+        let between = if earlier.trim_matches('0').is_empty() { "\n".into() } else { line(&earlier) };
+        let bytes = [head, &between, tail].concat().into_bytes();
+        let old = stage.state(packed);
+        let new = State {
+            size: bytes.len() as u64,
+            mtime: now(),
+            content: Some(Content::Memory(Arc::new(bytes))),
+            ..old.clone()
+        };
+        stage.update(packed, &old, &new);
+        let folder = folder_at(stage, from.path.parent().unwrap_or(git))?;
+        stage.restore(folder, from.path.file_name().unwrap_or_default(), &from.state, None)?;
+    }
+    Ok(())
+}
