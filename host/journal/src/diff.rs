@@ -41,6 +41,9 @@ pub struct State {
     pub twin: Option<PathBuf>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub xattrs: Vec<(Vec<u8>, Vec<u8>)>,
+    /// For a folder that force took away while it was a leftover: since which entry it had been one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) leftover_since: Option<u64>,
 }
 
 impl State {

@@ -43,7 +43,9 @@ pub(super) fn without_bookkeeping<'a>(edits: &[&'a Edit]) -> (Vec<&'a Edit>, Str
         let name =
             inside.next().and_then(|name| if name == "worktrees" { inside.nth(1) } else { Some(name) });
         name.is_some_and(|name| {
-            ["index", "logs", "objects", "COMMIT_EDITMSG", "ORIG_HEAD"].iter().any(|own| name == *own)
+            ["index", "logs", "objects", "COMMIT_EDITMSG", "ORIG_HEAD", "AUTO_MERGE"]
+                .iter()
+                .any(|own| name == *own)
         })
     };
     match edits.iter().copied().partition::<Vec<_>, _>(is_bookkeeping) {

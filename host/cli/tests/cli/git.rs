@@ -24,7 +24,7 @@ fn call_with(world: &World, grant: &str, tool: &str, arguments: Value) -> Ran {
 }
 
 fn call(world: &World, tool: &str, arguments: Value) -> Ran {
-    call_with(world, "--write work", tool, arguments)
+    call_with(world, "--write work --yes", tool, arguments)
 }
 
 #[track_caller]
@@ -252,14 +252,17 @@ fn only_merged_branches_that_nothing_needs_are_deleted() {
 fn a_repository_runs_no_code_outside_its_folder() {
     let world = repository(&format!(
         r#"{FIRST}; git branch side; echo '* filter=f diff=d' >.gitattributes; echo 2 >a
-        printf '#!/bin/sh\ntouch %s/escaped %s/.git/ran\n' "$HOME" "$PWD" >.git/run; chmod +x .git/run
+        printf '#!/bin/sh\ntouch %s/escaped; basename $0 >>%s/.git/ran\n' "$HOME" "$PWD" >.git/run; chmod +x .git/run
         for hook in pre-commit post-commit post-checkout reference-transaction post-index-change; do cp .git/run .git/hooks/$hook; done
         for key in core.fsmonitor core.pager diff.external diff.d.textconv gpg.program; do git config $key "$PWD/.git/run"; done
         git config commit.gpgSign true; git config filter.f.clean "touch $HOME/escaped 2>/dev/null; tr 2 F""#
     ));
     data(&world, "status", json!({}));
     says(&world, "diff", json!({}), &["+F"]);
-    says(&world, "commit", json!({"message": "m"}), &["not run: pre-commit, post-commit", "not signed"]);
+    says(&world, "commit", json!({"message": "m"}), &["not signed"]);
+    let ran = world.read("work/.git/ran");
+    assert!(ran.contains("pre-commit") && ran.contains("post-commit") && !ran.contains("run"), "{ran}");
+    world.ok("rm work/.git/ran");
     data(&world, "log", json!({}));
     data(&world, "switch", json!({"branch": "side"}));
     data(&world, "switch", json!({"branch": "main"}));
@@ -403,8 +406,12 @@ fn a_grant_that_is_not_enough_says_what_is() {
     call_with(&world, "--write work/sub", "status", json!({})).ends(1, "top folder is not granted");
     call_with(&world, "--write linked", "status", json!({})).ends(1, "linked worktree");
     call_with(&world, "--write linked --write work", "status", json!({"dir": "/linked"})).ends(0, "");
-    call_with(&world, "--write linked --write work", "commit", json!({"message": "m", "dir": "/linked"}))
-        .ends(1, "can only look");
+    world.write("linked/b", "changed");
+    let in_linked = json!({"message": "From there", "dir": "/linked"});
+    call_with(&world, "--write linked --read work", "commit", in_linked.clone())
+        .ends(1, "main repository is read-only");
+    call_with(&world, "--write linked --write work", "commit", in_linked).ends(0, "");
+    assert_eq!(sh(&world, "git log -1 --format=%s linked"), "From there\n");
     call_with(&world, "--read work", "diff", json!({})).ends(0, "");
     call_with(&world, "--read work", "commit", message).ends(1, "read-only");
     says(&world, "commit", json!({"message": "m", "dir": "sub"}), &["on main: a"]);
@@ -423,4 +430,46 @@ fn thousands_of_paths_are_committed_and_long_output_is_cut() {
     says(&world, "commit", json!({"message": "Many", "paths": ["many"]}), &["and 2990 more"]);
     says(&world, "diff", json!({"revision": "HEAD^..HEAD"}), &["narrow it with paths"]);
     assert_eq!(sh(&world, "git status --porcelain"), " M a\n");
+}
+
+#[test]
+fn a_hook_that_refuses_stops_the_commit() {
+    let hook = r"printf '#!/bin/sh\necho no tokens; exit 1\n'";
+    for place in [
+        "mkdir -p .git/hooks; h=.git/hooks",
+        "mkdir ../my-hooks; git config --global core.hooksPath '~/my-hooks'; h=../my-hooks",
+    ] {
+        let world = repository(&format!(
+            "{FIRST}; echo 2 >a; {place}; {hook} >$h/pre-commit; chmod +x $h/pre-commit"
+        ));
+        refuses(&world, "commit", json!({"message": "m"}), "no tokens")
+            .ends(1, "a hook of the repository refused");
+    }
+}
+
+#[test]
+fn a_commit_is_shown_as_one_and_survives_gits_own_tidying() {
+    let tidy = "git gc -q --prune=now";
+    for first in ["true", "git pack-refs --all"] {
+        let world = repository(&format!("{FIRST}; {first}; echo 2 >a; echo n >new"));
+        let before = sh(&world, "git log --format=%H");
+        data(&world, "commit", json!({"message": "Second"}));
+        let after = sh(&world, "git log --format=%H");
+        let shown = world.ok("belay diff");
+        assert!(shown.contains(&format!("commit {} Second\n    M a\n    A new\n", &after[..7])), "{shown}");
+        for (verb, wanted) in [("undo", &before), ("redo", &after), ("undo", &before)] {
+            sh(&world, &format!("{tidy}; belay {verb}; git fsck"));
+            assert_eq!(&sh(&world, "git log --format=%H"), wanted, "{verb} after {first}");
+        }
+    }
+}
+
+#[test]
+fn switching_is_confirmed_by_what_it_deletes() {
+    let world = repository(&format!("{FIRST}; git branch old; echo n >new; git add new; git commit -qm new"));
+    call_with(&world, "--write work", "switch", json!({"branch": "old"})).ends(3, "delete new");
+    assert_eq!(
+        sh(&world, "git branch --show-current; belay approve >/dev/null; git branch --show-current"),
+        "main\nold\n"
+    );
 }

@@ -75,10 +75,10 @@ fn a_program_cannot_change_a_target_by_either_name() {
     for path in TARGETS.iter().chain(&[".zshrc", ".git/hooks/new"]) {
         sh(&world, &format!("echo new >{path}")).ends(1, "Read-only");
     }
-    sh(&world, "mv dots away").ends(1, "busy");
+    sh(&world, "mv dots away").ends(1, "it is protected");
     assert!(!sh(&world, "cat vault/prod .env").stdout.contains("quince"));
     for script in ["mkdir later; echo new >later/profile", "ln -sfn dots current", "ln -s dots .cargo"] {
-        sh(&world, script).ends(4, "taken back");
+        sh(&world, script).ends(1, "it is protected");
     }
     assert!(!world.has("work/later/profile") && !world.has("work/.cargo"));
     assert_eq!(world.read("work/.bashrc"), "old");
@@ -117,12 +117,16 @@ fn a_link_between_two_protected_names_does_not_fix_its_folder() {
 }
 
 #[test]
-fn a_program_does_not_edit_a_hard_linked_backup() {
-    let world = World::with(&[("work/a", "old"), ("work/b", "old")]);
-    world.ok("chmod 640 work/a; ln work/a backup; ln work/b work/twin");
+fn a_program_does_not_edit_a_hard_linked_backup_unasked() {
+    let world = World::with(&[("work/a", "old")]);
+    world.ok("chmod 640 work/a; ln work/a backup");
     let before = world.tree("work");
-    sh(&world, "printf new >a; printf new >b").ends(0, "a file of its own");
-    assert_eq!(["work/a", "backup", "work/twin"].map(|name| world.read(name)), ["new", "old", "new"]);
+    world.policy("[confirm]\nrun = 'allow'");
+    let call =
+        r#"belay call shell.run-command '{"argv":["sh","-c","printf new >a"]}' --run 'sh *' --write work"#;
+    world.run(call).ends(3, "hard links");
+    assert_eq!(world.read("backup"), "old");
+    world.ok("belay approve");
     world.ok("belay undo");
     assert_eq!((world.tree("work"), world.read("backup")), (before, "old".into()));
 }

@@ -58,6 +58,7 @@ mod stuck;
 mod supply;
 mod teams;
 mod terminal;
+mod trying;
 mod undo;
 mod untrusted;
 mod web;

@@ -22,7 +22,7 @@ fn a_conflict_shows_the_later_work_and_offers_a_merge_only_where_that_works() {
     world.ok("belay call files.edit-file path=n.txt old=ONE new=1 --write work");
     let said = world.run("belay undo 1").ends(5, "change 2 (files.edit-file) edited it").stderr;
     assert!(!said.contains("--merge"), "{said}");
-    world.run("belay undo 1 --merge").ends(5, "the edits overlap");
+    world.run("belay undo 1 --merge").ends(5, "edits that do not overlap");
     assert!(world.read("work/n.txt").starts_with("1\ntwo"));
 }
 

@@ -1,9 +1,8 @@
-//! Native programs: what may run, what it can reach, and the record of what it changed.
-
-use std::time::Duration;
+//! Native programs: what may run, and what it can reach.
 
 use serde_json::json;
 
+use crate::schedules::wait_until;
 use crate::server::{Server, response};
 use crate::terminal::Terminal;
 use crate::world::{Ran, World};
@@ -27,7 +26,7 @@ fn only_a_granted_command_runs_and_only_once_it_is_approved() {
     world.run(&format!("{touch} extra=1")).ends(2, "extra");
     world.run(&format!("{touch} argv=c --yes=all")).ends(4, "may not run");
     world.run(&format!("{touch} --yes")).ends(3, "Command 1 is pending");
-    world.run(&format!("{touch} --yes=all --dry-run")).ends(0, "has not run");
+    world.run(&format!("{touch} --yes=all --dry-run")).ends(0, "create a; b");
     assert!(world.tree("work").is_empty());
     world.ok("belay approve 1");
     assert!(world.has("work/a; b") && world.ok("belay log").contains("run touch 'a; b'  [exit code 0]"));
@@ -37,13 +36,13 @@ fn only_a_granted_command_runs_and_only_once_it_is_approved() {
 
 #[test]
 fn a_push_is_asked_about_even_where_programs_are_allowed() {
-    let world = World::with(&[("work/.gitignore", "out/"), ("work/out/x", "")]);
+    let world = World::new();
     world.policy("[confirm]\nrun = 'allow'");
     world.ok(&line("echo build", "--write work"));
     let mut terminal = Terminal::start(&world, &line("echo push >x", "--write work --yes"));
     let prompt = terminal.answer("[d]iff: ", "n");
     assert!(
-        ["not recorded: out/", "no network", "the word `push`"].iter().all(|words| prompt.contains(words)),
+        ["are staged", "no network", "the word `push`"].iter().all(|words| prompt.contains(words)),
         "{prompt}"
     );
     assert_eq!((terminal.exit_code(), world.has("work/x")), (3, false));
@@ -99,9 +98,9 @@ fn a_program_reaches_a_server_only_if_it_is_given_the_network() {
 }
 
 #[test]
-fn what_is_protected_stays_and_what_is_planted_is_taken_back() {
+fn what_is_protected_stays_and_nothing_can_be_planted() {
     let world = World::with(&[("work/in/AGENTS.md", "mine"), ("work/.gitignore", ".vscode")]);
-    for script in ["echo x >in/AGENTS.md", "rm in/AGENTS.md", "mv in out"] {
+    for script in ["echo x >in/AGENTS.md", "rm in/AGENTS.md", "mv in/AGENTS.md in/other"] {
         sh(&world, script, "--write work").ends(1, "exited");
     }
     world.ok("mkdir -p work/node_modules/p/.git && touch work/in/CACHEDIR.TAG");
@@ -110,9 +109,16 @@ fn what_is_protected_stays_and_what_is_planted_is_taken_back() {
     }
     world.ok("rm work/in/CACHEDIR.TAG");
     sh(&world, "echo x >new", "--read work").ends(1, "Read-only");
-    sh(&world, "mkdir .vscode; echo x >.vscode/tasks.json; echo x >.envrc; echo x >new", "--write work")
-        .ends(4, "taken back");
-    assert!(world.has("work/new") && !world.has("work/.vscode") && !world.has("work/.envrc"));
+    let by_packages = "mkdir -p node_modules/q/.vscode; mv node_modules/q q";
+    for script in ["mkdir .vscode", "echo x >.envrc", "echo x >.env", "ln -s in .cargo", by_packages] {
+        sh(&world, &format!("{script}; touch new"), "--write work");
+    }
+    assert!(
+        ["work/.vscode", "work/.envrc", "work/.env", "work/.cargo", "work/q/.vscode"]
+            .iter()
+            .all(|name| !world.has(name))
+    );
+    world.write("work/new", "");
     assert_eq!(world.read("work/in/AGENTS.md"), "mine");
     world.policy("[confirm]\ndelete = 'deny'");
     sh(&world, "rm new", "--write work").ends(4, "denies any change that would delete");
@@ -122,39 +128,18 @@ fn what_is_protected_stays_and_what_is_planted_is_taken_back() {
 }
 
 #[test]
-fn its_changes_are_shown_undone_and_redone_even_if_it_fails() {
-    let files = [
-        ("work/edit", "one\n"),
-        ("work/gone/deep/x", "2"),
-        ("work/mode", "3"),
-        ("work/swap", "4"),
-        ("work/same", "5"),
-        ("work/.gitignore", "target/"),
-    ];
-    let world = World::with(&files);
+fn a_command_that_fails_changes_nothing_and_one_that_deletes_is_asked_about() {
+    let world = World::with(&[("work/.gitignore", "data/"), ("work/data/only", "copy")]);
     let before = world.tree("work");
-    let script = "echo two >edit; rm -r gone swap; chmod +x mode; mkdir swap; ln -s edit swap/link; exit 3";
-    sh(&world, script, "--write work").ends(1, "`belay undo` takes it back");
-    let after = world.tree("work");
-    assert!(world.ok("belay diff").contains("-one\n+two"));
-    world.ok("belay gc && belay verify && belay undo");
+    sh(&world, "rm -r data; exit 3", "--write work").ends(1, "exited with code 3");
+    world.policy("[confirm]\nrun = 'allow'");
+    world.run(&line("rm -r data", "--write work")).ends(3, "delete data/only");
     assert_eq!(world.tree("work"), before);
-    world.ok("belay redo");
-    assert_eq!(world.tree("work").keys().collect::<Vec<_>>(), after.keys().collect::<Vec<_>>());
-
-    // The same size and date, behind Belay's back, and then by the program.
-    world.write("work/same", "6");
-    let ran = sh(
-        &world,
-        "mkdir target; echo x >target/x; touch -r same mode; printf 7 >same; touch -r mode same",
-        "--write work --json",
-    );
-    assert_eq!(ran.json()["change"]["files"], json!([{"kind": "modify", "path": "/work/same"}]));
-    world.run("belay undo").ends(0, "in ignored folders");
-    assert!(world.read("work/same") == "6" && world.has("work/target/x"));
+    world.ok("belay approve && test ! -e work/data && belay gc && belay undo");
+    assert_eq!(world.tree("work"), before);
 }
 
-fn is_running(mark: &str) -> bool {
+pub fn is_running(mark: &str) -> bool {
     let lines = std::fs::read_dir("/proc")
         .unwrap()
         .flatten()
@@ -168,27 +153,23 @@ fn a_deadline_ends_every_process_and_output_is_capped() {
     world.policy("[plugins.shell]\nrun_timeout = '2s'\ntimeout = '5 min'\noutput = '100 kB'");
     sh(&world, &format!("setsid sleep {mark} & echo x >made; echo begun; sleep {mark}"), "--write work")
         .ends(4, "timeout of 2s\nbegun");
-    assert!(!is_running(&mark) && world.has("work/made"));
-    world.ok("belay undo");
+    assert!(!is_running(&mark));
     let flood = sh(&world, "seq 300000", "--write work").ends(0, "").stdout;
     assert!(flood.len() < 100_000 && flood.contains("\n300000\n") && !world.has("work/made"));
 }
 
 #[test]
-fn what_it_changed_before_belay_was_killed_is_journalled_at_the_next_start() {
+fn a_program_ends_with_belay_and_has_changed_nothing() {
     let world = World::with(&[("work/a", "precious")]);
-    let mut belay = world
-        .command(&format!("exec {}", line("rm a; sleep 600", "--write work --yes=all")))
-        .spawn()
-        .unwrap();
-    while world.has("work/a") {
-        assert!(belay.try_wait().unwrap().is_none());
-        std::thread::sleep(Duration::from_millis(20));
-    }
-    assert!(!world.run("belay log").stderr.contains("interrupted"));
+    let mark = format!("60.2{}", std::process::id());
+    let call = line(&format!("rm a; sleep {mark}"), "--write work --yes=all");
+    let mut belay = world.command(&format!("exec {call}")).spawn().unwrap();
+    wait_until(|| is_running(&mark));
     belay.kill().and_then(|()| belay.wait()).unwrap();
-    world.run("belay undo").ends(0, "a program was interrupted");
-    assert_eq!(world.read("work/a"), "precious");
+    wait_until(|| !is_running(&mark));
+    world.write("work/thesis", "mine");
+    world.run("belay undo").ends(1, "");
+    assert_eq!([world.read("work/a"), world.read("work/thesis")], ["precious", "mine"]);
 }
 
 #[test]

@@ -50,49 +50,76 @@ fn a_failing_test_is_fixed_and_committed_and_it_can_all_be_undone() {
     assert_eq!(events.iter().filter(|event| event["event"] == "checked" && event["run"] == "r1").count(), 2);
     assert!(events.last().is_some_and(|last| last["event"] == "report" && last["ending"] == "succeeded"));
     let now = world.ok("cd work && git branch --format '%(refname:short)' && git log -1 --format='%an %s' && git status --porcelain");
-    assert_eq!(now, "main\nopen\nTester Add, and do not multiply\nA  staged\n?? Cargo.lock\n");
+    assert_eq!(now, "main\nopen\nTester Add, and do not multiply\nA  staged\n");
 
     let after = state();
     world.ok("touch work/Cargo.toml && git -C work status && belay undo");
     assert_eq!(state(), before);
+    assert!(!world.has("work/target"));
     world.run("cd work && cargo test").ends(101, "test failed");
     world.ok("rm work/Cargo.lock && belay redo && git -C work fsck");
     assert_eq!(state(), after);
 }
 
 #[test]
-fn a_check_is_confined_and_a_dry_run_skips_it() {
+fn a_check_is_confined_and_leaves_nothing() {
     let (world, model) = scripted([says("Done.")]);
     world.write("other/note", "quince");
     let check = "belay run --write work --check \"cat $HOME/other/note && touch ran\" go";
     world.run(check).ends(1, "No such file");
-    world.run(&format!("{check} --read other --dry-run")).ends(0, "is skipped");
-    assert!(
-        !world.has("work/ran") && !model.posts().iter().any(|request| request.to_string().contains("quince"))
-    );
+    assert!(!model.posts().iter().any(|request| request.to_string().contains("quince")));
     assert_eq!(world.json(&format!("{check} --read other"))["ending"], "succeeded");
-    world.ok("test -e work/ran && belay undo && test ! -e work/ran");
+    assert!(!world.has("work/ran"));
     world.run("belay run --write work --check no-such-program go").ends(2, "no program `no-such-program`");
     let (world, _) =
         scripted([calls("shell_run_command", json!({"argv": ["pwd"], "dir": "in"})), says("Done.")]);
-    world.ok("mkdir work/in && echo in >work/.gitignore");
-    world.run("belay run --write work --check pwd go").ends(0, "may not run").ends(0, "beyond undo: in/");
+    world.ok("mkdir work/in");
+    world.run("belay run --write work --check pwd go").ends(0, "may not run");
     world.run("belay run --check true go").ends(2, "no folder to run in");
 }
 
 #[test]
-fn a_model_can_run_neither_a_check_of_its_own_nor_anything_in_a_dry_run() {
+fn a_model_cannot_make_a_command_a_check() {
     let plan = json!({"steps": [{"do": "x", "why": "y"}], "checks": ["\"/bin/touch ran\" passes"]});
     let touch = calls("shell_run_command", json!({"argv": ["touch", "ran"]}));
-    let (world, model) =
-        scripted([calls("plan", plan), touch.clone(), says("Done."), writes("x"), touch, says("Done.")]);
+    let (world, model) = scripted([calls("plan", plan), touch, says("Done.")]);
     world
         .run("belay run --write work --check true --yes=all go")
         .ends(0, "only the user can make a command a check");
-    world
-        .run("belay run --write work --run 'touch *' --yes=all --dry-run go")
-        .ends(0, "because this is a dry run");
     assert!(last_said(&model.posts()[2]).contains("may not run") && !world.has("work/ran"));
+}
+
+#[test]
+fn in_a_dry_run_programs_and_checks_see_what_is_staged() {
+    let copies = calls("shell_run_command", json!({"argv": ["cp", "x", "y"]}));
+    let (world, _) = scripted([writes("x"), copies, says("Done.")]);
+    let line = "belay run --write work --run 'cp *' --check 'cmp x y && touch leaving' --dry-run go";
+    assert_eq!(world.json(line)["ending"], "succeeded");
+    assert!(world.tree("work").is_empty());
+    assert_eq!(world.ok("belay approve >/dev/null; ls work"), "x\ny\n");
+}
+
+#[test]
+fn a_later_program_of_a_run_sees_each_change_between() {
+    let cats = || calls("shell_run_command", json!({"argv": ["sh", "-c", "cat a d/*; ls d"]}));
+    let fails =
+        calls("shell_run_command", json!({"argv": ["sh", "-c", "printf no >a; rm d/b; touch d/z; false"]}));
+    let (world, model) =
+        scripted([cats(), fails, mends("d/b", "22", "33"), writes("d/c"), cats(), says("Done.")]);
+    world.write("work/a", "11");
+    world.write("work/d/b", "22");
+    world.ok("belay run --write work --run 'sh *' --yes=all go");
+    let posts = model.posts();
+    assert!(last_said(&posts[1]).contains("1122b"), "{}", last_said(&posts[1]));
+    assert!(last_said(&posts[5]).contains("1133newb\nc\n"), "{}", last_said(&posts[5]));
+}
+
+#[test]
+fn a_check_starts_from_what_the_last_one_built() {
+    let (world, _) = scripted([says("Done."), writes("x"), says("Done.")]);
+    let check = "test -e out/built && exit; mkdir out; touch out/CACHEDIR.TAG out/built; false";
+    assert_eq!(world.json(&format!("belay run --write work --check '{check}' go"))["ending"], "succeeded");
+    assert!(!world.has("work/out"));
 }
 
 #[test]

@@ -210,10 +210,14 @@ impl<'a> Play<'a> {
     fn displace(&mut self, id: EntryId, path: &Path) -> io::Result<Vec<Side>> {
         let mut first_names = HashMap::new();
         let mut sides = Vec::new();
+        let top = path;
+        let real = self.stage.path(id).unwrap_or_default();
         let mut rest = vec![(id, path.to_owned())];
         while let Some((id, path)) = rest.pop() {
             let mut state = self.stage.whole_state(id)?;
             if state.kind == Kind::Folder {
+                state.leftover_since =
+                    self.leftovers.0.remove(&real.join(path.strip_prefix(top).unwrap_or(&path)));
                 rest.extend(
                     self.stage.children(id)?.into_iter().map(|(name, child)| (child, path.join(name))),
                 );
@@ -235,12 +239,14 @@ impl<'a> Play<'a> {
         id: EntryId,
         path: &Path,
     ) -> Result<bool, Error> {
-        if self.script.rules.on_conflict != OnConflict::Force {
+        let above = to.path.ancestors().nth(up).unwrap_or(path);
+        // What stands where a moved folder should be has no path in the change, so the way back could not return it.
+        if self.script.rules.on_conflict != OnConflict::Force || self.script.target(above) != path {
             let reason = if up == 0 { Conflict::TAKEN } else { Conflict::REPLACED };
             self.conflicts.push((task.part, Conflict::new(path, reason)));
             return Ok(false);
         }
-        let recorded = self.script.as_source(to.path.ancestors().nth(up).unwrap_or(path));
+        let recorded = self.script.as_source(above);
         task.displaced.extend(self.displace(id, &recorded).at(path)?);
         self.overrode.insert(task.part);
         Ok(true)
@@ -308,6 +314,7 @@ impl<'a> Play<'a> {
         let made = self.stage.restore(folder, name, &to.state, twin.as_deref()).at(path)?;
         if to.state.kind == Kind::Folder {
             self.folder_times.push((made, to.state.mtime));
+            self.leftovers.0.extend(to.state.leftover_since.map(|since| (path.into(), since)));
         }
         Ok(())
     }

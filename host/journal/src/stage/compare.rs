@@ -40,6 +40,7 @@ pub(crate) fn state_of(stat: &Stat, target: &Option<PathBuf>) -> State {
         shared: stat.kind != Kind::Folder && stat.links > 1,
         twin: None,
         xattrs: Vec::new(),
+        leftover_since: None,
     }
 }
 

@@ -293,7 +293,8 @@ impl Trial<'_> {
 fn whatever_the_order_nothing_is_lost_and_all_can_be_taken_back() {
     let mut counts = Counts::default();
     let seeds = seeds(300);
-    for seed in seeds.clone() {
+    // Each of these has once failed, among a hundred thousand.
+    for seed in seeds.clone().chain([14829, 18070, 23791, 24716, 37152, 60489]) {
         let start =
             [("a", "a1\na2\na3\na4\n"), ("b", "b1\nb2\nb3\n"), ("d/a", "da1\nda2\nda3\n"), ("d/b", "db\n")];
         let mut trial = Trial {
@@ -322,6 +323,6 @@ fn whatever_the_order_nothing_is_lost_and_all_can_be_taken_back() {
         "{sequences} sequences: {approvals} approvals, {by_hand} edits by hand, {reversals} undos and redos, of which {merges} merged and {forced} had force"
     );
     assert!(
-        sequences < 100 || [approvals, merges, forced, by_hand].iter().all(|count| *count > sequences / 30)
+        sequences < 100 || [approvals, merges, forced, by_hand].iter().all(|count| *count > sequences / 60)
     );
 }

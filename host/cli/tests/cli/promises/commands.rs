@@ -66,7 +66,7 @@ fn a_check_runs_only_what_the_ceiling_allows() {
             script(&mut world, []);
             let ran = world.run(&format!("belay run go --write work {check}"));
             assert_eq!(
-                [world.has("work/marker"), ran.code == Some(0)],
+                [ran.stderr.contains("→ check"), ran.code == Some(0)],
                 [runs; 2],
                 "{allowed} {rest}: {ran:?}"
             );
@@ -92,21 +92,22 @@ fn always_for_a_command_keeps_to_its_folder() {
 
 #[test]
 fn a_killed_program_is_not_run_again_and_blocks_no_later_request() {
+    let mark = format!("60.1{}", std::process::id());
     let mut world = World::new();
     let site = hello();
     script(
         &mut world,
         [
-            calls("shell_run_command", json!({"argv": ["sh", "-c", "printf x >>starts; sleep 600"]})),
+            calls("shell_run_command", json!({"argv": ["sh", "-c", format!("sleep {mark}")]})),
             fetches(&format!("{}/page", site.url)),
             calls("http_send_request", json!({"method": "POST", "url": format!("{}/note", site.url)})),
         ],
     );
     let line = format!("exec belay run go --write work --run 'sh *' --net {} --yes=all", site.url);
     let run = Serving(world.command(&line).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
-    wait_until(|| world.has("work/starts") && world.read("work/starts") == "x");
+    wait_until(|| crate::programs::is_running(&mark));
     drop(run);
     world.run("belay resume");
-    assert_eq!(world.read("work/starts"), "x");
+    assert_eq!(world.ok("belay log").matches("run sh").count(), 1);
     assert_eq!(requests(&site), ["GET /page", "POST /note"]);
 }

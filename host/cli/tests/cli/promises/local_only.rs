@@ -85,10 +85,9 @@ fn what_git_showed_of_it_is_not_written_elsewhere_unasked() {
 }
 
 #[test]
-fn a_check_cannot_copy_it_out() {
+fn a_check_cannot_read_it() {
     let world = clinic(crate::server::says("Done."));
-    world.ok(&format!("{RUN} --check 'cp list.txt seen; cp medical/scan.txt scan.txt; true'"));
-    assert!(world.has("work/seen") && !world.has("work/scan.txt"));
+    world.ok(&format!("{RUN} --check 'cat list.txt && ! cat medical/scan.txt'"));
 }
 
 #[test]

@@ -1,0 +1,152 @@
+//! `belay try`, through FUSE and on a copy.
+
+mod bounds;
+mod caches;
+mod random;
+mod tools;
+
+use crate::programs::is_running;
+use crate::schedules::wait_until;
+use crate::terminal::Terminal;
+use crate::world::{Ran, World};
+
+/// What goes before `belay`: nothing, or a place that has no /dev/fuse.
+const WAYS: [&str; 2] = ["", "bwrap --dev-bind / / --dev /dev --die-with-parent"];
+
+/// Root is held to modes like anyone else without these.
+fn as_ordinary_user() -> &'static str {
+    if rustix::process::geteuid().is_root() {
+        "setpriv --bounding-set=-dac_override,-dac_read_search,-fowner"
+    } else {
+        ""
+    }
+}
+
+fn line(world: &World, way: &str, options: &str, script: &str) -> String {
+    world.write("script", script);
+    format!("cd work && exec {way} belay try {options} -- sh -c \"$(cat ../script)\"")
+}
+
+fn tries(world: &World, way: &str, options: &str, script: &str) -> Ran {
+    world.run(&line(world, way, options, script))
+}
+
+#[test]
+fn doctor_says_which_way_is_in_use() {
+    assert!(World::new().run(&format!("{} belay doctor", WAYS[1])).stdout.contains("staged on a copy"));
+}
+
+#[test]
+fn every_kind_of_change_is_shown_applied_and_undone() {
+    let script = "sed -i s/one/two/ edit; mv folder moved; chmod +x mode; rm pipe; mkfifo pipe; ln -s /usr/bin/env link
+        mkdir shut; echo z >shut/z; chmod 555 shut; echo new >locked; chmod 444 locked; ln moved/x twin; chmod 700 moved";
+    for way in WAYS {
+        let way = format!("{way} {}", as_ordinary_user());
+        let files = ["edit", "folder/x", "mode", "pipe", "locked"].map(|name| format!("work/{name}"));
+        let world = World::with(&files.each_ref().map(|name| (name.as_str(), "one\n")));
+        let before = world.tree("work");
+        let shown = tries(&world, &way, "", script).ends(3, "pending").stderr;
+        for words in [
+            "-one\n+two",
+            "folder/ → moved/",
+            "mode (mode 644 → 755)",
+            "pipe (a pipe",
+            "link to /usr/bin/env",
+        ] {
+            assert!(shown.contains(words), "{words} in {shown}");
+        }
+        assert_eq!(world.tree("work"), before);
+        for verb in ["approve", "redo"] {
+            world.ok(&format!("{way} belay {verb}"));
+            let modes = world
+                .ok("cd work; stat -c %A mode pipe shut locked moved; cat locked shut/z; stat -c %h twin");
+            assert_eq!(modes, "-rwxr-xr-x\nprw-r--r--\ndr-xr-xr-x\n-r--r--r--\ndrwx------\nnew\nz\n2\n");
+            world.ok(&format!("{way} belay undo"));
+            assert_eq!(world.tree("work"), before);
+        }
+    }
+}
+
+#[test]
+fn it_exits_as_the_program_does_and_applies_a_failure_only_on_a_yes() {
+    let world = World::new();
+    assert_eq!(world.ok("cd work && echo in | belay try cat"), "in\n");
+    tries(&world, "", "--yes", "touch made; exit 7").ends(7, "pending");
+    world.run("cd work && belay try no-such-program").ends(127, "no program `no-such-program`");
+    world.run("cd work && belay try ./none").ends(127, "no program at ./none");
+    assert!(!world.has("work/made"));
+
+    for (answer, is_made) in [("n", false), ("y", true)] {
+        let mut terminal = Terminal::start(
+            &world,
+            &line(&world, "", "--yes", "test -t 0 && read name; touch $name; exit 7"),
+        );
+        terminal.answer("", "made");
+        assert!(terminal.answer("[d]iff: ", answer).contains("FAILED"));
+        assert_eq!((terminal.exit_code(), world.has("work/made")), (7, is_made));
+    }
+}
+
+#[test]
+fn it_has_only_the_folders_of_its_command_line() {
+    let world = World::with(&[("work/in/a", "A"), ("other/note", "quince")]);
+    world.ok("belay grant shell --write other");
+    let note = world.path("other/note").display().to_string();
+    world.run(&format!("cd work && belay try cat {note}")).ends(1, "No such file");
+    assert_eq!(
+        world.ok(&format!("cd work/in && belay try --read .. --read ../../other cat a {note}")),
+        "Aquince"
+    );
+    let receipt = world.run("cd work && belay try --json cat in/a").json();
+    assert_eq!(receipt["data"], serde_json::json!({"code": 0, "stdout": "A"}));
+}
+
+#[test]
+fn a_save_made_while_it_runs_is_no_part_of_its_change() {
+    for (index, way) in WAYS.into_iter().enumerate() {
+        let world = World::with(&[("work/mine", "old"), ("work/both", "old")]);
+        for (round, (script, code)) in [("touch made", 0), ("echo its >both", 5)].into_iter().enumerate() {
+            let mark = format!("1.{index}{round}{}", std::process::id());
+            let mut belay = world
+                .command(&line(&world, way, "--yes", &format!("{script}; sleep {mark}")))
+                .spawn()
+                .unwrap();
+            wait_until(|| is_running(&mark));
+            world.ok(&format!("cd work; echo {round} | tee mine both letter"));
+            assert_eq!(belay.wait().unwrap().code(), Some(code));
+            world.run("belay undo");
+            assert_eq!(world.ok("cd work; cat *"), format!("{round}\n").repeat(3));
+        }
+    }
+}
+
+#[test]
+fn what_is_hidden_protected_or_unreadable_stays_so() {
+    for way in WAYS {
+        let way = format!("{way} {}", as_ordinary_user());
+        let world =
+            World::with(&[("work/.env", "quince"), ("work/AGENTS.md", "mine"), ("work/shut", "quince")]);
+        world.ok("chmod 0 work/shut");
+        let ran = tries(&world, &way, "--yes", "ls -A; cat .env shut; touch made").ends(0, "1 created");
+        assert_eq!(ran.stdout, "AGENTS.md\nshut\n");
+        for script in
+            ["echo x >AGENTS.md", "chmod 777 AGENTS.md", "rm AGENTS.md", "ln AGENTS.md b", "echo x >.env"]
+        {
+            let ran = tries(&world, &way, "--yes", script);
+            assert!(ran.code != Some(0) && ran.stderr.contains("belay grant shell --un"), "{ran:?}");
+        }
+        assert_eq!([world.read("work/AGENTS.md"), world.read("work/.env")], ["mine", "quince"]);
+    }
+}
+
+#[test]
+fn hidden_names_stay_hidden_on_the_path_however_many() {
+    for count in [1, 3000] {
+        let world = World::with(&[("bin/tool", "#!/bin/sh\necho ran"), ("bin/in/.env", "quince")]);
+        world.ok(&format!(
+            "chmod +x bin/tool; for n in $(seq {count}); do echo quince >bin/$n.pem; echo >work/$n.pem; done"
+        ));
+        let script = "tool; cat ~/bin/1.pem ~/bin/in/.env; true";
+        assert_eq!(world.ok(&format!("PATH=$HOME/bin:$PATH; {}", line(&world, "", "", script))), "ran\n");
+    }
+}

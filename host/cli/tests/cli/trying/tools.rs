@@ -1,0 +1,78 @@
+//! Real tools, each previewed with the disk untouched, applied and undone.
+
+use super::{WAYS, tries};
+use crate::world::{Tree, World};
+
+/// An undo leaves git its objects, and so the dates of their folders.
+fn tree(world: &World) -> Tree {
+    let mut tree = world.tree("work");
+    tree.retain(|path, _| {
+        !path.to_string_lossy().contains(".git/objects")
+            && !(path.is_dir() && path.to_string_lossy().contains(".git"))
+    });
+    tree
+}
+
+fn cycle(set_up: &str, command: &str, shown: &str, proof: &str) {
+    for way in WAYS {
+        let mut world = World::with(&[(".gitconfig", "[user]\nname = Ada\nemail = ada@example.org\n")]);
+        let home = std::env::var("HOME").unwrap();
+        for (name, usual) in [("RUSTUP_HOME", ".rustup"), ("PYENV_ROOT", ".pyenv")] {
+            world.variables.push((name, std::env::var(name).unwrap_or(format!("{home}/{usual}"))));
+        }
+        world.ok(&format!("set -e; cd work; {set_up}"));
+        let before = tree(&world);
+        let preview = tries(&world, way, "", command).ends(3, shown).stderr;
+        assert!(preview.lines().count() < 40, "{preview}");
+        assert_eq!(tree(&world), before);
+        world.ok(&format!("belay approve && cd work && {proof} && belay undo"));
+        assert_eq!(tree(&world), before);
+    }
+}
+
+#[test]
+fn git_rebase_with_a_hidden_file_in_the_repository() {
+    let set_up = "git init -qb main; echo x >.npmrc; git add -A; git commit -qm first; git branch side
+        echo m >m; git add m; git commit -qm main; git switch -q side; echo s >s; git add s; git commit -qm Side
+        touch -d 2020-01-01 .npmrc; git status";
+    let proof = "git merge-base --is-ancestor main side && git cat-file -e HEAD:.npmrc";
+    cycle(set_up, "git rebase main", "Side\n      A s", proof);
+}
+
+#[test]
+fn cargo_test() {
+    cycle(
+        "cargo init -q --lib --vcs none --name sums",
+        "cargo test -q",
+        "create target/ (",
+        "test -e Cargo.lock",
+    );
+}
+
+#[test]
+#[ignore = "needs bubblewrap and npm"]
+fn npm_install() {
+    let set_up = r#"mkdir -p package/.vscode; echo '{"name":"one","version":"1.0.0"}' >package/package.json
+        touch package/.vscode/settings.json package/AGENTS.md package/test.pem; echo 'exports.n = 1' >package/index.js
+        tar czf one.tgz package; rm -r package; echo '{}' >package.json"#;
+    let proof = "node -e 'require(\"one\")' && test -e node_modules/one/test.pem && belay try --yes npm ci --offline --no-audit && belay undo";
+    cycle(set_up, "npm install --offline --no-audit ./one.tgz", "create node_modules/ (", proof);
+}
+
+#[test]
+#[ignore = "needs bubblewrap and Python's venv"]
+fn python_venv() {
+    cycle("true", "python3 -m venv --without-pip .venv", "create .venv/ (", ".venv/bin/python -B -c ''");
+}
+
+#[test]
+#[ignore = "needs bubblewrap and Python"]
+fn mmap_locks_and_attributes() {
+    let python = r#"python3 -c "
+import fcntl, mmap, os, sqlite3
+db = sqlite3.connect('db'); db.executescript('pragma journal_mode=wal; create table t(n); insert into t values (1)'); db.close()
+f = open('a', 'r+b'); fcntl.flock(f, fcntl.LOCK_EX); mmap.mmap(f.fileno(), 0)[0:1] = b'X'
+os.setxattr('b', 'user.tag', b'red')""#;
+    let proof = r#"grep -q Xbc a && python3 -c "import os; assert os.getxattr('b', 'user.tag') == b'red'""#;
+    cycle("echo abc | tee a b", python, "its extended attributes", proof);
+}
