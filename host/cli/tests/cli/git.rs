@@ -55,6 +55,7 @@ fn state(world: &World) -> String {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn looking_changes_nothing_whatever_the_config() {
     let world = repository(&format!(
         "{FIRST}; echo 2 >a; git commit -qam second; echo 3 >a; git rm -q b; echo n >'né \"w\".txt'
@@ -82,6 +83,7 @@ fn looking_changes_nothing_whatever_the_config() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn a_commit_a_switch_and_a_deletion_are_undone_and_redone() {
     for (pack, between) in [("true", "true"), ("git pack-refs --all", "git status")] {
         let world = repository(&format!(
@@ -109,6 +111,7 @@ fn a_commit_a_switch_and_a_deletion_are_undone_and_redone() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn a_commit_of_paths_leaves_other_staged_changes_staged() {
     let world = repository(&format!(
         "echo l >log; echo f >f; {FIRST}; echo 2 >a; git add a; echo 3 >a; git rm -q b; echo s >s; git add s
@@ -125,6 +128,7 @@ fn a_commit_of_paths_leaves_other_staged_changes_staged() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn a_commit_that_fails_leaves_the_index_as_it_was() {
     let world = repository(FIRST);
     refuses(&world, "commit", json!({"message": "m"}), "nothing to commit");
@@ -143,6 +147,7 @@ fn a_commit_that_fails_leaves_the_index_as_it_was() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn a_merge_is_committed_whole_and_only_once_it_is_resolved() {
     let world = repository(&format!(
         "{FIRST}; git switch -qc side; echo s >a; echo s >b; git commit -qam side; git switch -q main
@@ -158,6 +163,7 @@ fn a_merge_is_committed_whole_and_only_once_it_is_resolved() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn hidden_files_are_never_listed_shown_or_committed() {
     let world = repository(&format!(
         "mkdir .ssh d; echo SECRET1 >.env; echo SECRET2 >.ssh/id; echo SECRET3 >old.pem; echo SECRET4 >plain
@@ -193,6 +199,7 @@ fn hidden_files_are_never_listed_shown_or_committed() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn a_switch_that_would_lose_or_may_not_write_a_file_is_refused() {
     let world = repository(&format!(
         "mkdir .ssh; echo 1 >.ssh/id; echo 1 >.env; echo 1 >AGENTS.md; {FIRST}
@@ -215,6 +222,7 @@ fn a_switch_that_would_lose_or_may_not_write_a_file_is_refused() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn only_merged_branches_that_nothing_needs_are_deleted() {
     let world = repository(&format!(
         "{FIRST}; git branch -m trunk; git branch theirs; git clone -q --bare . ../origin; git branch -D theirs
@@ -249,6 +257,7 @@ fn only_merged_branches_that_nothing_needs_are_deleted() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn a_repository_runs_no_code_outside_its_folder() {
     let world = repository(&format!(
         r#"{FIRST}; git branch side; echo '* filter=f diff=d' >.gitattributes; echo 2 >a
@@ -289,6 +298,7 @@ fn call_each_tool(world: &World, dir: &str) {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn no_command_runs_from_a_file_that_a_plugin_can_write() {
     // Where git only looks, a command cannot leave a file, so it also changes what it filters.
     const COMMAND: &str = r#""touch $PWD/ran; echo FILTERED""#;
@@ -332,6 +342,7 @@ fn no_command_runs_from_a_file_that_a_plugin_can_write() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn a_filter_that_is_not_run_is_named_and_stops_only_its_own_files() {
     let world = repository(&format!(
         "{FIRST}; git config include.path ../shared; git config -f shared filter.f.clean 'tr 2 F'
@@ -343,6 +354,7 @@ fn a_filter_that_is_not_run_is_named_and_stops_only_its_own_files() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn a_commit_starts_no_merge_driver() {
     let world = repository(&format!(
         r#"{FIRST}; git switch -qc side; echo s >a; git commit -qam side; git switch -q main; echo 2 >a
@@ -353,6 +365,7 @@ fn a_commit_starts_no_merge_driver() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn a_submodules_filter_is_never_run() {
     let world = repository(&format!(
         r#"git init -q sub; (cd sub; {FIRST}; echo '* filter=f' >.gitattributes)
@@ -365,6 +378,7 @@ fn a_submodules_filter_is_never_run() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn git_is_not_taken_from_a_granted_folder_and_fetches_nothing() {
     let world = repository(&format!(
         r#"{FIRST}; mkdir bin; printf '#!/bin/sh\necho planted >&2; exit 9\n' >bin/git; chmod +x bin/git"#
@@ -383,6 +397,7 @@ fn git_is_not_taken_from_a_granted_folder_and_fetches_nothing() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn a_new_repository_and_a_detached_head_work() {
     let world = repository("echo 1 >a; echo 1 >b; git add b");
     says(&world, "status", json!({}), &["no commits yet"]);
@@ -399,6 +414,7 @@ fn a_new_repository_and_a_detached_head_work() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn a_grant_that_is_not_enough_says_what_is() {
     let world =
         repository(&format!("mkdir sub; echo 1 >sub/c; {FIRST}; git worktree add -q ../linked; echo 2 >a"));
@@ -421,6 +437,7 @@ fn a_grant_that_is_not_enough_says_what_is() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn thousands_of_paths_are_committed_and_long_output_is_cut() {
     let world = repository(&format!(
         "{FIRST}; mkdir many; seq -f 'many/a-file-with-a-long-name-%g' 3000 | xargs touch; seq 20000 >a"
@@ -433,6 +450,7 @@ fn thousands_of_paths_are_committed_and_long_output_is_cut() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn a_hook_that_refuses_stops_the_commit() {
     let hook = r"printf '#!/bin/sh\necho no tokens; exit 1\n'";
     for place in [
@@ -448,6 +466,7 @@ fn a_hook_that_refuses_stops_the_commit() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn a_commit_is_shown_as_one_and_survives_gits_own_tidying() {
     let tidy = "git gc -q --prune=now";
     for first in ["true", "git pack-refs --all"] {
@@ -465,6 +484,7 @@ fn a_commit_is_shown_as_one_and_survives_gits_own_tidying() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn switching_is_confirmed_by_what_it_deletes() {
     let world = repository(&format!("{FIRST}; git branch old; echo n >new; git add new; git commit -qm new"));
     call_with(&world, "--write work", "switch", json!({"branch": "old"})).ends(3, "delete new");

@@ -17,6 +17,7 @@ fn sh(world: &World, script: &str, options: &str) -> Ran {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn only_a_granted_command_runs_and_only_once_it_is_approved() {
     let world = World::new();
     let touch = "belay call shell.run-command argv=touch 'argv=a; b'";
@@ -35,6 +36,7 @@ fn only_a_granted_command_runs_and_only_once_it_is_approved() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn a_push_is_asked_about_even_where_programs_are_allowed() {
     let world = World::new();
     world.policy("[confirm]\nrun = 'allow'");
@@ -55,6 +57,7 @@ fn a_push_is_asked_about_even_where_programs_are_allowed() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn a_program_reads_only_what_its_plugin_may() {
     let world = World::with(&[
         ("other/note", "quince"),
@@ -86,6 +89,7 @@ fn a_program_reads_only_what_its_plugin_may() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn a_program_reaches_a_server_only_if_it_is_given_the_network() {
     let (world, server) = (World::new(), Server::start(|_| response(200, &[], "hello")));
     let script = format!(
@@ -98,6 +102,7 @@ fn a_program_reaches_a_server_only_if_it_is_given_the_network() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn what_is_protected_stays_and_nothing_can_be_planted() {
     let world = World::with(&[("work/in/AGENTS.md", "mine"), ("work/.gitignore", ".vscode")]);
     for script in ["echo x >in/AGENTS.md", "rm in/AGENTS.md", "mv in/AGENTS.md in/other"] {
@@ -128,6 +133,7 @@ fn what_is_protected_stays_and_nothing_can_be_planted() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn a_command_that_fails_changes_nothing_and_one_that_deletes_is_asked_about() {
     let world = World::with(&[("work/.gitignore", "data/"), ("work/data/only", "copy")]);
     let before = world.tree("work");
@@ -148,6 +154,7 @@ pub fn is_running(mark: &str) -> bool {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn a_deadline_ends_every_process_and_output_is_capped() {
     let (world, mark) = (World::new(), format!("600.{}", std::process::id()));
     world.policy("[plugins.shell]\nrun_timeout = '2s'\ntimeout = '5 min'\noutput = '100 kB'");
@@ -159,6 +166,7 @@ fn a_deadline_ends_every_process_and_output_is_capped() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn a_program_ends_with_belay_and_has_changed_nothing() {
     let world = World::with(&[("work/a", "precious")]);
     let mark = format!("60.2{}", std::process::id());
@@ -186,6 +194,7 @@ fn without_bubblewrap_nothing_runs_unless_the_policy_says_so() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn a_ceiling_bounds_commands_and_the_network() {
     let world = World::new();
     world

@@ -13,6 +13,7 @@ fn mends(path: &str, old: &str, new: &str) -> Vec<u8> {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn a_failing_test_is_fixed_and_committed_and_it_can_all_be_undone() {
     let source = "pub fn sum(a: u8, b: u8) -> u8 { a * b }\n#[test]\nfn adds() { assert_eq!(sum(2, 3), 5) }\n#[test]\nfn other() {}\n";
     let manifest = "[package]\nname = 'sums'\nversion = '0.1.0'\nedition = '2021'";
@@ -62,6 +63,7 @@ fn a_failing_test_is_fixed_and_committed_and_it_can_all_be_undone() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn a_check_is_confined_and_leaves_nothing() {
     let (world, model) = scripted([says("Done.")]);
     world.write("other/note", "quince");
@@ -79,6 +81,7 @@ fn a_check_is_confined_and_leaves_nothing() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn a_model_cannot_make_a_command_a_check() {
     let plan = json!({"steps": [{"do": "x", "why": "y"}], "checks": ["\"/bin/touch ran\" passes"]});
     let touch = calls("shell_run_command", json!({"argv": ["touch", "ran"]}));
@@ -90,16 +93,18 @@ fn a_model_cannot_make_a_command_a_check() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn in_a_dry_run_programs_and_checks_see_what_is_staged() {
     let copies = calls("shell_run_command", json!({"argv": ["cp", "x", "y"]}));
     let (world, _) = scripted([writes("x"), copies, says("Done.")]);
     let line = "belay run --write work --run 'cp *' --check 'cmp x y && touch leaving' --dry-run go";
     assert_eq!(world.json(line)["ending"], "succeeded");
-    assert!(world.tree("work").is_empty());
-    assert_eq!(world.ok("belay approve >/dev/null; ls work"), "x\ny\n");
+    assert!(!world.has("work/x") && !world.has("work/y"));
+    world.ok("belay approve && cd work && cmp x y && test ! -e leaving");
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn a_later_program_of_a_run_sees_each_change_between() {
     let cats = || calls("shell_run_command", json!({"argv": ["sh", "-c", "cat a d/*; ls d"]}));
     let fails =
@@ -115,6 +120,7 @@ fn a_later_program_of_a_run_sees_each_change_between() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn a_check_starts_from_what_the_last_one_built() {
     let (world, _) = scripted([says("Done."), writes("x"), says("Done.")]);
     let check = "test -e out/built && exit; mkdir out; touch out/CACHEDIR.TAG out/built; false";
@@ -136,6 +142,7 @@ fn the_tools_for_programs_are_offered_only_where_they_are_of_use() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn the_eval_case_tells_the_whole_work_from_a_part() {
     let (commit, prune) =
         (calls("git_commit", json!({"message": "Add"})), calls("git_delete_merged_branches", json!({})));

@@ -38,6 +38,7 @@ const RUNS: [&str; 8] = [
 ];
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn a_test_run_is_cut_down_to_its_failures() {
     for marked in RUNS {
         let (noise, kept): (Vec<_>, Vec<_>) =
@@ -50,6 +51,7 @@ fn a_test_run_is_cut_down_to_its_failures() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn full_output_a_file_and_what_is_no_test_stay_whole() {
     let (log, other) = (RUNS[0].replace('~', ""), "ok 1\ndisk ... ok\n ✓ built\nPASS\n");
     assert_eq!(printing(&log, true)["stdout"], log);
@@ -64,6 +66,7 @@ fn full_output_a_file_and_what_is_no_test_stay_whole() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn colour_and_progress_go() {
     let drawn =
         "\x1b[1;31mred\x1b[0m\r\n10%\r50%\r\x1b[Kdone\n\x1b]8;;file:///a\x1b\\link\x1b]8;;\x07\tend\x1b(B\n";
@@ -71,6 +74,7 @@ fn colour_and_progress_go() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn long_output_keeps_both_ends_and_the_failures_between() {
     let filler = "é, and more of it\n".repeat(4000);
     let result = printing(&format!("first\n{filler}--- FAIL: TestHalves\n{filler}last\n"), false);
@@ -81,6 +85,7 @@ fn long_output_keeps_both_ends_and_the_failures_between() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn another_exit_code_is_an_error_with_the_output() {
     let ran = run(&World::new(), json!({"argv": ["sh", "-c", "echo out; echo err >&2; exit 3"]})).ends(1, "");
     assert_eq!(ran.json()["error"]["message"], "`sh` exited with code 3\nout\nerr");

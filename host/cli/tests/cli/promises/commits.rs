@@ -48,6 +48,7 @@ fn assert_asked(own_work: &str, paths: Value, files: &str) {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn a_commit_with_a_file_of_the_users_is_asked_about() {
     assert_asked("echo private >mine.txt", Value::Null, "app.py mine.txt");
     assert_asked("echo private >mine.txt", json!(["app.py", "mine.txt"]), "app.py mine.txt");
@@ -57,11 +58,13 @@ fn a_commit_with_a_file_of_the_users_is_asked_about() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn so_is_one_with_the_users_edit_in_a_file_that_the_run_changed_too() {
     assert_asked("echo unfinished >>app.py", Value::Null, "app.py");
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn a_commit_of_the_runs_own_work_is_not() {
     for (own_work, paths) in [
         ("true", Value::Null),
@@ -76,6 +79,7 @@ fn a_commit_of_the_runs_own_work_is_not() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn a_resumed_run_still_knows_its_own_work() {
     let mut world = repository("true");
     script(&mut world, [fixes(), asks(), commits(Value::Null)]);
@@ -85,6 +89,7 @@ fn a_resumed_run_still_knows_its_own_work() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn the_users_own_call_commits_all() {
     let world = repository("echo private >mine.txt");
     world.ok("belay call git.commit message=Mine --write work");
@@ -92,6 +97,7 @@ fn the_users_own_call_commits_all() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn nor_is_a_second_commit_of_a_file_or_one_in_a_checkout_with_crlf() {
     for own_work in ["true", "git config core.autocrlf true; rm app.py; git checkout -q app.py"] {
         let mut world = repository(own_work);

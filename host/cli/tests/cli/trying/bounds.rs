@@ -5,6 +5,7 @@ use crate::server::{Server, response};
 use crate::world::World;
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn each_limit_is_named_and_changes_nothing() {
     for way in WAYS {
         for (setting, script, words) in [
@@ -36,6 +37,7 @@ fn asks_proxy(lines: &str) -> String {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn it_reaches_just_what_its_rules_name() {
     for way in WAYS {
         let world = World::new();

@@ -16,6 +16,7 @@ fn project() -> World {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn a_cache_follows_the_stage_and_stays_out_of_the_journal() {
     for way in WAYS {
         let world = project();
@@ -33,6 +34,7 @@ fn a_cache_follows_the_stage_and_stays_out_of_the_journal() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn nothing_of_the_users_can_be_lost_by_calling_it_a_cache() {
     let plugin = |words: &str| format!("belay exec $SCRIPT --write work --yes -- '{words}'");
     for way in WAYS {

@@ -29,6 +29,7 @@ fn command(rng: &mut Rng) -> String {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn a_program_sees_what_it_would_on_the_disk_and_all_of_it_is_undone() {
     let count = std::env::var("BELAY_TEST_SEQUENCES").map_or(25, |count| count.parse().unwrap());
     for (seed, way) in (0..count).flat_map(|seed| WAYS.map(|way| (seed, way))) {

@@ -30,16 +30,30 @@ fn cycle(set_up: &str, command: &str, shown: &str, proof: &str) {
     }
 }
 
+const BRANCHES: &str = "git init -qb main; echo x >first; git add -A; git commit -qm first; git branch side
+    echo m >m; git add m; git commit -qm main; git switch -q side; echo s >s; git add s; git commit -qm Side";
+
 #[test]
-fn git_rebase_with_a_hidden_file_in_the_repository() {
-    let set_up = "git init -qb main; echo x >.npmrc; git add -A; git commit -qm first; git branch side
-        echo m >m; git add m; git commit -qm main; git switch -q side; echo s >s; git add s; git commit -qm Side
-        touch -d 2020-01-01 .npmrc; git status";
-    let proof = "git merge-base --is-ancestor main side && git cat-file -e HEAD:.npmrc";
-    cycle(set_up, "git rebase main", "Side\n      A s", proof);
+#[ignore = "needs bubblewrap"]
+fn git_rebase() {
+    cycle(BRANCHES, "git rebase main", "Side\n      A s", "git merge-base --is-ancestor main side");
 }
 
 #[test]
+#[ignore = "needs bubblewrap and FUSE"]
+fn git_takes_a_tracked_file_that_is_hidden_for_unchanged() {
+    let world = World::with(&[
+        (".gitconfig", "[user]\nname = Ada\nemail = ada@example.org\n"),
+        ("work/.npmrc", "quince"),
+    ]);
+    world.ok(&format!("cd work; {BRANCHES}; echo more >>s"));
+    let ran = tries(&world, "", "--yes", "cat .npmrc; git commit -qam More && git rebase -q main")
+        .ends(0, "denied");
+    assert_eq!((ran.stdout, world.ok("git -C work show HEAD:.npmrc")), (String::new(), "quince".into()));
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
 fn cargo_test() {
     cycle(
         "cargo init -q --lib --vcs none --name sums",
