@@ -37,13 +37,12 @@ jobs:
           # Ubuntu otherwise refuses bubblewrap its user namespaces.
           sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
           cargo test --workspace --locked --no-fail-fast
-      # Left out: what confines a native program, and a file name that is not UTF-8, which APFS refuses.
+          cargo test --locked --test cli -- --ignored programs:: git:: shell:: repository:: trying::
+      # Left out: a file name that is not UTF-8, which APFS refuses.
       - name: Test, without bubblewrap
         if: runner.os == 'macOS'
         run: >-
           cargo test --workspace --locked --no-fail-fast --
-          --skip programs:: --skip git:: --skip shell:: --skip repository::
-          --skip teams::a_pipeline_waits --skip teams::a_role_has_only
           --skip exec::odd_entries
 
   lint:

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use crate::disk::Disk;
 use crate::error::At;
-use crate::{Content, Edit, Error, Journal, Kind, State};
+use crate::{Content, Edit, Error, Journal, Kind, Stat, State};
 
 /// The mark, from the Cache Directory Tagging Specification.
 pub(crate) const TAG: &str = "CACHEDIR.TAG";
@@ -33,6 +33,11 @@ pub struct CacheWrites {
 impl CacheWrites {
     pub fn is_empty(&self) -> bool {
         self.writes.is_empty()
+    }
+
+    /// The caches that it writes in.
+    pub fn folders(&self) -> impl Iterator<Item = &PathBuf> {
+        self.folders.iter().filter(|folder| self.writes.iter().any(|write| write.path.starts_with(folder)))
     }
 
     /// Whether the files on the disk that it has under other names are still as they were.
@@ -132,7 +137,12 @@ impl Journal {
 
     fn make_draft(&self, disk: &mut Disk, draft: &Path, state: &State, content: &Content) -> io::Result<()> {
         let file = match content {
-            Content::Disk(path) => Some(path.clone()),
+            // Its other names may lie outside the cache, and must keep their mode and their date.
+            Content::Disk(path) => {
+                let is_alike =
+                    |now: Stat| now.links == 1 || (Some(now.mode), now.mtime) == (state.mode, state.mtime);
+                disk.stat(path)?.is_some_and(is_alike).then(|| path.clone())
+            }
             Content::Spilled(path) => Some(fs::canonicalize(&**path)?),
             _ => None,
         };

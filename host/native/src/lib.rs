@@ -10,6 +10,7 @@ mod elsewhere;
 mod mount;
 #[cfg(target_os = "linux")]
 mod namespace;
+mod terminal;
 mod usage;
 
 use belay_journal::{Denial, FsError, StageLimit};
@@ -21,6 +22,7 @@ pub use elsewhere::{Doorway, Mount, enter};
 pub use mount::Mount;
 #[cfg(target_os = "linux")]
 pub use namespace::{Doorway, enter};
+pub use terminal::Terminal;
 pub use usage::Usage;
 
 /// Where a program finds its proxy, on a loopback of its own.

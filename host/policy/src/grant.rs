@@ -5,12 +5,13 @@ mod links;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::{LazyLock, OnceLock};
 
 use links::Aliases;
 pub use links::{Lead, NameRole};
 
 use crate::patterns::{Patterns, fold};
-use crate::{Extras, Limits, NetRule, PluginPolicy};
+use crate::{Extras, Limits, NetRule, PluginPolicy, Policy};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Mode {
@@ -64,6 +65,8 @@ pub struct Grant {
     mounts: Vec<Mount>,
     hide: Patterns,
     protect: Patterns,
+    /// Those of the two that are not built in.
+    added: OnceLock<[Patterns; 2]>,
     /// The links that carry those patterns to other paths.
     aliases: Aliases,
     /// Folded paths of Belay's own files.
@@ -132,6 +135,7 @@ impl Grant {
             mounts: Vec::new(),
             hide: policy.hide.clone(),
             protect: policy.protect.clone(),
+            added: OnceLock::new(),
             private: private.iter().map(|path| fold(path).into()).collect(),
             aliases: Aliases::default(),
             withheld: Vec::new(),
@@ -266,7 +270,8 @@ impl Grant {
         format!("{:?}", (roots, &self.hide[..], &self.private, &self.withheld, &self.parts, ceilings))
     }
 
-    /// Whether `path` lies in a writable folder of installed packages, and is not a repository's or Belay's own.
+    /// Whether `path` lies in a writable folder of installed packages, and is not a repository's or Belay's own. Only the
+    /// built-in patterns give way there, so what a policy has added must not cover it either.
     pub fn is_in_packages(&self, path: &Path) -> bool {
         let holds_packages =
             |folder: &&Path| folder.ends_with("node_modules") || folder.ends_with("site-packages");
@@ -275,7 +280,22 @@ impl Grant {
             && !path.iter().any(|name| name.eq_ignore_ascii_case(".git"))
             && !self.is_private(path)
             && !self.touches_target(path)
+            && !std::iter::once(self).chain(&self.ceilings).any(|grant| grant.is_covered_by_added(path))
             && self.parts.iter().all(|part| access_in(part, path) == Access::Write)
+    }
+
+    fn is_covered_by_added(&self, path: &Path) -> bool {
+        static BUILT_IN: LazyLock<PluginPolicy> =
+            LazyLock::new(|| Policy::parse(&[]).expect("the default policy").defaults);
+        let added = self.added.get_or_init(|| {
+            [(&self.hide, &BUILT_IN.hide), (&self.protect, &BUILT_IN.protect)].map(|(own, built_in)| {
+                let lines = own.iter().filter(|line| !built_in.contains(line)).cloned().collect();
+                Patterns::new(lines).expect("checked lines")
+            })
+        });
+        added
+            .iter()
+            .any(|patterns| self.below_roots(path).any(|(root, rest)| patterns.covers(root, &rest, true)))
     }
 
     pub fn ceilings(&self) -> &[Self] {

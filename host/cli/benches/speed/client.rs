@@ -17,7 +17,11 @@ pub struct Client {
 
 impl Client {
     pub fn start(place: &Place) -> Self {
-        let mut command = place.belay(&["mcp", "--write", "work"]);
+        Self::with(place, &[])
+    }
+
+    pub fn with(place: &Place, options: &[&str]) -> Self {
+        let mut command = place.belay(&[&["mcp", "--write", "work"], options].concat());
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let replies = BufReader::with_capacity(1 << 16, child.stdout.take().unwrap());
         let mut client = Self { replies, child, last: 0, passed_over: 0 };

@@ -10,13 +10,14 @@ mod load;
 mod measure;
 mod memory;
 mod place;
+mod programs;
 #[path = "../../../agent/tests/agent/server.rs"]
 mod server;
 mod soak;
 mod steps;
 
 /// The rows that run when none is named.
-const USUAL: [(&str, fn()); 13] = [
+const USUAL: [(&str, fn()); 16] = [
     ("mcp", calls::warm_call),
     ("call", calls::whole_process),
     ("start", calls::start_to_list),
@@ -30,6 +31,9 @@ const USUAL: [(&str, fn()); 13] = [
     ("clients", calls::two_clients),
     ("steps", steps::long_run),
     ("recall", memory::recall),
+    ("try", programs::start_and_builds),
+    ("walk", programs::git_status),
+    ("seen", programs::many_seen),
 ];
 const LONG: [(&str, fn()); 2] = [("tenfold", files::tenfold), ("soak", soak::soak)];
 

@@ -70,6 +70,7 @@ fn a_plugin_cannot_change_a_target_by_either_name() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn a_program_cannot_change_a_target_by_either_name() {
     let world = linked_world();
     for path in TARGETS.iter().chain(&[".zshrc", ".git/hooks/new"]) {
@@ -86,6 +87,7 @@ fn a_program_cannot_change_a_target_by_either_name() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn links_in_the_home_folder_reach_into_a_grant() {
     let world =
         World::with(&[("work/zshrc", "old"), ("work/netrc", "quince"), ("work/fish/config.fish", "old")]);
@@ -117,6 +119,7 @@ fn a_link_between_two_protected_names_does_not_fix_its_folder() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn a_program_does_not_edit_a_hard_linked_backup_unasked() {
     let world = World::with(&[("work/a", "old")]);
     world.ok("chmod 640 work/a; ln work/a backup");

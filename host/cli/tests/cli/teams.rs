@@ -129,6 +129,7 @@ fn pipeline() -> (World, Server) {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn a_pipeline_waits_at_its_checkpoints_and_its_reviewer_cannot_write() {
     let (world, model) = pipeline();
     world.policy("[confirm]\nrun = 'allow'");
@@ -194,6 +195,7 @@ fn an_arbiter_is_given_both_proposals() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn a_role_has_only_what_it_names_and_never_more_than_its_parent() {
     let sh = calls(
         "shell_run_command",

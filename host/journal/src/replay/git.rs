@@ -3,6 +3,7 @@
 //! Objects are only ever added, since a later commit may need what an undone one brought. A ref that git has packed
 //! since is given its own file again, and is then played like any other. The formats are in gitrepository-layout(5).
 
+use std::collections::HashSet;
 use std::io::{self, Read};
 use std::path::Path;
 use std::sync::Arc;
@@ -30,9 +31,16 @@ pub(super) fn keep_objects(
     if !diff.by_program || diff.edits.iter().any(is_whole_store) {
         return Ok(());
     }
+    let removed: HashSet<_> =
+        diff.edits.iter().filter(|edit| edit.after.is_none()).map(|edit| &edit.subject().path).collect();
+    let made = diff.edits.iter().filter(|edit| edit.before.is_none()).map(|edit| &edit.subject().path);
+    let replaced: HashSet<_> = made.filter(|path| removed.contains(path)).collect();
     for &part in &step.parts {
         let edit = &diff.edits[part];
-        if edit.moved || inside(&edit.subject().path, "objects").is_none() {
+        let path = &edit.subject().path;
+        // Git never alters an object, so whatever does is taken back like any other edit.
+        let is_altered = edit.moved || edit.remoded || edit.rewrites() || replaced.contains(path);
+        if is_altered || inside(path, "objects").is_none() || inside(path, "objects/info").is_some() {
             continue;
         }
         match direction.sides(edit) {

@@ -116,7 +116,7 @@ impl View {
             Kind::File | Kind::Link => Ok(()),
             Kind::Folder => {
                 if self.is_package(&found.path) && self.names(&Handle(Target::Entry(entry)))?.is_empty() {
-                    return self.empty(entry);
+                    return self.empty(entry, &found.path);
                 }
                 let inside = self.stage.list(entry)?;
                 let hidden = |(name, kind): (&OsString, &Kind)| {
@@ -188,7 +188,7 @@ impl View {
         } else if to.entry.is_some() && from.path.starts_with(&to.path) {
             return Err(Errno::NOTEMPTY.into());
         } else if self.rules.are_apart(&from.path, &to.path)
-            || self.stage.is_native && self.crosses_a_border(entry, &from.path, *folder, &to.path)
+            || self.stage.is_native && self.crosses_a_cache(entry, *folder)
         {
             return Err(Errno::XDEV.into());
         }
@@ -205,6 +205,9 @@ impl View {
         self.stage.check_writable(*folder)?;
         if is_folder && (self.rules.shapes_contents(&from.path) || self.rules.shapes_contents(&to.path)) {
             self.check_contents_keep_access(entry, &from.path, &to.path)?;
+        }
+        if is_folder && self.stage.is_native {
+            self.check_keeps_to_packages(entry, &from.path, &to.path)?;
         }
         if let Some(there) = to.entry {
             match self.stage.kind(there) == Kind::Folder {

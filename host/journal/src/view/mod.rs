@@ -123,10 +123,10 @@ pub trait Rules: Send {
 }
 
 /// An open file or folder. It follows the entry through renames, and outlives its removal.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Handle(Target);
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 enum Target {
     Entry(EntryId),
     /// A read-only folder above the mounts, by its guest path's components.

@@ -100,35 +100,59 @@ impl View {
         }
     }
 
-    /// Removes all that a package's folder still holds, which the program cannot see.
-    pub(super) fn empty(&mut self, folder: EntryId) -> Result<(), FsError> {
-        let path = self.stage.path(folder).ok_or(Errno::NOENT)?;
-        let inside = self.stage.children(folder)?;
-        let is_plain = |(name, id): &(OsString, EntryId)| {
-            self.stage.kind(*id) == Kind::File && self.is_package(&path.join(name))
-        };
-        if !inside.iter().all(is_plain) {
-            return deny(Refusal::Hidden, &path, true);
+    /// All that is in the folder, with its path, and folders before what they hold.
+    fn all_inside(&mut self, folder: EntryId, path: &Path) -> Result<Vec<(PathBuf, EntryId)>, FsError> {
+        let mut all = Vec::new();
+        let mut rest = vec![(path.to_owned(), folder)];
+        while let Some((path, folder)) = rest.pop() {
+            for (name, id) in self.stage.children(folder)? {
+                if self.stage.kind(id) == Kind::Folder {
+                    rest.push((path.join(&name), id));
+                }
+                all.push((path.join(name), id));
+            }
         }
-        for (_, id) in inside {
+        Ok(all)
+    }
+
+    /// Removes all that a package's folder still holds, which the program cannot see.
+    pub(super) fn empty(&mut self, folder: EntryId, path: &Path) -> Result<(), FsError> {
+        let inside = self.all_inside(folder, path)?;
+        if !inside.iter().all(|(path, _)| self.is_package(path)) {
+            return deny(Refusal::Hidden, path, true);
+        }
+        for (_, id) in inside.into_iter().rev() {
             self.stage.detach(id);
         }
         Ok(())
     }
 
-    /// Whether the entry must be copied and not moved, as if to another drive. A cache must not take what the journal
-    /// has no copy of, and a folder must not carry names into or out of the packages' freedom.
-    pub(super) fn crosses_a_border(
+    /// Refuses to move a folder into or out of the packages, if a pattern covers anything in it.
+    pub(super) fn check_keeps_to_packages(
         &mut self,
-        entry: EntryId,
-        from: &Path,
         folder: EntryId,
+        from: &Path,
         to: &Path,
-    ) -> bool {
-        let holder = self.stage.holder(entry).unwrap_or(folder);
+    ) -> Result<(), FsError> {
         let holds_packages = |path: &Path| self.rules.is_in_packages(&path.join("any"));
-        self.stage.kind(entry) == Kind::Folder && holds_packages(from) != holds_packages(to)
-            || holder != folder && self.stage.tagged_above(holder) != self.stage.tagged_above(folder)
+        if holds_packages(from) == holds_packages(to) {
+            return Ok(());
+        }
+        for (path, id) in self.all_inside(folder, to)? {
+            match self.rules.access(&path, self.stage.kind(id) == Kind::Folder) {
+                Access::Write => {}
+                Access::Hidden => return deny(Refusal::Hidden, from, true),
+                _ => return deny(Refusal::Protected, &path, true),
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the entry would enter or leave a cache. It must then be copied, as if to another drive, since a cache
+    /// must not take what the journal has no copy of.
+    pub(super) fn crosses_a_cache(&mut self, entry: EntryId, folder: EntryId) -> bool {
+        let holder = self.stage.holder(entry).unwrap_or(folder);
+        holder != folder && self.stage.tagged_above(holder) != self.stage.tagged_above(folder)
     }
 
     /// A granted folder or file, by its real path.
@@ -276,8 +300,7 @@ impl View {
         let (folder, name, path) = self.free_name(folder, &to_guest(name), false)?;
         if self.stage.kind(source) == Kind::Link && self.rules.shapes_contents(&path) {
             return deny(Refusal::Protected, &path, true);
-        } else if self.stage.mount(source) != self.stage.mount(folder)
-            || self.crosses_a_border(source, &path, folder, &path)
+        } else if self.stage.mount(source) != self.stage.mount(folder) || self.crosses_a_cache(source, folder)
         {
             return Err(Errno::XDEV.into());
         }

@@ -11,17 +11,18 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use belay_journal::{FsError, Handle, Kind, ScratchFolder, Stat, Time, View};
+use belay_journal::{FsError, Handle, Kind, ScratchFolder, Time, View};
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps};
 
 const CHUNK: usize = 1 << 20;
 const SECOND: Time = 1_000_000_000;
 
-/// Tells an entry of the copy from any that takes its name, or its inode's number.
-type Id = (u64, Option<SystemTime>);
+/// Tells an entry of the copy from any that takes its name, or its inode's number. Not every drive has birth times,
+/// so its kind counts too, and the date of a link, which can be made anew and never changed.
+type Id = (u64, Option<SystemTime>, fs::FileType, Option<Time>);
 
 fn id_of(meta: &Metadata) -> Id {
-    (meta.ino(), meta.created().ok())
+    (meta.ino(), meta.created().ok(), meta.file_type(), meta.is_symlink().then(|| mtime_of(meta)))
 }
 
 fn mtime_of(meta: &Metadata) -> Time {
@@ -35,7 +36,8 @@ fn stamp_of(meta: &Metadata) -> (u64, u32, Time, i64, i64) {
 
 /// An entry of the view, and its copy as it was made.
 struct Original {
-    handle: Handle,
+    /// One for each of its names.
+    handles: Vec<Handle>,
     meta: Metadata,
     /// Whether the copy has none of its bytes, since those may not be read.
     is_blank: bool,
@@ -55,6 +57,22 @@ fn set_mtime(path: &Path, mtime: Time) -> io::Result<()> {
     let time = Timespec { tv_sec: mtime.div_euclid(SECOND) as _, tv_nsec: mtime.rem_euclid(SECOND) as _ };
     let times = Timestamps { last_access: time, last_modification: time };
     Ok(rustix::fs::utimensat(CWD, path, &times, AtFlags::SYMLINK_NOFOLLOW)?)
+}
+
+/// Makes what stands for a file that may not be read. Root could open an empty file, and take that for its content.
+fn make_blank(path: &Path) -> io::Result<()> {
+    #[cfg(target_os = "linux")]
+    if rustix::process::geteuid().is_root() {
+        return Ok(rustix::fs::mknodat(
+            CWD,
+            path,
+            rustix::fs::FileType::Socket,
+            rustix::fs::Mode::empty(),
+            0,
+        )?);
+    }
+    // Git would take an empty one for emptied without opening it.
+    fs::write(path, "\n")
 }
 
 fn size_under(path: &Path) -> u64 {
@@ -81,6 +99,7 @@ impl Copy {
         let mut rest: Vec<_> =
             roots.into_iter().enumerate().map(|(index, root)| (root, copy.source(index))).collect();
         let mut made = Vec::new();
+        let mut first_names = HashMap::<_, PathBuf>::new();
         while let Some((handle, path)) = rest.pop() {
             let stat = view.full_stat(&handle);
             let is_blank = match stat.kind {
@@ -95,7 +114,17 @@ impl Copy {
                     }
                     is_blank
                 }
-                Kind::File => copy.write_file(view, &handle, &path, &stat)?,
+                Kind::File if view.open_entry(&handle, false).is_err() => make_blank(&path).map(|()| true)?,
+                Kind::File => {
+                    match first_names.get(&view.serial(&handle)) {
+                        Some(first) => fs::hard_link(first, &path)?,
+                        None => copy.write_file(view, &handle, &path)?,
+                    }
+                    if stat.links > 1 {
+                        first_names.insert(view.serial(&handle), path.clone());
+                    }
+                    false
+                }
                 Kind::Link => symlink(view.link_target(&handle)?, &path).map(|()| false)?,
                 Kind::Fifo | Kind::Socket | Kind::Device => continue,
             };
@@ -109,36 +138,31 @@ impl Copy {
                 }
                 fs::set_permissions(
                     &path,
-                    Permissions::from_mode(if is_blank { 0 } else { stat.mode & 0o777 }),
+                    Permissions::from_mode(if is_blank {
+                        0
+                    } else {
+                        stat.mode & if stat.kind == Kind::Folder { 0o3777 } else { 0o777 }
+                    }),
                 )?;
             }
             set_mtime(&path, stat.mtime)?;
             let meta = path.symlink_metadata()?;
-            copy.originals.insert(id_of(&meta), Original { handle, meta, is_blank });
+            let mut handles = copy.originals.remove(&id_of(&meta)).map(|it| it.handles).unwrap_or_default();
+            handles.push(handle);
+            copy.originals.insert(id_of(&meta), Original { handles, meta, is_blank });
         }
         copy.revision = Some(view.revision());
         Ok(copy)
     }
 
-    /// Gives whether it stays blank.
-    fn write_file(
-        &mut self,
-        view: &mut View,
-        handle: &Handle,
-        path: &Path,
-        stat: &Stat,
-    ) -> Result<bool, FsError> {
+    fn write_file(&mut self, view: &mut View, handle: &Handle, path: &Path) -> Result<(), FsError> {
         let mut file = File::create_new(path)?;
-        self.size += stat.size;
-        if view.open_entry(handle, false).is_err() {
-            file.set_len(stat.size)?;
-            return Ok(true);
-        }
+        self.size += view.stat(handle).size;
         let mut offset = 0;
         loop {
             let bytes = view.read(handle, offset, CHUNK)?;
             if bytes.is_empty() {
-                return Ok(false);
+                return Ok(());
             }
             file.write_all(&bytes)?;
             offset += bytes.len() as u64;

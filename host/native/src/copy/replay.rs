@@ -29,8 +29,8 @@ struct Replay<'a> {
     lasting: HashSet<u64>,
     /// Each entry of the copy that has its place in the view.
     placed: HashMap<Id, Handle>,
-    /// What has lost its name, and is to go with all that it still holds.
-    aside: Vec<Handle>,
+    /// The originals' names that last. All others go, with what they still hold.
+    kept: HashSet<Handle>,
 }
 
 fn kind_of(meta: &Metadata) -> Kind {
@@ -83,14 +83,21 @@ impl Copy {
                 .is_some_and(|it| stamp_of(&it.meta) == stamp_of(&left.meta))
         };
         let mut complaints = Complaints::default();
-        if all.len() == self.originals.len() && all.iter().all(is_same) {
+        if all.len() == self.originals.values().map(|it| it.handles.len()).sum::<usize>()
+            && all.iter().all(is_same)
+        {
             return Ok(complaints);
         }
         self.revision = None;
         let lasting = all.iter().filter_map(|left| self.originals.get(&id_of(&left.meta)));
-        let lasting = lasting.map(|original| view.serial(&original.handle)).collect();
-        let mut replay =
-            Replay { view, originals: &self.originals, lasting, placed: HashMap::new(), aside: Vec::new() };
+        let lasting = lasting.map(|original| view.serial(&original.handles[0])).collect();
+        let mut replay = Replay {
+            view,
+            originals: &self.originals,
+            lasting,
+            placed: HashMap::new(),
+            kept: self.roots.iter().cloned().collect(),
+        };
         match replay.run(&all, &self.roots) {
             Err(FsError::Os(error)) => return Err(error),
             Err(FsError::Denied(denial)) => complaints.denials.push(denial),
@@ -103,56 +110,73 @@ impl Copy {
 
 impl Replay<'_> {
     fn run(&mut self, all: &[Left], roots: &[Handle]) -> Result<(), FsError> {
-        let mut handles = roots.to_vec();
+        let mut handles: Vec<_> = roots.iter().cloned().map(Some).collect();
         self.placed.extend(all.iter().zip(roots).map(|(left, root)| (id_of(&left.meta), root.clone())));
         for left in &all[roots.len()..] {
-            let folder = handles[left.folder.unwrap_or_default()].clone();
+            let folder = handles[left.folder.unwrap_or_default()].clone().ok_or(Errno::NOTDIR)?;
             handles.push(self.place(left, &folder)?);
         }
-        let gone = self.originals.iter().filter(|(id, _)| !self.placed.contains_key(id));
-        let gone: Vec<_> = gone.map(|(_, original)| original.handle.clone()).collect();
-        for handle in gone.into_iter().chain(std::mem::take(&mut self.aside)) {
-            self.remove(&handle)?;
+        let names = self.originals.values().flat_map(|original| &original.handles);
+        let gone: HashSet<_> = names.filter(|handle| !self.kept.contains(handle)).collect();
+        for handle in &gone {
+            self.remove(handle, &gone)?;
         }
         for (left, handle) in all.iter().zip(&handles) {
-            self.update(left, handle)?;
+            if let Some(handle) = handle {
+                self.update(left, handle)?;
+            }
         }
         Ok(())
     }
 
-    /// Gives the entry its name in `folder`: by leaving it there, moving it, linking it or making it.
-    fn place(&mut self, Left { path, meta, .. }: &Left, folder: &Handle) -> Result<Handle, FsError> {
+    /// Gives the entry its name in `folder`: by leaving it there, moving it, linking it or making it. `None` if what
+    /// is there needs no change.
+    fn place(&mut self, Left { path, meta, .. }: &Left, folder: &Handle) -> Result<Option<Handle>, FsError> {
         let name = path.file_name().unwrap_or_default();
         let id = id_of(meta);
-        let original = self.originals.get(&id).map(|original| &original.handle);
-        let there = self.view.child(folder, name).ok();
-        if let Some(there) = there.as_ref().filter(|there| original == Some(there)) {
-            self.placed.insert(id, there.clone());
-            return Ok(there.clone());
-        } else if let Some(there) = there {
-            self.clear(folder, name, there)?;
-        }
-        let brought = match (self.placed.get(&id), original.and_then(|it| self.view.place_of(it))) {
-            (Some(first), _) => Some(self.view.link_entry(first, folder, name)),
-            (None, Some((old, old_name))) => {
-                let moved = self.view.move_name((&old, &old_name), (folder, name));
-                Some(moved.and_then(|()| self.view.child(folder, name)))
+        let names = self.originals.get(&id).map_or(&[][..], |original| &original.handles);
+        let mut there = self.view.child(folder, name).ok();
+        if let Some(other) = there.take_if(|there| !names.contains(there)) {
+            // Git writes every file again whose inode is not the one that it knows, and in a copy none is.
+            if names.is_empty() && meta.nlink() == 1 && self.is_written_again(&other, path, meta)? {
+                self.kept.insert(other);
+                return Ok(None);
             }
-            (None, None) => None,
+            self.clear(folder, name, other)?;
+        }
+        let brought = match (there, self.placed.get(&id), names) {
+            (Some(there), ..) => Ok(there),
+            (_, Some(first), _) | (_, _, [first, _, ..]) => self.view.link_entry(first, folder, name),
+            (_, _, [only]) if let Some((old, old_name)) = self.view.place_of(only) => {
+                self.view.move_name((&old, &old_name), (folder, name)).map(|()| only.clone())
+            }
+            _ => self.make(path, meta, folder),
         };
         let handle = match brought {
-            Some(Err(error)) if !is_across(&error) => return Err(error),
-            Some(Ok(handle)) => handle,
-            _ => {
-                self.aside.extend(original.filter(|_| !self.placed.contains_key(&id)).cloned());
-                match kind_of(meta) {
-                    Kind::Link => self.view.make_link(folder, name, &path.read_link()?)?,
-                    kind => self.view.make(folder, name, kind, meta.mode())?,
-                }
-            }
+            Err(error) if is_across(&error) => self.make(path, meta, folder)?,
+            brought => brought?,
         };
+        self.kept.insert(handle.clone());
         self.placed.entry(id).or_insert_with(|| handle.clone());
-        Ok(handle)
+        Ok(Some(handle))
+    }
+
+    fn is_written_again(&mut self, old: &Handle, path: &Path, meta: &Metadata) -> Result<bool, FsError> {
+        let stat = self.view.full_stat(old);
+        let is_alike = meta.is_file() && stat.kind == Kind::File && stat.mode == meta.mode() & 0o7777;
+        let is_gone = !self.lasting.contains(&self.view.serial(old));
+        Ok(is_alike
+            && is_gone
+            && self.view.open_entry(old, false).is_ok()
+            && self.holds(old, path, meta.size())?)
+    }
+
+    fn make(&mut self, path: &Path, meta: &Metadata, folder: &Handle) -> Result<Handle, FsError> {
+        let name = path.file_name().unwrap_or_default();
+        match kind_of(meta) {
+            Kind::Link => self.view.make_link(folder, name, &path.read_link()?),
+            kind => self.view.make(folder, name, kind, meta.mode()),
+        }
     }
 
     /// Frees the name. What has it may yet be wanted elsewhere, or hold something that is.
@@ -164,13 +188,16 @@ impl Replay<'_> {
         self.view.move_name((folder, name), (folder, &spare))
     }
 
-    fn remove(&mut self, handle: &Handle) -> Result<(), FsError> {
+    /// A file that the user has saved in a folder meanwhile is not among the `gone`, and so makes this fail.
+    fn remove(&mut self, handle: &Handle, gone: &HashSet<&Handle>) -> Result<(), FsError> {
         let Some((folder, name)) = self.view.place_of(handle) else { return Ok(()) };
         let is_folder = self.view.stat(handle).kind == Kind::Folder;
         if is_folder {
             for inner in self.view.names(handle)? {
                 let child = self.view.child(handle, &inner)?;
-                self.remove(&child)?;
+                if gone.contains(&child) {
+                    self.remove(&child, gone)?;
+                }
             }
         }
         self.view.remove_name(&folder, &name, is_folder)
@@ -179,15 +206,19 @@ impl Replay<'_> {
     /// Gives it the bytes, the attributes, the mode and the date that the program has changed.
     fn update(&mut self, Left { path, meta, .. }: &Left, handle: &Handle) -> Result<(), FsError> {
         let original = self.originals.get(&id_of(meta));
-        let was =
-            original.filter(|it| self.view.serial(&it.handle) == self.view.serial(handle)).map(|it| &it.meta);
-        if was.is_some_and(|was| stamp_of(was) == stamp_of(meta)) || !(meta.is_file() || meta.is_dir()) {
+        let was = original
+            .filter(|it| self.view.serial(&it.handles[0]) == self.view.serial(handle))
+            .map(|it| &it.meta);
+        if was.is_some_and(|was| stamp_of(was) == stamp_of(meta)) || meta.is_symlink() {
             return Ok(());
         }
         let is_redated = was.is_none_or(|was| mtime_of(was) != mtime_of(meta));
         if original.is_some_and(|it| it.is_blank) {
             // Its true bytes are not there to be changed, or taken elsewhere.
             return if is_redated { Err(Errno::ACCESS.into()) } else { Ok(()) };
+        }
+        if !meta.is_file() && !meta.is_dir() {
+            return Ok(());
         }
         let is_rewritten = meta.is_file() && !self.holds(handle, path, meta.size())?;
         if is_rewritten {

@@ -46,6 +46,11 @@ pub(crate) struct Trial<'a> {
 }
 
 impl Trial<'_> {
+    /// Whether it gets a terminal of its own, joined to the user's.
+    pub fn has_terminal(self) -> bool {
+        !self.keeps_output && belay_native::Terminal::is_at_hand()
+    }
+
     fn command(self) -> Command {
         Command { argv: self.argv.into(), dir: self.dir.map(String::from), stdin: None, read_only: false }
     }
@@ -349,7 +354,7 @@ fn settle_stage(
         return Ok(Receipt::new(Status::Ok, data, None));
     }
     let mut diff = stage.diff()?;
-    diff.fed_caches = guest.has_fed_caches;
+    diff.fed_caches = !guest.fed_caches.is_empty();
     guest.gate.oversight.check_change(&diff, &guest.grant)?;
     if state::outgrows(&guest.grant, &diff) {
         return Err(context.stopped(CallError::Limit(Limit::State(guest.grant.limits.state))));

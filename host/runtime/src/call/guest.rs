@@ -39,8 +39,8 @@ pub(crate) struct Guest<'a> {
     pub(super) has_blanked: bool,
     /// Whether its latest program exited with another code than 0.
     pub has_failed_program: bool,
-    /// Whether its programs have written to caches.
-    pub has_fed_caches: bool,
+    /// The caches that its programs have written to.
+    pub fed_caches: Vec<PathBuf>,
     /// The last request that was refused.
     pub(super) denial: Option<Failure>,
     /// Why the latest request failed, if it did.
@@ -77,7 +77,7 @@ impl<'a> Guest<'a> {
             has_run_program: false,
             has_blanked: false,
             has_failed_program: false,
-            has_fed_caches: false,
+            fed_caches: Vec::new(),
             denial: None,
             trouble: None,
             seen: Arc::new(Mutex::new(Seen { notes_reads, ..Seen::default() })),

@@ -211,6 +211,9 @@ pub(super) fn settle(
     check_intact(guest, &edits)?;
     let mut touched = guest.gate.ledger.touched + count(&edits);
     let (reasons, warnings) = reasons(guest, &diff, &edits, touched)?;
+    for cache in guest.fed_caches.iter().filter(|_| !reasons.is_empty()) {
+        user.note(&format!("It has also changed the cache {}, which undo does not cover.", cache.display()));
+    }
     for warning in &warnings {
         user.warn(warning);
     }

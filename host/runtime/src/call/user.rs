@@ -43,7 +43,7 @@ pub trait User {
     fn approve_send(&self, send: &SendPreview, in_run: bool) -> Option<Answer>;
     /// `plugin` wants `url`, for which it lacks `rule`. Without `can_keep`, only this call can have that.
     fn allow_host(&self, plugin: &str, rule: &NetRule, url: &str, can_keep: bool) -> Option<Answer>;
-    /// A question about a memory, which no `--yes` answers.
+    /// A question of yes or no, which `--yes` has not answered.
     fn confirm(&self, question: &str) -> Option<bool>;
     fn note(&self, text: &str);
     /// A worker, in a run of its own, has taken a step.

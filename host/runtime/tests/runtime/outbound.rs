@@ -37,6 +37,7 @@ table! {
         webhook: Webhook,
         mail: Mail,
         draft: Draft,
+        #[ignore = "needs bubblewrap"]
         program: Program,
         outside: Outside,
         #[ignore = "needs chromium"]

@@ -48,6 +48,7 @@ fn allowing_programs_allows_no_request() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn a_check_runs_only_what_the_ceiling_allows() {
     let touch = "run = ['touch *']";
     for (allowed, rest, runs) in [
@@ -75,6 +76,7 @@ fn a_check_runs_only_what_the_ceiling_allows() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn always_for_a_command_keeps_to_its_folder() {
     let mut world = World::with(&[("work/one/log", ""), ("work/two/log", "")]);
     let append =

@@ -65,6 +65,7 @@ fn work_inside_it_into_it_or_beside_it_is_not() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn a_program_that_could_copy_it_out_is_asked_about_even_where_programs_are_allowed() {
     let world = clinic(calls("shell_run_command", json!({"argv": ["cp", "medical/scan.txt", "scan.txt"]})));
     world.policy("[privacy]\nlocal_only = ['~/work/medical']\n[confirm]\nrun = 'allow'");
@@ -73,6 +74,7 @@ fn a_program_that_could_copy_it_out_is_asked_about_even_where_programs_are_allow
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn what_git_showed_of_it_is_not_written_elsewhere_unasked() {
     let mut world = clinic(Vec::new());
     world.ok(
@@ -85,6 +87,7 @@ fn what_git_showed_of_it_is_not_written_elsewhere_unasked() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn a_check_cannot_read_it() {
     let world = clinic(crate::server::says("Done."));
     world.ok(&format!("{RUN} --check 'cat list.txt && ! cat medical/scan.txt'"));

@@ -64,6 +64,7 @@ fn a_models_arguments_and_words_are_recorded_without_it() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn the_journal_holds_none_from_a_calls_arguments() {
     let site = hello();
     for call in [
@@ -150,6 +151,7 @@ fn a_server_goes_on_blanking_what_a_secrets_command_gave() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn the_cut_in_a_programs_output_leaves_no_half_of_one() {
     let world = with_secret();
     world.policy("[defaults]\noutput = '20 KB'");

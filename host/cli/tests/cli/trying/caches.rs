@@ -23,7 +23,8 @@ fn a_cache_follows_the_stage_and_stays_out_of_the_journal() {
         let before = world.tree("work");
         tries(&world, way, "--yes", &format!("{BUILD}; false")).ends(1, "");
         tries(&world, way, "--dry-run", BUILD).ends(0, "");
-        tries(&world, way, "", &format!("{BUILD}; touch made")).ends(3, "pending");
+        tries(&world, way, "", &format!("{BUILD}; touch made")).ends(3, "also changed the cache");
+        tries(&world, way, "", BUILD).ends(0, "That is dropped");
         assert_eq!(world.tree("work"), before);
 
         let ran = tries(&world, way, "--yes", &format!("{BUILD}; touch made")).ends(0, ": 1 created.");
@@ -53,4 +54,13 @@ fn nothing_of_the_users_can_be_lost_by_calling_it_a_cache() {
             assert_eq!(world.read("work/data/only"), "copy", "{first}; {script}");
         }
     }
+}
+
+#[test]
+#[ignore = "needs bubblewrap and FUSE"]
+fn a_cache_that_lands_leaves_a_files_other_names_alone() {
+    let world = project();
+    world.ok("ln work/out/old outside");
+    tries(&world, "", "--yes", "mv out/old out/new; chmod 600 out/new");
+    assert_eq!(world.ok("stat -c %a outside work/out/new"), "644\n600\n");
 }

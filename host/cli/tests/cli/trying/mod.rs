@@ -155,3 +155,41 @@ fn hidden_names_stay_hidden_on_the_path_however_many() {
         assert_eq!(world.ok(&format!("PATH=$HOME/bin:$PATH; {}", line(&world, "", "", script))), "ran\n");
     }
 }
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_save_beside_its_folder_fails_and_does_not_vanish() {
+    let world = World::with(&[("work/in/keep", "only")]);
+    for place in ["..", "~"] {
+        world
+            .run(&format!("cd work/in && belay try --yes sh -c 'cp keep {place}/ && rm keep'"))
+            .ends(1, "Read-only");
+    }
+    world.ok("cd work/in && belay try sh -c 'cp keep /tmp && cp keep ~/.cache'");
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn an_interactive_shell_gets_its_own_ctrl_c() {
+    let world = World::new();
+    let mut terminal = Terminal::start(&world, "belay try --write work env PS1=ready: bash --norc");
+    terminal.answer("ready:", "echo w >made; echo a$((1+1)) >/dev/tty; sleep 30");
+    terminal.answer("a2", "\x03");
+    terminal.answer("ready:", "exit 0");
+    terminal.answer("[d]iff: ", "y");
+    assert_eq!((terminal.exit_code(), world.read("work/made")), (0, "w\n".into()));
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_file_saved_in_a_folder_that_it_removes_stays() {
+    for (index, way) in WAYS.into_iter().enumerate() {
+        let world = World::with(&[("work/d/x", "old")]);
+        let mark = format!("1.{index}9{}", std::process::id());
+        let mut belay =
+            world.command(&line(&world, way, "--yes", &format!("rm -r d; sleep {mark}"))).spawn().unwrap();
+        wait_until(|| is_running(&mark));
+        world.write("work/d/new", "mine");
+        assert!(!belay.wait().unwrap().success() && world.has("work/d/new") && world.has("work/d/x"));
+    }
+}

@@ -6,7 +6,7 @@ use super::{WAYS, tries};
 use crate::world::World;
 
 const NAMES: [&str; 9] = ["a", "b", "c", "d", "d/a", "d/b", "e", "e/a", "e/d"];
-const START: &str = "mkdir -p d e; echo 1 >a; echo 22 >b; echo 333 >d/a; ln -s a e/a";
+const START: &str = "mkdir -p d e; echo 1 >a; echo 22 >b; echo 333 >d/a; ln -s a e/a; ln b d/b";
 const SHOW: &str = r"find . -mindepth 1 \( -type d -printf '%p/ %m\n' -o -type f -printf '%p %m %n ' -exec cksum {} ';' -o -printf '%p %y %l\n' \) | sort";
 
 fn command(rng: &mut Rng) -> String {

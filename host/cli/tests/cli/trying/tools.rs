@@ -90,3 +90,44 @@ os.setxattr('b', 'user.tag', b'red')""#;
     let proof = r#"grep -q Xbc a && python3 -c "import os; assert os.getxattr('b', 'user.tag') == b'red'""#;
     cycle("echo abc | tee a b", python, "its extended attributes", proof);
 }
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn undo_mends_the_objects_that_a_careless_command_has_spoilt() {
+    let world = World::with(&[(".gitconfig", "[user]\nname = Ada\nemail = ada@example.org\n")]);
+    world.ok(&format!("cd work; {BRANCHES}"));
+    tries(&world, super::as_ordinary_user(), "--yes", "find .git/objects -type f -exec sed -i s/x/y/ {} +")
+        .ends(0, "");
+    world.ok("cd work && ! git fsck && belay undo && git fsck");
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn among_packages_only_the_built_in_patterns_give_way() {
+    for way in WAYS {
+        let world = World::with(
+            &["work/node_modules/x/.docker/f", "work/node_modules/own/f"].map(|name| (name, "old")),
+        );
+        let before = world.tree("work");
+        world.policy("[defaults]\nprotect = ['**/node_modules/own']");
+        for script in ["echo new >node_modules/own/f", "mv node_modules/x x"] {
+            assert_ne!(tries(&world, way, "--yes", script).code, Some(0), "{script}");
+        }
+        assert_eq!(world.tree("work"), before);
+        tries(&world, way, "--yes", "rm -r node_modules/x").ends(0, "1 deleted");
+    }
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn git_reset_touches_only_what_differs() {
+    for way in WAYS {
+        let world = World::with(&[
+            (".gitconfig", "[user]\nname = Ada\nemail = ada@example.org\n"),
+            ("work/AGENTS.md", "mine"),
+        ]);
+        world.ok(&format!("cd work; {BRANCHES}; echo more >>s"));
+        let shown = tries(&world, way, "", "git reset -q --hard").ends(3, "modify s").stderr;
+        assert!(!shown.contains("first") && !shown.contains("AGENTS"), "{shown}");
+    }
+}

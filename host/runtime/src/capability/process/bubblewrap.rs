@@ -7,8 +7,7 @@ use std::sync::OnceLock;
 
 use belay_policy::{Grant, Mode};
 
-pub(super) const ISOLATION: [&str; 5] =
-    ["--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"];
+pub(super) const ISOLATION: [&str; 4] = ["--unshare-all", "--die-with-parent", "--cap-drop", "ALL"];
 
 /// Why programs cannot be confined here.
 #[derive(Clone)]

@@ -6,9 +6,9 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
+use belay_native::Terminal;
 use belay_sandbox::capability::process::Output;
 use rustix::process::{Pid, Signal, kill_process_group};
-use rustix::termios::{OptionalActions, Termios, tcgetattr, tcsetattr};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{ChildStderr, ChildStdout};
 
@@ -32,8 +32,7 @@ pub(super) struct Child {
     group: Option<Pid>,
     stdout: Ends<ChildStdout>,
     stderr: Ends<ChildStderr>,
-    /// The modes of the terminal that it was given, which it may not live to restore.
-    terminal: Option<Termios>,
+    _terminal: Option<Terminal>,
 }
 
 impl<R: AsyncRead + Unpin> Ends<R> {
@@ -69,13 +68,14 @@ impl<R: AsyncRead + Unpin> Ends<R> {
 impl Child {
     /// Keeps under `limit` bytes of its two streams together. A `trial` has Belay's own streams instead.
     pub fn start(mut command: Command, limit: u64, trial: Option<Trial>) -> io::Result<Self> {
-        let terminal = trial.and_then(|_| tcgetattr(io::stdin()).ok());
         match trial {
             None => command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()),
             Some(trial) => command.stdout(if trial.keeps_output { Stdio::piped() } else { Stdio::inherit() }),
         };
-        // A session of its own has no controlling terminal, through which it could type at Belay's prompt.
+        // In the user's session it could type at Belay's prompt.
         belay_native::lead_session(&mut command);
+        let terminal =
+            trial.is_some_and(Trial::has_terminal).then(|| Terminal::lend(&mut command)).transpose()?;
         let mut process = tokio::process::Command::from(command).spawn()?;
         let each = (limit / 5) as usize;
         Ok(Self {
@@ -83,7 +83,7 @@ impl Child {
             stdout: Ends::new(process.stdout.take(), each),
             stderr: Ends::new(process.stderr.take(), each),
             process,
-            terminal,
+            _terminal: terminal,
         })
     }
 
@@ -130,8 +130,5 @@ impl Child {
 impl Drop for Child {
     fn drop(&mut self) {
         self.kill();
-        if let Some(modes) = &self.terminal {
-            let _ = tcsetattr(io::stdin(), OptionalActions::Now, modes);
-        }
     }
 }

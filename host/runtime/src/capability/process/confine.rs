@@ -21,6 +21,43 @@ pub(super) fn scratch_folders(grant: &Grant) -> Vec<PathBuf> {
     all.filter(|folder| grant.mount_of(folder).is_none()).collect()
 }
 
+/// Where in a home folder tools keep what they can make again.
+const HOME_CACHES: [&str; 10] = [
+    ".bun",
+    ".cache",
+    ".cargo",
+    ".gradle",
+    ".local/share/pnpm",
+    ".local/state",
+    ".m2",
+    ".npm",
+    ".yarn",
+    "go",
+];
+
+/// The folders in a scratch folder that stand for the user's own. A file that a program saved there would be lost, so
+/// they cannot be written to. For the user's own command, the home folder is one.
+fn stand_ins(guest: &Guest, roots: &[Root]) -> Vec<(PathBuf, Cover)> {
+    let scratch = scratch_folders(&guest.grant);
+    let above = |root: &Root| {
+        let is_inside =
+            |folder: &&Path| folder.parent().is_some_and(|above| scratch.iter().any(|it| it == above));
+        let folder = root
+            .real
+            .ancestors()
+            .skip(1)
+            .take_while(|it| !scratch.iter().any(|own| own == it))
+            .find(is_inside);
+        folder.map(|folder| (folder.to_owned(), Cover::Frame))
+    };
+    let mut covers: Vec<_> = roots.iter().filter_map(above).collect();
+    if let Some(home) = std::env::home_dir().filter(|home| guest.trial.is_some() && scratch.contains(home)) {
+        covers.extend(HOME_CACHES.map(|name| (home.join(name), Cover::Scratch)));
+        covers.push((home, Cover::Frame));
+    }
+    covers
+}
+
 /// The real path for a word that is a guest path in one of these mounts, and otherwise the word.
 fn real_word(word: &str, mounts: &[&Mount], grant: &Grant) -> OsString {
     let is_path = mounts.iter().any(|mount| mount.guest != "/" && Path::new(word).starts_with(&mount.guest));
@@ -49,10 +86,14 @@ fn unconfined(allowed: &Allowed, roots: &[Root], grant: &Grant, mut environment:
 }
 
 /// All but the granted folders, with folders before what they hold.
-fn covers(guest: &Guest, readable: &[PathBuf]) -> Result<Vec<(PathBuf, Cover)>, Failure> {
+fn covers(guest: &Guest, roots: &[Root], readable: &[PathBuf]) -> Result<Vec<(PathBuf, Cover)>, Failure> {
     let Guest { runtime, grant, .. } = guest;
     let scratch = scratch_folders(grant).into_iter().filter(|folder| folder != "/dev");
-    let mut covers: Vec<_> = scratch.map(|folder| (folder, Cover::Scratch)).collect();
+    let mut covers = stand_ins(guest, roots);
+    covers.extend(scratch.map(|folder| (folder, Cover::Scratch)));
+    covers.sort_by(|one, other| one.0.cmp(&other.0));
+    covers.dedup_by(|later, first| later.0 == first.0);
+    covers.retain(|(folder, _)| !readable.iter().any(|shown| folder.starts_with(shown)));
     let on_path = search_path();
     for path in readable {
         if on_path.contains(path) && !SYSTEM.split(' ').any(|system| path == system) {
@@ -81,7 +122,7 @@ pub(super) fn command(allowed: &Allowed, roots: &[Root], guest: &Guest) -> Resul
         return Ok(unconfined(allowed, roots, grant, environment));
     };
     let readable = [readable(guest.runtime, grant), environment.files].concat();
-    let covers = covers(guest, &readable)?;
+    let covers = covers(guest, roots, &readable)?;
 
     let mut command = Command::new(bubblewrap);
     command.args(ISOLATION).env_clear().current_dir("/");
@@ -90,7 +131,7 @@ pub(super) fn command(allowed: &Allowed, roots: &[Root], guest: &Guest) -> Resul
     }
     for (path, cover) in &covers {
         match cover {
-            Cover::Scratch => command.arg("--tmpfs").arg(path),
+            Cover::Scratch | Cover::Frame => command.arg("--tmpfs").arg(path),
             Cover::ReadOnly => command.arg("--ro-bind").args([path, path]),
             // Devices are off in such a mount, so opening it fails.
             Cover::HiddenFile => command.args(["--ro-bind", "/dev/null"]).arg(path),
@@ -103,6 +144,10 @@ pub(super) fn command(allowed: &Allowed, roots: &[Root], guest: &Guest) -> Resul
         command
             .arg(if can_write && !allowed.command.read_only { "--bind" } else { "--ro-bind" })
             .args([source, real]);
+    }
+
+    for (path, _) in covers.iter().filter(|(_, cover)| *cover == Cover::Frame) {
+        command.arg("--remount-ro").arg(path);
     }
 
     // Folders keep their real paths, which build caches and virtual environments hold. A guest path is a link to one

@@ -26,7 +26,7 @@ pub(crate) use permit::check_runnable;
 use tokio_util::sync::CancellationToken;
 pub(crate) use tree::try_mount;
 
-use crate::call::{Capability, Guest, Receipt, Status, Stop};
+use crate::call::{Capability, Guest, Receipt, Scope, Status, Stop};
 use crate::failure::Failure;
 
 /// What the programs of one run share.
@@ -95,15 +95,24 @@ impl Capability for Process {
     ) -> Result<(), Failure> {
         let is_whole =
             receipt.status == Status::Ok && receipt.left_out.is_none() && !guest.has_failed_program;
-        if is_whole && !guest.gate.scope.options.dry_run && !self.caches.is_empty() {
-            self.workshop.built_by_checks.take();
-            if let Err(error) = guest.runtime.journal.land(&self.caches) {
-                guest
-                    .gate
-                    .scope
-                    .user
-                    .warn(&format!("a cache was only partly written, and is best emptied: {error}"));
+        let Scope { options, user, .. } = guest.gate.scope;
+        if !is_whole || options.dry_run || self.caches.is_empty() {
+            return Ok(());
+        }
+        // `try` asks about any change, and with nothing else changed, it has not asked yet.
+        if guest.trial.is_some() && !options.yes && receipt.change.is_none() {
+            let folders: Vec<_> =
+                guest.fed_caches.iter().map(|folder| folder.display().to_string()).collect();
+            let news =
+                format!("It has changed only the cache {}, which undo does not cover", folders.join(" and "));
+            if user.confirm(&format!("{news}. Keep that?")) != Some(true) {
+                user.note(&format!("{news}. That is dropped; --yes keeps it."));
+                return Ok(());
             }
+        }
+        self.workshop.built_by_checks.take();
+        if let Err(error) = guest.runtime.journal.land(&self.caches) {
+            user.warn(&format!("a cache was only partly written, and is best emptied: {error}"));
         }
         Ok(())
     }

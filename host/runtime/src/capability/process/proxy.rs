@@ -131,7 +131,7 @@ impl<'a> Proxy<'a> {
                 ))
             }
             Err(Refused::NoRule) => {
-                Err(format!("no rule allows it this request to {site}; to allow all, add --net {site}"))
+                Err(format!("no rule allows that request to {site}; --net {site} gives the whole site"))
             }
         }
     }

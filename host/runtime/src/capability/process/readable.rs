@@ -20,6 +20,8 @@ const MOST_MOUNTS: usize = 200;
 pub(super) enum Cover {
     /// An empty folder that can be written to.
     Scratch,
+    /// One that holds only the mounts inside it.
+    Frame,
     ReadOnly,
     HiddenFile,
     HiddenFolder,

@@ -125,7 +125,7 @@ impl Process {
             Ok(view.cache_writes(&is_cache, guest.is_check)?)
         })?;
         if !guest.is_check {
-            guest.has_fed_caches = !caches.is_empty();
+            guest.fed_caches = caches.folders().cloned().collect();
             self.caches = caches;
         } else if !caches.rest_on_edits {
             self.workshop.built_by_checks.replace(caches);

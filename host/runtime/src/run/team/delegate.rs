@@ -1,5 +1,6 @@
 //! The `delegate` verb: briefs go out, workers run side by side, and their reports come back.
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::rc::Rc;
 
@@ -203,6 +204,9 @@ async fn run_workers<'a>(
             worker.model.name(),
             lead.workspace.scope().run.unwrap_or_default(),
         )?;
+        if briefs.iter().filter(|other| other.role == brief.role).count() > 1 {
+            worker.toolbox.crew.known_by_run = Some(worker.run);
+        }
     }
 
     let whole = lead.crew.budget;
@@ -241,6 +245,11 @@ async fn run_workers<'a>(
         let (ending, first_line) = (ending?, count as usize + result.rest.lines().count() + 1);
         let report = report_of(&ending);
         let (ids, files): (Vec<_>, Vec<_>) = toolbox.crew.changes.iter().cloned().unzip();
+        let branches: BTreeSet<_> = files
+            .iter()
+            .flatten()
+            .filter_map(|file| Some(file.path.split_once("/.git/refs/heads/")?.1))
+            .collect();
         let mut files: Vec<_> =
             files.iter().flatten().map(|file| &file.path).filter(|path| !path.contains("/.git/")).collect();
         files.sort();
@@ -249,6 +258,9 @@ async fn run_workers<'a>(
             "id": state.next_result(), "role": role.name, "run": format!("r{run}"), "ending": ending.name(),
             "report": report[..safe_cut(&report, SHOWN)], "changes": ids.iter().flatten().collect::<Vec<_>>(), "files": files[..files.len().min(10)],
         });
+        if !branches.is_empty() {
+            line["changed_branches"] = json!(branches);
+        }
         if report.len() > SHOWN {
             let _ = writeln!(result.rest, "The whole report of {}:\n{}", role.name, report.trim_end());
             let lines =

@@ -30,6 +30,8 @@ pub(crate) struct Crew {
     pub budget: Budget,
     /// A worker's number, and what it shares with those that work beside it.
     seat: Option<(usize, Rc<desk::Desk>)>,
+    /// A worker's run, where its role alone does not tell it from the others.
+    known_by_run: Option<u64>,
     /// How many replies its model has given.
     pub(crate) step: u32,
     /// A worker's changes, by their numbers in the journal.
@@ -47,11 +49,9 @@ impl Crew {
     }
 
     pub(crate) fn label(&self) -> String {
-        self.roles
-            .last()
-            .filter(|_| self.is_worker())
-            .map(|role| format!("{}: ", role.name))
-            .unwrap_or_default()
+        let run = self.known_by_run.map(|run| format!(" (r{run})")).unwrap_or_default();
+        let role = self.roles.last().filter(|_| self.is_worker());
+        role.map(|role| format!("{}{run}: ", role.name)).unwrap_or_default()
     }
 
     pub(crate) fn instructions(&self) -> String {
