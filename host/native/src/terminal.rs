@@ -67,8 +67,8 @@ impl Terminal {
         io::stdin().is_terminal() && io::stdout().is_terminal() && io::stderr().is_terminal()
     }
 
-    /// Gives it to the command, which must be set to [lead a session](crate::lead_session).
-    pub fn lend(command: &mut Command) -> io::Result<Self> {
+    /// Makes it the command's streams. If that `takes_control` of it too, it must [lead a session](crate::lead_session).
+    pub fn lend(command: &mut Command, takes_control: bool) -> io::Result<Self> {
         let own: OwnedFd = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY)?;
         fcntl_setfd(&own, FdFlags::CLOEXEC)?;
         rustix::io::ioctl_fionbio(&own, true)?;
@@ -79,7 +79,9 @@ impl Terminal {
         tcsetattr(&its, OptionalActions::Now, &modes)?;
         tcsetwinsize(&its, tcgetwinsize(io::stdin())?)?;
         command.stdin(its.try_clone()?).stdout(its.try_clone()?).stderr(its.try_clone()?);
-        before_exec(command, move || Ok(rustix::process::ioctl_tiocsctty(&its)?));
+        if takes_control {
+            before_exec(command, move || Ok(rustix::process::ioctl_tiocsctty(&its)?));
+        }
 
         let (stop, stopped) = UnixStream::pair()?;
         let mut raw = modes.clone();

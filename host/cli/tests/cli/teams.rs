@@ -75,7 +75,7 @@ fn two_workers_collide_and_nothing_is_lost() {
     );
     let ran = world
         .run("belay run --write work --team supervisor lead --events")
-        .ends(0, "worker: files.write-file");
+        .ends(0, "worker (r3): files.write-file");
     assert!(
         last_said(&requests(&model, "pears")[2]).contains("conflict: another worker has changed /work/list")
     );

@@ -99,6 +99,9 @@ impl Copy {
             kept: self.roots.iter().cloned().collect(),
         };
         match replay.run(&all, &self.roots) {
+            Err(FsError::Os(error)) if error.kind() == io::ErrorKind::DirectoryNotEmpty => {
+                return Err(io::Error::other("a folder that it removed has a file that it did not see"));
+            }
             Err(FsError::Os(error)) => return Err(error),
             Err(FsError::Denied(denial)) => complaints.denials.push(denial),
             Err(error) => complaints.note(&error),

@@ -67,15 +67,22 @@ impl<R: AsyncRead + Unpin> Ends<R> {
 
 impl Child {
     /// Keeps under `limit` bytes of its two streams together. A `trial` has Belay's own streams instead.
-    pub fn start(mut command: Command, limit: u64, trial: Option<Trial>) -> io::Result<Self> {
+    pub fn start(
+        mut command: Command,
+        limit: u64,
+        trial: Option<Trial>,
+        is_confined: bool,
+    ) -> io::Result<Self> {
         match trial {
             None => command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()),
             Some(trial) => command.stdout(if trial.keeps_output { Stdio::piped() } else { Stdio::inherit() }),
         };
         // In the user's session it could type at Belay's prompt.
         belay_native::lead_session(&mut command);
-        let terminal =
-            trial.is_some_and(Trial::has_terminal).then(|| Terminal::lend(&mut command)).transpose()?;
+        let terminal = trial
+            .is_some_and(Trial::has_terminal)
+            .then(|| Terminal::lend(&mut command, !is_confined))
+            .transpose()?;
         let mut process = tokio::process::Command::from(command).spawn()?;
         let each = (limit / 5) as usize;
         Ok(Self {

@@ -6,12 +6,12 @@ use std::process::Command;
 
 use belay_policy::{Grant, Mode, Mount};
 
-use super::bubblewrap::{ISOLATION, search_path};
+use super::bubblewrap::{ISOLATION, find, search_path};
 use super::environment::Environment;
 use super::permit::{Allowed, Network};
 use super::readable::{Cover, SYSTEM, readable, without_hidden};
 use super::tree::Root;
-use crate::call::Guest;
+use crate::call::{Guest, Trial};
 use crate::failure::Failure;
 
 /// The folders that a confined program has to itself, in memory.
@@ -172,6 +172,12 @@ pub(super) fn command(allowed: &Allowed, roots: &[Root], guest: &Guest) -> Resul
         .args(["--proc", "/proc", "--dev", "/dev", "--remount-ro", "/", "--chdir"])
         .arg(&allowed.folder)
         .arg("--");
+    // The terminal is taken control of inside, or Ctrl-C would end bubblewrap, and not be the program's to handle.
+    if guest.trial.is_some_and(Trial::has_terminal)
+        && let Some(setsid) = find("setsid")
+    {
+        command.arg(setsid).args(["-c", "--"]);
+    }
     command.args(allowed.command.argv.iter().map(|word| real_word(word, &mapped, grant)));
     Ok(command)
 }

@@ -107,9 +107,12 @@ impl Process {
             None => unstarted(allowed, &error.to_string()).suggest("check its name and its arguments"),
         };
         let limits = guest.grant.limits;
+        let is_confined = allowed.bubblewrap.is_some();
         let doorway =
             belay_native::enter(&mut process, tree.mount.as_deref(), proxy.is_some()).map_err(failed)?;
-        let child = self.running.insert(Child::start(process, limits.output, guest.trial).map_err(failed)?);
+        let child = self
+            .running
+            .insert(Child::start(process, limits.output, guest.trial, is_confined).map_err(failed)?);
         let listen = |doorway: belay_native::Doorway| {
             let listener = doorway.listener()?;
             listener.set_nonblocking(true)?;
@@ -118,7 +121,6 @@ impl Process {
         let listener = doorway.map(listen).transpose().map_err(failed)?;
 
         let gauge = self.copy.as_ref().filter(|_| tree.mount.is_none()).map(Copy::gauge);
-        let is_confined = allowed.bubblewrap.is_some();
         let watch = Watch {
             limits,
             process: child.id(),
