@@ -93,6 +93,7 @@ fn always_for_a_command_keeps_to_its_folder() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
 fn a_killed_program_is_not_run_again_and_blocks_no_later_request() {
     let mark = format!("60.1{}", std::process::id());
     let mut world = World::new();

@@ -173,11 +173,13 @@ fn a_save_beside_its_folder_fails_and_does_not_vanish() {
 fn an_interactive_shell_gets_its_own_ctrl_c() {
     let world = World::new();
     let mut terminal = Terminal::start(&world, "belay try --write work env PS1=ready: bash --norc");
-    terminal.answer("ready:", "echo w >made; echo a$((1+1)) >/dev/tty; sleep 30");
+    let mark = format!("30.3{}", std::process::id());
+    terminal.answer("ready:", &format!("echo w >made; echo a$((1+1)) >/dev/tty; sleep {mark}"));
+    wait_until(|| is_running(&mark));
     terminal.answer("a2", "\x03");
     terminal.answer("ready:", "exit 0");
-    terminal.answer("[d]iff: ", "y");
-    assert_eq!((terminal.exit_code(), world.read("work/made")), (0, "w\n".into()));
+    let shown = terminal.answer("[d]iff: ", "y");
+    assert_eq!((terminal.exit_code(), world.read("work/made")), (0, "w\n".into()), "{shown}");
 }
 
 #[test]
