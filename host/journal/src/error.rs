@@ -32,6 +32,8 @@ pub enum Error {
     Unrecovered { cause: Box<Error>, intent: PathBuf },
     #[error("an interrupted change cannot be put right while {} is missing", folder.display())]
     Unreachable { folder: PathBuf, intent: PathBuf },
+    #[error("{} would name a commit that git has pruned since", .0.display())]
+    Pruned(PathBuf),
     #[error("the drive that was at {} is not mounted", .0.display())]
     Unmounted(PathBuf),
     /// The request names no change that it could apply to.

@@ -7,10 +7,12 @@ use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::process::Command;
 use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{Mode, OFlags};
 use rustix::io::{Errno, FdFlags, fcntl_setfd};
+use rustix::process::{Signal, getpid, kill_process};
 use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
 use rustix::termios::{OptionalActions, Termios, tcgetattr, tcgetwinsize, tcsetattr, tcsetwinsize};
 
@@ -30,6 +32,7 @@ fn relay(mut own: File, stop: &UnixStream) -> io::Result<()> {
     let stdin = io::stdin();
     let mut buffer = [0; 4096];
     let mut typed = Vec::new();
+    let mut interrupts = Vec::new();
     loop {
         tcsetwinsize(&own, tcgetwinsize(&stdin)?)?;
         let (of_own, of_user) = if typed.is_empty() {
@@ -57,6 +60,13 @@ fn relay(mut own: File, stop: &UnixStream) -> io::Result<()> {
         } else if !types.is_empty() {
             let count @ 1.. = rustix::io::read(&stdin, &mut buffer)? else { return Ok(()) };
             typed.extend(&buffer[..count]);
+            // Three Ctrl-Cs within a second are for Belay, since the program may ignore them.
+            interrupts.extend(buffer[..count].iter().filter(|key| **key == 3).map(|_| Instant::now()));
+            interrupts.retain(|time| time.elapsed() < Duration::from_secs(1));
+            if interrupts.len() >= 3 {
+                interrupts.clear();
+                kill_process(getpid(), Signal::INT)?;
+            }
         }
     }
 }

@@ -5,7 +5,7 @@
 
 use std::collections::HashSet;
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::disk::now;
@@ -119,4 +119,57 @@ pub(super) fn unpack_refs(
         stage.restore(folder, from.path.file_name().unwrap_or_default(), &from.state, None)?;
     }
     Ok(())
+}
+
+/// Whether the index of a pack lists the object. Version 2 has a header, 256 counts and then the names, in order.
+fn lists(journal: &Journal, index: &Content, id: &[u8]) -> io::Result<bool> {
+    let mut index = io::BufReader::new(journal.read(index)?);
+    let mut head = [0; 8 + 256 * 4];
+    index.read_exact(&mut head)?;
+    let mut name = vec![0; id.len()];
+    for _ in 0..head.last_chunk().map_or(0, |count| u32::from_be_bytes(*count)) {
+        index.read_exact(&mut name)?;
+        if *name >= *id {
+            return Ok(name == id);
+        }
+    }
+    Ok(false)
+}
+
+/// True only if it is certain.
+fn lacks_object(journal: &Journal, stage: &mut Stage, git: &Path, hex: &str) -> io::Result<bool> {
+    let byte = |at: usize| u8::from_str_radix(hex.get(at..at + 2)?, 16).ok();
+    let Some(id) =
+        (0..hex.len()).step_by(2).map(byte).collect::<Option<Vec<_>>>().filter(|id| id.len() >= 20)
+    else {
+        return Ok(false);
+    };
+    let objects = git.join("objects");
+    let Some(packs) = stage.find(&objects.join("pack"))? else { return Ok(false) };
+    if stage.find(&objects.join(&hex[..2]).join(&hex[2..]))?.is_some()
+        || stage.find(&objects.join("info/alternates"))?.is_some()
+    {
+        return Ok(false);
+    }
+    for (name, pack) in stage.children(packs)? {
+        let index =
+            stage.content(pack).filter(|_| Path::new(&name).extension().is_some_and(|end| end == "idx"));
+        if index.is_some_and(|index| lists(journal, &index, &id).unwrap_or(true)) {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+/// A ref that the stage would set to a commit which git has pruned.
+pub(super) fn dangling_ref(journal: &Journal, stage: &mut Stage, diff: &Diff) -> io::Result<Option<PathBuf>> {
+    for side in diff.edits.iter().filter(|_| diff.by_program).filter_map(|edit| edit.after.as_ref()) {
+        if let Some((git, _)) = inside(&side.path, "refs")
+            && let Some(value) = text(journal, side.state.content.as_ref())
+            && lacks_object(journal, stage, git, value.trim_end())?
+        {
+            return Ok(Some(side.path.clone()));
+        }
+    }
+    Ok(None)
 }

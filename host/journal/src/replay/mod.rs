@@ -362,9 +362,13 @@ impl<'a> Replay<'a> {
         }
         let merged: BTreeSet<_> = self.merged.iter().filter_map(|id| self.stage.path(*id)).collect();
         self.kept.retain(|folder| self.stage.find(folder).is_ok_and(|found| found.is_some()));
+        let diff = self.stage.diff()?;
+        if let Some(path) = git::dangling_ref(self.journal, &mut self.stage, &diff).at(".git".as_ref())? {
+            return Err(Error::Pruned(path));
+        }
         let [before, after] = self.leftovers;
         Ok(Replayed {
-            diff: self.stage.diff()?,
+            diff,
             steps: self.steps,
             skipped: self.skipped,
             kept: self.kept,

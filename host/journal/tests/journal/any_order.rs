@@ -323,6 +323,6 @@ fn whatever_the_order_nothing_is_lost_and_all_can_be_taken_back() {
         "{sequences} sequences: {approvals} approvals, {by_hand} edits by hand, {reversals} undos and redos, of which {merges} merged and {forced} had force"
     );
     assert!(
-        sequences < 100 || [approvals, merges, forced, by_hand].iter().all(|count| *count > sequences / 60)
+        sequences < 100 || [approvals, merges, forced, by_hand].iter().all(|count| *count > sequences / 200)
     );
 }

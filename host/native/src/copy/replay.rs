@@ -141,6 +141,7 @@ impl Replay<'_> {
         let mut there = self.view.child(folder, name).ok();
         if let Some(other) = there.take_if(|there| !names.contains(there)) {
             // Git writes every file again whose inode is not the one that it knows, and in a copy none is.
+            // That is no attempt on a protected file.
             if names.is_empty() && meta.nlink() == 1 && self.is_written_again(&other, path, meta)? {
                 self.kept.insert(other);
                 return Ok(None);
@@ -169,6 +170,7 @@ impl Replay<'_> {
         let is_alike = meta.is_file() && stat.kind == Kind::File && stat.mode == meta.mode() & 0o7777;
         let is_gone = !self.lasting.contains(&self.view.serial(old));
         Ok(is_alike
+            && !self.view.may_write(old)
             && is_gone
             && self.view.open_entry(old, false).is_ok()
             && self.holds(old, path, meta.size())?)

@@ -89,6 +89,10 @@ impl From<Error> for Failure {
             Error::Refused { .. } => {
                 (FailureKind::Io, "no file was changed; do without that, or use another drive")
             }
+            Error::Pruned(_) => (
+                FailureKind::Io,
+                "nothing was written; fetch that commit from a clone, or take single files with --only",
+            ),
             Error::Unmounted(_) => (FailureKind::Io, "nothing was written; mount it there, then try again"),
             Error::Placeholder(_) => {
                 (FailureKind::Io, "nothing was changed; download it first, or move it instead")

@@ -195,3 +195,15 @@ fn a_file_saved_in_a_folder_that_it_removes_stays() {
         assert!(!belay.wait().unwrap().success() && world.has("work/d/new") && world.has("work/d/x"));
     }
 }
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn three_ctrl_cs_end_a_program_that_ignores_them() {
+    let world = World::new();
+    let mut terminal = Terminal::start(
+        &world,
+        r#"belay try --write work sh -c 'trap "" INT; touch made; echo begun; sleep 30'"#,
+    );
+    terminal.answer("begun", "\x03\x03\x03");
+    assert_eq!((terminal.exit_code(), world.has("work/made")), (130, false));
+}

@@ -120,7 +120,7 @@ fn among_packages_only_the_built_in_patterns_give_way() {
 
 #[test]
 #[ignore = "needs bubblewrap"]
-fn git_reset_touches_only_what_differs() {
+fn git_reset_is_not_stopped_by_a_protected_file_that_stays_the_same() {
     for way in WAYS {
         let world = World::with(&[
             (".gitconfig", "[user]\nname = Ada\nemail = ada@example.org\n"),
@@ -128,6 +128,18 @@ fn git_reset_touches_only_what_differs() {
         ]);
         world.ok(&format!("cd work; {BRANCHES}; echo more >>s"));
         let shown = tries(&world, way, "", "git reset -q --hard").ends(3, "modify s").stderr;
-        assert!(!shown.contains("first") && !shown.contains("AGENTS"), "{shown}");
+        assert!(!shown.contains("AGENTS"), "{shown}");
     }
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn no_undo_sets_a_branch_to_a_commit_that_is_gone() {
+    let world = World::with(&[(".gitconfig", "[user]\nname = Ada\nemail = ada@example.org\n")]);
+    world.ok(&format!("cd work; {BRANCHES}; git switch -q main"));
+    tries(&world, "", "--yes", "git branch -D side").ends(0, "");
+    world.ok("cd work && git gc -q && belay undo && git log side && belay redo");
+    world.ok("cd work && git reflog expire --expire=now --all && git gc -q --prune=now");
+    world.run("belay undo --force").ends(1, "git has pruned");
+    world.ok("git -C work fsck");
 }

@@ -22,18 +22,8 @@ pub(super) fn scratch_folders(grant: &Grant) -> Vec<PathBuf> {
 }
 
 /// Where in a home folder tools keep what they can make again.
-const HOME_CACHES: [&str; 10] = [
-    ".bun",
-    ".cache",
-    ".cargo",
-    ".gradle",
-    ".local/share/pnpm",
-    ".local/state",
-    ".m2",
-    ".npm",
-    ".yarn",
-    "go",
-];
+const HOME_CACHES: &str = ".bun/install .cache .cargo/git .cargo/registry .gradle/caches .local/share/pnpm .m2/repository \
+    .npm .yarn/berry go/pkg";
 
 /// The folders in a scratch folder that stand for the user's own. A file that a program saved there would be lost, so
 /// they cannot be written to. For the user's own command, the home folder is one.
@@ -52,7 +42,7 @@ fn stand_ins(guest: &Guest, roots: &[Root]) -> Vec<(PathBuf, Cover)> {
     };
     let mut covers: Vec<_> = roots.iter().filter_map(above).collect();
     if let Some(home) = std::env::home_dir().filter(|home| guest.trial.is_some() && scratch.contains(home)) {
-        covers.extend(HOME_CACHES.map(|name| (home.join(name), Cover::Scratch)));
+        covers.extend(HOME_CACHES.split(' ').map(|name| (home.join(name), Cover::Scratch)));
         covers.push((home, Cover::Frame));
     }
     covers
