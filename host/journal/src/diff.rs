@@ -11,6 +11,9 @@ use crate::{Content, Hash, Kind, Stat, Time, os_bytes};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Identity(pub u64, pub Option<Time>);
 
+/// Extended attributes, as names and values.
+pub type Xattrs = Vec<(Vec<u8>, Vec<u8>)>;
+
 /// An entry as it is on one side of an edit.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct State {
@@ -40,7 +43,7 @@ pub struct State {
     #[serde(default, skip_serializing_if = "Option::is_none", with = "os_bytes::optional")]
     pub twin: Option<PathBuf>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub xattrs: Vec<(Vec<u8>, Vec<u8>)>,
+    pub xattrs: Xattrs,
     /// For a folder that force took away while it was a leftover: since which entry it had been one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) leftover_since: Option<u64>,

@@ -38,7 +38,7 @@ pub use approve::{Decided, Pick, Picks};
 pub use caches::CacheWrites;
 pub use conflict::{Conflict, LaterWork};
 pub use content::{Content, Hash, hash_of};
-pub use diff::{Diff, Edit, EditKind, Identity, Side, State, Summary};
+pub use diff::{Diff, Edit, EditKind, Identity, Side, State, Summary, Xattrs};
 pub use disk::{Kind, Stat, Time};
 pub use error::Error;
 pub use git_index::is_in_git;

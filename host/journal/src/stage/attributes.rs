@@ -5,10 +5,7 @@ use std::sync::Arc;
 
 use super::{EntryId, Stage};
 use crate::disk::now;
-use crate::{Kind, Stat, State};
-
-/// Names and values.
-pub(super) type Xattrs = Vec<(Vec<u8>, Vec<u8>)>;
+use crate::{Kind, Stat, State, Xattrs};
 
 impl Stage {
     /// With the mode that it will have, where a plugin has made it and left that open.

@@ -25,7 +25,7 @@ pub(crate) use modes::Uses;
 use crate::disk::{self, Disk};
 use crate::names::{Names, likeness};
 use crate::scratch::Scratch;
-use crate::{Content, Identity, Kind, Stat, State, Time};
+use crate::{Content, Identity, Kind, Stat, State, Time, Xattrs};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct EntryId(usize);
@@ -58,7 +58,7 @@ struct Node {
     /// Whether its times were set on purpose.
     retimed: bool,
     /// All of its extended attributes, once one has been changed.
-    xattrs: Option<Arc<attributes::Xattrs>>,
+    xattrs: Option<Arc<Xattrs>>,
     /// Whether a native program made it.
     by_program: bool,
     known_writable: bool,

@@ -11,7 +11,7 @@ use super::names::to_guest;
 use super::{Access, FsError, Handle, Refusal, Target, View, deny};
 use crate::disk::now;
 use crate::stage::{EntryId, joined};
-use crate::{CacheWrites, Kind, Stat, Time};
+use crate::{CacheWrites, Kind, Stat, Time, Xattrs};
 
 /// What a view keeps for the programs of its call.
 pub(super) struct Programs {
@@ -338,7 +338,7 @@ impl View {
     }
 
     /// Only the user's own attributes. The others hold permissions.
-    pub fn xattrs(&mut self, handle: &Handle) -> Result<Vec<(Vec<u8>, Vec<u8>)>, FsError> {
+    pub fn xattrs(&mut self, handle: &Handle) -> Result<Xattrs, FsError> {
         let mut all = self.stage.xattrs(self.check_entry(handle, false)?).unwrap_or_default();
         all.retain(|(name, _)| name.starts_with(b"user."));
         Ok(all)

@@ -7,7 +7,7 @@ use std::path::Path;
 use std::sync::{Arc, LazyLock, Mutex};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use belay_journal::{FsError, Kind, Refusal, Stat, Time};
+use belay_journal::{FsError, Kind, Refusal, Stat, Time, Xattrs};
 use fuser::*;
 use rustix::io::Errno as Os;
 
@@ -175,7 +175,7 @@ impl Served {
         }
     }
 
-    fn xattrs(&self, number: INodeNo) -> Result<Vec<(Vec<u8>, Vec<u8>)>, Errno> {
+    fn xattrs(&self, number: INodeNo) -> Result<Xattrs, Errno> {
         self.with(|tree| tree.handle(number.0).and_then(|handle| tree.view.xattrs(&handle)))
     }
 
@@ -480,9 +480,7 @@ impl Filesystem for Served {
     }
 
     fn listxattr(&self, _: &Request, number: INodeNo, room: u32, reply: ReplyXattr) {
-        let names = |all: Vec<(Vec<u8>, _)>| {
-            all.into_iter().flat_map(|(name, _)| [name, vec![0]]).flatten().collect()
-        };
+        let names = |all: Xattrs| all.into_iter().flat_map(|(name, _)| [name, vec![0]]).flatten().collect();
         reply_xattr(reply, room, self.xattrs(number).map(names));
     }
 

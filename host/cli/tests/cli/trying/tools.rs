@@ -6,10 +6,10 @@ use crate::world::{Tree, World};
 /// An undo leaves git its objects, and so the dates of their folders.
 fn tree(world: &World) -> Tree {
     let mut tree = world.tree("work");
-    tree.retain(|path, _| {
-        !path.to_string_lossy().contains(".git/objects")
-            && !(path.is_dir() && path.to_string_lossy().contains(".git"))
-    });
+    let is_gits = |path: &std::path::Path| {
+        path.to_string_lossy().contains(if path.is_dir() { ".git" } else { ".git/objects" })
+    };
+    tree.retain(|path, _| !is_gits(path));
     tree
 }
 
