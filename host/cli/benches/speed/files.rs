@@ -3,12 +3,11 @@
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::Path;
-use std::process::Stdio;
 use std::time::Duration;
 
 use belay_journal::{Access, Author, Journal, Open, Rules, View};
 
-use crate::measure::{medians, memory, memory_row, row, time};
+use crate::measure::{medians, memory_row, peak_memory, row, time};
 use crate::place::{Place, run};
 
 /// From 200 bytes to 50 KB and mostly small, as source files are, 50 to a folder and three folders deep.
@@ -183,13 +182,7 @@ pub fn rewrite_large() {
     write_large(&place, "work/large", 2000);
     place.write("work/small", "compiles the guest");
     run(&mut place.guest(&["rewrite", "small"]));
-    let mut child = place.guest(&["rewrite", "large"]).stderr(Stdio::null()).spawn().unwrap();
-    let mut peak = None;
-    while child.try_wait().unwrap().is_none() {
-        peak = memory(child.id(), "VmHWM").or(peak);
-        std::thread::sleep(Duration::from_millis(5));
-    }
-    assert!(child.wait().unwrap().success(), "the rewrite failed");
+    let peak = peak_memory(&mut place.guest(&["rewrite", "large"]));
     memory_row("Rewrite a 2 GB file: peak resident memory", peak, 100.0);
     place.remove();
 }

@@ -1,6 +1,7 @@
 //! Timing work beside its baseline, and printing the two as a row.
 
 use std::fs;
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 pub fn time<T>(work: impl FnOnce() -> T) -> Duration {
@@ -31,6 +32,18 @@ pub fn memory(process: u32, key: &str) -> Option<f64> {
     let status = fs::read_to_string(format!("/proc/{process}/status")).ok()?;
     let value = status.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix(':'))?;
     Some(value.trim().strip_suffix(" kB")?.parse::<f64>().ok()? / 1024.0)
+}
+
+/// The peak resident memory of a command, which must succeed.
+pub fn peak_memory(command: &mut Command) -> Option<f64> {
+    let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    let mut peak = None;
+    while child.try_wait().unwrap().is_none() {
+        peak = memory(child.id(), "VmHWM").or(peak);
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    assert!(child.wait().unwrap().success(), "{command:?} failed");
+    peak
 }
 
 pub fn milliseconds(time: Duration) -> String {

@@ -1,10 +1,10 @@
 //! Native programs on the staged tree, beside the same under bubblewrap on the disk.
 
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::time::Duration;
 
 use crate::client::Client;
-use crate::measure::{line, medians, memory, memory_row, milliseconds, row, skipped, time};
+use crate::measure::{line, medians, memory_row, milliseconds, peak_memory, row, skipped, time};
 use crate::place::{Place, run};
 
 fn with_toolchains(mut command: Command) -> Command {
@@ -103,12 +103,6 @@ pub fn many_seen() {
         Ok(place) => place,
         Err(why) => return skipped("A program sees 200,000 files", &why),
     };
-    let mut child = tried(&place, &["sh", "-c", "du -s; sleep 0.1"]).stdout(Stdio::null()).spawn().unwrap();
-    let mut peak = None;
-    while child.try_wait().unwrap().is_none() {
-        peak = memory(child.id(), "VmHWM").or(peak);
-        std::thread::sleep(Duration::from_millis(5));
-    }
-    assert!(child.wait().unwrap().success(), "the walk failed");
+    let peak = peak_memory(&mut tried(&place, &["sh", "-c", "du -s; sleep 0.1"]));
     memory_row("A program sees 200,000 files: peak memory", peak, 100.0);
 }
