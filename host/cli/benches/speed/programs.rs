@@ -91,7 +91,7 @@ pub fn git_status() {
         let call = || client.call("shell_run_command", r#"{"argv":["git","status"]}"#, "working tree clean");
         [time(call), time(|| run(&mut on_disk(&place, &status)))]
     });
-    row("… and each later one of the same client", times, 1.5);
+    row("  and each later one of the same client", times, 1.5);
 }
 
 pub fn many_seen() {

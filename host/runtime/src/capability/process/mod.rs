@@ -19,7 +19,7 @@ use std::rc::Rc;
 use std::time::SystemTime;
 
 use belay_journal::CacheWrites;
-use belay_native::{Copy, Mount};
+use belay_native::Copy;
 use belay_sandbox::capability::process::{Launch, Request};
 pub(crate) use bubblewrap::bubblewrap;
 pub(crate) use permit::check_runnable;
@@ -33,15 +33,13 @@ use crate::failure::Failure;
 pub(super) struct Workshop {
     /// A folder is a cache only if it was tagged before then.
     began: SystemTime,
-    /// With the sight of the grant that it is for. `None` inside, where FUSE cannot be had.
-    mount: RefCell<Option<(String, Option<Rc<Mount>>)>>,
     /// What its checks have built, so that the next starts warm. It never reaches the disk.
     built_by_checks: RefCell<CacheWrites>,
 }
 
 impl Workshop {
     pub fn new() -> Self {
-        Self { began: SystemTime::now(), mount: RefCell::default(), built_by_checks: RefCell::default() }
+        Self { began: SystemTime::now(), built_by_checks: RefCell::default() }
     }
 }
 
@@ -81,7 +79,6 @@ impl Capability for Process {
     async fn end(&mut self, _: &mut Guest<'_>) -> Result<(), Failure> {
         if let Some(child) = self.running.take() {
             child.end().await;
-            self.workshop.mount.take();
         }
         self.copy = None;
         Ok(())

@@ -2,7 +2,7 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
+use std::sync::{Arc, Mutex};
 
 use belay_journal::{CacheWrites, FsError, SharedView, View};
 use belay_native::{Complaints, Copy, Mount};
@@ -24,8 +24,12 @@ pub(super) struct Root {
 pub(super) struct Tree {
     pub roots: Vec<Root>,
     /// Without one, the call has a copy.
-    pub mount: Option<Rc<Mount>>,
+    pub mount: Option<Arc<Mount>>,
 }
+
+/// The mount that was last used, with the sight of its grant. The next program that sees the same takes it, and so
+/// finds what the kernel has learnt, whichever run or client it is of.
+static SPARE: Mutex<Option<(String, Arc<Mount>)>> = Mutex::new(None);
 
 fn outermost(grant: &Grant) -> Vec<PathBuf> {
     let mut roots: Vec<_> = grant.mounts().iter().map(|mount| mount.real.clone()).collect();
@@ -58,17 +62,14 @@ pub(crate) fn try_mount(runtime: &Runtime, bubblewrap: &Path, roots: &[PathBuf])
     Mount::new(&point, roots, brief)
 }
 
-impl Process {
-    fn mount(&self, allowed: &Allowed, reals: &[PathBuf], guest: &Guest) -> Option<Rc<Mount>> {
-        let bubblewrap = allowed.bubblewrap.as_ref()?;
-        let sight = guest.grant.sight();
-        let mut kept = self.workshop.mount.borrow_mut();
-        kept.take_if(|(own, _)| *own != sight);
-        kept.get_or_insert_with(|| (sight, try_mount(guest.runtime, bubblewrap, reals).ok().map(Rc::new)))
-            .1
-            .clone()
-    }
+/// `None` where FUSE cannot be had.
+fn mount(allowed: &Allowed, reals: &[PathBuf], guest: &Guest) -> Option<Arc<Mount>> {
+    let bubblewrap = allowed.bubblewrap.as_ref()?;
+    let spare = locked(&SPARE).take_if(|(sight, _)| *sight == guest.grant.sight());
+    spare.map(|(_, mount)| mount).or_else(|| try_mount(guest.runtime, bubblewrap, reals).ok().map(Arc::new))
+}
 
+impl Process {
     pub(super) fn hand_over(
         &mut self,
         view: &SharedView,
@@ -80,7 +81,7 @@ impl Process {
         with_view(view, |view| Ok(view.begin_program(&earlier, guest.grant.limits.run_disk)?))?;
 
         let reals = outermost(&guest.grant);
-        let mount = self.mount(allowed, &reals, guest);
+        let mount = mount(allowed, &reals, guest);
         let sources: Vec<_> = if let Some(mount) = &mount {
             mount.attach(view.clone()).map_err(|error| Failure::io(&allowed.folder, &error))?;
             (0..reals.len()).map(|index| mount.source(index)).collect()
@@ -109,7 +110,9 @@ impl Process {
         let complaints = match (&tree.mount, &mut self.copy) {
             (Some(mount), _) => {
                 mount.detach();
-                mount.complaints()
+                let complaints = mount.complaints();
+                *locked(&SPARE) = Some((guest.grant.sight(), mount.clone()));
+                complaints
             }
             (None, Some(copy)) => with_view(view, |view| Ok(copy.replay(view)?))?,
             (None, None) => Complaints::default(),
