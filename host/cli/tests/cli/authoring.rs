@@ -97,11 +97,11 @@ fn in_rust() {
     let call = "belay call wordcount.around-a-program --write work --yes=all write_first";
     world.ok("printf 1 >work/a && printf 2 >work/b");
     world.run(&format!("{call}=false")).ends(4, "allowed no command");
-    world.run(&format!("{call}=true --run 'sh *'")).ends(2, "would not see the files");
-    assert_eq!(
-        (world.ok(&format!("{call}=false --run 'sh *'")), world.read("work/b")),
-        ("1!\n".into(), "122more\n".into())
-    );
+    for write_first in [true, false] {
+        let ran = world.ok(&format!("{call}={write_first} --run 'sh *'"));
+        assert_eq!((ran, world.read("work/b")), ("1!\n".into(), "122more\n".into()));
+        world.ok("belay undo");
+    }
     world.write(
         "wordcount/plugin.toml",
         format!("read_only = ['typo']\n{}", world.read("wordcount/plugin.toml")),
