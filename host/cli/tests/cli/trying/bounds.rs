@@ -32,8 +32,12 @@ fn each_limit_is_named_and_changes_nothing() {
 }
 
 /// Sends these lines to the proxy, and prints its answer.
+///
+/// In one write: the shell's own printf writes line by line, and may meet a connection that the proxy has closed.
 fn asks_proxy(lines: &str) -> String {
-    format!(r#"bash -c 'exec 3<>/dev/tcp/127.0.0.1/${{http_proxy##*:}} && printf "{lines}" >&3 && cat <&3'"#)
+    format!(
+        r#"bash -c 'exec 3<>/dev/tcp/127.0.0.1/${{http_proxy##*:}} && env printf "{lines}" >&3 && cat <&3'"#
+    )
 }
 
 #[test]
