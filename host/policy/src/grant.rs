@@ -298,6 +298,11 @@ impl Grant {
             .any(|patterns| self.below_roots(path).any(|(root, rest)| patterns.covers(root, &rest, true)))
     }
 
+    /// The `net` rules of each ceiling, and then its own. Every list must allow a request.
+    pub fn net_rules(&self) -> Vec<&[NetRule]> {
+        self.ceilings.iter().chain([self]).map(|grant| &grant.extras.net[..]).collect()
+    }
+
     pub fn ceilings(&self) -> &[Self] {
         &self.ceilings
     }

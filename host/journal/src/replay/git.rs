@@ -85,12 +85,10 @@ pub(super) fn unpack_refs(
         let (Some(from), to) = direction.sides(edit) else { continue };
         let Some((git, name)) = inside(&from.path, "refs") else { continue };
         let Some(packed) = stage.find(&git.join("packed-refs"))? else { continue };
+        let Ok(None) = stage.find(&from.path) else { continue };
         let texts =
             text(journal, from.state.content.as_ref()).zip(text(journal, stage.content(packed).as_ref()));
-        let Some((value, all)) = texts.filter(|_| stage.find(&from.path).is_ok_and(|own| own.is_none()))
-        else {
-            continue;
-        };
+        let Some((value, all)) = texts else { continue };
         let line = |value: &str| format!("\n{} {}\n", value.trim_end(), name.display());
         let Some((head, tail)) = all.split_once(&line(&value)).filter(|(_, tail)| !tail.starts_with('^'))
         else {

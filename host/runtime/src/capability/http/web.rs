@@ -131,8 +131,7 @@ impl Web {
             return Ok(route);
         }
         let grant = guest.grant.clone();
-        let lists: Vec<_> =
-            grant.ceilings().iter().chain([&*grant]).map(|grant| &grant.extras.net[..]).collect();
+        let lists = grant.net_rules();
         let mut direct = url.clone();
         let why = match self.client(guest)?.route(&lists, method, url).await {
             Ok(route) if route.local_port().is_some_and(|port| guest.runtime.home.serves_page_at(port)) => {

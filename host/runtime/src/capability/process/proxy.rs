@@ -111,8 +111,7 @@ impl<'a> Proxy<'a> {
 
     async fn route(&self, method: &Method, url: &Url) -> Result<Route, String> {
         let grant = &*self.guest.grant;
-        let lists: Vec<_> =
-            grant.ceilings().iter().chain([grant]).map(|grant| &grant.extras.net[..]).collect();
+        let lists = grant.net_rules();
         let site = url.origin().ascii_serialization();
         let names_it = |rule: &NetRule| rule.covers_site_of(&NetRule::site("GET", url));
         match self.client.route(&lists, method, url).await {

@@ -76,9 +76,9 @@ impl Process {
         allowed: &Allowed,
         guest: &Guest,
     ) -> Result<Tree, Failure> {
-        let built = self.workshop.built_by_checks.borrow().clone();
-        let earlier = if guest.is_check && built.is_current() { built } else { CacheWrites::default() };
-        with_view(view, |view| Ok(view.begin_program(&earlier, guest.grant.limits.run_disk)?))?;
+        let built = self.workshop.built_by_checks.borrow();
+        let earlier = if guest.is_check && built.is_current() { &built } else { &CacheWrites::default() };
+        with_view(view, |view| Ok(view.begin_program(earlier, guest.grant.limits.run_disk)?))?;
 
         let reals = outermost(&guest.grant);
         let mount = mount(allowed, &reals, guest);
