@@ -1,5 +1,6 @@
 //! The `belay` program. Only this crate prints.
 
+mod allocator;
 mod args;
 mod commands;
 mod interrupt;
@@ -19,10 +20,6 @@ use belay_runtime::{Failure, FailureKind, Receipt};
 
 use crate::args::Cli;
 use crate::show::Printer;
-
-/// Staging a file and listing a tool are mostly small allocations, where glibc's allocator is slow.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// The program's exit code.
 #[derive(Clone, Copy, PartialEq, Eq)]

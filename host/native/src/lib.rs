@@ -14,7 +14,7 @@ mod terminal;
 mod usage;
 
 use belay_journal::{Denial, FsError, StageLimit};
-pub use child::lead_session;
+pub use child::{lead_session, pass_on};
 pub use copy::Copy;
 #[cfg(not(target_os = "linux"))]
 pub use elsewhere::{Doorway, Mount, enter};

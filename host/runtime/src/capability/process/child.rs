@@ -12,7 +12,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{ChildStderr, ChildStdout};
 
-use crate::call::Trial;
+use super::permit::Attended;
 use crate::home::LONGEST_SECRET;
 
 /// How long its last processes may take to die and let go of the pipes.
@@ -66,21 +66,21 @@ impl<R: AsyncRead + Unpin> Ends<R> {
 }
 
 impl Child {
-    /// Keeps under `limit` bytes of its two streams together. A `trial` has Belay's own streams instead.
+    /// Keeps under `limit` bytes of its two streams together. One that is `attended` has Belay's own streams instead.
     pub fn start(
         mut command: Command,
         limit: u64,
-        trial: Option<Trial>,
+        attended: Option<Attended>,
         is_confined: bool,
     ) -> io::Result<Self> {
-        match trial {
+        match attended {
             None => command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()),
-            Some(trial) => command.stdout(if trial.keeps_output { Stdio::piped() } else { Stdio::inherit() }),
+            Some(it) => command.stdout(if it.keeps_output { Stdio::piped() } else { Stdio::inherit() }),
         };
         // In the user's session it could type at Belay's prompt.
         belay_native::lead_session(&mut command);
-        let terminal = trial
-            .is_some_and(Trial::has_terminal)
+        let terminal = attended
+            .is_some_and(Attended::has_terminal)
             .then(|| Terminal::lend(&mut command, !is_confined))
             .transpose()?;
         let mut process = tokio::process::Command::from(command).spawn()?;

@@ -1,6 +1,7 @@
 //! The command line that has bubblewrap show a program its staged folders, the system, and nothing else.
 
 use std::ffi::OsString;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -8,10 +9,10 @@ use belay_policy::{Grant, Mode, Mount};
 
 use super::bubblewrap::{ISOLATION, find, search_path};
 use super::environment::Environment;
-use super::permit::{Allowed, Network};
+use super::permit::{Allowed, Attended, Network};
 use super::readable::{Cover, SYSTEM, readable, without_hidden};
 use super::tree::Root;
-use crate::call::{Guest, Trial};
+use crate::call::Guest;
 use crate::failure::Failure;
 
 /// The folders that a confined program has to itself, in memory.
@@ -104,6 +105,26 @@ fn covers(guest: &Guest, roots: &[Root], readable: &[PathBuf]) -> Result<Vec<(Pa
     Ok(covers)
 }
 
+/// Shows a path read-only. Bubblewrap reads the whole table of mounts for each that it adds, so the system's links
+/// and small settings do without one.
+fn show<'a>(command: &'a mut Command, path: &Path) -> &'a mut Command {
+    const SMALL: u64 = 1 << 20;
+    let is_setting = path.starts_with("/etc");
+    if (is_setting || SYSTEM.split(' ').any(|system| path == system))
+        && let Ok(real) = path.canonicalize()
+    {
+        if real != path && real.starts_with("/usr") {
+            return command.arg("--symlink").args([&real, path]);
+        }
+        let is_small = real.metadata().is_ok_and(|meta| meta.is_file() && meta.len() < SMALL);
+        if is_small && let Ok(file) = File::open(real) {
+            let number = belay_native::pass_on(command, file);
+            return command.arg("--file").arg(number.to_string()).arg(path);
+        }
+    }
+    command.arg("--ro-bind").args([path, path])
+}
+
 /// The process to start, which can use its guest paths too.
 pub(super) fn command(allowed: &Allowed, roots: &[Root], guest: &Guest) -> Result<Command, Failure> {
     let grant = &*guest.grant;
@@ -122,7 +143,7 @@ pub(super) fn command(allowed: &Allowed, roots: &[Root], guest: &Guest) -> Resul
     for (path, cover) in &covers {
         match cover {
             Cover::Scratch | Cover::Frame => command.arg("--tmpfs").arg(path),
-            Cover::ReadOnly => command.arg("--ro-bind").args([path, path]),
+            Cover::ReadOnly => show(&mut command, path),
             // Devices are off in such a mount, so opening it fails.
             Cover::HiddenFile => command.args(["--ro-bind", "/dev/null"]).arg(path),
             Cover::HiddenFolder => command.arg("--tmpfs").arg(path).arg("--remount-ro").arg(path),
@@ -163,7 +184,7 @@ pub(super) fn command(allowed: &Allowed, roots: &[Root], guest: &Guest) -> Resul
         .arg(&allowed.folder)
         .arg("--");
     // The terminal is taken control of inside, or Ctrl-C would end bubblewrap, and not be the program's to handle.
-    if guest.trial.is_some_and(Trial::has_terminal)
+    if allowed.attended.is_some_and(Attended::has_terminal)
         && let Some(setsid) = find("setsid")
     {
         command.arg(setsid).args(["-c", "--"]);
