@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::disk::now;
+use crate::orphans::is_undo_pack;
 use crate::stage::{EntryId, ROOT};
 use crate::steps::{Step, edits_of};
 use crate::{Content, Diff, Direction, Edit, Journal, Kind, Stage, State};
@@ -43,7 +44,13 @@ pub(super) fn keep_objects(
         if is_altered || inside(path, "objects").is_none() || inside(path, "objects/info").is_some() {
             continue;
         }
+        let is_for_undo = inside(path, "objects").is_some_and(|(_, name)| is_undo_pack(name));
         match direction.sides(edit) {
+            (Some(pack), None)
+                if is_for_undo && direction == Direction::Undo && stage.find(&pack.path)?.is_none() =>
+            {
+                step.did.insert(part, vec![Edit::between(Some(pack.clone()), None)])
+            }
             (None, Some(to)) if stage.find(&to.path)?.is_none() => step.did.remove(&part),
             _ => step.did.insert(part, Vec::new()),
         };
@@ -54,6 +61,33 @@ pub(super) fn keep_objects(
 fn text(journal: &Journal, content: Option<&Content>) -> Option<String> {
     let mut text = String::new();
     journal.read(content?).ok()?.read_to_string(&mut text).ok().map(|_| text)
+}
+
+/// Has the step leave each log from which git has expired entries, now or before an earlier step. That is no work of
+/// the user's.
+pub(super) fn leave_expired_logs(
+    journal: &Journal,
+    stage: &mut Stage,
+    diff: &Diff,
+    step: &mut Step,
+    direction: Direction,
+) -> io::Result<()> {
+    for &part in step.parts.iter().filter(|_| diff.by_program) {
+        let edit = &diff.edits[part];
+        let path = &edit.subject().path;
+        // The stash's log is the stash.
+        if edit.moved || inside(path, "logs").is_none_or(|(_, name)| name == "logs/refs/stash") {
+            continue;
+        }
+        let Some(now) = stage.find(path)?.and_then(|log| text(journal, stage.content(log).as_ref())) else {
+            continue;
+        };
+        let then = direction.sides(edit).0.and_then(|from| text(journal, from.state.content.as_ref()));
+        if then.is_none_or(|then| !now.starts_with(&then)) {
+            step.did.insert(part, Vec::new());
+        }
+    }
+    Ok(())
 }
 
 /// The ref's value before the change, by the first line that this added to its log. It is all zeros if there was none.

@@ -212,6 +212,9 @@ impl<'a> Replay<'a> {
         if !self.rules.is_approval {
             git::keep_objects(&mut self.stage, diff, &mut step, self.direction)
                 .and_then(|()| git::unpack_refs(self.journal, &mut self.stage, diff, &step, self.direction))
+                .and_then(|()| {
+                    git::leave_expired_logs(self.journal, &mut self.stage, diff, &mut step, self.direction)
+                })
                 .at(".git".as_ref())?;
         }
         let places = Places::new(diff);

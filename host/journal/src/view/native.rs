@@ -1,6 +1,7 @@
 //! What a native program can do beyond a guest of WASI: modes, attributes, pipes, links that lead anywhere, and
 //! operations on an entry that it holds. Its kernel resolves paths, so each name here is a single one.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -76,6 +77,11 @@ impl View {
         let writes = self.stage.cache_writes(is_cache, with_new, self.programs.since.unwrap_or_default())?;
         self.programs.caches.clone_from(&writes.folders);
         Ok(writes)
+    }
+
+    /// By `.git` folder, the commits that refs have left so far.
+    pub fn former_ref_values(&mut self) -> Result<BTreeMap<PathBuf, BTreeSet<String>>, crate::Error> {
+        Ok(crate::orphans::former_values(&self.stage.diff()?))
     }
 
     /// Equal only for the same view with no change in between.

@@ -46,11 +46,6 @@ pub(crate) struct Trial<'a> {
 }
 
 impl Trial<'_> {
-    /// Whether it gets a terminal of its own, joined to the user's.
-    pub fn has_terminal(self) -> bool {
-        !self.keeps_output && belay_native::Terminal::is_at_hand()
-    }
-
     fn command(self) -> Command {
         Command { argv: self.argv.into(), dir: self.dir.map(String::from), stdin: None, read_only: false }
     }

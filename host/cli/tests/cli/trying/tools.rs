@@ -134,12 +134,45 @@ fn git_reset_is_not_stopped_by_a_protected_file_that_stays_the_same() {
 
 #[test]
 #[ignore = "needs bubblewrap"]
+fn an_undo_brings_back_the_commits_that_git_has_pruned() {
+    let prune = "git reflog expire --expire=now --all && git gc -q --prune=now";
+    let commands = [
+        "git switch -q main && git branch -D side",
+        "git rebase main",
+        "git commit -q --amend -m other",
+        "git reset -q --hard main",
+    ];
+    for (way, first) in [(WAYS[0], "true"), (WAYS[0], "git gc -q"), (WAYS[1], "true")] {
+        for command in commands {
+            let world = World::with(&[(".gitconfig", "[user]\nname = Ada\nemail = ada@example.org\n")]);
+            let before = world.ok(&format!("cd work; {BRANCHES}; {first}; git log -p side"));
+            tries(&world, way, "--yes", command).ends(0, "");
+            assert!(!world.ok("git -C work log --all --format=%H").contains(&before[7..47]));
+            for verb in ["undo", "redo", "undo"] {
+                world.ok(&format!("cd work && {prune} && belay {verb} && git fsck"));
+            }
+            assert_eq!(world.ok("git -C work log -p side"), before, "{command} after {first}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_plain_commit_adds_no_pack() {
+    let world = World::with(&[(".gitconfig", "[user]\nname = Ada\nemail = ada@example.org\n")]);
+    world.ok(&format!("cd work; {BRANCHES}"));
+    tries(&world, "", "--yes", "echo more >>s; git commit -qam more").ends(0, "");
+    assert_eq!(world.ok("ls work/.git/objects/pack"), "");
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
 fn no_undo_sets_a_branch_to_a_commit_that_is_gone() {
     let world = World::with(&[(".gitconfig", "[user]\nname = Ada\nemail = ada@example.org\n")]);
-    world.ok(&format!("cd work; {BRANCHES}; git switch -q main"));
+    world.ok(&format!("cd work; {BRANCHES}; git switch -q main; git branch twin side"));
     tries(&world, "", "--yes", "git branch -D side").ends(0, "");
-    world.ok("cd work && git gc -q && belay undo && git log side && belay redo");
-    world.ok("cd work && git reflog expire --expire=now --all && git gc -q --prune=now");
+    world
+        .ok("cd work && git branch -D twin && git reflog expire --expire=now --all && git gc -q --prune=now");
     world.run("belay undo --force").ends(1, "git has pruned");
     world.ok("git -C work fsck");
 }

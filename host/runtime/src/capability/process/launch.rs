@@ -18,7 +18,7 @@ use crate::call::{Admission, Delivery, Guest, Recorded, Unmet, last_words, refus
 use crate::failure::{Failure, FailureKind};
 
 /// How a program that was started has ended.
-struct Ended {
+pub(super) struct Ended {
     output: Output,
     /// The limit that it was stopped at.
     excess: Option<Excess>,
@@ -78,10 +78,15 @@ impl Process {
         let ended = ended.map_err(unmet)?;
         check_started(&ended.output, &allowed, guest).map_err(unmet)?;
         guest.has_failed_program = ended.output.code != 0;
-        Ok(output_of(ended, complaints, &allowed, &tree, guest)?)
+        let output = output_of(ended, complaints, &allowed, &tree, guest)?;
+        // The bundled git leaves no commit behind, and nothing of a check is kept.
+        if !allowed.is_git && !guest.is_check {
+            self.pack_orphans(&allowed, view, guest).await?;
+        }
+        Ok(output)
     }
 
-    async fn run(
+    pub(super) async fn run(
         &mut self,
         mut process: std::process::Command,
         allowed: &Allowed,
@@ -89,7 +94,7 @@ impl Process {
         guest: &Guest<'_>,
     ) -> Result<Ended, Failure> {
         let user = guest.gate.scope.user;
-        if guest.trial.is_none() {
+        if allowed.attended.is_none() {
             user.progress(Some(&Progress {
                 done: 0,
                 total: None,
@@ -112,7 +117,7 @@ impl Process {
             belay_native::enter(&mut process, tree.mount.as_deref(), proxy.is_some()).map_err(failed)?;
         let child = self
             .running
-            .insert(Child::start(process, limits.output, guest.trial, is_confined).map_err(failed)?);
+            .insert(Child::start(process, limits.output, allowed.attended, is_confined).map_err(failed)?);
         let listen = |doorway: belay_native::Doorway| {
             let listener = doorway.listener()?;
             listener.set_nonblocking(true)?;

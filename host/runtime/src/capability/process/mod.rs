@@ -9,6 +9,7 @@ mod confine;
 mod environment;
 mod launch;
 mod limits;
+mod orphans;
 mod permit;
 mod proxy;
 mod readable;

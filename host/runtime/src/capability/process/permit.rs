@@ -35,6 +35,22 @@ pub(super) struct Allowed {
     /// What is local-only, and it could copy elsewhere.
     local_only: Option<PathBuf>,
     pub network: Network,
+    /// Set if it has the user's streams.
+    pub attended: Option<Attended>,
+}
+
+/// How a program is joined to the user's terminal.
+#[derive(Clone, Copy)]
+pub(super) struct Attended {
+    /// Whether its standard output goes into the receipt instead.
+    pub keeps_output: bool,
+}
+
+impl Attended {
+    /// Whether it gets a terminal of its own, joined to the user's.
+    pub fn has_terminal(self) -> bool {
+        !self.keeps_output && belay_native::Terminal::is_at_hand()
+    }
 }
 
 pub(super) fn cannot_confine(
@@ -189,7 +205,22 @@ impl Allowed {
             folder,
             bubblewrap,
             is_git,
+            attended: guest.trial.map(|trial| Attended { keeps_output: trial.keeps_output }),
         })
+    }
+
+    /// A command of Belay's own that runs git after this one, in `folder`.
+    pub fn then_git(&self, command: Command, folder: PathBuf) -> Self {
+        Self {
+            command,
+            line: "git".into(),
+            folder,
+            bubblewrap: self.bubblewrap.clone(),
+            is_git: true,
+            local_only: None,
+            network: Network::None,
+            attended: None,
+        }
     }
 
     pub fn can_reach_out(&self) -> bool {

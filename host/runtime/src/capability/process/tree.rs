@@ -86,11 +86,13 @@ impl Process {
             mount.attach(view.clone()).map_err(|error| Failure::io(&allowed.folder, &error))?;
             (0..reals.len()).map(|index| mount.source(index)).collect()
         } else {
-            let folder = guest.runtime.journal.scratch_folder()?;
-            let copy = with_view(view, |view| match self.copy.take().filter(|copy| copy.is_of(view)) {
-                Some(copy) => Ok(copy),
-                None => Copy::new(view, folder, &reals),
-            })?;
+            let copy = match with_view(view, |view| Ok(self.copy.take().filter(|copy| copy.is_of(view))))? {
+                Some(copy) => copy,
+                None => {
+                    let folder = guest.runtime.journal.scratch_folder()?;
+                    with_view(view, |view| Copy::new(view, folder, &reals))?
+                }
+            };
             let copy = self.copy.insert(copy);
             (0..reals.len()).map(|index| copy.source(index)).collect()
         };
