@@ -51,7 +51,7 @@ pub use replay::{OnConflict, Outcome};
 pub use scratch::ScratchFolder;
 pub use send_kind::{SendKind, SendOutcome};
 pub use sends::SendRecord;
-pub use stage::{Stage, StageLimit};
+pub use stage::{Stage, StageLimit, is_private};
 pub use steps::Direction;
 pub use text::Hunk;
 pub use undo::{Merge, Preview, Selection};

@@ -42,8 +42,8 @@ impl StageLimit {
 
 #[derive(Clone, Default)]
 pub(super) struct Budget {
-    bytes_left: u64,
-    entries_left: u64,
+    pub bytes_left: u64,
+    pub entries_left: u64,
     in_memory: u64,
 }
 
@@ -124,6 +124,7 @@ impl Stage {
 
     /// Sets the file's size, and leaves its bytes where this stage alone can write to them.
     pub(crate) fn resize(&mut self, id: EntryId, size: u64) -> Result<(), FsError> {
+        self.log_node(id);
         let old_size = self.stat(id).size;
         let (staged, in_memory, own_file) = match &self.node(id).content {
             Some(Content::Memory(_)) => (old_size, old_size, false),

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::{EntryId, ROOT, Stage, joined};
+use super::{EntryId, ROOT, Stage, Step, joined};
 use crate::caches::{CacheWrites, TAG, Write};
 use crate::{Kind, State, Time, is_in_git};
 
@@ -144,12 +144,16 @@ impl Stage {
             }
         }
         let mut nodes = HashSet::new();
-        for (_, entry) in self.entries.iter_mut().enumerate().filter(|(index, _)| *index != top.0) {
-            if entry.at.is_none() && entry.origin.take_if(|(_, path)| path.starts_with(folder)).is_some() {
-                nodes.insert(entry.node);
+        for id in (0..self.entries.len()).map(EntryId).filter(|id| *id != top) {
+            if self.holder(id).is_none() && self.origin(id).is_some_and(|path| path.starts_with(folder)) {
+                self.log(|stage| Step::Forgotten(id, stage.entries[id.0].clone()));
+                self.entries[id.0].origin = None;
+                nodes.insert(self.entries[id.0].node);
             }
         }
+        self.log(|stage| Step::Shared(stage.shared.clone()));
         self.shared.retain(|_, node| !nodes.contains(node));
+        self.log(|stage| Step::Forgotten(top, stage.entries[top.0].clone()));
         self.entries[top.0].children.clear();
         let node = self.node_mut(top);
         if let Some((_, seen)) = node.seen {

@@ -6,9 +6,11 @@
 mod attributes;
 mod bytes;
 mod caches;
+mod checkpoint;
 mod compare;
 mod lookup;
 mod modes;
+mod private;
 mod restore;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -19,8 +21,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use bytes::StageLimit;
+use checkpoint::{Checkpoint, Step};
 pub(crate) use compare::state_of;
 pub(crate) use modes::Uses;
+pub use private::is_private;
 
 use crate::disk::{self, Disk};
 use crate::names::{Names, likeness};
@@ -86,6 +90,10 @@ pub struct Stage {
     pub(crate) is_native: bool,
     pub(crate) by_program: bool,
     shape: u64,
+    /// The symbolic links that it has made.
+    links: Vec<EntryId>,
+    origins: modes::Origins,
+    checkpoints: Vec<Checkpoint>,
 }
 
 /// As [`Path::join`], in one allocation.
@@ -111,6 +119,9 @@ impl Stage {
             is_native: false,
             by_program: false,
             shape: 0,
+            links: Vec::new(),
+            origins: modes::Origins::default(),
+            checkpoints: Vec::new(),
         };
         let stat = stage.disk.stat_on_the_way("/".as_ref())?.ok_or(io::ErrorKind::NotFound)?;
         stage.load(ROOT, "/".into(), stat)?;
@@ -123,6 +134,7 @@ impl Stage {
 
     fn node_mut(&mut self, id: EntryId) -> &mut Node {
         self.revision += 1;
+        self.log_node(id);
         &mut self.nodes[self.entries[id.0].node]
     }
 
@@ -143,8 +155,12 @@ impl Stage {
     }
 
     fn push_entry(&mut self, node: NodeId, origin: Option<(EntryId, PathBuf)>) -> EntryId {
+        let id = EntryId(self.entries.len());
+        if origin.is_none() && self.nodes[node].stat.kind == Kind::Link {
+            self.links.push(id);
+        }
         self.entries.push(Entry { node, at: None, origin, children: BTreeMap::new() });
-        EntryId(self.entries.len() - 1)
+        id
     }
 
     /// Adds the entry that the disk has at `path`, in `folder`.
@@ -252,9 +268,7 @@ impl Stage {
 
     /// The symbolic links that a plugin has made, and that are still there.
     pub(crate) fn new_links(&self) -> Vec<(EntryId, PathBuf)> {
-        let new = (0..if self.is_changed() { self.entries.len() } else { 0 }).map(EntryId).filter(|id| {
-            self.kind(*id) == Kind::Link && self.origin(*id).is_none() && !self.node(*id).by_program
-        });
+        let new = self.links.iter().copied().filter(|id| !self.node(*id).by_program);
         new.filter_map(|id| Some((id, self.path(id)?))).collect()
     }
 
@@ -306,6 +320,7 @@ impl Stage {
 
     /// Puts a detached entry under a free name.
     pub(crate) fn attach(&mut self, id: EntryId, folder: EntryId, name: &OsStr) {
+        self.log(|stage| Step::Attached { id, child: stage.entries[folder.0].children.get(name).copied() });
         self.attached.insert(((folder, likeness(name)), id));
         self.place(id, folder, name.into());
         let stat = &mut self.node_mut(id).stat;
@@ -317,9 +332,9 @@ impl Stage {
     /// Takes the entry out of its folder. Unless it is attached again, that removes it.
     pub(crate) fn detach(&mut self, id: EntryId) {
         if let Some((folder, name)) = self.entries[id.0].at.take() {
-            if !self.attached.is_empty() {
-                self.attached.remove(&((folder, likeness(&name)), id));
-            }
+            let was_attached =
+                !self.attached.is_empty() && self.attached.remove(&((folder, likeness(&name)), id));
+            self.log(|_| Step::Detached { id, folder, name: name.clone(), was_attached });
             self.entries[folder.0].children.insert(name, None);
             self.shape += u64::from(self.kind(id) != Kind::File);
             let stat = &mut self.node_mut(id).stat;
@@ -337,6 +352,13 @@ impl Stage {
         kind: Kind,
         target: Option<PathBuf>,
     ) -> EntryId {
+        let id = self.new_entry(folder, kind, target);
+        self.attach(id, folder, name);
+        id
+    }
+
+    /// An entry with no name yet, on the filesystem of `folder`.
+    fn new_entry(&mut self, folder: EntryId, kind: Kind, target: Option<PathBuf>) -> EntryId {
         let now = disk::now();
         let stat = Stat {
             kind,
@@ -352,9 +374,7 @@ impl Stage {
             is_placeholder: false,
         };
         let node = self.push_node(stat, None, target);
-        let id = self.push_entry(node, None);
-        self.attach(id, folder, name);
-        id
+        self.push_entry(node, None)
     }
 
     /// Gives the file `twin` one more name.

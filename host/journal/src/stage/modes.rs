@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
 use std::hash::{DefaultHasher, Hash as _, Hasher};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::{EntryId, Node, NodeId, Stage, StageLimit};
 use crate::content::hash_of;
@@ -27,6 +27,14 @@ pub(crate) struct Uses {
     /// The modes of the listed folders that are closed to someone, by [`shape`].
     closed_folders: HashMap<u64, u32>,
     made_folders: Vec<EntryId>,
+}
+
+/// The files that were loaded from the disk, by their paths there. It is filled only as it is needed.
+#[derive(Clone, Default)]
+pub(super) struct Origins {
+    files: HashMap<PathBuf, EntryId>,
+    /// How many of the stage's entries it covers.
+    covered: usize,
 }
 
 /// Equal for folders that hold the same names. An empty one is known by its own.
@@ -143,13 +151,16 @@ impl Stage {
         if new.is_empty() {
             return;
         }
-        let files = (0..self.entries.len()).map(EntryId).filter(|id| self.kind(*id) == Kind::File);
-        let gone = files.filter(|id| !self.stays(*id, *id));
-        let modes: HashMap<_, _> =
-            gone.filter_map(|id| Some((self.origin(id)?.to_owned(), self.stat(id).mode & !0o6000))).collect();
+        for id in (self.origins.covered..self.entries.len()).map(EntryId) {
+            if let Some(path) = self.origin(id).filter(|_| self.kind(id) == Kind::File) {
+                self.origins.files.insert(path.to_owned(), id);
+            }
+        }
+        self.origins.covered = self.entries.len();
         for id in new {
-            if let Some(mode) = self.name_on_disk(id).and_then(|path| modes.get(&path)) {
-                self.node_mut(id).stat.mode = *mode;
+            let old = self.name_on_disk(id).and_then(|path| self.origins.files.get(&path).copied());
+            if let Some(old) = old.filter(|old| self.origin(*old).is_some() && !self.stays(*old, *old)) {
+                self.node_mut(id).stat.mode = self.stat(old).mode & !0o6000;
             }
         }
     }

@@ -88,7 +88,7 @@ impl View {
         }
         let source_path = self.stage.path(source).ok_or(Errno::NOENT)?;
         self.check_write(&source_path, false)?;
-        if self.stage.mount(source) != self.stage.mount(folder) || self.rules.are_apart(&source_path, &path) {
+        if self.stage.mount(source) != self.stage.mount(folder) || self.are_apart(&source_path, &path, None) {
             return Err(Errno::XDEV.into());
         }
         if let Some(target) = self.stage.target(source).map(Path::to_owned) {
@@ -187,7 +187,7 @@ impl View {
             return Err(Errno::INVAL.into());
         } else if to.entry.is_some() && from.path.starts_with(&to.path) {
             return Err(Errno::NOTEMPTY.into());
-        } else if self.rules.are_apart(&from.path, &to.path)
+        } else if self.are_apart(&from.path, &to.path, Some(entry))
             || self.stage.is_native && self.crosses_a_cache(entry, *folder)
         {
             return Err(Errno::XDEV.into());

@@ -3,8 +3,10 @@
 mod either;
 mod files;
 mod folders;
+mod inner;
 mod names;
 mod native;
+mod private;
 mod resolve;
 mod shortcut;
 
@@ -20,7 +22,7 @@ pub use native::Peeked;
 
 use crate::error::At;
 use crate::stage::{EntryId, Uses};
-use crate::{Error, Kind, Stage, StageLimit};
+use crate::{Error, Kind, Stage, StageLimit, is_private};
 
 /// Why an operation was refused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,7 +69,8 @@ impl From<Errno> for FsError {
 }
 
 fn deny<T>(refusal: Refusal, path: &Path, writing: bool) -> Result<T, FsError> {
-    Err(FsError::Denied(Denial { refusal, path: path.into(), writing }))
+    let path = if is_private(path) { path.to_string_lossy().replace('\0', "").into() } else { path.into() };
+    Err(FsError::Denied(Denial { refusal, path, writing }))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -116,6 +119,12 @@ pub trait Rules: Send {
     fn is_in_packages(&self, _path: &Path) -> bool {
         false
     }
+    /// Whether the guest means the system's entry of this name in `/tmp`, and not one in its own.
+    fn means_real_temporary(&self, _name: &str, _writing: bool) -> bool {
+        false
+    }
+    /// Hears of each name that the call leaves in its own `/tmp`.
+    fn was_discarded(&self, _name: &str) {}
     /// Whether entries can only be copied between these places, as if they were on two filesystems.
     fn are_apart(&self, _from: &Path, _to: &Path) -> bool {
         false
@@ -148,8 +157,25 @@ pub struct View {
     shortcuts: Vec<shortcut::Shortcut>,
     uses: Uses,
     programs: native::Programs,
+    /// The folders that are thrown away when the call ends.
+    private: Vec<EntryId>,
+    /// Its `/tmp`, which may be the outer call's.
+    temporary: Option<EntryId>,
+    /// The calls that this one is inside, outermost first.
+    waiting: Vec<inner::Waiting>,
     /// Whether the guest may pass a relative path with no word of its working directory, which is the first mount.
     pub relative_to_first: bool,
+}
+
+fn mount_all(stage: &mut Stage, mounts: &[(&str, &Path)]) -> Result<Vec<Mount>, Error> {
+    let mut mounted = Vec::new();
+    for (guest, real) in mounts {
+        // An earlier call may have staged a link in its place, which a program's sandbox would follow.
+        let entry = stage.find_exactly(real).at(real)?.filter(|entry| stage.kind(*entry) != Kind::Link);
+        let guest = guest.split('/').filter(|name| !name.is_empty()).map(String::from).collect();
+        mounted.push(Mount { guest, entry: entry.ok_or(Errno::NOENT).at(real)? });
+    }
+    Ok(mounted)
 }
 
 impl View {
@@ -163,19 +189,16 @@ impl View {
         quota: u64,
     ) -> Result<Self, Error> {
         stage.allow(quota);
-        let mut mounted = Vec::new();
-        for (guest, real) in mounts {
-            let entry = stage.find_exactly(real).at(real)?.ok_or(Errno::NOENT).at(real)?;
-            let guest = guest.split('/').filter(|name| !name.is_empty()).map(String::from).collect();
-            mounted.push(Mount { guest, entry });
-        }
         Ok(Self {
+            mounts: mount_all(&mut stage, mounts)?,
             stage,
-            mounts: mounted,
             rules,
             shortcuts: Vec::new(),
             uses: Uses::default(),
             programs: native::Programs::default(),
+            private: Vec::new(),
+            temporary: None,
+            waiting: Vec::new(),
             relative_to_first: false,
         })
     }
@@ -207,21 +230,33 @@ impl View {
 
     /// Lets the rules learn what bears on the entries of this real folder.
     pub fn approach(&self, folder: &Path, writing: bool) {
-        self.rules.approach(folder, writing);
+        if !is_private(folder) {
+            self.rules.approach(folder, writing);
+        }
     }
 
-    /// Hands back the stage, unless later moves left a new link pointing out of the grant.
+    /// Hands back the stage, after [`Self::end_call`].
     pub fn finish(mut self) -> Result<Stage, FsError> {
+        self.end_call()?;
+        Ok(self.stage)
+    }
+
+    /// Fails if later moves have left a new link pointing out of the grant.
+    pub fn end_call(&mut self) -> Result<(), FsError> {
         self.end_program();
+        self.discard_private()?;
         for folder in std::mem::take(&mut self.programs.caches) {
             self.stage.forget_inside(&folder)?;
         }
         for (id, path) in self.stage.new_links() {
+            // Another call on this stage has made it, and this one cannot have moved it.
+            if self.rules.access(&path, false) == Access::Outside {
+                continue;
+            }
             let target = self.stage.target(id).map(Path::to_owned).unwrap_or_default();
             self.check_link(&path, &target)?;
         }
-        self.stage.give_modes(&self.uses)?;
-        Ok(self.stage)
+        Ok(self.stage.give_modes(&self.uses)?)
     }
 
     /// A guest may pass over what it cannot read, and its result would then look complete.

@@ -31,6 +31,12 @@ impl Default for Programs {
     }
 }
 
+impl Programs {
+    pub fn have_run(&self) -> bool {
+        self.since.is_some()
+    }
+}
+
 /// An entry that has been looked at.
 pub struct Peeked {
     pub stat: Stat,
@@ -100,6 +106,7 @@ impl View {
     /// By the rules, except that among packages a program may write any name. What is hidden on the disk stays so.
     pub(super) fn access(&self, path: &Path, is_folder: bool, entry: Option<EntryId>) -> Access {
         match self.rules.access(path, is_folder) {
+            _ if crate::is_private(path) => Access::Write,
             Access::Hidden if entry.is_some_and(|entry| self.stage.is_from_disk(entry)) => Access::Hidden,
             Access::Hidden | Access::Protected if self.is_package(path) => Access::Write,
             access => access,

@@ -111,10 +111,13 @@ impl View {
         let names = rest.iter().rev().filter(|name| *name != ".").map(|name| names::to_guest(name));
         let guest: Vec<String> = above.iter().cloned().chain(names).collect();
         let holding = self.mounts.iter().filter(|mount| guest.starts_with(&mount.guest));
-        if let Some(mount) = holding.max_by_key(|mount| mount.guest.len()) {
-            let inside =
-                guest[mount.guest.len()..].iter().rev().map(|name| names::from_guest(name)).collect();
-            return self.walk(mount.entry, inside, slash, last, writing).map(Resolved::Found);
+        let start = match holding.max_by_key(|mount| mount.guest.len()) {
+            Some(mount) => Some((mount.entry, mount.guest.len())),
+            None => self.temporary_for(&guest, writing)?.map(|folder| (folder, 1)),
+        };
+        if let Some((start, passed)) = start {
+            let inside = guest[passed..].iter().rev().map(|name| names::from_guest(name)).collect();
+            return self.walk(start, inside, slash, last, writing).map(Resolved::Found);
         }
         if guest.is_empty() || self.mounts.iter().any(|mount| mount.guest.starts_with(&guest)) {
             return Ok(Resolved::Above(guest));
@@ -207,6 +210,10 @@ impl View {
     /// Refuses a link at `path` whose `target` is, or could come to be, outside the grant, or that would
     /// lead around a pattern.
     pub(super) fn check_link(&mut self, path: &Path, target: &Path) -> Result<(), FsError> {
+        // It never reaches the disk, and no walk leaves the folder that it starts in.
+        if crate::is_private(path) {
+            return Ok(());
+        }
         // What a pattern covers below this name would lie elsewhere, under a name that it does not cover.
         if self.rules.shapes_contents(path) {
             return deny(Refusal::Protected, path, true);

@@ -32,7 +32,8 @@ impl View {
             return None;
         }
         let name = Some(names::from_guest(name)).filter(|name| self.rules.is_plain(name))?;
-        let known = self.shortcut(base, written, writing)?;
+        let temporary = self.temporary;
+        let known = self.shortcut(base, written, writing).filter(|known| Some(known.folder) != temporary)?;
         let (folder, access) = (known.folder, known.access);
         let is_known_writable = known.writing && access == Access::Write;
         let path = joined(&known.path, &name);

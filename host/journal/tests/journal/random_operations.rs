@@ -10,7 +10,7 @@ use fastrand::Rng;
 use rustix::fs::{AtFlags, CWD, Mode, OFlags, Timespec, Timestamps};
 
 use crate::exfat::Drive;
-use crate::world::{Call, World, assert_same, fill, quick_folder, seeds, tree, without_recent_times};
+use crate::world::{Call, Under, World, assert_same, fill, quick_folder, seeds, tree, without_recent_times};
 
 #[derive(Debug)]
 enum Op {
@@ -197,6 +197,28 @@ fn on_disk(root: &Path, files: &mut Vec<File>, op: &Op) -> io::Result<String> {
 }
 
 /// Returns whether the sequence changed anything.
+/// Makes inner calls on the same stage, some inside others, of which nothing may be left.
+fn fail_inside(call: &mut Call, root: &Path, rng: &mut Rng, known: &[String]) {
+    let begin = |call: &mut Call| {
+        call.view.begin_inner(&[("/", root)], Box::new(Under(vec![root.into()])), 1 << 30).unwrap()
+    };
+    begin(call);
+    let mut files = Vec::new();
+    for _ in 0..rng.usize(..20) {
+        if rng.u8(..8) == 0 {
+            begin(call);
+        } else if call.view.depth() > 1 && rng.u8(..4) == 0 {
+            files.clear();
+            let keeps = rng.bool() && call.view.end_call().is_ok();
+            call.view.end_inner(keeps);
+        }
+        let _ = on_stage(call, &mut files, &random_op(rng, known));
+    }
+    while call.view.depth() > 0 {
+        call.view.end_inner(false);
+    }
+}
+
 fn check_sequence(seed: u64, drive: Option<&Drive>) -> bool {
     let mut rng = Rng::with_seed(seed);
     let start =
@@ -219,6 +241,9 @@ fn check_sequence(seed: u64, drive: Option<&Drive>) -> bool {
     let (mut staged_files, mut real_files, mut ops) = (Vec::new(), Vec::new(), Vec::new());
     for _ in 0..rng.usize(1..50) {
         let known: Vec<_> = tree(&real).keys().skip(1).map(|path| path.display().to_string()).collect();
+        if seed.is_multiple_of(2) && rng.u8(..4) == 0 {
+            fail_inside(&mut call, &world.root, &mut rng, &known);
+        }
         let op = random_op(&mut rng, &known);
         let Some(op) = (if drive.is_some() { op.for_exfat(&mut rng) } else { Some(op) }) else { continue };
         // FUSE would keep a removed file that is open, and cache one file apart for each spelling.

@@ -19,7 +19,7 @@ pub struct World {
     pub _folder: TempDir,
 }
 
-struct Under(Vec<PathBuf>);
+pub struct Under(pub Vec<PathBuf>);
 
 impl Rules for Under {
     fn access(&self, path: &Path, _: bool) -> Access {
