@@ -1,6 +1,7 @@
 // Write a Belay plugin in JavaScript or TypeScript. The host stages whatever is written.
 
 import { report } from "belay:host/progress@0.1.0";
+import { call } from "belay:host/tools@0.1.0";
 import { getEnvironment, initialCwd } from "wasi:cli/environment@0.2.12";
 import { get as getConfig } from "wasi:config/store@0.2.0-rc.1";
 import { getDirectories } from "wasi:filesystem/preopens@0.2.12";
@@ -61,6 +62,21 @@ export function log(...values) {
  */
 export function progress(done, total, message = "") {
   report(BigInt(Math.floor(done)), total === undefined ? undefined : BigInt(Math.floor(total)), message);
+}
+
+/**
+ * Calls another tool that the plugin's `call` grant allows. What that changes joins this call's change.
+ * @param {string} name Such as `files.read-file`.
+ * @param {Record<string, unknown>} [values]
+ * @returns {any}
+ */
+export function callTool(name, values = {}) {
+  try {
+    return JSON.parse(call(name, JSON.stringify(values)));
+  } catch (error) {
+    const { payload } = /** @type {{ payload?: { message: string, suggestion?: string, retryable: boolean } }} */ (error);
+    throw payload ? new ToolError(payload.message, payload) : error;
+  }
 }
 
 /**

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import ast
+import contextlib
+import datetime
+import io
 import json as _json
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,6 +19,7 @@ try:
     from componentize_py_types import Err, Ok
     from wit_world.imports import outgoing_handler, store, streams
     from wit_world.imports import progress as _progress
+    from wit_world.imports import tools as _tools
     from wit_world.imports import wasi_http_types as _http
 except ImportError:
     # Outside the sandbox a plugin can still be imported, as `belay plugin build` does.
@@ -55,6 +60,80 @@ def state() -> Path:
     if "BELAY_STATE" not in os.environ:
         raise ToolError("this plugin has no state folder", suggestion="add state = true to its plugin.toml")
     return Path(os.environ["BELAY_STATE"])
+
+
+def _as_json(value: object) -> object:
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, datetime.date):
+        return value.isoformat()
+    if isinstance(value, Iterable):
+        return dict(value) if isinstance(value, Mapping) else list(value)
+    raise TypeError(f"a tool cannot be given a {type(value).__name__}")
+
+
+class Tools:
+    """Other plugins' tools, as in `tools.files.read_file(path=…)["text"]`. Print one to see its signature."""
+
+    def __init__(self, name: str = "") -> None:
+        self._name = name
+
+    def __getattr__(self, name: str) -> Tools:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return Tools(f"{self._name}.{name}".lstrip("."))
+
+    def __call__(self, *unnamed: object, **named: object) -> Any:
+        if unnamed:
+            raise TypeError(f"give each argument by its name: {self}")
+        # `from_` stands for a name that is a keyword.
+        arguments = _json.dumps({name.rstrip("_"): it for name, it in named.items()}, default=_as_json)
+        # The tool is to see all that has been written.
+        sys.modules["belay_build.system"].flush_files()
+        try:
+            return _json.loads(_tools.call(self._name, arguments))
+        except Err as error:
+            cause = error.value
+            raise ToolError(cause.message, suggestion=cause.suggestion, retryable=cause.retryable) from None
+
+    def __repr__(self) -> str:
+        wanted = self._name.replace(".", "_")
+        lines = []
+        for tool in _tools.available():
+            name = tool.name.replace("-", "_")
+            if name.replace(".", "_") == wanted:
+                return f"{name}{tool.signature}\n{tool.description}"
+            if not wanted or name.startswith(f"{wanted}."):
+                lines.append(name + tool.signature)
+        return "\n".join(lines) or f"no tool {self._name}".rstrip()
+
+
+tools = Tools()
+
+
+class Script:
+    """A script in the plugin's folder. Make it when the module is imported."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = str(path)
+        self._source = path.read_bytes()
+
+    def run(self, /, **constants: Any) -> str:
+        """Runs it with other values for the constants at its top level, and gives what it prints."""
+        tree = ast.parse(self._source, self._path)
+        for node in tree.body:
+            match node:
+                case ast.Assign([ast.Name(name)]) | ast.AnnAssign(ast.Name(name)) if name in constants:
+                    given = ast.parse(f"__given__[{name!r}]", mode="eval").body
+                    node.value = ast.increment_lineno(given, node.lineno - 1)
+        printed = io.StringIO()
+        try:
+            with contextlib.redirect_stdout(printed):
+                exec(compile(tree, self._path, "exec"), {"__name__": "__main__", "__given__": constants})
+        except SystemExit as end:
+            if end.code:
+                raise ToolError(f"the script exited with {end.code}") from None
+        return printed.getvalue()
 
 
 @dataclass
@@ -105,7 +184,8 @@ def request(
         fields.setdefault("content-type", "application/json")
     data = body.encode() if isinstance(body, str) else body or b""
     for _ in range(_MAX_REDIRECTS + 1):
-        response = _exchange(method, url, fields, data)
+        status, received, content = _exchange(method, url, fields.items(), data)
+        response = Response(url, status, dict(received), content)
         if response.status not in (301, 302, 303, 307, 308) or "location" not in response.headers:
             return response
         url = urljoin(url, response.headers["location"])
@@ -117,13 +197,16 @@ def request(
     raise ToolError(f"{url} redirects more than {_MAX_REDIRECTS} times")
 
 
-def _exchange(method: str, url: str, fields: Mapping[str, str], data: bytes) -> Response:
+def _exchange(
+    method: str, url: str, fields: Iterable[tuple[str, str]], data: bytes
+) -> tuple[int, list[tuple[str, str]], bytes]:
+    """One request. Gives the status, the headers by lower-case name, and the body."""
     parts = urlsplit(url)
     if parts.scheme not in ("http", "https") or not parts.netloc:
         raise ToolError(f"`{url}` is not a URL", suggestion="start it with https://")
     path = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
     try:
-        outgoing = _http.OutgoingRequest(_http.Fields.from_list([(k, v.encode()) for k, v in fields.items()]))
+        outgoing = _http.OutgoingRequest(_http.Fields.from_list([(k, v.encode()) for k, v in fields]))
         outgoing.set_method(_http.Method_Other(method))
         outgoing.set_scheme(_http.Scheme_Https() if parts.scheme == "https" else _http.Scheme_Http())
         outgoing.set_authority(parts.netloc)
@@ -147,8 +230,8 @@ def _exchange(method: str, url: str, fields: Mapping[str, str], data: bytes) -> 
         raise ToolError(f"{method} {url} failed: {cause}") from None
     incoming = outcome.value
     with incoming.headers() as received:
-        headers = {name.lower(): value.decode(errors="replace") for name, value in received.entries()}
-    return Response(url, incoming.status(), headers, _read_all(incoming.consume()))
+        headers = [(name.lower(), value.decode(errors="replace")) for name, value in received.entries()]
+    return incoming.status(), headers, _read_all(incoming.consume())
 
 
 def _read_all(body: Any) -> bytes:

@@ -86,6 +86,9 @@ pub struct ToolResult {
     /// What workers' models spent on it.
     #[serde(default, skip_serializing_if = "Usage::is_nothing")]
     pub usage: Usage,
+    /// For a script that worked, what the host saw it use.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub uses: Option<Value>,
 }
 
 impl ToolResult {

@@ -23,9 +23,10 @@ function steps(list) {
   /** @type {HTMLElement[]} */
   const open = [];
   const call = (/** @type {Call} */ { name, arguments: given }) => {
-    const brief = Object.entries(given ?? {}).map(([key, value]) => `${key}=${JSON.stringify(value).slice(0, 120)}`);
+    const script = typeof given?.code === "string" && given.code;
+    const brief = Object.entries(script ? {} : (given ?? {})).map(([key, value]) => `${key}=${JSON.stringify(value).slice(0, 120)}`);
     const summary = h("summary", {}, tag("running"), h("strong.mono", {}, name), h("span.mono.dim", {}, brief.join(" ")));
-    const element = h("details.call", { hidden: VERBS.includes(name) }, summary, h("pre", {}, JSON.stringify(given, null, 2)));
+    const element = h("details.call", { hidden: VERBS.includes(name), open: !!script }, summary, h("pre", {}, script || JSON.stringify(given, null, 2)));
     open.push(element);
     return element;
   };

@@ -239,7 +239,10 @@ pub fn key_option(key: &'static GrantKey, check: fn(&GrantKey, &str) -> Result<(
 /// What was given for `key`. A switch that is on gives one empty text.
 pub fn key_values<'a>(matches: &'a ArgMatches, key: &GrantKey) -> Vec<&'a str> {
     match key.value {
-        Some(_) => matches.get_many::<String>(key.name).into_iter().flatten().map(String::as_str).collect(),
+        Some(_) => {
+            let given = matches.try_get_many::<String>(key.name).unwrap_or_default();
+            given.into_iter().flatten().map(String::as_str).collect()
+        }
         None if matches.get_flag(key.name) => vec![""],
         None => Vec::new(),
     }
@@ -263,7 +266,11 @@ impl FromArgMatches for ExtraArgs {
 
 impl Args for ExtraArgs {
     fn augment_args(command: clap::Command) -> clap::Command {
-        command.args(KEYS.iter().map(|key| key_option(key, |key, text| Extras::default().add(key, text))))
+        // A job's own `--call` names its tool. Only bundled plugins get a job's grants, and they need none of that key.
+        let is_free = |key: &&GrantKey| command.get_arguments().all(|own| own.get_long() != Some(key.option));
+        let keys: Vec<_> = KEYS.iter().filter(is_free).collect();
+        command
+            .args(keys.into_iter().map(|key| key_option(key, |key, text| Extras::default().add(key, text))))
     }
 
     fn augment_args_for_update(command: clap::Command) -> clap::Command {

@@ -260,7 +260,7 @@ impl User for Terminal {
         self.out.note(&format!(
             "→ {} {}",
             paint(BOLD, &inline(tool)),
-            paint(DIM, &show::arguments(arguments))
+            paint(DIM, &show::arguments_and_code(arguments))
         ));
     }
 

@@ -10,7 +10,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::document::{Setting, SettingsError};
 use crate::secret_rule::SECRETS_EXAMPLE;
-use crate::{Extras, GrantKey, KEYS, NetRule, Recipients, RunRule, SecretRule};
+use crate::{Extras, GrantKey, KEYS, NetRule, Recipients, RunRule, SecretRule, ToolRule};
 
 /// The value of one key: a list, a table of settings or a switch.
 pub(crate) trait Items {
@@ -72,6 +72,7 @@ impl Item for String {}
 impl Item for NetRule {}
 impl Item for RunRule {}
 impl Item for Recipients {}
+impl Item for ToolRule {}
 
 impl Item for SecretRule {
     fn read_all(setting: &Setting, _: &GrantKey) -> Result<Vec<Self>, SettingsError> {

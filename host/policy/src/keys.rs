@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::extras::{Field, field};
-use crate::{NetRule, Recipients, RunRule, SecretRule};
+use crate::{NetRule, Recipients, RunRule, SecretRule, ToolRule};
 
 /// What a grant holds besides folders. Each field has a row in [`KEYS`].
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -24,6 +24,8 @@ pub struct Extras {
     pub webhooks: Vec<String>,
     /// Whether it may drive a browser, within `net`.
     pub browser: bool,
+    /// The other tools that it may call, each under its own plugin's grant.
+    pub call: Vec<ToolRule>,
 }
 
 /// One key of a grant.
@@ -88,7 +90,7 @@ fn keep_among(names: &mut Vec<String>, most: &[String]) {
 }
 
 /// In the order in which people are shown them.
-pub static KEYS: [GrantKey; 10] = [
+pub static KEYS: [GrantKey; 11] = [
     GrantKey {
         value: Some("RULE"),
         interfaces: &["wasi:http/", "belay:host/browser"],
@@ -176,5 +178,12 @@ pub static KEYS: [GrantKey; 10] = [
         label: "a browser",
         interfaces: &["belay:host/browser"],
         ..key("browser", "A browser, which reaches only what --net grants", field!(browser))
+    },
+    GrantKey {
+        value: Some("TOOL"),
+        interfaces: &["belay:host/tools"],
+        example: r#"["documents.*", "files.list-files"]"#,
+        narrow: |own, most| own.call = ToolRule::shared(&own.call, &most.call),
+        ..key("call", r#"Another tool that a plugin may call, such as "documents.*""#, field!(call))
     },
 ];

@@ -14,6 +14,7 @@ mod programs;
 mod recipients;
 mod secret_rule;
 mod standing;
+mod tool_rule;
 pub mod units;
 
 pub use confirm::{Ask, Confirm, Decision, Effect, Rule};
@@ -28,6 +29,7 @@ pub use programs::{Programs, RunRule, quote};
 pub use recipients::Recipients;
 pub use secret_rule::{SecretRule, is_word};
 pub use standing::{Deed, Standing};
+pub use tool_rule::ToolRule;
 
 /// The known word that `word` is most likely a slip for.
 pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {

@@ -14,16 +14,16 @@ mod run;
 pub mod schedule;
 
 pub use belay::{
-    Approved, Belay, Client, Conversation, Front, JobEnd, Lease, NOT_FORGOTTEN, Notice, Rejected, RunEnd,
-    RunStatus, Target, Terms, Told, Undone, Wish, Work, checkup, edit_memory, forget_memories, job_news,
-    try_example,
+    Approved, Belay, Client, Conversation, Front, JobEnd, Keeping, Kept, Lease, NOT_FORGOTTEN, Notice,
+    Rejected, RunEnd, RunStatus, Target, Terms, Told, Undone, Wish, Work, checkup, edit_memory,
+    forget_memories, job_news, try_example,
 };
 pub use call::{
-    Answer, Approval, ChangeReceipt, FileReceipt, Held, Nobody, Options, Receipt, SendPreview, SendReceipt,
-    Status, User, Verdict, pending_send, users_edits,
+    Answer, Approval, Asking, ChangeReceipt, FileReceipt, Held, Nobody, Options, Receipt, SendPreview,
+    SendReceipt, Status, User, Verdict, pending_send, users_edits,
 };
 pub use capability::{OUTSIDE, Outside, mail};
-pub use catalogue::{BUNDLED_SOURCE, Candidate, Fetching, Plugin, model_name};
+pub use catalogue::{Attendant, BUNDLED_SOURCE, Candidate, Fetching, Plugin, model_name};
 pub use failure::{
     Failure, FailureKind, Grantee, PolicyEdit, Remedy, Wanted, conflict_message, conflict_words,
 };

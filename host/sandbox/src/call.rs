@@ -1,6 +1,7 @@
 //! One call: check the arguments, make a fresh instance under the grant, and run it to its end.
 
 use std::any::Any;
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 
 use belay_journal::{Denial, Stage};
@@ -15,16 +16,16 @@ use wasmtime_wasi::p2::pipe::MemoryInputPipe;
 use wasmtime_wasi::{I32Exit, WasiCtx};
 
 use crate::capability::environment::Environment;
-use crate::capability::files::{Files, Seen};
+use crate::capability::files::{Files, Footing, Seen, Temporary};
 use crate::capability::network::Network;
-
 use crate::capability::progress::{Progress, Reporter};
 use crate::capability::stdio::{Output, Streams, TypedInput};
+use crate::capability::tools::Outer;
 use crate::host::{Denials, Host};
 use crate::limits::{Deadline, Memory};
 use crate::mapping::{BadValue, from_json, to_json};
 use crate::plugin::Export;
-use crate::{Compiled, Limit, Tool};
+use crate::{Compiled, Entry, Limit, Script, Tool, script};
 
 pub struct Call<'a> {
     /// The plugin's name, which a command sees as its own.
@@ -32,7 +33,9 @@ pub struct Call<'a> {
     pub tool: &'a Tool,
     pub arguments: &'a Value,
     pub grant: Arc<Grant>,
-    pub stage: Stage,
+    /// What to run, if the component is an interpreter.
+    pub script: Option<Script>,
+    pub temporary: Temporary,
     pub variables: Vec<(String, String)>,
     /// Passes a command's streams through, where they would be captured.
     pub streams: Option<Streams>,
@@ -58,6 +61,20 @@ pub struct ToolError {
     pub message: String,
     pub retryable: bool,
     pub suggestion: Option<String>,
+    /// That of a script which ran as a command.
+    pub exit_code: Option<i32>,
+}
+
+impl ToolError {
+    pub(crate) fn of(error: &Value) -> Self {
+        let message = match error.as_str().or(error["message"].as_str()) {
+            Some(message) => message.into(),
+            None if error.is_null() => "it failed, and gave no reason".into(),
+            None => error.to_string(),
+        };
+        let suggestion = error["suggestion"].as_str().map(String::from);
+        Self { message, retryable: error["retryable"] == true, suggestion, exit_code: None }
+    }
 }
 
 #[derive(Debug)]
@@ -78,10 +95,9 @@ pub enum CallError {
 }
 
 pub struct Finished {
-    /// The tool's data and its stage. A call that fails has no stage, so nothing of it can be applied.
-    pub result: Result<(Value, Stage), CallError>,
+    /// The tool's data, and unless it is an inner call, its stage. Nothing of a call that fails can be applied.
+    pub result: Result<(Value, Option<Stage>), CallError>,
     pub denials: Vec<Denial>,
-
     pub stdout: String,
     pub stderr: String,
 }
@@ -92,98 +108,140 @@ impl Tool {
         self.parse(arguments).map(drop)
     }
 
-    fn parse(&self, arguments: &Value) -> Result<Vec<Val>, BadValue> {
+    fn parse(&self, arguments: &Value) -> Result<Vec<(String, Val)>, BadValue> {
         let mut arguments = std::borrow::Cow::Borrowed(arguments);
         if self.is_command() && arguments.is_object() && arguments["args"].is_null() {
             arguments.to_mut()["args"] = json!([]);
         }
         let Val::Record(fields) = from_json(&self.arguments(), &arguments)? else { return Ok(Vec::new()) };
-        Ok(fields.into_iter().map(|(_, value)| value).collect())
+        Ok(fields)
+    }
+}
+
+impl Call<'_> {
+    fn is_snippet(&self) -> bool {
+        self.script.as_ref().is_some_and(|script| matches!(script.entry, Entry::Snippet))
+    }
+
+    /// Its stdout and its stderr.
+    fn outputs(&mut self) -> (Output, Output) {
+        let limit = self.grant.limits.output;
+        match self.streams.take() {
+            Some(streams) => (
+                streams.stdout.map_or_else(|| Output::whole(limit), Output::through),
+                Output::through(streams.stderr),
+            ),
+            None if self.is_snippet() => {
+                let both = Output::whole(limit);
+                (both.clone(), both)
+            }
+            None if self.tool.is_command() => (Output::whole(limit), Output::tail(limit)),
+            None => (Output::tail(limit), Output::tail(limit)),
+        }
+    }
+
+    /// The function to call, and its values.
+    fn entry(&self, fields: Vec<(String, Val)>) -> (Export, Vec<Val>) {
+        let Some(script) = &self.script else {
+            return (self.tool.export.clone(), fields.into_iter().map(|(_, value)| value).collect());
+        };
+        let arguments = if script.is_typed() {
+            to_json(&self.tool.arguments(), Val::Record(fields))
+        } else {
+            self.arguments.clone()
+        };
+        (script::enter(), script.request(self.tool, arguments))
+    }
+
+    fn data(&self, returned: wasmtime::Result<Option<Val>>, limits: &Limits) -> Result<Value, CallError> {
+        let may_exit = self.tool.is_command() || self.is_snippet();
+        match (returned, &self.script) {
+            (Err(error), _) if may_exit && matches!(error.downcast_ref(), Some(I32Exit(0))) => {
+                Ok(Value::Null)
+            }
+            (Err(error), _) => Err(classify(&error, limits)),
+            (Ok(value), Some(script)) => script.data(self.tool, value, limits.output),
+            (Ok(value), None) => data_of(self.tool, value, limits.output),
+        }
     }
 }
 
 impl Compiled {
-    pub async fn call(&self, mut call: Call<'_>) -> Finished {
-        let (limits, denials) = (call.grant.limits, Denials::default());
-        let deadline = call.deadline;
+    pub async fn call(&self, mut call: Call<'_>, footing: Footing) -> Finished {
+        let denials = Denials::default();
+        let mut limits = call.grant.limits;
+        let outer = if let Footing::Inside(outer) = &footing { Some(outer.clone()) } else { None };
+        if let Some(outer) = &outer {
+            limits.fuel = limits.fuel.min(outer.fuel.load(Ordering::Relaxed));
+            limits.memory = limits.memory.min(outer.memory);
+        }
         let typed_input = call.streams.as_ref().map(|streams| streams.typed_input);
-        let (stdout, stderr) = match call.streams.take() {
-            Some(streams) => (
-                streams.stdout.map_or_else(|| Output::whole(limits.output), Output::through),
-                Output::through(streams.stderr),
-            ),
-            None if call.tool.is_command() => (Output::whole(limits.output), Output::tail(limits.output)),
-            None => (Output::tail(limits.output), Output::tail(limits.output)),
-        };
+        let (stdout, stderr) = call.outputs();
 
         let result = async {
-            let params = call.tool.parse(call.arguments).map_err(CallError::Arguments)?;
+            let fields = match &call.script {
+                Some(script) if !script.is_typed() => Vec::new(),
+                _ => call.tool.parse(call.arguments).map_err(CallError::Arguments)?,
+            };
             let mut wasi = WasiCtx::builder();
             wasi.stdout(stdout.clone())
                 .stderr(stderr.clone())
                 .allow_tcp(false)
                 .allow_udp(false)
                 .max_random_size(1 << 24);
-            let input = json!([call.arguments, call.variables, call.grant.extras.config]);
-            let mut files = Files::new(call.stage, &call.grant, denials.clone(), call.seen, input)
-                .map_err(CallError::Stage)?;
+            let files = Files::new(&call, footing, denials.clone()).map_err(CallError::Stage)?;
             let mut arguments = vec![call.plugin.to_owned()];
-            if let (true, [Val::List(words), stdin]) = (call.tool.is_command(), &params[..]) {
+            if let (true, [(_, Val::List(words)), (_, stdin)]) = (call.tool.is_command(), &fields[..]) {
                 arguments.extend(words.iter().map(text_of));
-                files.has_root = !call.grant.mounts().is_empty() || call.grant.state().is_some();
                 match typed_input {
-                    Some(true) => wasi.stdin(TypedInput(deadline.clone())),
+                    Some(true) => wasi.stdin(TypedInput(call.deadline.clone())),
                     Some(false) => wasi.inherit_stdin(),
                     None => wasi.stdin(MemoryInputPipe::new(text_of(stdin))),
                 };
             }
-            let working_folder = files.working_folder();
             let host = Host {
                 table: ResourceTable::new(),
                 wasi: wasi.build(),
                 memory: Memory::new(limits.memory),
                 environment: Environment {
-                    variables: call.variables,
+                    variables: std::mem::take(&mut call.variables),
                     arguments,
                     config: call.grant.extras.config.clone().into_iter().collect(),
-                    working_folder,
+                    working_folder: files.working_folder(),
                 },
                 files: files.clone(),
                 network: Network::new(call.events.clone(), limits.body),
                 events: call.events.clone(),
                 grant: call.grant.clone(),
-                progress: Reporter::new(call.events),
+                progress: Reporter::new(call.events.clone()),
             };
 
             if call.cancel.is_cancelled() {
                 return Err(CallError::Cancelled);
             }
+            let (export, params) = call.entry(fields);
             // The guest comes first: one that ends without giving way then needs no timer.
             let returned = tokio::select! {
                 biased;
-                returned = self.run(host, &limits, &call.tool.export, &params) => returned,
+                returned = self.run(host, &limits, outer.as_ref(), &export, &params) => returned,
                 () = call.cancel.cancelled() => return Err(CallError::Cancelled),
-                () = deadline.passed() => return Err(CallError::Limit(Limit::Timeout(limits.timeout))),
+                () = call.deadline.passed() => return Err(CallError::Limit(Limit::Timeout(limits.timeout))),
             };
             if call.cancel.is_cancelled() {
                 return Err(CallError::Cancelled);
-            } else if deadline.left().is_zero() && returned.is_ok() {
+            } else if call.deadline.has_passed() && returned.is_ok() {
                 return Err(CallError::Limit(Limit::Timeout(limits.timeout)));
             }
-            let data = match returned {
-                Err(error) if call.tool.is_command() && matches!(error.downcast_ref(), Some(I32Exit(0))) => {
-                    Value::Null
-                }
-                Err(error) => return Err(classify(&error, &limits)),
-                Ok(value) => data_of(call.tool, value, limits.output)?,
-            };
-            Ok((data, files.finish().ok_or(CallError::Refused)?))
+            Ok((call.data(returned, &limits)?, files.finish()?))
         };
-        let (mut result, stdout, stderr) = (result.await, stdout.text(), stderr.text());
-        if let (Ok((data, _)), true) = (&mut result, call.tool.is_command()) {
-            *data = json!({"stdout": stdout, "stderr": stderr});
+        let mut result = result.await;
+        let stderr = stderr.text();
+        let stdout = if call.is_snippet() { String::new() } else { stdout.text() };
+        match &mut result {
+            Ok((data, _)) if call.tool.is_command() => *data = json!({"stdout": stdout, "stderr": stderr}),
+            Ok((data, _)) if call.is_snippet() => *data = stderr.as_str().into(),
+            _ => {}
         }
-
         Finished { result, denials: denials.take(), stdout, stderr }
     }
 
@@ -191,11 +249,13 @@ impl Compiled {
         &self,
         mut host: Host,
         limits: &Limits,
+        outer: Option<&Outer>,
         export: &Export,
         params: &[Val],
     ) -> wasmtime::Result<Option<Val>> {
         host.table.set_max_capacity(limits.handles as usize);
-        let (_turn, _running) = (self.runner.turns.acquire().await, self.runner.ticker.running());
+        let _turn = self.runner.turns[outer.map_or(0, |outer| outer.depth + 1)].acquire().await;
+        let _running = self.runner.ticker.running();
         let mut store = Store::new(self.ready.engine(), host);
         store.limiter(|host| &mut host.memory);
         store.set_fuel(limits.fuel)?;
@@ -204,6 +264,19 @@ impl Compiled {
         // Each byte of a `list<u8>` is lifted as a whole `Val`, and one write may be a large file.
         store.set_hostcall_fuel((limits.output as usize).saturating_mul(size_of::<Val>()).max(128 << 20));
 
+        let returned = self.invoke(&mut store, export, params).await;
+        if let Some(outer) = outer {
+            outer.fuel.fetch_sub(limits.fuel - store.get_fuel()?, Ordering::Relaxed);
+        }
+        returned
+    }
+
+    async fn invoke(
+        &self,
+        mut store: &mut Store<Host>,
+        export: &Export,
+        params: &[Val],
+    ) -> wasmtime::Result<Option<Val>> {
         let instance = self.ready.instantiate_async(&mut store).await?;
         let Export::Function { interface, name } = export else {
             let exited = Command::new(&mut store, &instance)?.wasi_cli_run().call_run(&mut store).await?;
@@ -249,16 +322,7 @@ fn data_of(tool: &Tool, returned: Option<Val>, limit: u64) -> Result<Value, Call
     match json {
         _ if !is_result => Ok(json),
         _ if json["tag"] == "ok" => Ok(json["val"].take()),
-        _ => {
-            let error = &json["val"];
-            let message = match error.as_str().or(error["message"].as_str()) {
-                Some(message) => message.into(),
-                None if error.is_null() => "it failed, and gave no reason".into(),
-                None => error.to_string(),
-            };
-            let suggestion = error["suggestion"].as_str().map(String::from);
-            Err(CallError::Tool(ToolError { message, retryable: error["retryable"] == true, suggestion }))
-        }
+        _ => Err(CallError::Tool(ToolError::of(&json["val"]))),
     }
 }
 
@@ -270,6 +334,8 @@ fn classify(error: &wasmtime::Error, limits: &Limits) -> CallError {
         return CallError::Exit(*code);
     } else if let Some(Trap::OutOfFuel) = error.downcast_ref() {
         Limit::Fuel(limits.fuel)
+    } else if let Some(Trap::StackOverflow) = error.downcast_ref() {
+        Limit::Stack
     } else if let Some(ResourceTableError::Full) = error.downcast_ref() {
         Limit::Handles(limits.handles)
     // wasmtime has no public types for these two.

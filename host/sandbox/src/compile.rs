@@ -20,20 +20,31 @@ pub const COMPILE_COMMAND: &str = "__compile";
 
 /// The child's work: compiles the plugin on stdin to the file `output`.
 pub fn compile_main(output: &Path) -> Result<(), String> {
+    // Its parent may have begun early, and ended without needing the code.
+    #[cfg(target_os = "linux")]
+    let _ = rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL));
     let mut wasm = Vec::new();
     std::io::stdin().read_to_end(&mut wasm).map_err(|error| error.to_string())?;
     compile_to(wasm, output).map_err(|error| format!("{error:#}"))
 }
 
 pub(crate) fn compile_to(wasm: Vec<u8>, output: &Path) -> wasmtime::Result<()> {
-    let code = Engine::new(&crate::engine::config())?.precompile_component(&into_component(wasm)?)?;
     let folder = output.parent().unwrap_or(output);
     fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    // Another process may be at the same work. Code that was there before is damaged, or nobody would have asked.
+    let was_there = output.exists();
+    let turn = belay_storage::lock_file(&output.with_extension("lock"))?;
+    turn.lock()?;
+    if !was_there && output.exists() {
+        return Ok(());
+    }
+    let code = Engine::new(&crate::engine::config())?.precompile_component(&into_component(wasm)?)?;
     // Whole or absent: it will be mapped and run as it is.
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
     file.write_all(&code)?;
     belay_storage::sync(file.as_file())?;
     file.persist(output)?;
+    let _ = fs::remove_file(output.with_extension("lock"));
     Ok(())
 }
 

@@ -9,16 +9,20 @@ use tokio::sync::Semaphore;
 use wasmtime::component::{InstancePre, Linker};
 use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig};
 
+use crate::capability::tools::MOST_DEPTH;
 use crate::host::{self, Host};
 use crate::ticker::Ticker;
 use crate::{LoadError, compile};
 
-/// How many calls the pool has room for. More wait their turn.
-const POOLED_CALLS: u32 = 32;
+/// How many calls the pool has room for, by how many others each is inside. More wait their turn. With one queue, outer
+/// calls could take all the room, and wait for ever on their inner ones.
+const TURNS: [u32; MOST_DEPTH + 1] = [32, 8, 4, 4];
 
 pub(crate) fn config() -> Config {
     let mut config = Config::new();
     config.consume_fuel(true).epoch_interruption(true);
+    // As much as a native program has. An interpreter takes a large frame for each call in its script.
+    config.max_wasm_stack(8 << 20).async_stack_size(10 << 20);
     config
 }
 
@@ -26,11 +30,12 @@ pub(crate) fn config() -> Config {
 /// that no plugin can take another's.
 fn pool() -> PoolingAllocationConfig {
     let (memories, tables, instances) = (2, 8, 128);
+    let calls = TURNS.iter().sum();
     let mut pool = PoolingAllocationConfig::new();
-    pool.total_component_instances(POOLED_CALLS).total_stacks(POOLED_CALLS);
-    pool.max_memories_per_component(memories).total_memories(memories * POOLED_CALLS);
-    pool.max_tables_per_component(tables).total_tables(tables * POOLED_CALLS);
-    pool.max_core_instances_per_component(instances).total_core_instances(instances * POOLED_CALLS);
+    pool.total_component_instances(calls).total_stacks(calls);
+    pool.max_memories_per_component(memories).total_memories(memories * calls);
+    pool.max_tables_per_component(tables).total_tables(tables * calls);
+    pool.max_core_instances_per_component(instances).total_core_instances(instances * calls);
     pool.table_elements(1 << 20).table_keep_resident(256 << 10).max_unused_warm_slots(8 * tables);
     // Wiping a page is quicker than faulting it in again, where the kernel can say which were written.
     if PoolingAllocationConfig::is_pagemap_scan_available() {
@@ -43,16 +48,16 @@ fn pool() -> PoolingAllocationConfig {
 pub(crate) struct Runner {
     linker: Linker<Host>,
     pub ticker: Ticker,
-    pub turns: Semaphore,
+    pub turns: [Semaphore; TURNS.len()],
 }
 
 impl Runner {
-    fn new(config: &Config, turns: usize) -> wasmtime::Result<Arc<Self>> {
+    fn new(config: &Config, turns: [u32; TURNS.len()]) -> wasmtime::Result<Arc<Self>> {
         let engine = Engine::new(config)?;
         Ok(Arc::new(Self {
             linker: host::linker(&engine)?,
             ticker: Ticker::new(engine)?,
-            turns: Semaphore::new(turns),
+            turns: turns.map(|count| Semaphore::new(count as usize)),
         }))
     }
 
@@ -93,12 +98,13 @@ impl Sandbox {
     }
 
     fn pooled(&self) -> Option<&Arc<Runner>> {
-        let start = || Runner::new(config().allocation_strategy(pool()), POOLED_CALLS as usize).ok();
+        let start = || Runner::new(config().allocation_strategy(pool()), TURNS).ok();
         self.is_pooling.load(Ordering::Relaxed).then(|| self.pooled.get_or_init(start).as_ref()).flatten()
     }
 
     fn plain(&self) -> Result<&Arc<Runner>, LoadError> {
-        let start = || Runner::new(&config(), Semaphore::MAX_PERMITS).map_err(|error| format!("{error:#}"));
+        let start =
+            || Runner::new(&config(), TURNS.map(|_| u32::MAX >> 4)).map_err(|error| format!("{error:#}"));
         self.plain.get_or_init(start).as_ref().map_err(|why| LoadError::Compile(why.clone()))
     }
 
@@ -114,6 +120,11 @@ impl Sandbox {
         }
     }
 
+    pub fn has_compiled(&self, cache: &Path, hash: &blake3::Hash) -> bool {
+        let runner = self.pooled().or_else(|| self.plain().ok());
+        runner.is_some_and(|runner| compile::cache_path(runner.linker.engine(), cache, hash).exists())
+    }
+
     /// Compiles a trusted plugin into the cache, unless it is there. Nothing can stop this, since it starts no child.
     pub fn precompile(&self, cache: &Path, wasm: &[u8]) -> Result<(), LoadError> {
         let output = compile::cache_path(self.plain()?.linker.engine(), cache, &blake3::hash(wasm));
@@ -123,12 +134,17 @@ impl Sandbox {
         compile::compile_to(wasm.into(), &output).map_err(|error| LoadError::Compile(format!("{error:#}")))
     }
 
-    /// Compiles `wasm` into the cache. The running program must call [`crate::compile_main`] when its
-    /// first argument is [`crate::COMPILE_COMMAND`].
-    pub async fn compile(&self, cache: &Path, wasm: &[u8], timeout: Duration) -> Result<Compiled, LoadError> {
-        let hash = blake3::hash(wasm);
-        let output = compile::cache_path(self.plain()?.linker.engine(), cache, &hash);
+    /// Compiles `wasm` into the cache, where it is known by `hash`. The running program must call
+    /// [`crate::compile_main`] when its first argument is [`crate::COMPILE_COMMAND`].
+    pub async fn compile(
+        &self,
+        cache: &Path,
+        hash: &blake3::Hash,
+        wasm: &[u8],
+        timeout: Duration,
+    ) -> Result<Compiled, LoadError> {
+        let output = compile::cache_path(self.plain()?.linker.engine(), cache, hash);
         compile::in_child(&std::env::current_exe()?, wasm, &output, timeout).await?;
-        self.cached(cache, &hash)
+        self.cached(cache, hash)
     }
 }

@@ -9,11 +9,12 @@ mod host;
 mod limits;
 pub mod mapping;
 mod plugin;
+mod script;
 mod ticker;
 
 pub use call::{Call, CallError, Event, Finished, ToolError};
 pub use capability::ask::{Refusal, Reply};
-pub use capability::files::{LinkFinder, Seen, view};
+pub use capability::files::{Footing, LinkFinder, Seen, Temporary, view};
 pub use capability::network::{Exchange, Fault};
 
 pub use capability::progress::Progress;
@@ -23,4 +24,8 @@ pub use capability::host_abilities;
 pub use compile::{COMPILE_COMMAND, compile_main};
 pub use engine::{Compiled, Sandbox};
 pub use limits::{Deadline, Limit};
-pub use plugin::{Description, Docs, Example, HOST_WIT, LoadError, Manifest, Requests, Skipped, Tool, embed};
+pub use plugin::{
+    Description, Docs, Example, HOST_WIT, LoadError, Manifest, Requests, Skipped, Source, SourceFile, Tool,
+    Wheel, embed,
+};
+pub use script::{Entry, Language, Script};

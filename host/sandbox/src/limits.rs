@@ -31,6 +31,10 @@ pub enum Limit {
     Body(u64),
     #[error("it made more than {MAX_INSTANCES} instances, memories or tables")]
     Instances,
+    #[error("its calls of tools went more than {} deep", crate::capability::tools::MOST_DEPTH)]
+    Depth,
+    #[error("its functions called each other past the limit of its stack")]
+    Stack,
     #[error("it is larger than the plugin size limit of {}", size(*.0))]
     PluginSize(u64),
     #[error("compiling it took longer than the limit of {0:?}")]
@@ -51,7 +55,7 @@ impl Limit {
             Self::Body(_) => "body",
             Self::PluginSize(_) => "plugin_size",
             Self::CompileTimeout(_) => "compile_timeout",
-            Self::Entries | Self::Room | Self::Instances => return None,
+            Self::Entries | Self::Room | Self::Instances | Self::Depth | Self::Stack => return None,
         })
     }
 }
@@ -68,6 +72,10 @@ pub(crate) struct Memory {
 impl Memory {
     pub fn new(limit: u64) -> Self {
         Self { limit, used: 0 }
+    }
+
+    pub fn left(&self) -> u64 {
+        self.limit.saturating_sub(self.used)
     }
 
     fn grow(
@@ -126,15 +134,31 @@ struct Clock {
     ends: Instant,
     pauses: usize,
     paused_at: Instant,
+    /// That of the call which this one is inside.
+    outer: Option<Deadline>,
 }
 
 /// The clock runs again when this is dropped.
-pub struct Pause(Deadline);
+pub struct Pause {
+    own: Deadline,
+    _outer: Option<Box<Pause>>,
+}
 
 impl Deadline {
     pub fn after(timeout: Duration) -> Self {
         let now = Instant::now();
-        Self(Arc::new(Mutex::new(Clock { ends: now + timeout, pauses: 0, paused_at: now })))
+        Self(Arc::new(Mutex::new(Clock { ends: now + timeout, pauses: 0, paused_at: now, outer: None })))
+    }
+
+    /// One that passes with this one at the latest, and pauses it too.
+    pub fn within(&self, timeout: Duration) -> Self {
+        let inner = Self::after(timeout);
+        inner.clock().outer = Some(self.clone());
+        inner
+    }
+
+    pub fn has_passed(&self) -> bool {
+        self.left().is_zero()
     }
 
     fn clock(&self) -> MutexGuard<'_, Clock> {
@@ -147,19 +171,20 @@ impl Deadline {
             clock.paused_at = Instant::now();
         }
         clock.pauses += 1;
-        Pause(self.clone())
+        Pause { own: self.clone(), _outer: clock.outer.as_ref().map(|outer| outer.pause().into()) }
     }
 
-    pub(crate) fn left(&self) -> Duration {
+    fn left(&self) -> Duration {
         let clock = self.clock();
-        match clock.pauses {
+        let own = match clock.pauses {
             0 => clock.ends.saturating_duration_since(Instant::now()),
             _ => Duration::from_millis(100),
-        }
+        };
+        clock.outer.as_ref().map_or(own, |outer| own.min(outer.left()))
     }
 
     pub(crate) async fn passed(&self) {
-        while !self.left().is_zero() {
+        while !self.has_passed() {
             tokio::time::sleep(self.left()).await;
         }
     }
@@ -167,7 +192,7 @@ impl Deadline {
 
 impl Drop for Pause {
     fn drop(&mut self) {
-        let mut clock = self.0.clock();
+        let mut clock = self.own.clock();
         clock.pauses -= 1;
         if clock.pauses == 0 {
             let waited = clock.paused_at.elapsed();

@@ -6,7 +6,7 @@ use std::path::Path;
 use belay_policy::document::Document;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Key, Source};
+use crate::{BUNDLED_SOURCE, Error, Key, Source};
 
 const FORMAT: u32 = 1;
 
@@ -50,11 +50,13 @@ impl Lock {
         }
         let bad = |why: &str, hint| Error::plugin(format!("{}: {why}", path.display()), hint);
         let document = Document::parse(bytes).map_err(|error| Error::settings(path, error))?;
-        let lock: Self = toml_edit::de::from_document(document.into_editable())
+        let mut lock: Self = toml_edit::de::from_document(document.into_editable())
             .map_err(|error| bad(error.message(), "mend it, or delete it and install the plugins again"))?;
         if lock.version != FORMAT {
             return Err(bad("a newer Belay wrote it", "upgrade Belay"));
         }
+        // A file may pin a build of `python`, whose place the bundled one takes, with its grants.
+        lock.plugins.retain(|_, pin| pin.source != BUNDLED_SOURCE);
         Ok(lock)
     }
 

@@ -31,7 +31,7 @@ const MINOR: [(&str, &str); 3] = [
 ];
 
 fn asks(requests: &Requests) -> Vec<String> {
-    let Requests { read, write, net, secrets, run, config } = requests;
+    let Requests { read, write, net, secrets, run, call, config } = requests;
     let reach = |rule: &String| {
         let is_any = rule.ends_with('*') && !rule.contains('.');
         format!("to reach {rule}{}", if is_any { " (any public host)" } else { "" })
@@ -41,6 +41,7 @@ fn asks(requests: &Requests) -> Vec<String> {
         .chain(net.iter().map(reach))
         .chain(secrets.iter().map(|secret| format!("to use the secret {secret}")))
         .chain(run.iter().map(|command| format!("to run {command}")))
+        .chain(call.iter().map(|tool| format!("to call {tool}, with all that you grant to that")))
         .chain(config.iter().map(|(key, what)| format!("the setting {key}: {what}")))
         .collect()
 }
@@ -69,7 +70,11 @@ impl Review {
                 "it asks both to read files and to reach the network, so with both it could send your files there",
             );
         }
-        Self { asks: asks(requests), could_try: could_try.concat(), warnings }
+        let mut asks = asks(requests);
+        asks.extend(
+            description.wheels.iter().map(|it| format!("for the package {} {}", it.name, it.version)),
+        );
+        Self { asks, could_try: could_try.concat(), warnings }
     }
 
     /// A line for each request and ability that `other` lacks, after `sign`.

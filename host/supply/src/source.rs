@@ -11,8 +11,7 @@ pub const BUNDLED_SOURCE: &str = "bundled";
 
 #[derive(Clone, Debug)]
 pub enum Source {
-    /// The bundled `python`, which is built here.
-    Python,
+    /// A `.wasm` file, or a project that is its source.
     File(PathBuf),
     Url(Url),
     Registry(Reference),
@@ -33,7 +32,6 @@ impl Source {
                     "give a file, https://… or oci://REGISTRY/NAME:TAG",
                 )
             }),
-            None if text == "python" || text == BUNDLED_SOURCE => Ok(Self::Python),
             None if looks_remote && !Path::new(text).exists() => Reference::parse(text).map(Self::Registry),
             None => Ok(Self::File(Path::new(text).canonicalize().unwrap_or(text.into()))),
         }
@@ -59,7 +57,6 @@ impl Source {
 impl std::fmt::Display for Source {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
-            Self::Python => out.write_str(BUNDLED_SOURCE),
             Self::File(path) => path.display().fmt(out),
             Self::Url(url) => url.fmt(out),
             Self::Registry(reference) => write!(out, "oci://{reference}"),

@@ -65,8 +65,10 @@ impl Guest for Documents {
         offset: Option<u32>,
         limit: Option<u32>,
     ) -> Result<Photos> {
-        let limit = limit.filter(|limit| *limit > 0).unwrap_or(90).min(20_000);
-        photos::dates(&paths, recursive == Some(true), offset.unwrap_or(0) as usize, limit as usize)
+        let limit = limit
+            .filter(|limit| *limit > 0)
+            .map_or(belay_sdk::page_size(90), |limit| limit.min(20_000) as usize);
+        photos::dates(&paths, recursive == Some(true), offset.unwrap_or(0) as usize, limit)
     }
 }
 

@@ -1,7 +1,7 @@
 //! Collects the pages, rows or lines that were asked for, up to a number of bytes.
 
 use belay_sdk::text::page;
-use belay_sdk::{Error, Result};
+use belay_sdk::{Error, Result, page_size};
 
 use crate::{Excerpt, count};
 
@@ -24,7 +24,7 @@ impl Window {
         if end < start {
             return Err(Error::new("`end` is before `start`").suggest("leave `end` out to read to the end"));
         }
-        let max_bytes = or(bytes, 16 << 10).clamp(64, 1 << 20);
+        let max_bytes = or(bytes, page_size(16 << 10)).clamp(64, page_size(1 << 20));
         Ok(Self { start, end, skip, max_bytes, text: String::new(), more: None })
     }
 

@@ -10,7 +10,7 @@ mod read;
 mod search;
 mod transfer;
 
-use belay_sdk::Result;
+use belay_sdk::{Result, page_size};
 
 wit_bindgen::generate!({
     path: ["../../wit", "wit"],
@@ -114,7 +114,8 @@ impl Guest for Files {
 }
 
 fn page(limit: Option<u32>) -> usize {
-    limit.filter(|limit| *limit > 0).unwrap_or(90).min(20_000) as usize
+    let asked = limit.filter(|limit| *limit > 0).map_or(page_size(90), |limit| limit as usize);
+    asked.min(page_size(20_000))
 }
 
 /// "1 file" or "3 files".

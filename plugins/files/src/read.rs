@@ -4,13 +4,12 @@ use std::io::{BufRead, Read};
 use std::path::Path;
 
 use belay_sdk::text::{MARGIN, page};
-use belay_sdk::{Context, Error, Result};
+use belay_sdk::{Context, Error, Result, page_size};
 
 use crate::{Excerpt, count, encoding};
 
-const MAX_BYTES: usize = 64 << 10;
-
 pub fn read(path: &Path, start: u64, end: Option<u64>, skip: u64) -> Result<Excerpt> {
+    let most = page_size(64 << 10);
     let shown = path.display();
     if path.is_dir() {
         return Err(Error::new(format!("{shown} is a folder")).suggest("list-files shows what is in it"));
@@ -31,7 +30,7 @@ pub fn read(path: &Path, start: u64, end: Option<u64>, skip: u64) -> Result<Exce
     // The text around a cut tells whether it would split a value.
     let unread = skip.saturating_sub(MARGIN as u64);
     std::io::copy(&mut reader.by_ref().take(unread), &mut std::io::sink()).context(&shown)?;
-    let mut reader = reader.take((MAX_BYTES + 2 * MARGIN) as u64);
+    let mut reader = reader.take((most + 2 * MARGIN) as u64);
     let mut bytes = Vec::new();
     reader.by_ref().take(skip - unread).read_to_end(&mut bytes).context(&shown)?;
     let offset = bytes.len();
@@ -46,8 +45,8 @@ pub fn read(path: &Path, start: u64, end: Option<u64>, skip: u64) -> Result<Exce
     let offset = text.floor_char_boundary(offset - broken);
 
     let rest = &text.as_bytes()[offset..];
-    let whole_lines = rest.get(..=MAX_BYTES).and_then(|full| memchr::memrchr(b'\n', &full[..MAX_BYTES]));
-    let range = page(&text, offset, whole_lines.map_or(MAX_BYTES, |at| at + 1));
+    let whole_lines = rest.get(..=most).and_then(|full| memchr::memrchr(b'\n', &full[..most]));
+    let range = page(&text, offset, whole_lines.map_or(most, |at| at + 1));
     let passed = &text[offset..range.end];
     let number = start + passed.matches('\n').count() as u64;
     let inside = passed.rfind('\n').map_or(skip + passed.len() as u64, |at| (passed.len() - at - 1) as u64);

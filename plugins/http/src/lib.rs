@@ -49,9 +49,10 @@ impl Guest for Http {
         let response = get(&asked, "text/markdown, text/html;q=0.9, application/json;q=0.9, */*;q=0.8")?;
         let (title, text) = page::readable(&response)?;
         let offset = text.floor_char_boundary(offset.unwrap_or(0) as usize);
-        let size = match text.floor_char_boundary(offset + PAGE) {
-            end if end == text.len() => PAGE,
-            end => text[offset..end].rfind('\n').filter(|at| *at > PAGE / 2).map_or(PAGE, |at| at + 1),
+        let most = belay_sdk::page_size(PAGE);
+        let size = match text.floor_char_boundary(offset + most) {
+            end if end == text.len() => most,
+            end => text[offset..end].rfind('\n').filter(|at| *at > most / 2).map_or(most, |at| at + 1),
         };
         let Range { start, end } = text::page(&text, offset, size);
         let more = (end < text.len())

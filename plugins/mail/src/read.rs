@@ -116,7 +116,7 @@ pub fn open(message: &Message, offset: usize) -> Result<Opened> {
             Error::new(format!("the text has only {} bytes", all.len())).suggest("leave out `offset`")
         );
     }
-    let Range { start, end } = page(&all, offset, PAGE);
+    let Range { start, end } = page(&all, offset, belay_sdk::page_size(PAGE));
     let files: Vec<_> =
         attachments::of(message).map(|(name, bytes)| format!("{name} ({} bytes)", bytes.len())).collect();
     let from = people(message.from()).unwrap_or_default();

@@ -1,1 +1,1 @@
-"""What `belay plugin build` runs to turn typed Python functions into a component."""
+"""Turns typed Python functions into tools, and fits Python to the sandbox."""

@@ -33,6 +33,7 @@ _NOT_STANDARD = {
     "turtledemo",
     "venv",
 }
+_read_lines = linecache.updatecache
 _NOT_SOURCE = (".pyc", ".pyi", ".so", ".a", ".wasm", ".wit", ".exe", ".dylib")
 
 
@@ -73,11 +74,10 @@ class Archive(importlib.abc.MetaPathFinder, importlib.abc.SourceLoader):  # type
 
     def lines(self, filename: str, module_globals: object = None) -> list[str]:
         """For tracebacks, which would otherwise look for the file on the user's disk, and be refused."""
-        return (
-            self.get_data(filename).decode(errors="replace").splitlines(True)
-            if filename in self._files
-            else []
-        )
+        if filename in self._files:
+            return self.get_data(filename).decode(errors="replace").splitlines(True)
+        is_on_path = any(filename.startswith(f"{folder}/") for folder in sys.path)
+        return _read_lines(filename) if is_on_path else []
 
     def take_over(self) -> None:
         """Keeps the modules that are imported already, and later imports, from looking on the disk."""
@@ -88,7 +88,10 @@ class Archive(importlib.abc.MetaPathFinder, importlib.abc.SourceLoader):  # type
                 spec.loader = module.__loader__ = self
         sys.path_importer_cache.update(dict.fromkeys(self._folders - {""}))
         finders: list[Any] = sys.meta_path
-        finders.insert(len(finders) - 1, self)
+        finders.append(self)
+        # The build's folders are gone in a call, where these paths would only be refused.
+        sys.path.clear()
+        os.environ.pop("PYTHONPATH", None)
         vars(linecache).update(updatecache=self.lines, checkcache=lambda filename=None: None)
 
     def get_filename(self, fullname: str) -> str:

@@ -16,6 +16,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .docstrings import comment, parse
+from .forms import Bindings
 
 Convert = Callable[[Any], Any]
 
@@ -33,7 +34,7 @@ class Unmappable(Exception):
 class Shape:
     wit: str
     lift: Convert
-    """From the bindings' value to the author's."""
+    """From the host's value to the author's."""
     lower: Convert
     note: str = ""
     """What the WIT type cannot say."""
@@ -45,6 +46,11 @@ def kebab(name: str) -> str:
     if not re.fullmatch(r"[a-z][a-z0-9]*(-[a-z0-9]+)*", "-".join(words)):
         raise Unmappable(f"the name `{name}` must be ASCII letters and digits, with single underscores")
     return "-".join(words)
+
+
+def snake(name: str) -> str:
+    """A name as JSON has it."""
+    return kebab(name).replace("-", "_")
 
 
 def _plain(wit: str, *accepted: type, lower: Convert | None = None, lift: Convert | None = None) -> Shape:
@@ -69,8 +75,8 @@ _PLAIN: dict[object, Shape] = {
     pathlib.Path: _plain("string", str, pathlib.PurePath, lift=pathlib.Path),
     bool: _plain("bool", bool),
     int: _plain("s64", int),
-    float: _plain("f64", float, int),
-    bytes: _plain("list<u8>", bytes, bytearray),
+    float: _plain("f64", float, int, lift=float),
+    bytes: _plain("list<u8>", bytes, bytearray, lift=bytes),
     datetime.date: _iso(datetime.date),
     datetime.datetime: _iso(datetime.datetime),
 }
@@ -89,11 +95,11 @@ def optional(shape: Shape) -> Shape:
 
 
 class Shapes:
-    """Collects the named types of one plugin. `bindings` has their classes, in the sandbox only."""
+    """Collects the named types of one plugin, whose values the host has in this `form`."""
 
-    def __init__(self, bindings: object = None) -> None:
+    def __init__(self, form: Bindings) -> None:
         self.definitions: list[str] = []
-        self._bindings = bindings
+        self._form = form
         self._records: dict[type, Shape | None] = {}
 
     def of(self, hint: Any) -> Shape:
@@ -117,11 +123,11 @@ class Shapes:
             return self._record(hint)
         raise Unmappable(f"{inspect.formatannotation(hint)} has no JSON form; use {SUPPORTED}")
 
-    def _define(self, kind: str, text: str) -> tuple[str, Any]:
-        """Adds a definition, in which `{name}` stands for its name. Gives that, and its class."""
+    def _define(self, kind: str, text: str) -> str:
+        """Adds a definition, in which `{name}` stands for its name, and gives that."""
         name = f"{kind}-n{len(self.definitions)}"
         self.definitions.append(text.replace("{name}", name, 1))
-        return name, getattr(self._bindings, name.title().replace("-", ""), None)
+        return name
 
     def _list(self, origin: Any, item: Shape) -> Shape:
         make = origin if origin in (set, frozenset, tuple) else list
@@ -146,12 +152,12 @@ class Shapes:
         )
 
     def _map(self, item: Shape) -> Shape:
-        name, _ = self._define("map", f"type {{name}} = list<tuple<string, {item.wit}>>;")
+        name = self._define("map", f"type {{name}} = list<tuple<string, {item.wit}>>;")
         pair = self._tuple([_PLAIN[str], item])
         return Shape(
             name,
-            lambda pairs: dict(map(pair.lift, pairs)),
-            lambda value: list(map(pair.lower, value.items())),
+            lambda value: dict(map(pair.lift, self._form.pairs(value))),
+            lambda value: self._form.map(list(map(pair.lower, value.items()))),
         )
 
     def _choice(self, cases: dict[str, Any]) -> Shape:
@@ -170,10 +176,12 @@ class Shapes:
                 lambda it: names[among(values, it)],
                 f"One of: {', '.join(names)}.",
             )
-        name, bound = self._define(
-            "choice", f"enum {{name}} {{ {', '.join('%' + kebab(n) for n in names)} }}"
+        name = self._define("choice", f"enum {{name}} {{ {', '.join('%' + kebab(n) for n in names)} }}")
+        return Shape(
+            name,
+            lambda case: values[self._form.index(case, names)],
+            lambda value: self._form.case(name, names, among(values, value)),
         )
-        return Shape(name, lambda case: values[case.value], lambda value: bound(among(values, value)))
 
     def _record(self, kind: Any) -> Shape:
         if kind in self._records:
@@ -195,14 +203,15 @@ class Shapes:
             f"{comment(docs.get(n), 8)}{comment(field.note, 8)}        %{kebab(n)}: {field.wit},\n"
             for n, field in fields.items()
         )
-        name, bound = self._define("record", f"record {{name}} {{\n{''.join(lines)}    }}")
+        name = self._define("record", f"record {{name}} {{\n{''.join(lines)}    }}")
+        keys = [snake(field) for field in fields]
 
         def lift(record: Any) -> Any:
-            return kind(**lift_named(fields, spare, list(vars(record).values())))
+            return kind(**lift_named(fields, spare, self._form.fields(record, keys)))
 
         def lower(value: Any) -> Any:
             get = value.get if is_dict else lambda name: getattr(value, name)
-            return bound(*(field.lower(get(name)) for name, field in fields.items()))
+            return self._form.record(name, keys, [field.lower(get(own)) for own, field in fields.items()])
 
         shape = self._records[kind] = Shape(name, lift, lower)
         return shape

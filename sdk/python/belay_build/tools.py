@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import inspect
+import os
 import typing
 from collections.abc import Callable
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
 
-from .shapes import Shape, Shapes, Unmappable, kebab, optional, with_defaults
+from .shapes import Shape, Shapes, Unmappable, kebab, lift_named, optional, with_defaults
+from .system import flush_files
 
 
 @dataclass
@@ -20,6 +22,15 @@ class Tool:
     spare: set[str]
     """The parameters that have defaults."""
     result: Shape | None
+
+    def call(self, values: list[Any]) -> Any:
+        """Takes a value for each parameter. Those and the result are in the host's form."""
+        result = self.function(**lift_named(self.parameters, self.spare, values))
+        flush_files()
+        try:
+            return self.result.lower(result) if self.result else None
+        except (TypeError, AttributeError) as error:
+            raise TypeError(f"{self.name} did not return what its type says: {error}") from error
 
 
 def find(module: ModuleType, shapes: Shapes) -> list[Tool]:
@@ -36,10 +47,10 @@ def find(module: ModuleType, shapes: Shapes) -> list[Tool]:
         try:
             tools.append(_describe(name, function, shapes))
         except (Unmappable, NameError) as error:
-            place = f"{inspect.getfile(inner)}:{inner.__code__.co_firstlineno}"
+            place = f"{os.path.basename(inspect.getfile(inner))}:{inner.__code__.co_firstlineno}"
             raise Unmappable(f"{place}: {name}: {error}. If it is no tool, name it _{name}") from None
     if not tools:
-        raise Unmappable(f"{module.__file__} has no public function, and each of those is a tool")
+        raise Unmappable(f"{module.__name__}.py has no public function, and each of those is a tool")
     return tools
 
 

@@ -1,4 +1,4 @@
-"""Writes the WIT world of `plugin.py`. Runs on the author's machine: `python3 -m belay_build.wit FILE`."""
+"""Writes the WIT world of `plugin.py`: `python3 -m belay_build.wit FILE`."""
 
 import importlib
 import inspect
@@ -6,11 +6,11 @@ import sys
 from pathlib import Path
 
 from .docstrings import comment, parse
+from .forms import Bindings
 from .shapes import Shapes, Unmappable, kebab
 from .tools import Tool, find
 
-WORLD = """\
-// Made from plugin.py by `belay plugin build`.
+INTERFACE = """\
 package local:plugin;
 
 interface tools {{
@@ -18,9 +18,13 @@ interface tools {{
 
 {items}
 }}
-
+"""
+WORLD = """\
+// Made from plugin.py by `belay plugin build`.
+{interface}
 world plugin {{
     import belay:host/progress@0.1.0;
+    import belay:host/tools@0.1.0;
     import wasi:cli/environment@0.2.12;
     import wasi:config/store@0.2.0-rc.1;
     import wasi:http/outgoing-handler@0.2.12;
@@ -39,14 +43,19 @@ def function(tool: Tool) -> str:
     return f"{comment(description, 4)}    %{tool.name}: func(\n{parameters}    ) -> {result};"
 
 
+def interface() -> str:
+    """Imports the plugin, and gives a package with its tools."""
+    shapes = Shapes(Bindings())
+    tools = find(importlib.import_module("plugin"), shapes)
+    items = [f"    {definition}" for definition in shapes.definitions] + [function(tool) for tool in tools]
+    return INTERFACE.format(items="\n\n".join(items))
+
+
 def main() -> None:
-    shapes = Shapes()
     try:
-        tools = find(importlib.import_module("plugin"), shapes)
+        Path(sys.argv[1]).write_text(WORLD.format(interface=interface()), encoding="utf-8")
     except Unmappable as error:
         sys.exit(str(error))
-    items = [f"    {definition}" for definition in shapes.definitions] + [function(tool) for tool in tools]
-    Path(sys.argv[1]).write_text(WORLD.format(items="\n\n".join(items)), encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 mod error;
 pub mod http;
+pub mod tools;
 
 use std::fmt::Display;
 use std::path::PathBuf;
@@ -45,6 +46,12 @@ pub fn log(message: impl Display) {
 /// Tells the user how far a long call has come.
 pub fn progress(done: u64, total: Option<u64>, message: &str) {
     bindings::belay::host::progress::report(done, total, message);
+}
+
+/// How many items or bytes of a long result to give at once. A script would miss the rest in silence, so it gets more
+/// than the limit `output` lets through.
+pub fn page_size(usual: usize) -> usize {
+    if tools::is_inner_call() { 64 << 20 } else { usual }
 }
 
 /// A plain setting from the plugin's `config` in the policy.

@@ -5,8 +5,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use belay_runtime::{
-    Belay, ChangeReceipt, Failure, FailureKind, Options, Outside, Plugin, Receipt, Runtime, Status, Target,
+    Asking, Belay, ChangeReceipt, Failure, FailureKind, Options, Outside, Plugin, Receipt, Runtime, Status,
+    Target,
 };
+use belay_supply::author::is_source;
 use serde_json::{Map, Value};
 
 use super::Outcome;
@@ -18,7 +20,7 @@ use crate::terminal::Terminal;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// PLUGIN.TOOL, or FILE.wasm and then TOOL
+    /// PLUGIN.TOOL, or FILE.wasm or a Python project's folder, and then TOOL
     tool: String,
     /// A JSON object, or key=value words
     #[arg(value_name = "ARGS")]
@@ -27,18 +29,27 @@ pub struct Args {
     work: Work,
 }
 
-/// The plugin that `name` begins with or is the file of, and the tool's name if it has that too.
-pub fn find(runtime: &Runtime, name: &str) -> Result<(Arc<Plugin>, Option<String>), Failure> {
+/// A plugin, and the name of one of its tools if that was given too.
+type Found = (Arc<Plugin>, Option<String>);
+
+/// The bundled or installed plugin that `name` begins with. `None` if `name` is a path.
+pub fn find_named(runtime: &Runtime, name: &str) -> Option<Result<Found, Failure>> {
     if name.ends_with(".wasm") || name.contains('/') {
-        return Ok((runtime.plugin_at(Path::new(name))?, None));
+        return None;
     }
-    match name.split_once('.').or(name.split_once('_')) {
-        Some(_) if !name.contains('.') && runtime.plugin(name).is_ok() => Ok((runtime.plugin(name)?, None)),
-        Some((plugin, tool)) => match runtime.plugin(plugin) {
-            Err(_) if Path::new(name).is_file() => Ok((runtime.plugin_at(Path::new(name))?, None)),
-            found => Ok((found?, Some(tool.into()))),
-        },
-        None => Ok((runtime.plugin(name)?, None)),
+    let found = match name.split_once('.').or(name.split_once('_')) {
+        Some((plugin, tool)) => runtime.plugin(plugin).map(|plugin| (plugin, Some(tool.into()))),
+        None => runtime.plugin(name).map(|plugin| (plugin, None)),
+    };
+    let path = Path::new(name);
+    (found.is_ok() || !(path.is_file() || is_source(path))).then_some(found)
+}
+
+/// The plugin that `name` begins with, or is the path of.
+pub async fn find(runtime: &Runtime, name: &str, asking: Asking<'_>) -> Result<Found, Failure> {
+    match find_named(runtime, name) {
+        Some(found) => found,
+        None => Ok((runtime.plugin_at(Path::new(name), &asking).await?, None)),
     }
 }
 
@@ -87,7 +98,12 @@ pub fn parse_arguments(words: &[String]) -> Result<Value, Failure> {
 }
 
 /// What the command line names, and its arguments.
-async fn target(runtime: &Runtime, name: &str, mut words: Vec<String>) -> Result<(Target, Value), Failure> {
+async fn target(
+    runtime: &Runtime,
+    name: &str,
+    mut words: Vec<String>,
+    asking: Asking<'_>,
+) -> Result<(Target, Value), Failure> {
     if let Some((server, tool)) =
         name.split_once('.').filter(|(name, tool)| *tool != "wasm" && is_outside(runtime, name))
     {
@@ -99,7 +115,7 @@ async fn target(runtime: &Runtime, name: &str, mut words: Vec<String>) -> Result
             as_schema_says(arguments, &schema.unwrap_or_default()),
         ));
     }
-    let (plugin, tool) = find(runtime, name)?;
+    let (plugin, tool) = find(runtime, name, asking).await?;
     let tool = match (tool, &plugin.description.tools[..]) {
         (Some(tool), _) => tool,
         _ if words.first().is_some_and(|word| !word.contains(['=', '{'])) => words.remove(0),
@@ -115,11 +131,12 @@ async fn target(runtime: &Runtime, name: &str, mut words: Vec<String>) -> Result
 }
 
 pub async fn call(belay: &Belay, args: Args, options: Options, out: Printer) -> Outcome {
-    let (target, arguments) = target(&*belay.lease()?, &args.tool, args.words).await?;
     let options = args.work.options(options);
+    let terminal = Terminal::new(out);
+    let (target, arguments) =
+        target(&*belay.lease()?, &args.tool, args.words, Asking::new(&terminal, &options)).await?;
     let dry_run = options.dry_run;
-    let receipt =
-        belay.call(&target, &arguments, options, &Terminal::new(out), &Interrupt::watch().next()).await?;
+    let receipt = belay.call(&target, &arguments, options, &terminal, &Interrupt::watch().next()).await?;
     let is_command = matches!(&target, Target::Plugin(plugin, tool) if plugin.tool(tool).is_ok_and(|tool| tool.is_command()));
     Ok(present(&*belay.lease()?, &receipt, is_command, dry_run, out))
 }

@@ -66,13 +66,14 @@ pub fn ask(verb: &str, new: &Requests, old: &Requests, out: Printer) -> Option<A
     };
     let (net, secrets, run) =
         (fresh(&new.net, &old.net), fresh(&new.secrets, &old.secrets), fresh(&new.run, &old.run));
+    let call = fresh(&new.call, &old.call);
     let folders = [(Mode::Read, &new.read, &old.read), (Mode::Write, &new.write, &old.write)];
     let folders: Vec<_> = folders
         .iter()
         .filter_map(|(mode, new, old)| Some((*mode, new.as_ref().filter(|_| old.is_none())?)))
         .collect();
     let mut amendment = Amendment::default();
-    if net.is_empty() && secrets.is_empty() && run.is_empty() && folders.is_empty() {
+    if net.is_empty() && secrets.is_empty() && run.is_empty() && call.is_empty() && folders.is_empty() {
         return (choose(&format!("{verb}? [y]es, [n]o: "), "yn")? == 'y').then_some(amendment);
     }
     let all = match choose(
@@ -90,6 +91,11 @@ pub fn ask(verb: &str, new: &Requests, old: &Requests, out: Printer) -> Option<A
     }
     for rule in run.iter().filter_map(|rule| rule.parse().ok()) {
         amendment.extras.run.extend(agrees(format!("run {rule}"))?.then_some(rule));
+    }
+    for rule in call.iter().filter_map(|rule| rule.parse().ok()) {
+        if agrees(format!("call {rule}"))? {
+            amendment.extras.call.push(rule);
+        }
     }
     for rule in secrets.iter().filter_map(|rule| rule.parse::<belay_policy::SecretRule>().ok()) {
         // A plugin chooses both the name and the host, so this is never part of "all".

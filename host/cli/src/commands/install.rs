@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use belay_runtime::{
-    Amendment, Belay, Candidate, Failure, FailureKind, Fetching, Nobody, Options, Plugin, Remedy, Runtime,
-    User, try_example,
+    Amendment, Asking, Belay, Candidate, Failure, FailureKind, Fetching, Nobody, Options, Plugin, Remedy,
+    Runtime, try_example,
 };
+use belay_sandbox::SourceFile;
 use belay_supply::{Key, Pin, Review, Source, differences};
 use serde_json::{Value, json};
 
@@ -14,11 +15,11 @@ use super::{Outcome, consent};
 use crate::Exit;
 use crate::interrupt::Interrupt;
 use crate::show::{self, Printer, inline};
-use crate::terminal::{Terminal, is_attended};
+use crate::terminal::is_attended;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A .wasm file, a project's folder, an HTTPS URL, REGISTRY/NAME:TAG, or `python`
+    /// A .wasm file, a project's folder, an HTTPS URL or REGISTRY/NAME:TAG
     source: String,
     /// What to call it [default: its own name]
     #[arg(long)]
@@ -48,32 +49,46 @@ pub struct Trust {
     plain_http: bool,
 }
 
+/// How one command fetches and asks.
+#[derive(Clone, Copy)]
+pub struct Asker<'a> {
+    pub asking: Asking<'a>,
+    pub yes: bool,
+    pub out: Printer,
+}
+
 async fn fetch(
     runtime: &Runtime,
     source: Source,
     (key, known): (Option<Key>, Vec<Key>),
     plain_http: bool,
-    out: Printer,
+    asking: Asking<'_>,
 ) -> Result<Candidate, Failure> {
-    if let Source::Python = source {
-        out.note("Building python from the source that Belay carries.");
-    }
-    let terminal = Terminal::new(out);
-    runtime
-        .fetch(
-            source,
-            &Fetching { key, known, plain_http, progress: &|progress| terminal.progress(progress) },
-        )
-        .await
+    runtime.fetch(source, &Fetching { key, known, plain_http, attendant: &asking }).await
 }
 
 fn own_name(plugin: &Plugin) -> &String {
     Some(&plugin.description.manifest.name).filter(|name| !name.is_empty()).unwrap_or(&plugin.name)
 }
 
-pub async fn show(runtime: &Runtime, name: &str, trust: Trust, out: Printer) -> Outcome {
+/// Each of its files in full, with nothing that a terminal would hide.
+fn show_source(runtime: &Runtime, plugin: &Plugin, out: Printer) -> Outcome {
+    let source = runtime.source_of(plugin)?;
+    for (name, file) in &source.files {
+        out.line(&show::paint(show::BOLD, &inline(name)));
+        out.line(&match file {
+            SourceFile::Text(text) => show::code(text),
+            SourceFile::Bytes { .. } => "  (not text)".into(),
+        });
+    }
+    out.value(&source);
+    Ok(Exit::DONE)
+}
+
+pub async fn show(runtime: &Runtime, name: &str, trust: Trust, as_source: bool, asker: Asker<'_>) -> Outcome {
+    let out = asker.out;
     let key = trust.key.as_deref().map(Key::read).transpose()?;
-    let is_name = name != "python" && !name.contains(['/', '.']) && !Path::new(name).exists();
+    let is_name = !name.contains(['/', '.']) && !Path::new(name).exists();
     let (text, json) = if is_name || runtime.plugin_names()?.iter().any(|known| known == name) {
         let (plugin, pin) = (runtime.plugin(name)?, runtime.read_lock()?.plugins.remove(name));
         if let Some(key) = key.filter(|key| pin.as_ref().is_none_or(|pin| !pin.signers.contains(&key.text))) {
@@ -82,7 +97,10 @@ pub async fn show(runtime: &Runtime, name: &str, trust: Trust, out: Printer) -> 
                 Failure::new(FailureKind::Plugin, message).hint("to check it, install it again with --key")
             );
         }
-        let signed = match pin.filter(|pin| pin.source != belay_runtime::BUNDLED_SOURCE) {
+        if as_source {
+            return show_source(runtime, &plugin, out);
+        }
+        let signed = match pin {
             Some(pin) => pin.signers.first().map_or("not signed with a key that you trust".into(), |key| {
                 format!("signed with the key {}", runtime.key_name(key))
             }),
@@ -100,7 +118,11 @@ pub async fn show(runtime: &Runtime, name: &str, trust: Trust, out: Printer) -> 
         };
         (format!("{text}\n\nYou have granted:{granted}"), json)
     } else {
-        let found = fetch(runtime, Source::parse(name)?, (key, Vec::new()), trust.plain_http, out).await?;
+        let found =
+            fetch(runtime, Source::parse(name)?, (key, Vec::new()), trust.plain_http, asker.asking).await?;
+        if as_source {
+            return show_source(runtime, &found.plugin, out);
+        }
         consent::describe(
             own_name(&found.plugin),
             &found.plugin,
@@ -113,8 +135,24 @@ pub async fn show(runtime: &Runtime, name: &str, trust: Trust, out: Printer) -> 
     Ok(Exit::DONE)
 }
 
-pub async fn install(belay: &Belay, args: Args, yes: bool, out: Printer) -> Outcome {
+/// It is there already, so this only spares its first script the wait.
+async fn install_interpreter(runtime: &Runtime, plugin: &Plugin, asker: Asker<'_>) -> Outcome {
+    let name = &plugin.name;
+    runtime.compile(plugin, &asker.asking).await?;
+    asker.out.line(&format!("{name} comes with Belay, and is ready."));
+    let (_, mut json) = consent::describe(name, plugin, &plugin.source(), "part of Belay");
+    json["status"] = json!("ok");
+    json["granted"] = json!(granted_lines(&runtime.policy(), name));
+    asker.out.value(&json);
+    Ok(Exit::DONE)
+}
+
+pub async fn install(belay: &Belay, args: Args, asker: Asker<'_>) -> Outcome {
+    let Asker { asking, yes, out } = asker;
     let runtime = &*belay.runtime()?;
+    if let Some(plugin) = runtime.plugin(&args.source).ok().filter(|plugin| plugin.runs_snippets()) {
+        return install_interpreter(runtime, &plugin, asker).await;
+    }
     let source = match Source::parse(&args.source)? {
         Source::File(path) => Source::File(super::plugin::built(&path, out)?),
         other => other,
@@ -128,13 +166,13 @@ pub async fn install(belay: &Belay, args: Args, yes: bool, out: Printer) -> Outc
         args.trust.key.as_deref().map(Key::read).transpose()?,
         same.map(|(_, pin)| pin.keys()).unwrap_or_default(),
     );
-    let candidate = fetch(runtime, source, keys, args.trust.plain_http, out).await?;
+    let candidate = fetch(runtime, source, keys, args.trust.plain_http, asking).await?;
     let name = args.name.as_ref().unwrap_or(own_name(&candidate.plugin));
     runtime.check_installable(&candidate, name)?;
 
     let (source, earlier) = (candidate.source.to_string(), lock.plugins.get(name));
     if let Some(pin) = earlier.filter(|pin| pin.identity() == candidate.source.identity()) {
-        out.value(&switch(belay, name, pin, &candidate, yes, out).await?);
+        out.value(&switch(belay, name, pin, &candidate, asker).await?);
         return Ok(Exit::DONE);
     }
     let is_strangers = matches!(candidate.source, Source::Url(_) | Source::Registry(_));
@@ -151,11 +189,15 @@ pub async fn install(belay: &Belay, args: Args, yes: bool, out: Printer) -> Outc
     }
     let (text, mut json) = consent::describe(name, &candidate.plugin, &source, &candidate.signer.to_string());
     out.note(&format!("{text}\n"));
+    if candidate.plugin.description.interpreter.is_some() {
+        let typed = belay_policy::quote(&args.source, "");
+        out.hint(&format!("it is Python source; to read that, run: belay plugin show --source {typed}"));
+    }
     if let Some(earlier) = earlier {
         out.warning(&format!("it replaces the {name} from {}, whose grants are taken away", earlier.source));
     }
     let amendment = agree("Install", &candidate, &Default::default(), yes, out)?;
-    runtime.install(&candidate, name).await?;
+    runtime.install(&candidate, name, &asking).await?;
     out.line(&inline(&format!("Installed {name}.")));
     (json["status"], json["granted"]) = (json!("ok"), json!(grant(belay, name, &amendment, out)?));
     out.value(&json);
@@ -192,13 +234,14 @@ fn grant(belay: &Belay, name: &str, amendment: &Amendment, out: Printer) -> Resu
     Ok(granted)
 }
 
-pub async fn update(belay: &Belay, args: UpdateArgs, yes: bool, out: Printer) -> Outcome {
+pub async fn update(belay: &Belay, args: UpdateArgs, asker: Asker<'_>) -> Outcome {
+    let out = asker.out;
     let runtime = &*belay.runtime()?;
     let mut pins = runtime.read_lock()?.plugins;
     match &args.name {
         Some(name) if !pins.contains_key(name) => return Err(runtime.not_installed(name)),
         Some(name) => pins.retain(|own, _| own == name),
-        None => pins.retain(|_, pin| pin.source != belay_runtime::BUNDLED_SOURCE),
+        None => {}
     }
     let (mut results, mut exit) = (Vec::new(), Exit::DONE);
     for (name, pin) in &pins {
@@ -220,9 +263,9 @@ pub async fn update(belay: &Belay, args: UpdateArgs, yes: bool, out: Printer) ->
             if let Source::File(path) = &source {
                 check_file(runtime, name, path)?;
             }
-            let candidate = fetch(runtime, source, (None, pin.keys()), args.plain_http, out).await?;
+            let candidate = fetch(runtime, source, (None, pin.keys()), args.plain_http, asker.asking).await?;
             runtime.check_installable(&candidate, name)?;
-            switch(belay, name, pin, &candidate, yes, out).await
+            switch(belay, name, pin, &candidate, asker).await
         };
         match one.await {
             Ok(result) => results.push(result),
@@ -271,13 +314,12 @@ async fn switch(
     name: &str,
     pin: &Pin,
     candidate: &Candidate,
-    yes: bool,
-    out: Printer,
+    Asker { asking, yes, out }: Asker<'_>,
 ) -> Result<Value, Failure> {
     let runtime = &*belay.runtime()?;
     let (new, version) = (&candidate.plugin.description, candidate.pin().version);
     if candidate.pin().digest == pin.digest {
-        runtime.install(candidate, name).await?;
+        runtime.install(candidate, name, &asking).await?;
         out.line(&inline(&format!("{name} {version} is up to date.")));
         return Ok(json!({"status": "ok", "name": name, "version": version, "updated": false}));
     }
@@ -314,7 +356,7 @@ async fn switch(
         }
     }
     let amendment = agree("Update", candidate, &old.manifest.requests, yes, out)?;
-    runtime.install(candidate, name).await?;
+    runtime.install(candidate, name, &asking).await?;
     out.line(&inline(&format!(
         "Updated {name} to {version}. `belay plugin rollback {name}` takes that back."
     )));

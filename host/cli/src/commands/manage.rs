@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use belay_runtime::{BUNDLED_SOURCE, Candidate, Failure, FailureKind, Fetching, Runtime, User};
+use belay_runtime::{Asking, Candidate, Failure, FailureKind, Fetching, Runtime};
 use belay_supply::Lock;
 use serde_json::json;
 
@@ -10,7 +10,6 @@ use super::Outcome;
 use super::grant::granted_lines;
 use crate::Exit;
 use crate::show::{BOLD, DIM, Printer, inline, paint};
-use crate::terminal::Terminal;
 
 pub fn list(runtime: &Runtime, out: Printer) -> Outcome {
     let mut listed = Vec::new();
@@ -49,6 +48,7 @@ pub async fn sync(
     runtime: &Runtime,
     file: Option<PathBuf>,
     (adopt, plain_http): (bool, bool),
+    asking: Asking<'_>,
     out: Printer,
 ) -> Outcome {
     if let Some(file) = file.as_ref().filter(|file| !file.is_file()) {
@@ -62,16 +62,11 @@ pub async fn sync(
         None => runtime.read_lock()?,
     };
     let here = runtime.read_lock()?;
-    let terminal = Terminal::new(out);
     let mut fetched = Vec::new();
     for (name, pin) in &wanted.plugins {
-        // No two builds of python have the same bytes.
-        let is_same = |digest: &str| digest == pin.digest || pin.source == BUNDLED_SOURCE;
-        if here
-            .plugins
-            .get(name)
-            .is_some_and(|own| own.source == pin.source && is_same(&own.digest) && runtime.holds(name, own))
-        {
+        if here.plugins.get(name).is_some_and(|own| {
+            own.source == pin.source && own.digest == pin.digest && runtime.holds(name, own)
+        }) {
             continue;
         }
         match here.plugins.get(name) {
@@ -98,14 +93,13 @@ pub async fn sync(
             _ => {}
         }
         let source = pin.origin()?;
-        let progress = &|progress: Option<&_>| terminal.progress(progress);
         let candidate = runtime
             .fetch(
                 source.clone().at(pin.artifact.as_ref()),
-                &Fetching { key: None, known: pin.keys(), plain_http, progress },
+                &Fetching { key: None, known: pin.keys(), plain_http, attendant: &asking },
             )
             .await?;
-        if !is_same(&candidate.pin().digest) {
+        if candidate.pin().digest != pin.digest {
             let message = format!(
                 "{source} has changed since it was pinned: its digest is {}, and should be {}",
                 candidate.pin().digest,
@@ -126,11 +120,11 @@ pub async fn sync(
         }
         let candidate = Candidate { source, ..candidate };
         runtime.check_installable(&candidate, name)?;
-        runtime.compile(&candidate).await?;
+        runtime.compile(&candidate.plugin, &asking).await?;
         fetched.push((name, candidate));
     }
     for (name, candidate) in &fetched {
-        runtime.install(candidate, name).await?;
+        runtime.install(candidate, name, &asking).await?;
         out.line(&inline(&format!(
             "Installed {name} {}, from {}.",
             candidate.pin().version,
@@ -153,9 +147,10 @@ pub async fn publish(
     file: &Path,
     target: &str,
     plain_http: bool,
+    asking: Asking<'_>,
     out: Printer,
 ) -> Outcome {
-    let pushed = runtime.publish(&*runtime.read_plugin(file)?, target, plain_http).await?;
+    let pushed = runtime.publish(&*runtime.read_plugin(file, &asking).await?, target, plain_http).await?;
     out.note(&format!("Published. To sign it, run: cosign sign --key cosign.key {pushed}"));
     out.hint("cosign writes to a public log, unless you add --use-signing-config=false --tlog-upload=false");
     out.line(&pushed);

@@ -15,6 +15,7 @@ pub mod exec;
 pub mod grant;
 mod init;
 mod install;
+mod keep;
 pub mod log;
 pub mod mail;
 mod manage;
@@ -101,7 +102,7 @@ pub async fn dispatch(cli: Cli, out: Printer) -> Outcome {
         Some(Command::Call(args)) => call::call(belay, args, options, out).await,
         Some(Command::Try(args)) => try_program::try_program(belay, args, options, out).await,
         Some(Command::Exec(args)) => exec::exec(belay, args, options, out).await,
-        Some(Command::Tools(args)) => tools::tools(&*belay.runtime()?, args, out).await,
+        Some(Command::Tools(args)) => tools::tools(&*belay.runtime()?, args, &options, out).await,
         Some(Command::Mcp(args)) => {
             // Nobody knows where the client's model is.
             mcp::mcp(belay, args, Options { remote: true, ..options }, out).await

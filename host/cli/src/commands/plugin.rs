@@ -3,11 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use belay_policy::units::count;
-use belay_runtime::{Belay, Failure, Options, Runtime, try_example};
+use belay_runtime::{Asking, Belay, Failure, Options, Runtime, try_example};
 use belay_supply::author::{self, Language};
 use serde_json::json;
 
-use super::{Outcome, install, manage};
+use super::install::Asker;
+use super::{Outcome, install, keep, manage};
 use crate::Exit;
 use crate::args::ExtraArgs;
 use crate::interrupt::Interrupt;
@@ -25,13 +26,15 @@ pub enum Command {
         #[arg(long)]
         lang: Language,
     },
+    /// Make a project of a Python script that worked in a run
+    Keep(keep::Args),
     /// Build a plugin, and print the path of its .wasm file
     Build {
         /// The project
         #[arg(default_value = ".")]
         folder: PathBuf,
     },
-    /// Build a plugin, then make its example calls in the sandbox and check them
+    /// Make a plugin's example calls in the sandbox, and check them. Builds it first, unless it is Python
     Test {
         /// A project, or a .wasm file
         #[arg(default_value = ".")]
@@ -44,7 +47,11 @@ pub enum Command {
     /// Show what a plugin is and asks for, installed or not
     Show {
         /// An installed plugin's name, or as for install
-        source: String,
+        #[arg(value_name = "SOURCE")]
+        plugin: String,
+        /// Print the code of a plugin that is Python source
+        #[arg(long)]
+        source: bool,
         #[command(flatten)]
         trust: install::Trust,
     },
@@ -87,19 +94,29 @@ pub enum Command {
 
 pub async fn plugin(belay: &Belay, command: Command, mut options: Options, out: Printer) -> Outcome {
     let runtime = &*belay.runtime()?;
+    let terminal = Terminal::new(out);
+    let asking = Asking::new(&terminal, &options);
+    let asker = Asker { asking, yes: options.yes, out };
     match command {
         Command::New { name: folder, lang } => {
             let name = author::scaffold(&folder, lang)?;
             let shown = show::path(&folder);
             let call =
                 if matches!(lang, Language::Go | Language::C) { "run args" } else { "count-words path" };
+            out.line(&format!("Made {shown}. Next:"));
+            let plugin = if lang == Language::Python {
+                format!("{shown}/")
+            } else {
+                out.line(&format!("  belay plugin build {shown}"));
+                format!("{shown}/{name}.wasm")
+            };
             out.line(&format!(
-                "Made {shown}. Next:\n  belay plugin build {shown}\n  belay plugin test {shown}/{name}.wasm"
+                "  belay plugin test {plugin}\n  belay call {plugin} {call}=/notes/a.txt --read ~/notes"
             ));
-            out.line(&format!("  belay call {shown}/{name}.wasm {call}=/notes/a.txt --read ~/notes"));
             out.value(&json!({"status": "ok", "name": name, "path": folder.to_string_lossy()}));
             Ok(Exit::DONE)
         }
+        Command::Keep(args) => keep::keep(belay, args, asking, out).await,
         Command::Build { folder } => {
             let built = build(&folder, out)?;
             out.line(&built.path.display().to_string());
@@ -112,24 +129,26 @@ pub async fn plugin(belay: &Belay, command: Command, mut options: Options, out: 
             options.extras = extras.0;
             test(runtime, &built(&folder, out)?, options, out).await
         }
-        Command::Install(args) => install::install(belay, args, options.yes, out).await,
-        Command::Show { source, trust } => install::show(runtime, &source, trust, out).await,
-        Command::Update(args) => install::update(belay, args, options.yes, out).await,
+        Command::Install(args) => install::install(belay, args, asker).await,
+        Command::Show { plugin, source, trust } => {
+            install::show(runtime, &plugin, trust, source, asker).await
+        }
+        Command::Update(args) => install::update(belay, args, asker).await,
         Command::Rollback { name } => manage::roll_back(runtime, &name, out),
         Command::Sync { lock, adopt, plain_http } => {
-            manage::sync(runtime, lock, (adopt, plain_http), out).await
+            manage::sync(runtime, lock, (adopt, plain_http), asking, out).await
         }
         Command::Publish { file, reference, plain_http } => {
-            manage::publish(runtime, &built(&file, out)?, &reference, plain_http, out).await
+            manage::publish(runtime, &built(&file, out)?, &reference, plain_http, asking, out).await
         }
         Command::List => manage::list(runtime, out),
         Command::Remove { name } => manage::remove(runtime, &name, out),
     }
 }
 
-/// The file at `path`, or for a project, the file that building it makes.
+/// `path`, or for a project that must be built, the file that this makes.
 pub fn built(path: &Path, out: Printer) -> Result<PathBuf, Failure> {
-    Ok(if path.is_dir() { build(path, out)?.path } else { path.into() })
+    Ok(if path.is_dir() && !author::is_source(path) { build(path, out)?.path } else { path.into() })
 }
 
 fn build(folder: &Path, out: Printer) -> Result<author::Built, Failure> {
@@ -145,8 +164,13 @@ fn build(folder: &Path, out: Printer) -> Result<author::Built, Failure> {
 }
 
 async fn test(runtime: &Runtime, file: &Path, options: Options, out: Printer) -> Outcome {
-    let plugin = runtime.plugin_at(file)?;
     let terminal = Terminal::new(out);
+    let plugin = runtime.plugin_at(file, &Asking::new(&terminal, &options)).await?;
+    if file.is_dir() {
+        for warning in author::warnings(&plugin.description, Language::Python) {
+            out.warning(&warning);
+        }
+    }
     let cancel = Interrupt::watch().next();
     let examples = &plugin.description.manifest.examples;
     if examples.is_empty() {

@@ -45,7 +45,7 @@ fn tell(step: &Step, out: Printer) {
                 .iter()
                 .filter(|call| !is_verb(&call.name) || ["finish", "ask_user"].contains(&&*call.name))
             {
-                out.line(&format!("→ {} {}", inline(&call.name), show::arguments(&call.arguments)));
+                out.line(&format!("→ {} {}", inline(&call.name), show::arguments_and_code(&call.arguments)));
             }
         }
         Step::Result(answered) if out.verbose => out.line(&paint(DIM, &show::block(&answered.result.text))),

@@ -1,6 +1,6 @@
 //! `belay tools`: what can be called, and how.
 
-use belay_runtime::{OUTSIDE, Plugin, Runtime, model_name};
+use belay_runtime::{Asking, OUTSIDE, Options, Plugin, Runtime, model_name};
 use belay_sandbox::Tool;
 use belay_sandbox::mapping::{Field, Type, snake};
 use serde_json::{Value, json};
@@ -8,10 +8,11 @@ use serde_json::{Value, json};
 use super::Outcome;
 use crate::Exit;
 use crate::show::{BOLD, DIM, Printer, block, inline, paint};
+use crate::terminal::Terminal;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// PLUGIN, PLUGIN.TOOL, FILE.wasm or an outside server
+    /// PLUGIN, PLUGIN.TOOL, FILE.wasm, a Python project or an outside server
     name: Option<String>,
 }
 
@@ -95,12 +96,14 @@ async fn outside_tools(runtime: &Runtime, name: &str, out: Printer) -> Outcome {
     Ok(Exit::DONE)
 }
 
-pub async fn tools(runtime: &Runtime, args: Args, out: Printer) -> Outcome {
+pub async fn tools(runtime: &Runtime, args: Args, options: &Options, out: Printer) -> Outcome {
     if let Some(name) = args.name.as_ref().filter(|name| super::call::is_outside(runtime, name)) {
         return outside_tools(runtime, name, out).await;
     }
     let found = match &args.name {
-        Some(name) => vec![super::call::find(runtime, name)?],
+        Some(name) => {
+            vec![super::call::find(runtime, name, Asking::new(&Terminal::new(out), options)).await?]
+        }
         None => runtime
             .plugins()
             .into_iter()

@@ -122,7 +122,12 @@ impl ServerHandler for Server {
             for plugin in runtime.plugins().into_iter().flatten() {
                 let (listed, can_change, can_reach) = match workspace.grant(&plugin) {
                     Ok(grant) => {
-                        (workspace.tools_of_use(&plugin, &grant), grant.can_change(), grant.can_reach_out())
+                        let calls = plugin.calls_tools(&grant);
+                        (
+                            workspace.tools_of_use(&plugin, &grant),
+                            calls || grant.can_change(),
+                            calls || grant.can_reach_out(),
+                        )
                     }
                     // Its call will say what is wrong with its grant.
                     Err(_) => (plugin.description.tools.iter().collect(), true, true),

@@ -23,7 +23,7 @@ pub use change::{by_fate, change_json, full_overview, modes, overview, preview};
 pub use conflict::with_later_edits;
 pub use run::{decision, first_line, progress, spent, usage};
 pub use send::send;
-pub use text::{Filtered, arguments, block, inline, local_time, path};
+pub use text::{Filtered, arguments, arguments_and_code, block, code, inline, local_time, path};
 pub use unified::{full_diff, hunk, text_of};
 
 pub const BOLD: Style = Style::new().bold();
@@ -128,7 +128,10 @@ impl Printer {
             };
             self.note(&paint(DIM, &format!("Left out, as hidden from the tool: {}{more}.", path(first))));
         }
-        if let Some(note) = receipt.unreadable_note() {
+        if let Some(note) = receipt.calls_note() {
+            self.note(&paint(DIM, &inline(&note)));
+        }
+        for note in [receipt.unreadable_note(), receipt.discarded_note()].into_iter().flatten() {
             self.warning(&inline(&note));
         }
         for send in receipt.sends.iter().filter(|send| send.kind != SendKind::Program) {

@@ -43,6 +43,20 @@ pub fn path(path: &Path) -> String {
     chunks.map(|chunk| inline(chunk.valid()) + &chunk.invalid().escape_ascii().to_string()).collect()
 }
 
+/// Source text in full, set in, with any control character spelled out.
+pub fn code(text: &str) -> String {
+    text.lines().map(|line| format!("  │ {}\n", inline(line))).collect()
+}
+
+/// A call's arguments as for [`arguments`], and then in full any that is called `code`.
+pub fn arguments_and_code(given: &Value) -> String {
+    let mut rest = given.clone();
+    match rest.as_object_mut().and_then(|fields| fields.shift_remove("code")) {
+        Some(Value::String(text)) => format!("{}\n{}", arguments(&rest), code(&text).trim_end()),
+        _ => arguments(given),
+    }
+}
+
 /// A call's arguments, short enough for one line.
 pub fn arguments(arguments: &Value) -> String {
     let word = |(key, value): (&String, &Value)| {

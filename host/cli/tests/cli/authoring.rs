@@ -51,10 +51,20 @@ fn scaffold_build_test_and_call(language: &str) -> World {
     world
 }
 
-/// Lays a plugin that uses all of the SDK over the new project. Its `visit` is the same in each language.
-fn use_the_sdk(world: &World, language: &str) {
+/// Lays a plugin that uses all of the SDK over the new project. Its `visit` and `relay` are the same in each
+/// language.
+fn use_the_sdk(world: &World, language: &str, is_built: bool) {
     world.ok(&format!("cp -R '{FIXTURES}/{language}/.' '{FIXTURES}/plugin.toml' wordcount"));
-    world.run("belay plugin install wordcount").ends(0, "visit has no example");
+    if is_built {
+        world.run("belay plugin build wordcount").ends(0, "visit has no example");
+    }
+    world.ok(&format!(
+        "belay plugin install wordcount{} --yes",
+        if is_built { "/wordcount.wasm" } else { "" }
+    ));
+    let relay = "belay call wordcount.relay path=/notes/a.txt --read notes";
+    world.ok(world.run(relay).ends(4, "may not call").remedy());
+    assert_eq!(world.ok(relay), "{\"text\":\"one two\\nthree four five\\n\"}\n");
     let other = Server::start(|asked| {
         response(200, &[], format!("{:?} {}", asked.headers.get("authorization"), asked.method))
     });
@@ -93,7 +103,7 @@ fn use_the_sdk(world: &World, language: &str) {
 #[ignore = "needs the target wasm32-wasip2"]
 fn in_rust() {
     let world = scaffold_build_test_and_call("rust");
-    use_the_sdk(&world, "rust");
+    use_the_sdk(&world, "rust", true);
     let call = "belay call wordcount.around-a-program --write work --yes=all write_first";
     world.ok("printf 1 >work/a && printf 2 >work/b");
     world.run(&format!("{call}=false")).ends(4, "allowed no command");
@@ -113,7 +123,7 @@ fn in_rust() {
 #[ignore = "needs jco"]
 fn in_javascript() {
     let world = scaffold_build_test_and_call("js");
-    use_the_sdk(&world, "js");
+    use_the_sdk(&world, "js", true);
     assert_eq!(world.ok("belay call wordcount.shuffle --write work --yes"), "a\nc.txt\né\n");
     assert_eq!(world.read("work/c.txt"), "é");
     world.run("belay call wordcount.shuffle --read notes").ends(4, "may only read");
@@ -141,10 +151,28 @@ fn in_c() {
 #[ignore = "needs componentize-py"]
 fn in_python() {
     let world = scaffold_build_test_and_call("python");
-    use_the_sdk(&world, "python");
+    use_the_sdk(&world, "python", true);
+    use_pythons_types(&world);
+    world.write("wordcount/requirements.txt", "numpy");
+    world.run("belay plugin build wordcount").ends(1, "cannot run the native code of numpy");
+    world.write("wordcount/requirements.txt", "");
+    world.write("wordcount/plugin.py", "\ndef untyped(path): ...");
+    world.run("belay plugin build wordcount").ends(1, "plugin.py:2: untyped: `path` needs a type");
+}
+
+#[test]
+#[ignore = "needs PyPI"]
+fn in_python_from_its_source() {
+    let world = workshop();
+    world.ok("belay plugin new wordcount --lang python");
+    use_the_sdk(&world, "python", false);
+    use_pythons_types(&world);
+}
+
+fn use_pythons_types(world: &World) {
     let tools = world.json("belay tools wordcount");
     let names: Vec<_> = tools.as_array().unwrap().iter().map(|tool| tool["tool"].as_str().unwrap()).collect();
-    assert_eq!(names, ["visit", "echo", "late", "divide"]);
+    assert_eq!(names, ["visit", "echo", "late", "divide", "relay"]);
     assert_eq!(
         tools[1]["input_schema"]["properties"]["order"]["properties"]["due"]["description"],
         "When it is wanted."
@@ -157,9 +185,6 @@ fn in_python() {
         .run("belay call wordcount.divide by=0")
         .ends(1, "ZeroDivisionError: division by zero (helpers/maths.py, line 2)");
     world.run("belay call wordcount.divide by=2").ends(1, "did not return what its type says");
-
-    world.write("wordcount/plugin.py", "\ndef untyped(path): ...");
-    world.run("belay plugin build wordcount").ends(1, "plugin.py:2: untyped: `path` needs a type");
 }
 
 #[test]

@@ -228,6 +228,9 @@ impl<'a> Conversation<'a> {
         if mounts.is_empty() && toolbox.workspace.could_use_a_folder() {
             front.notice(Notice::NoFolder);
         }
+        if toolbox.workspace.has_python() {
+            toolbox.workspace.runtime().compile_python_soon();
+        }
         let transcript = toolbox.workspace.runtime().transcript()?;
         Ok(Self { toolbox, model, transcript, front, latest: None, state: State::default(), budget, profile })
     }

@@ -8,7 +8,8 @@ use tokio_util::sync::CancellationToken;
 
 use crate::belay::Belay;
 use crate::call::{
-    Call, Ledger, Options, Receipt, SavedCall, Unwatched, User, check_not_denied, pending_send, read_request,
+    Asking, Call, Ledger, Options, Receipt, SavedCall, Unwatched, User, check_not_denied, pending_send,
+    read_request,
 };
 use crate::capability::mail;
 use crate::capability::{Outside, SavedOutsideCall};
@@ -143,7 +144,7 @@ async fn call_again(
         (caller, receipt)
     } else {
         let mut saved: SavedCall = read_request(runtime, id)?;
-        let plugin = saved.plugin(runtime, id)?;
+        let plugin = saved.plugin(runtime, id, &Asking::new(user, &options)).await?;
         let mut caller = caller(saved.options(options))?;
         caller.ledger = saved.take_ledger(id);
         inherited = caller.ledger.unsettled_ids();

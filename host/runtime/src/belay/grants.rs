@@ -15,7 +15,7 @@ use crate::run::{Workspace, searched, unindex};
 fn plugins(runtime: &Runtime, name: Option<&str>) -> Result<Vec<Arc<Plugin>>, Failure> {
     match name {
         Some(name) => Ok(vec![runtime.plugin(name)?]),
-        None => Plugin::bundled_names().map(|name| runtime.plugin(name)).collect(),
+        None => runtime.bundled_names().map(|name| runtime.plugin(name)).collect(),
     }
 }
 
@@ -67,7 +67,7 @@ impl Belay {
     ) -> Result<(Vec<String>, Arc<PolicyFile>), Failure> {
         let runtime = self.runtime()?;
         // A table may be for a plugin that is not installed.
-        let names = name.map_or_else(|| Plugin::bundled_names().collect(), |name| vec![name]);
+        let names = name.map_or_else(|| runtime.bundled_names().collect(), |name| vec![name]);
         let is_searched = || searched(&Workspace::new(&runtime, &Nobody, Options::default())?);
         let before = is_searched();
         runtime.policy().revoke(&names, amendment)?;

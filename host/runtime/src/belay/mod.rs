@@ -12,6 +12,7 @@ mod forget;
 mod grants;
 mod history;
 mod jobs;
+mod keep;
 
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
@@ -26,6 +27,7 @@ pub use examples::try_example;
 pub use forget::{NOT_FORGOTTEN, edit_memory, forget_memories};
 pub use history::Undone;
 pub use jobs::{JobEnd, Work, job_news};
+pub use keep::{Keeping, Kept};
 
 use crate::failure::Failure;
 use crate::home::{Home, PolicyFile, Runtime, locked};

@@ -1,21 +1,20 @@
 //! The one path for every call: resolve the grant, run the guest, settle its stage, and write the receipt.
 
-use std::time::Duration;
+use std::sync::Arc;
 
 use belay_journal::{Change, Diff, Stage};
 use belay_policy::Grant;
-use belay_sandbox::capability::process::{Command, call_program};
-use belay_sandbox::{CallError, Compiled, Deadline, Finished, Limit, Progress, Streams, Tool};
-use futures_util::future::Either;
+use belay_sandbox::capability::process::Command;
+use belay_sandbox::{CallError, Deadline, Finished, Footing, Limit, Streams};
+use futures_util::FutureExt;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use super::explain::Context;
-use super::{request, settle, state};
-use crate::call::{
-    Bound, Capabilities, Gate, Given, Guest, Ledger, Receipt, Scope, Status, Stop, User, plugin_source,
-    resolve,
-};
+use super::reach::Reach;
+use super::start::{self, Means, Start};
+use super::{inner, request, settle, state};
+use crate::call::{Capabilities, Gate, Guest, Ledger, Receipt, Scope, Status, Stop};
 use crate::catalogue::Plugin;
 use crate::failure::{Failure, FailureKind};
 use crate::home::locked;
@@ -46,7 +45,7 @@ pub(crate) struct Trial<'a> {
 }
 
 impl Trial<'_> {
-    fn command(self) -> Command {
+    pub(super) fn command(self) -> Command {
         Command { argv: self.argv.into(), dir: self.dir.map(String::from), stdin: None, read_only: false }
     }
 }
@@ -98,47 +97,6 @@ pub(crate) struct Caller<'a> {
     capabilities: Capabilities,
 }
 
-/// The grant for one tool.
-pub(super) fn grant_for(
-    scope: &Scope,
-    plugin: &Plugin,
-    tool: &Tool,
-    given: &Given,
-) -> Result<Grant, Failure> {
-    let mut bounds = scope.bounds();
-    if plugin.only_reads(tool) {
-        bounds.push(Bound::ReadOnly);
-    }
-    let grant = resolve(scope.runtime, plugin, given, &bounds)?;
-    // Nobody is asked about a check, and a model may have written the code that it runs.
-    if given.is_for_check() && settle::could_copy_local_only(scope.runtime, &grant)?.is_some() {
-        bounds.push(Bound::LocalOnly);
-        return resolve(scope.runtime, plugin, given, &bounds);
-    }
-    Ok(grant)
-}
-
-/// The plugin's compiled code, with a word to the user if that takes a while.
-async fn load(
-    context: &Context<'_>,
-    user: &dyn User,
-    cancel: &CancellationToken,
-) -> Result<Compiled, Failure> {
-    let reassure = async {
-        tokio::time::sleep(Duration::from_secs(1)).await;
-        let message = format!("Compiling {}, this once", context.plugin.name);
-        user.progress(Some(&Progress { done: 0, total: None, message }));
-        cancel.cancelled().await;
-    };
-    let loaded = tokio::select! {
-        biased;
-        loaded = context.runtime.load(context.plugin, &context.grant.limits) => loaded,
-        () = reassure => Err(context.stopped(CallError::Cancelled)),
-    };
-    user.progress(None);
-    loaded
-}
-
 impl<'a> Caller<'a> {
     pub fn new(scope: Scope<'a>, capabilities: Capabilities) -> Self {
         Self { ledger: Ledger::new(&scope.options.standing), scope, dry_stage: None, capabilities }
@@ -153,7 +111,8 @@ impl<'a> Caller<'a> {
     }
 
     pub async fn call(&mut self, call: Call<'_>) -> Receipt {
-        let made = self.make(call).await;
+        // Boxed, since every future that awaits a call would otherwise be as large.
+        let made = self.make(call).boxed_local().await;
         self.hand_over(made)
     }
 
@@ -204,18 +163,20 @@ impl<'a> Caller<'a> {
         } else if let Some(trial) = call.trial {
             given = given.for_try(trial.argv);
         }
-        let grant = grant_for(&self.scope, plugin, tool, &given)?;
+        let reach = Reach::default();
+        let grant = Arc::new(reach.grant(&self.scope, plugin, tool, &given)?);
         let context = Context::new(&self.scope, plugin, tool, &grant);
-        tool.check(arguments).map_err(|bad| context.bad_arguments(&bad))?;
-        runtime.secrets.check_no_blank(arguments)?;
-        let work = match call.trial {
-            Some(trial) => Either::Right(trial),
-            None => Either::Left(load(&context, self.scope.user, cancel).await?),
+        context.check_arguments(arguments)?;
+        let code = match call.trial {
+            Some(_) => None,
+            None => Some(start::prepare(&self.scope, &context, arguments, cancel).await?),
         };
 
         runtime.journal.settle()?;
-        let stage = self.stage()?;
-        let variables = runtime.variables(&grant, call.streams.is_none())?;
+        let footing = Footing::Stage(self.stage()?.into());
+        let variables =
+            runtime.variables(&grant, call.streams.is_none() || plugin.description.interpreter.is_some())?;
+        let start = Start { code, footing, variables, streams: call.streams.take() };
         if !self.scope.options.by_model {
             for text in super::knowledge::texts(arguments) {
                 self.ledger.knowledge.learn_addresses(&text, "");
@@ -226,54 +187,28 @@ impl<'a> Caller<'a> {
             None => format!("{}.{}", plugin.name, tool.name),
         };
         let deadline = Deadline::after(grant.limits.timeout);
-        let mut gate = Gate::new(&self.scope, &mut self.ledger, call.oversight, source, deadline.clone());
-        gate.is_read_only = plugin.only_reads(tool);
-        if !plugin.is_bundled() {
-            gate.sources.insert(plugin_source(plugin));
-        }
-        let streams = call.streams.take();
-        let mut guest = Guest::new(&call, tool, given, grant, gate);
-        let mut capabilities = Vec::new();
-        let (events, incoming) = tokio::sync::mpsc::channel(4);
-        let made = belay_sandbox::Call {
-            plugin: &plugin.name,
-            tool,
-            arguments,
-            grant: guest.grant.clone(),
-            stage,
-            variables,
-            streams,
-            cancel,
-            seen: guest.seen.clone(),
-            deadline,
-            events,
-        };
-        let running = match &work {
-            Either::Left(compiled) => Either::Left(Box::pin(compiled.call(made))),
-            Either::Right(trial) => Either::Right(Box::pin(call_program(made, trial.command()))),
-        };
-        let mut ended = tokio::select! {
-            biased;
-            stop = guest.serve(incoming, &mut capabilities, &self.capabilities) => Err(stop),
-            finished = running => Ok(finished),
-        };
-        for capability in &mut capabilities {
-            if let Err(failure) = capability.end(&mut guest).await {
-                ended = Err(Stop::Failed(failure));
-            }
-        }
+        let gate = Gate::new(&self.scope, &mut self.ledger, call.oversight, source, deadline);
+        let mut guest = Guest::new(plugin, tool, arguments, (reach, given, grant), gate);
+        guest.is_check = call.check.is_some();
+        guest.trial = call.trial;
+        let means = Means { capabilities: &self.capabilities, cancel };
+        let (ended, mut capabilities) = start::run(&mut guest, start, means).await;
         self.scope.user.progress(None);
 
         let mut receipt = finish(&mut guest, ended, &mut self.dry_stage);
         if let (Some(change), None) = (receipt.change_id(), &receipt.request) {
             guest.gate.tie(change)?;
         }
-        for capability in &mut capabilities {
-            if receipt.error.is_none()
-                && receipt.request.is_none()
-                && let Err(failure) = capability.conclude(&mut guest, &receipt, cancel).await
-            {
-                receipt.fail(failure);
+        if receipt.error.is_none() && receipt.request.is_none() {
+            let mut concluded = inner::conclude(&mut guest, &receipt, cancel).await;
+            for capability in &mut capabilities {
+                if concluded.is_ok() {
+                    concluded = capability.conclude(&mut guest, &receipt, cancel).await;
+                }
+            }
+            match concluded {
+                Ok(()) => receipt.uses = plugin.runs_snippets().then(|| guest.uses()),
+                Err(failure) => receipt.fail(failure),
             }
         }
         let denied = receipt.error.as_ref().filter(|failure| failure.kind == FailureKind::Denied);
@@ -285,6 +220,8 @@ impl<'a> Caller<'a> {
             guest.teach(&receipt, is_from_local_only);
         }
         receipt.read = std::mem::take(&mut locked(&guest.seen).read);
+        receipt.read.append(&mut guest.inner.read);
+        receipt.calls = guest.inner.counts;
         Ok(guest.gate.end(receipt))
     }
 
@@ -310,17 +247,18 @@ fn finish(guest: &mut Guest, ended: Result<Finished, Stop>, dry_stage: &mut Opti
         Err(Stop::Limit(limit)) => Err(context.stopped(CallError::Limit(limit))),
         Err(Stop::Pending(preview, fingerprint)) => request::save_call(guest, *preview, fingerprint),
         Ok(Finished { result, denials, stdout, stderr }) => {
-            if !guest.tool.is_command() || result.is_err() {
+            if !(guest.tool.is_command() || guest.plugin.runs_snippets()) || result.is_err() {
                 printed = stdout + &stderr;
             }
-            if guest.gate.scope.options.trace {
-                let trace = &mut guest.gate.trace;
-                let seen = locked(&guest.seen);
-                trace.read.extend(seen.read.union(&seen.listed).map(|path| path.display().to_string()));
-                trace.denied.extend(denials.iter().map(|denial| context.file_denial(denial).message));
-            }
+            guest.trace(&context, &denials);
             match result {
-                Ok((data, stage)) => settle_stage(guest, &context, data, stage, dry_stage),
+                Ok((data, stage)) => settle_stage(
+                    guest,
+                    &context,
+                    data,
+                    stage.expect("only an inner call has none"),
+                    dry_stage,
+                ),
                 Err(CallError::Cancelled) if guest.trial.is_some() => {
                     Err(Failure::new(FailureKind::Cancelled, "the program was stopped, and changed nothing"))
                 }
@@ -333,8 +271,9 @@ fn finish(guest: &mut Guest, ended: Result<Finished, Stop>, dry_stage: &mut Opti
     let mut hidden = Vec::from_iter(std::mem::take(&mut locked(&guest.seen).hidden));
     hidden.retain(|path| !grant.is_private(path));
     let unreadable = std::mem::take(&mut locked(&guest.seen).unreadable);
-    let unreadable = unreadable.iter().filter_map(|path| grant.guest_path(path)).collect();
-    Receipt { printed, hidden, unreadable, ..settled.unwrap_or_else(Receipt::from) }
+    let unreadable = unreadable.iter().filter_map(|path| guest.guest_path(path)).collect();
+    let discarded = locked(&guest.seen).discarded.iter().map(|path| path.display().to_string()).collect();
+    Receipt { printed, hidden, unreadable, discarded, ..settled.unwrap_or_else(Receipt::from) }
 }
 
 fn settle_stage(
@@ -351,8 +290,8 @@ fn settle_stage(
     let mut diff = stage.diff()?;
     diff.fed_caches = !guest.fed_caches.is_empty();
     guest.gate.oversight.check_change(&diff, &guest.grant)?;
-    if state::outgrows(&guest.grant, &diff) {
-        return Err(context.stopped(CallError::Limit(Limit::State(guest.grant.limits.state))));
+    if let Some(grant) = guest.grants().find(|grant| state::outgrows(grant, &diff)) {
+        return Err(context.stopped(CallError::Limit(Limit::State(grant.limits.state))));
     }
     // A program that the user tries exits as itself, whatever becomes of its change.
     let exit_code = guest.trial.and(data["code"].as_i64()).and_then(|code| code.try_into().ok());

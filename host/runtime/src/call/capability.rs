@@ -22,6 +22,11 @@ pub(crate) trait Capability {
         Ok(())
     }
 
+    /// Whether [`Self::conclude`] would do anything.
+    fn has_more_to_do(&self) -> bool {
+        false
+    }
+
     /// The call has succeeded, and its change is applied or awaits approval. An error fails the call, and the change stays.
     async fn conclude(
         &mut self,
@@ -39,6 +44,7 @@ pub(crate) type Capabilities = Box<dyn Fn() -> Vec<Box<dyn Served>>>;
 /// Any [`Capability`], whatever its request.
 pub(crate) trait Served {
     fn takes(&self, request: &dyn Any) -> bool;
+    fn has_more_to_do(&self) -> bool;
     fn serve<'a>(
         &'a mut self,
         request: Box<dyn Any>,
@@ -56,6 +62,10 @@ pub(crate) trait Served {
 impl<T: Capability> Served for T {
     fn takes(&self, request: &dyn Any) -> bool {
         request.is::<T::Request>()
+    }
+
+    fn has_more_to_do(&self) -> bool {
+        Capability::has_more_to_do(self)
     }
 
     fn serve<'a>(

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use belay_journal::{Denial, Refusal};
 use belay_policy::{Access, Grant, Mode};
 use belay_sandbox::{CallError, Limit, Tool};
+use serde_json::Value;
 
 use crate::call::Scope;
 use crate::catalogue::Plugin;
@@ -64,6 +65,9 @@ impl<'a> Context<'a> {
         trouble: Option<Failure>,
     ) -> Failure {
         let (name, said) = (format!("{}.{}", self.plugin.name, self.tool.name), last_words(stderr));
+        // The others have it in their message.
+        let adds_output =
+            self.plugin.runs_snippets() && matches!(error, CallError::Tool(_)) && !said.is_empty();
         let failure = match error {
             CallError::Arguments(bad) => return self.bad_arguments(&bad),
             CallError::Limit(limit) => return self.limit(&name, limit),
@@ -80,6 +84,7 @@ impl<'a> Context<'a> {
             CallError::Tool(error) => {
                 let failure = Failure {
                     retryable: error.retryable,
+                    exit_code: error.exit_code,
                     remedy: error.suggestion.map(Remedy::Suggestion),
                     ..Failure::new(FailureKind::Tool, error.message)
                 };
@@ -108,6 +113,13 @@ impl<'a> Context<'a> {
                     .hint("nothing was changed; --verbose shows where it stopped")
             }
         };
+        if self.plugin.description.raises {
+            let mut failure = self.explain_exception(failure, denials, [refused, trouble]);
+            if adds_output {
+                failure.message += &format!("\nIt had printed:\n{said}");
+            }
+            return failure;
+        }
         // A plugin may be refused much that it can do without. The refusal that its error names,
         // or else the last one, is the cause.
         let weight = |denial: &&Denial| {
@@ -115,7 +127,7 @@ impl<'a> Context<'a> {
             let named = if failure.message.contains(&path) { path.len() } else { 0 };
             (denial.writing, named)
         };
-        // To report an error, an interpreter looks for its source under names such as `<string>`.
+        // To report an error, another's interpreter looks for its source under names such as `<string>`.
         let is_real = |denial: &&Denial| denial.writing || !denial.path.to_string_lossy().starts_with("/<");
         let file = denials.iter().filter(is_real).max_by_key(weight);
         let is_named = file.is_some_and(|denial| weight(&denial).1 > 0);
@@ -136,7 +148,55 @@ impl<'a> Context<'a> {
         Failure { backtrace: failure.backtrace, ..cause }
     }
 
-    pub fn bad_arguments(&self, bad: &belay_sandbox::mapping::BadValue) -> Failure {
+    /// An exception stays as it is, whatever else its code was refused. If it is about a refusal, it gains the reason.
+    fn explain_exception(
+        &self,
+        exception: Failure,
+        denials: &[Denial],
+        requests: [Option<Failure>; 2],
+    ) -> Failure {
+        let words = &exception.message;
+        let is_of_files =
+            ["No such file", "not permitted", "ENOENT", "EPERM"].iter().any(|sign| words.contains(sign));
+        let is_named = |denial: &&Denial| {
+            is_of_files
+                && denial.path.file_name().is_some_and(|name| words.contains(&*name.to_string_lossy()))
+        };
+        let is_about = |request: &Failure| {
+            words.contains(&request.message) || words.contains("://") && request.message.contains("://")
+        };
+        let request = requests.into_iter().flatten().find(is_about);
+        let Some(cause) = request.or_else(|| {
+            denials
+                .iter()
+                .filter(is_named)
+                .max_by_key(|denial| denial.writing)
+                .map(|denial| self.file_denial(denial))
+        }) else {
+            return exception;
+        };
+        let message = if words.contains(&cause.message) {
+            exception.message
+        } else {
+            format!("{words}\n{}", cause.message)
+        };
+        // Whatever else the call did would be done again by a retry.
+        let retryable = cause.retryable && !self.plugin.runs_snippets();
+        let kind = if matches!(cause.kind, FailureKind::Denied | FailureKind::Network) {
+            cause.kind
+        } else {
+            exception.kind
+        };
+        let exit_code = exception.exit_code.filter(|_| kind != FailureKind::Denied);
+        Failure { kind, message, retryable, exit_code, ..cause }
+    }
+
+    pub fn check_arguments(&self, arguments: &Value) -> Result<(), Failure> {
+        self.tool.check(arguments).map_err(|bad| self.bad_arguments(&bad))?;
+        self.runtime.secrets.check_no_blank(arguments)
+    }
+
+    fn bad_arguments(&self, bad: &belay_sandbox::mapping::BadValue) -> Failure {
         let name = |param: &belay_sandbox::mapping::Field| {
             format!(
                 "{}{}",
@@ -170,6 +230,9 @@ impl<'a> Context<'a> {
                 format!("to allow more, raise `{key}` under [{table}] in {}", self.policy.path.display())
             }
             None if matches!(limit, Limit::Room) => HOME_IS_FULL.into(),
+            None if matches!(limit, Limit::Depth | Limit::Stack) => {
+                "look for code that calls itself without end".into()
+            }
             None => "do the work in several calls".into(),
         };
         Failure::new(FailureKind::Limit, format!("{name} was stopped: {limit}"))

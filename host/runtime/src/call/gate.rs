@@ -1,6 +1,8 @@
 //! The only way out. Whatever leaves the machine or cannot be staged is admitted here, and logged here before it goes.
 
 use std::collections::BTreeSet;
+use std::mem::take;
+use std::time::Duration;
 
 use belay_journal::{Author, SendKind, SendOutcome};
 use belay_policy::Rule;
@@ -24,6 +26,8 @@ pub(crate) struct Gate<'a> {
     pub deadline: Deadline,
     /// Whether the tool says that it only reads.
     pub is_read_only: bool,
+    /// Whether it is a snippet's or an inner call's.
+    pub(super) is_script: bool,
     /// This call's sends, made or replayed.
     pub(super) sent: Vec<Sent>,
     /// The fingerprints of what was admitted, and waits for the call's end.
@@ -34,6 +38,15 @@ pub(crate) struct Gate<'a> {
     pub trace: Trace,
     /// Where its untrusted input came from.
     pub sources: BTreeSet<String>,
+}
+
+/// What a gate has noted, on its way back from an inner call.
+pub(super) struct Record {
+    sent: Vec<Sent>,
+    held_back: Vec<String>,
+    receipts: Vec<SendReceipt>,
+    trace: Trace,
+    sources: BTreeSet<String>,
 }
 
 pub(crate) enum Admission {
@@ -105,12 +118,49 @@ impl<'a> Gate<'a> {
             author: scope.author(source),
             deadline,
             is_read_only: false,
+            is_script: false,
             sent: Vec::new(),
             held_back: Vec::new(),
             receipts: Vec::new(),
             change: None,
             trace: Trace::default(),
             sources: BTreeSet::new(),
+        }
+    }
+
+    /// The same way out for an inner call, which the journal knows as `source`. Its record must be taken back.
+    pub(super) fn lend(&mut self, source: String, timeout: Duration) -> Gate<'_> {
+        Gate {
+            sent: take(&mut self.sent),
+            held_back: take(&mut self.held_back),
+            receipts: take(&mut self.receipts),
+            change: self.change,
+            is_script: true,
+            trace: take(&mut self.trace),
+            sources: take(&mut self.sources),
+            ..Gate::new(self.scope, self.ledger, self.oversight, source, self.deadline.within(timeout))
+        }
+    }
+
+    pub(super) fn into_record(self) -> Record {
+        let Self { sent, held_back, receipts, trace, sources, .. } = self;
+        Record { sent, held_back, receipts, trace, sources }
+    }
+
+    pub(super) fn take_back(&mut self, record: Record) {
+        Record {
+            sent: self.sent,
+            held_back: self.held_back,
+            receipts: self.receipts,
+            trace: self.trace,
+            sources: self.sources,
+        } = record;
+    }
+
+    /// A script may act on untrusted input before the model sees it, so approvals lapse as soon as it has that.
+    fn note_sources(&mut self) {
+        if self.scope.options.by_model && !self.sources.is_subset(self.ledger.read_from()) {
+            self.ledger.has_read(&Vec::from_iter(self.sources.iter().cloned()));
         }
     }
 
@@ -225,6 +275,9 @@ impl<'a> Gate<'a> {
         }
 
         let _pause = self.deadline.pause();
+        if self.is_script {
+            self.note_sources();
+        }
         let rests_on = self.oversight.confirm_memories()?;
         let is_allowed =
             self.rule(&outbound) == Rule::Allow && outbound.party.trusts(self.ledger.read_from());

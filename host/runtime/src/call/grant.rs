@@ -6,6 +6,7 @@ use belay_journal::os_bytes::StoredPath;
 use belay_policy::{Access, Extras, Grant, GrantError, Mode, Mount, Part, PluginPolicy, RunRule};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use super::held::stricter;
 use crate::call::{Held, Options};
 use crate::catalogue::{BUNDLED_SOURCE, Plugin};
 use crate::failure::{Failure, Remedy};
@@ -37,6 +38,8 @@ pub(crate) enum Bound<'a> {
     LocalOnly,
     /// No writing.
     ReadOnly,
+    /// No more than a file that is run by its path has: what is given, under the default patterns and ceilings.
+    AsFile,
 }
 
 fn store_mounts<S: Serializer>(mounts: &[Mount], serializer: S) -> Result<S::Ok, S::Error> {
@@ -101,6 +104,13 @@ pub(crate) fn resolve(
         let extras = Extras { net: Vec::new(), run_net: false, ..table.extras };
         table = PluginPolicy { read: Vec::new(), write: Vec::new(), extras, ..table };
     }
+    let is_as_file = bounds.iter().any(|bound| matches!(bound, Bound::AsFile));
+    if is_as_file {
+        let defaults = &file.policy.defaults;
+        let hide = stricter(&table.hide, &defaults.hide);
+        let protect = stricter(&table.protect, &defaults.protect);
+        table = PluginPolicy { hide, protect, limits: table.limits, ..defaults.clone() };
+    }
     let mut mounts = [given.mounts.clone(), runtime.mounts(&table)?].concat();
     for bound in bounds {
         if let Bound::Job(held) = bound {
@@ -120,6 +130,9 @@ pub(crate) fn resolve(
     grant.extras.extend(&given.extras);
     for file in &file.ceilings {
         grant.narrow(ceiling(runtime, file, plugin)?);
+        if is_as_file {
+            grant.narrow(ceiling_of(runtime, file, file.policy.plugin("*"))?);
+        }
     }
     let is_shut = |mount: &Mount| grant.access(&mount.real.join(".git/config"), false) == Access::Protected;
     if plugin.privileges().runs_git || given.is_tried && grant.mounts().iter().any(is_shut) {
@@ -132,7 +145,7 @@ pub(crate) fn resolve(
         match bound {
             Bound::LocalOnly => grant.withhold(&runtime.local_only()?),
             Bound::Role(part) => grant.keep_to((*part).clone()),
-            Bound::Job(_) | Bound::ReadOnly => {}
+            Bound::Job(_) | Bound::ReadOnly | Bound::AsFile => {}
         }
     }
     Ok(grant)
@@ -142,7 +155,10 @@ pub(crate) fn resolve(
 fn ceiling(runtime: &Runtime, file: &PolicyFile, plugin: &Plugin) -> Result<Grant, Failure> {
     // A file's name is not to be trusted, so it has what any plugin may.
     let name = if plugin.is_by_path() { "*" } else { &plugin.name };
-    let most = file.policy.most_for(name, &plugin.identity());
+    ceiling_of(runtime, file, file.policy.most_for(name, &plugin.identity()))
+}
+
+fn ceiling_of(runtime: &Runtime, file: &PolicyFile, most: &PluginPolicy) -> Result<Grant, Failure> {
     new_grant(runtime, most, file.mounts(most).into_iter().flatten().collect())
 }
 

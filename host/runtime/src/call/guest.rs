@@ -1,19 +1,20 @@
 //! A plugin in the middle of a call, as the capabilities that serve it see it.
 
-use std::collections::VecDeque;
-use std::path::PathBuf;
+use std::collections::{BTreeSet, VecDeque};
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use belay_journal::Denial;
 use belay_policy::{Extras, Grant, SecretRule};
-use belay_sandbox::{Event, Fault, Refusal, Reply, Seen, Tool};
+use belay_sandbox::{Fault, Refusal, Reply, Seen, Tool};
 use serde_json::Value;
-use tokio::sync::mpsc::Receiver;
 use tokio::time::Instant;
 
-use super::capability::Capabilities;
-use crate::call::{Call, Gate, Given, Receipt, Scope, Served, Status, Stop, Trial, Unmet};
+use super::explain::Context;
+use super::inner::Inner;
+use super::reach::Reach;
+use crate::call::{Gate, Given, Receipt, Scope, Status, Stop, Trial, Unmet, Uses, plugin_source};
 use crate::catalogue::Plugin;
 use crate::failure::{Failure, FailureKind, Remedy};
 use crate::home::{Runtime, locked};
@@ -25,6 +26,15 @@ pub(crate) struct Guest<'a> {
     pub arguments: &'a Value,
     pub grant: Arc<Grant>,
     pub(super) given: Given,
+    /// That of whoever called it.
+    pub(super) reach: Reach,
+    pub(super) inner: Inner,
+    /// Whether code wrote its arguments, and not the user or a model.
+    is_inner: bool,
+    /// Whether that code had a value that the model knows only by its placeholder.
+    is_given_restored: bool,
+    /// The rules that would allow the requests which it has made.
+    pub reached: BTreeSet<String>,
     pub gate: Gate<'a>,
     /// Whether the call is a run's check, whose command is the user's own.
     pub is_check: bool,
@@ -51,27 +61,44 @@ pub(crate) struct Guest<'a> {
 }
 
 impl<'a> Guest<'a> {
-    pub(super) fn new(call: &Call<'a>, tool: &'a Tool, given: Given, grant: Grant, gate: Gate<'a>) -> Self {
+    pub(super) fn new(
+        plugin: &'a Plugin,
+        tool: &'a Tool,
+        arguments: &'a Value,
+        (reach, given, grant): (Reach, Given, Arc<Grant>),
+        mut gate: Gate<'a>,
+    ) -> Self {
+        gate.is_read_only = reach.only_reads(plugin, tool);
+        gate.is_script |= plugin.runs_snippets();
+        if !plugin.is_bundled() {
+            gate.sources.insert(plugin_source(plugin));
+        }
         let Scope { runtime, options, .. } = gate.scope;
         let is_vouched = |text: &std::borrow::Cow<str>| gate.ledger.knowledge.vouches_for(text);
-        let may_reach_out =
-            grant.can_reach_out() || !call.plugin.description.manifest.requests.net.is_empty();
+        let may_reach_out = grant.can_reach_out()
+            || !plugin.description.manifest.requests.net.is_empty()
+            || plugin.calls_tools(&grant);
         let has_private_arguments = may_reach_out
             && gate.ledger.is_exposed()
-            && !super::knowledge::texts(call.arguments).iter().all(is_vouched);
+            && !super::knowledge::texts(arguments).iter().all(is_vouched);
         // Noting each file that is read costs a little, and a lone call of a plugin with no way out needs none of it.
         let notes_reads =
             options.trace || options.by_model || may_reach_out || runtime.policy().has_local_only();
         Self {
             runtime,
-            plugin: call.plugin,
+            plugin,
             tool,
-            arguments: call.arguments,
-            grant: Arc::new(grant),
+            arguments,
+            grant,
             given,
+            reach,
+            inner: Inner::default(),
+            is_inner: false,
+            is_given_restored: false,
+            reached: BTreeSet::new(),
             gate,
-            is_check: call.check.is_some(),
-            trial: call.trial,
+            is_check: false,
+            trial: None,
             has_private_arguments,
             has_private_answers: false,
             has_run_program: false,
@@ -85,31 +112,49 @@ impl<'a> Guest<'a> {
         }
     }
 
-    /// Hands each of the guest's requests to its capability, one at a time. Returns only if the call must end.
-    pub(super) async fn serve(
-        &mut self,
-        mut events: Receiver<Event>,
-        capabilities: &mut Vec<Box<dyn Served>>,
-        make: &Capabilities,
-    ) -> Stop {
-        while let Some(event) = events.recv().await {
-            match event {
-                Event::Request(request) => {
-                    // Most calls make no request.
-                    if capabilities.is_empty() {
-                        *capabilities = make();
-                    }
-                    let capability = capabilities.iter_mut().find(|capability| capability.takes(&*request));
-                    let capability = capability.expect("each linked interface has a capability");
-                    if let Err(stop) = capability.serve(request, self).await {
-                        return stop;
-                    }
-                }
-                Event::Limit(limit) => return Stop::Limit(limit),
-                Event::Progress(progress) => self.gate.scope.user.progress(Some(&progress)),
-            }
+    /// Makes it an inner call, whose arguments may hold whatever the outer one has had.
+    pub(super) fn inherit(&mut self, could_carry: bool, has_restored: bool, has_blanked: bool) {
+        self.is_inner = true;
+        self.has_private_arguments = could_carry;
+        self.is_given_restored = has_restored;
+        self.has_blanked = has_blanked;
+        locked(&self.seen).notes_reads = true;
+    }
+
+    /// Whether its requests hold no more than what the user or a model wrote as its arguments.
+    pub fn is_transparent(&self) -> bool {
+        self.plugin.is_own_code() && !self.is_inner
+    }
+
+    /// Its grant, and then those of its inner calls.
+    pub(super) fn grants(&self) -> impl Iterator<Item = &Grant> + Clone {
+        std::iter::once(&self.grant).chain(self.inner.grants.values()).map(|grant| &**grant)
+    }
+
+    /// Where it, or else an inner call, sees `real`.
+    pub(super) fn guest_path(&self, real: &Path) -> Option<String> {
+        self.grants().find_map(|grant| grant.guest_path(real))
+    }
+
+    /// Adds what it has read and was denied to the trace, if there is one.
+    pub(super) fn trace(&mut self, context: &Context, denials: &[Denial]) {
+        if self.gate.scope.options.trace {
+            let trace = &mut self.gate.trace;
+            let seen = locked(&self.seen);
+            trace.read.extend(seen.read.union(&seen.listed).map(|path| path.display().to_string()));
+            trace.denied.extend(denials.iter().map(|denial| context.file_denial(denial).message));
         }
-        std::future::pending().await
+    }
+
+    /// What it would need as a plugin of its own.
+    pub(super) fn uses(&self) -> Uses {
+        let seen = locked(&self.seen);
+        Uses {
+            read: !seen.read.is_empty() || !seen.listed.is_empty(),
+            write: seen.has_written,
+            net: self.reached.clone(),
+            call: self.inner.counts.clone(),
+        }
     }
 
     /// Answers a request that came through `belay:host`. A remedy that is the user's stays from the guest.
@@ -147,7 +192,7 @@ impl<'a> Guest<'a> {
 
     /// Why a program of its was refused a file, and the way to allow that.
     pub fn file_denial(&self, denial: &Denial) -> Failure {
-        super::explain::Context::new(self.gate.scope, self.plugin, self.tool, &self.grant).file_denial(denial)
+        Context::new(self.gate.scope, self.plugin, self.tool, &self.grant).file_denial(denial)
     }
 
     /// What the command line gave it, which no revoke takes away.
@@ -158,8 +203,7 @@ impl<'a> Guest<'a> {
     /// Adds what the user has just allowed, for the rest of the call.
     pub fn allow(&mut self, more: &Extras) -> Result<(), Failure> {
         self.given.extras.extend(more);
-        self.grant =
-            Arc::new(super::caller::grant_for(self.gate.scope, self.plugin, self.tool, &self.given)?);
+        self.grant = Arc::new(self.reach.grant(self.gate.scope, self.plugin, self.tool, &self.given)?);
         Ok(())
     }
 
@@ -204,25 +248,31 @@ impl<'a> Guest<'a> {
     /// Whether its arguments hold a value that the model knows only by its placeholder.
     pub fn has_restored(&self) -> bool {
         let ledger = &self.gate.ledger;
-        !ledger.restored.is_empty() && ledger.holds_restored([self.arguments.to_string().as_bytes()])
+        self.is_given_restored
+            || !ledger.restored.is_empty() && ledger.holds_restored([self.arguments.to_string().as_bytes()])
     }
 
-    /// The files that it has opened so far, apart from its own.
+    /// With no folder, it has had nothing of the user's files to keep in its state.
+    fn is_users(&self, path: &Path) -> bool {
+        !self.grant.is_state(path)
+            || !self.plugin.is_bundled()
+                && (!self.grant.mounts().is_empty() || self.plugin.calls_tools(&self.grant))
+    }
+
+    /// The files that it and its inner calls have opened so far, apart from their own, in order.
     pub(super) fn files_read(&self) -> Vec<PathBuf> {
-        let seen = locked(&self.seen);
-        // With no folder, it has had nothing of the user's files to keep in its state.
-        let is_users = |path: &&PathBuf| {
-            !self.grant.is_state(path) || !self.plugin.is_bundled() && !self.grant.mounts().is_empty()
-        };
-        seen.read.iter().filter(is_users).cloned().collect()
+        locked(&self.seen).read.union(&self.inner.read).filter(|path| self.is_users(path)).cloned().collect()
     }
 
-    /// Whether a request of its making could hold the user's text. A bundled plugin puts only its arguments into one.
+    /// Whether a request of its making could hold the user's text. Belay's own code puts only its arguments into one.
     pub fn could_carry(&self) -> bool {
-        if self.plugin.is_bundled() {
+        if self.plugin.is_own_code() {
             return self.has_private_arguments && !self.plugin.privileges().has_own_servers;
         }
-        self.has_private_arguments || self.has_private_answers || !self.files_read().is_empty()
+        self.has_private_arguments
+            || self.has_private_answers
+            || !self.inner.read.is_empty()
+            || locked(&self.seen).read.iter().any(|path| self.is_users(path))
     }
 
     /// Waits until one more request is within the limit `request_rate`.
@@ -249,7 +299,7 @@ impl<'a> Guest<'a> {
         }
 
         // A bundled tool that changes files reports names and counts, and not their text.
-        let is_report = self.plugin.is_bundled() && receipt.change.is_some() && !self.has_run_program;
+        let is_report = self.plugin.is_own_code() && receipt.change.is_some() && !self.has_run_program;
         if !is_report && !privileges.describes.contains(&self.tool.name.as_str()) {
             knowledge.has_private |= had_private;
             knowledge.has_local_only |= is_from_local_only;
@@ -258,7 +308,7 @@ impl<'a> Guest<'a> {
             return;
         }
         // The model could have an address that it composed read back to it, from a file, a program or a stranger's plugin.
-        if self.plugin.is_bundled()
+        if self.plugin.is_own_code()
             && !self.has_run_program
             && !files.iter().any(|path| knowledge.has_written(path))
         {

@@ -41,7 +41,7 @@ impl Lines {
 }
 
 /// Patterns that cover all that either list does: a lift counts only if both have it.
-fn stricter(now: &Patterns, then: &[String]) -> Patterns {
+pub(super) fn stricter(now: &Patterns, then: &[String]) -> Patterns {
     let is_lift = |line: &String| line.trim_start().starts_with('!');
     let kept = now.iter().filter(|line| !is_lift(line) || then.contains(line));
     let dropped_since = then.iter().filter(|line| !is_lift(line) && !now.contains(line));

@@ -31,6 +31,8 @@ pub struct Options {
     pub remote: bool,
     /// For each role that the work is done under, the folders that it keeps to.
     pub parts: Vec<Part>,
+    /// For each of those roles that names its tools, the patterns for what a model calls them.
+    pub tools: Vec<Vec<String>>,
     /// A team's name or folder.
     pub team: Option<String>,
     /// What a job may do unasked.
@@ -61,6 +63,10 @@ impl<'a> Scope<'a> {
         if self.options.bundled_only && !plugin.is_bundled() {
             return Given::default();
         }
+        self.command_line()
+    }
+
+    pub fn command_line(&self) -> Given {
         Given::new(self.mounts.clone(), self.options.extras.clone())
     }
 

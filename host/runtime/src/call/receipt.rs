@@ -1,14 +1,13 @@
 //! How every call ends. The host writes it, from what really happened.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use belay_journal::{Diff, Edit, EditKind, Kind, SendKind, SendOutcome, Summary};
-use belay_policy::Grant;
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 
-use crate::call::SendPreview;
+use crate::call::{Guest, SendPreview};
 use crate::failure::Failure;
 use crate::home::Secrets;
 
@@ -40,6 +39,15 @@ pub struct Receipt {
     /// What the system did not let it read, as the plugin knows it. It may have passed over those in silence.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub unreadable: Vec<String>,
+    /// What it was told to put in `/tmp`, which was its own and is gone.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub discarded: Vec<String>,
+    /// How often it called each other tool.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub calls: BTreeMap<String, u64>,
+    /// For a snippet that ran to its end.
+    #[serde(skip)]
+    pub(crate) uses: Option<Uses>,
     /// What the user took out of its change, in words.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub left_out: Option<String>,
@@ -52,6 +60,17 @@ pub struct Receipt {
     /// Where its text came from, if not from the user's files by way of a bundled plugin.
     #[serde(skip)]
     pub sources: Vec<String>,
+}
+
+/// What a script was seen to use itself. `runs.db` stores this as JSON.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Uses {
+    pub read: bool,
+    pub write: bool,
+    /// As rules of the policy.
+    pub net: BTreeSet<String>,
+    /// How often it called each tool.
+    pub call: BTreeMap<String, u64>,
 }
 
 #[derive(Debug, Default, Serialize)]
@@ -111,11 +130,11 @@ pub struct FileReceipt {
 }
 
 impl FileReceipt {
-    fn new(edit: &Edit, grant: &Grant) -> Option<Self> {
-        let (subject, to) = (edit.subject(), edit.destination().and_then(|path| grant.guest_path(path)));
+    fn new(edit: &Edit, guest: &Guest) -> Option<Self> {
+        let (subject, to) = (edit.subject(), edit.destination().and_then(|path| guest.guest_path(path)));
         Some(Self {
             kind: edit.kind(),
-            path: grant.guest_path(&subject.path)?,
+            path: guest.guest_path(&subject.path)?,
             to,
             folder: subject.state.kind == Kind::Folder,
             modified: edit.moved && edit.rewrites(),
@@ -124,9 +143,13 @@ impl FileReceipt {
 }
 
 impl ChangeReceipt {
-    pub(crate) fn new(id: Option<u64>, diff: Diff, grant: &Grant) -> Self {
-        let files = diff.edits.iter().filter_map(|edit| FileReceipt::new(edit, grant)).collect();
-        let summary = Summary::of(diff.edits.iter().filter(|edit| !grant.is_state(&edit.subject().path)));
+    pub(crate) fn new(id: Option<u64>, diff: Diff, guest: &Guest) -> Self {
+        let files = diff.edits.iter().filter_map(|edit| FileReceipt::new(edit, guest)).collect();
+        let summary = Summary::of(
+            diff.edits
+                .iter()
+                .filter(|edit| !guest.grants().any(|grant| grant.is_state(&edit.subject().path))),
+        );
         Self { id, files, summary, diff }
     }
 }
@@ -150,6 +173,19 @@ impl Receipt {
             .then(|| format!("The tool could not read {named}{more}, so its result may be incomplete."))
     }
 
+    /// Says that what it was told to put in `/tmp` is not there.
+    pub fn discarded_note(&self) -> Option<String> {
+        let first = self.discarded.first().filter(|_| self.error.is_none())?;
+        let more = if self.discarded.len() > 1 { " and more" } else { "" };
+        Some(format!("Thrown away, with the call's own /tmp: {first}{more}."))
+    }
+
+    /// Its inner calls, as counts.
+    pub fn calls_note(&self) -> Option<String> {
+        let counts: Vec<_> = self.calls.iter().map(|(tool, count)| format!("{tool} ×{count}")).collect();
+        (!counts.is_empty()).then(|| format!("Called: {}", counts.join(", ")))
+    }
+
     /// Its entry in the journal: a change, or a send that awaits approval.
     pub fn change_id(&self) -> Option<u64> {
         self.change.as_ref()?.id
@@ -171,11 +207,7 @@ impl Receipt {
             return self;
         }
         let blank = |text: &str| secrets.blank(text);
-        let error = self.error.map(|failure| Failure {
-            message: blank(&failure.message),
-            remedy: failure.remedy.map(|remedy| remedy.map_text(blank)),
-            ..failure
-        });
+        let error = self.error.map(|failure| failure.blanked(&blank));
         Self { data: secrets.blank_json(self.data), printed: blank(&self.printed), error, ..self }
     }
 
@@ -201,6 +233,9 @@ impl Receipt {
             trace: None,
             hidden: Vec::new(),
             unreadable: Vec::new(),
+            discarded: Vec::new(),
+            calls: BTreeMap::new(),
+            uses: None,
             left_out: None,
             read: BTreeSet::new(),
             printed: String::new(),

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use super::knowledge::StoredKnowledge;
 use super::ledger::Sent;
 use crate::call::{Gate, Given, Guest, Held, Ledger, Options, Receipt, SendPreview};
-use crate::catalogue::Plugin;
+use crate::catalogue::{Attendant, Plugin};
 use crate::failure::{Failure, FailureKind};
 use crate::home::Runtime;
 
@@ -29,6 +29,12 @@ pub(crate) struct SavedCall {
     pub arguments: Value,
     #[serde(flatten)]
     given: Given,
+    /// Whether that is for bundled plugins alone, such as those which it calls.
+    #[serde(default)]
+    bundled_only: bool,
+    /// As [`Options::tools`].
+    #[serde(default)]
+    tools: Vec<Vec<String>>,
     yes: bool,
     preview: SendPreview,
     fingerprint: String,
@@ -99,7 +105,9 @@ pub(super) fn save_call(
         hash: plugin.hash.to_string(),
         tool: guest.tool.name.clone(),
         arguments: guest.arguments.clone(),
-        given: gate.scope.given(plugin),
+        given: gate.scope.command_line(),
+        bundled_only: options.bundled_only,
+        tools: options.tools.clone(),
         yes: options.yes,
         preview: preview.clone(),
         fingerprint,
@@ -127,7 +135,7 @@ fn pending_twin(guest: &Guest, new: &SavedCall) -> Result<Option<u64>, Failure> 
     let is_twin = |old: &SavedCall| {
         (&old.fingerprint, &old.plugin) == (&new.fingerprint, &new.plugin)
             && old.is_from(guest.plugin)
-            && (guest.plugin.is_bundled() || (&old.tool, &old.arguments) == (&new.tool, &new.arguments))
+            && (guest.plugin.is_own_code() || (&old.tool, &old.arguments) == (&new.tool, &new.arguments))
     };
     for change in guest.runtime.journal.all_pending()? {
         if change.kind == ChangeKind::Request
@@ -147,9 +155,14 @@ impl SavedCall {
     }
 
     /// Its plugin, if that and the policy are still the ones that the request `id` was made with.
-    pub fn plugin(&self, runtime: &Runtime, id: u64) -> Result<Arc<Plugin>, Failure> {
+    pub async fn plugin(
+        &self,
+        runtime: &Runtime,
+        id: u64,
+        attendant: &dyn Attendant,
+    ) -> Result<Arc<Plugin>, Failure> {
         let plugin = match &self.file {
-            Some(file) => runtime.plugin_at(file)?,
+            Some(file) => runtime.plugin_at(file, attendant).await?,
             None => runtime.plugin(&self.plugin)?,
         };
         if !self.is_from(&plugin) {
@@ -173,6 +186,8 @@ impl SavedCall {
         };
         self.given.clone().options(Options {
             yes: later.yes || self.yes,
+            bundled_only: self.bundled_only,
+            tools: self.tools.clone(),
             remote: self.remote,
             by_model: self.knowledge.is_some(),
             parts: self.parts.iter().map(|part| part.iter().map(load).collect()).collect(),

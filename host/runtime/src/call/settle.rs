@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 
 use belay_journal::{Author, Diff, Edit, EditKind, Id, Kind, Pick, Picks, Stage, Summary, is_in_git};
 use belay_policy::{Access, Ask, Decision, Effect, Grant, Mode, Mount};
+use belay_sandbox::Seen;
 use serde_json::Value;
 
 use super::unread;
 use crate::call::{Answer, Approval, ChangeReceipt, Guest, Receipt, Scope, Status, Verdict, left_out};
 use crate::failure::{Failure, FailureKind};
-use crate::home::Runtime;
+use crate::home::{Runtime, locked};
 
 fn effects(edits: &[&Edit]) -> BTreeSet<Effect> {
     let mut effects = BTreeSet::new();
@@ -83,7 +84,7 @@ pub(crate) fn could_copy_local_only(runtime: &Runtime, grant: &Grant) -> Result<
     Ok(local_only_in(grant, &marked).filter(|_| grant.mounts().iter().any(is_outlet)))
 }
 
-/// Whether the call has opened a local-only file, or has run a program that could.
+/// Whether the call has opened a local-only file, or has run a program that could, or has opened too many files to tell.
 pub(super) fn has_read_local_only(guest: &Guest, output: &Value) -> Result<bool, Failure> {
     let marked = guest.runtime.local_only()?;
     // Git names each file whose text it shows, by its path in the repository.
@@ -98,7 +99,10 @@ pub(super) fn has_read_local_only(guest: &Guest, output: &Value) -> Result<bool,
             && local_only_in(&guest.grant, &marked).is_some()
             && (!guest.plugin.privileges().runs_git || marked.iter().any(is_named))
     };
-    Ok(!marked.is_empty() && (by_program() || guest.files_read().iter().any(|path| lies_in(path, &marked))))
+    let unnoted =
+        || locked(&guest.seen).read.len() == Seen::MOST && local_only_in(&guest.grant, &marked).is_some();
+    let by_itself = || guest.files_read().iter().any(|path| lies_in(path, &marked));
+    Ok(!marked.is_empty() && (guest.inner.has_local_only || by_program() || unnoted() || by_itself()))
 }
 
 /// A path outside the local-only folders to which the change moves something of theirs, or may write their text.
@@ -131,7 +135,7 @@ fn check_intact(guest: &Guest, edits: &[&Edit]) -> Result<(), Failure> {
         let mut bytes = Vec::new();
         let read = guest.runtime.journal.read(content).and_then(|mut file| file.read_to_end(&mut bytes));
         read.map_err(|error| Failure::io(&side.path, &error))?;
-        guest.check_intact(&bytes, &guest.grant.guest_path(&side.path).unwrap_or_default())?;
+        guest.check_intact(&bytes, &guest.guest_path(&side.path).unwrap_or_default())?;
     }
     Ok(())
 }
@@ -218,7 +222,7 @@ pub(super) fn settle(
         user.warn(warning);
     }
     if scope.is_dry_run() {
-        return Ok(Receipt::new(Status::Ok, Value::Null, keep_dry(dry_stage, stage, diff, &guest.grant)?));
+        return Ok(Receipt::new(Status::Ok, Value::Null, keep_dry(dry_stage, stage, diff, guest)?));
     }
 
     let mut is_approved = !options.dry_run;
@@ -268,7 +272,7 @@ pub(super) fn settle(
         (Status::Pending, runtime.journal.propose(&mut diff, author)?)
     };
     guest.gate.ledger.touched = touched;
-    let change = ChangeReceipt::new(Some(change.id), diff, &guest.grant);
+    let change = ChangeReceipt::new(Some(change.id), diff, guest);
     Ok(Receipt::new(status, Value::Null, Some(change)))
 }
 
@@ -291,12 +295,11 @@ fn apply_picked(
     let mut receipt = Receipt::new(
         Status::Ok,
         Value::Null,
-        Some(ChangeReceipt::new(Some(outcome.change.id), outcome.diff, &guest.grant)),
+        Some(ChangeReceipt::new(Some(outcome.change.id), outcome.diff, guest)),
     );
     if journal.change(id)?.status == belay_journal::Status::PartlyApproved {
         guest.gate.ledger.knowledge.has_private = true;
-        receipt.left_out =
-            Some(left_out(journal, id, |path| guest.grant.guest_path(path).unwrap_or_default())?);
+        receipt.left_out = Some(left_out(journal, id, |path| guest.guest_path(path).unwrap_or_default())?);
     }
     Ok(receipt)
 }
@@ -306,7 +309,7 @@ fn keep_dry(
     dry_stage: &mut Option<Stage>,
     stage: Stage,
     mut diff: Diff,
-    grant: &Grant,
+    guest: &Guest,
 ) -> Result<Option<ChangeReceipt>, Failure> {
     let key = |edit: &Edit| {
         (edit.kind(), edit.sides().map(|side| (side.path.clone(), side.state.mtime)).collect::<Vec<_>>())
@@ -315,5 +318,5 @@ fn keep_dry(
         let earlier: HashSet<_> = earlier.diff()?.edits.iter().map(key).collect();
         diff.edits.retain(|edit| !earlier.contains(&key(edit)));
     }
-    Ok((Summary::of(&diff.edits) != Summary::default()).then(|| ChangeReceipt::new(None, diff, grant)))
+    Ok((Summary::of(&diff.edits) != Summary::default()).then(|| ChangeReceipt::new(None, diff, guest)))
 }

@@ -71,10 +71,11 @@ pub(super) fn saved_since(guest: &Guest, edits: &[&Edit]) -> Result<Option<PathB
     Ok(None)
 }
 
-/// A tool that works from a file's text keeps what it does not mean to change. Of a stranger's, that is assumed.
+/// A tool that works from a file's text keeps what it does not mean to change. Of a stranger's or a script, that is
+/// assumed.
 fn worked_from(guest: &Guest) -> Vec<PathBuf> {
     let works_from_text =
-        !guest.plugin.is_bundled() || guest.plugin.privileges().edits.contains(&guest.tool.name.as_str());
+        !guest.plugin.is_own_code() || guest.plugin.privileges().edits.contains(&guest.tool.name.as_str());
     if works_from_text { guest.files_read() } else { Vec::new() }
 }
 

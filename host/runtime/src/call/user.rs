@@ -7,7 +7,9 @@ use belay_policy::{Ask, NetRule};
 use belay_sandbox::Progress;
 use serde_json::Value;
 
-use crate::call::{Receipt, SendPreview};
+use crate::call::{Options, Receipt, SendPreview};
+use crate::catalogue::Attendant;
+use crate::failure::{Failure, FailureKind};
 
 /// A change that needs a yes.
 pub struct Approval<'a> {
@@ -54,6 +56,45 @@ pub trait User {
     /// The model is about to make this call.
     fn calling(&self, tool: &str, arguments: &Value);
     fn called(&self, receipt: &Receipt);
+}
+
+/// The user, with what their options have answered, while a plugin is made ready.
+#[derive(Clone, Copy)]
+pub struct Asking<'a> {
+    user: &'a dyn User,
+    is_agreed: bool,
+    /// The option that would agree.
+    option: &'static str,
+}
+
+impl<'a> Asking<'a> {
+    /// The name of a package is sent to the index, so where a model chooses it, that counts as a send.
+    pub fn new(user: &'a dyn User, options: &Options) -> Self {
+        if options.by_model {
+            Self { user, is_agreed: options.yes_to_all, option: "--yes=all" }
+        } else {
+            Self { user, is_agreed: options.yes, option: "--yes" }
+        }
+    }
+}
+
+impl Attendant for Asking<'_> {
+    fn allow_packages(&self, news: &str) -> Result<(), Failure> {
+        if self.is_agreed {
+            self.user.note(&format!("Fetching: {news}."));
+            return Ok(());
+        }
+        match self.user.confirm(&format!("{news}. Fetch that? It will run only in the sandbox.")) {
+            Some(true) => Ok(()),
+            Some(false) => Err(Failure::declined("the packages, so nothing was fetched or run", "")),
+            None => Err(Failure::new(FailureKind::Declined, format!("nothing was run: {news}"))
+                .hint(format!("to fetch that, add {}", self.option))),
+        }
+    }
+
+    fn progress(&self, progress: Option<&Progress>) {
+        self.user.progress(progress);
+    }
 }
 
 /// For where there is no one to ask or to tell, so that whatever needs a yes is left pending.

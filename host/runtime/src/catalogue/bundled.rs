@@ -1,5 +1,12 @@
 //! What sets each bundled plugin apart. No other code trusts a plugin for its name.
 
+use std::path::Path;
+
+use belay_policy::{Grant, GrantKey, KEYS, Mount};
+use belay_sandbox::Tool;
+
+use crate::catalogue::Plugin;
+
 /// What the host allows a bundled plugin, or takes its word for. An installed plugin has none of it.
 pub(crate) struct Privileges {
     /// It runs git with no grant for that and no question, and may write git's own folders.
@@ -17,11 +24,11 @@ pub(crate) struct Privileges {
     /// The tools that change a part of a file, and keep the rest.
     pub edits: &'static [&'static str],
     /// What it must have for a model to be offered its tools.
-    pub needs: Use,
+    needs: Use,
 }
 
 /// What a plugin's tools are of no use without.
-pub(crate) enum Use {
+enum Use {
     Nothing,
     /// A key of the interfaces that it imports: an account, a command or a browser.
     Key,
@@ -102,5 +109,45 @@ impl Privileges {
         let switches = switches.into_iter().filter(|(is_on, _)| *is_on).map(|(_, words)| words.to_owned());
         let tools = tools.into_iter().filter(|(names, _)| !names.is_empty());
         switches.chain(tools.map(|(names, words)| format!("{}: {words}", names.join(", ")))).collect()
+    }
+}
+
+/// Whether the folder, or something at its top, is what `is_wanted`.
+fn holds(mount: &Mount, is_wanted: impl Fn(&Path) -> bool) -> bool {
+    let mut below = std::fs::read_dir(&mount.real).into_iter().flatten().flatten().take(100);
+    is_wanted(&mount.real) || below.any(|entry| is_wanted(&entry.path()))
+}
+
+impl Plugin {
+    /// Its tools, without those that could do nothing with its grant. `has_checks` if a run's checks run commands.
+    pub(crate) fn tools_of_use(&self, grant: &Grant, has_checks: bool) -> Vec<&Tool> {
+        let extras = &grant.extras;
+        let is_own_key = |key: &&GrantKey| {
+            key.interfaces.iter().all(|name| name.starts_with("belay:host/"))
+                && !key.interfaces.is_empty()
+                && key.serves(&self.description.imports)
+        };
+        let has_key = || KEYS.iter().filter(is_own_key).any(|key| extras.has(key));
+        let privileges = self.privileges();
+        let tools = self.description.tools.iter();
+        let is_of_use = match privileges.needs {
+            Use::Nothing => true,
+            Use::Key => has_key() || privileges.runs_checks && has_checks,
+            // With no account to read, a small model would still try to.
+            Use::Mailbox(sender) if extras.mail.is_empty() && has_key() => {
+                return tools.filter(|tool| tool.name == sender).collect();
+            }
+            Use::Mailbox(_) => has_key(),
+            Use::Repository => {
+                grant.mounts().iter().any(|mount| holds(mount, |folder| folder.join(".git").exists()))
+            }
+            Use::Calendar => {
+                let is_calendar =
+                    |file: &Path| file.extension().is_some_and(|end| end.eq_ignore_ascii_case("ics"));
+                extras.config.keys().any(|key| key.starts_with("calendar"))
+                    || grant.mounts().iter().any(|mount| holds(mount, is_calendar))
+            }
+        };
+        if is_of_use { tools.collect() } else { Vec::new() }
     }
 }

@@ -5,12 +5,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use belay_sandbox::Progress;
-use belay_supply::{
-    Access, BUNDLED_SOURCE, Key, Pin, Reference, Registry, Signer, Source, Web, author, docker_credentials,
-};
+use belay_supply::{Access, Key, Pin, Reference, Registry, Signer, Source, Web, docker_credentials};
 
 use super::plugin::Origin;
-use crate::catalogue::Plugin;
+use crate::catalogue::{Attendant, Plugin};
 use crate::failure::{Failure, FailureKind};
 use crate::home::{Config, PolicyFile, Runtime};
 
@@ -31,7 +29,7 @@ pub struct Fetching<'a> {
     pub key: Option<Key>,
     /// Allows HTTP without TLS, to more than this machine.
     pub plain_http: bool,
-    pub progress: &'a dyn Fn(Option<&Progress>),
+    pub attendant: &'a dyn Attendant,
 }
 
 impl Candidate {
@@ -61,7 +59,8 @@ impl PolicyFile {
 }
 
 impl Runtime {
-    /// Gets the plugin and checks its digests and signatures. None of it runs, and nothing is stored.
+    /// Gets the plugin and checks its digests and signatures. Nothing is installed, and only a project's plugin.py runs,
+    /// in the sandbox.
     pub async fn fetch(&self, source: Source, fetching: &Fetching<'_>) -> Result<Candidate, Failure> {
         let keys = [fetching.key.as_slice(), &self.keys()?, &fetching.known].concat();
         let candidate = self.candidate(source, &keys, fetching).await?;
@@ -83,16 +82,11 @@ impl Runtime {
         fetching: &Fetching<'_>,
     ) -> Result<Candidate, Failure> {
         let cap = self.policy().policy.defaults.limits.plugin_size;
-        let web = || self.web(fetching.plain_http, fetching.progress);
+        let progress = |progress: Option<&_>| fetching.attendant.progress(progress);
+        let web = || self.web(fetching.plain_http, &progress);
         let fetched = match &source {
-            Source::Python => {
-                let folder =
-                    tempfile::tempdir().map_err(|error| Failure::io(&std::env::temp_dir(), &error))?;
-                let plugin = self.read_plugin(&author::build_python_plugin(folder.path())?)?;
-                return Ok(Candidate { plugin, source, artifact: None, signer: Signer::Nobody });
-            }
             Source::File(path) => {
-                let plugin = self.read_plugin(path)?;
+                let plugin = self.read_plugin(path, fetching.attendant).await?;
                 let signer = Signer::of_file(path, &plugin.wasm, keys);
                 return Ok(Candidate { plugin, source, artifact: None, signer });
             }
@@ -116,7 +110,11 @@ impl Runtime {
         Ok(registry.push(&plugin.name, &plugin.description, &plugin.wasm).await?.to_string())
     }
 
-    fn web<'a>(&self, plain_http: bool, progress: &'a dyn Fn(Option<&Progress>)) -> Result<Web<'a>, Failure> {
+    pub(super) fn web<'a>(
+        &self,
+        plain_http: bool,
+        progress: &'a dyn Fn(Option<&Progress>),
+    ) -> Result<Web<'a>, Failure> {
         let settings = Config::load(&self.home)?.net()?;
         Web::new(|adjust| settings.client(adjust), plain_http, progress)
     }
@@ -144,7 +142,6 @@ impl Runtime {
             return Ok(());
         }
         let signers = Signer::of_file(path, wasm, &self.keys()?).key_texts();
-        // Absolute, so that no file passes for the source of the bundled plugins.
         let path = std::path::absolute(path).map_err(|error| Failure::io(path, &error))?;
         self.check_signed(&path.display().to_string(), &signers).map_err(|failure| {
             failure.hint(
@@ -155,9 +152,6 @@ impl Runtime {
 
     /// Refuses what is not signed as each policy requires. `signers` are [`Key::text`]s.
     pub(crate) fn check_signed(&self, source: &str, signers: &[String]) -> Result<(), Failure> {
-        if source == BUNDLED_SOURCE {
-            return Ok(());
-        }
         for file in self.policy().with_ceilings().filter(|file| file.policy.trust.require_signature) {
             if file.keys()?.iter().any(|key| signers.contains(&key.text)) {
                 continue;

@@ -7,8 +7,9 @@ use belay_sandbox::Description;
 use belay_supply::{Lock, Pin, check_name};
 
 use super::machine::{self, listed};
+use super::packages::Agreed;
 use super::plugin::{Origin, load_failure};
-use crate::catalogue::{BUNDLED_SOURCE, Candidate, Plugin, model_name};
+use crate::catalogue::{Attendant, Candidate, Plugin, model_name};
 use crate::failure::{Failure, FailureKind};
 use crate::home::{Amendment, Runtime, read_or_empty, replace};
 
@@ -78,7 +79,7 @@ impl Runtime {
                 identity: pin.identity(),
                 file: file.clone(),
             };
-            let plugin = Plugin { name: name.into(), description, origin, hash, wasm: Vec::new().into() };
+            let plugin = Plugin::described(name, description, origin, hash, Vec::new().into());
             let description = listed(&file.with_extension("json"), env!("CARGO_PKG_VERSION"), || {
                 let wasm = plugin.bytes(&self.policy().policy.plugin(name).limits)?;
                 Description::read(&wasm).map_err(|error| load_failure(name, error))
@@ -99,10 +100,7 @@ impl Runtime {
             failure.hint("choose another with --name, in lower-case letters, digits and dashes")
         };
         check_name(name).map_err(|error| rename(error.into()))?;
-        if name == "belay"
-            || name == "python" && new.source != BUNDLED_SOURCE
-            || Plugin::bundled_names().any(|bundled| bundled == name)
-        {
+        if name == "belay" || self.bundled_names().any(|bundled| bundled == name) {
             return Err(rename(Failure::new(
                 FailureKind::Usage,
                 format!("`{name}` is the name of a bundled plugin"),
@@ -134,16 +132,23 @@ impl Runtime {
         }
     }
 
-    pub async fn compile(&self, candidate: &Candidate) -> Result<(), Failure> {
-        self.load(&candidate.plugin, &self.policy().policy.defaults.limits).await.map(drop)
+    /// Makes it ready for its first call, with the packages that it pins.
+    pub async fn compile(&self, plugin: &Plugin, attendant: &dyn Attendant) -> Result<(), Failure> {
+        self.wheel_folders(&plugin.name, &plugin.description.wheels, &Agreed).await?;
+        self.load(plugin, &self.policy().policy.defaults.limits, attendant).await.map(drop)
     }
 
     /// Compiles the candidate, then installs it as `name`. It gains no grant, and if the name was
     /// another plugin's, that one's grants go.
-    pub async fn install(&self, candidate: &Candidate, name: &str) -> Result<(), Failure> {
+    pub async fn install(
+        &self,
+        candidate: &Candidate,
+        name: &str,
+        attendant: &dyn Attendant,
+    ) -> Result<(), Failure> {
         let plugin = &candidate.plugin;
         let mut pin = candidate.pin();
-        self.compile(candidate).await?;
+        self.compile(plugin, attendant).await?;
 
         let _lock = self.home.lock()?;
         self.check_installable(candidate, name)?;

@@ -1,14 +1,16 @@
 //! Finding a plugin by its name or its path, and a tool by the name that a model knows.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
 use belay_policy::nearest;
 use belay_sandbox::Description;
+use belay_supply::author;
 
+use super::interpreters::{INTERPRETERS, Interpreter};
 use super::machine::{self, listed};
 use super::plugin::{BUNDLED, Origin, load_failure, read_wasm};
-use crate::catalogue::{BUNDLED_SOURCE, Plugin};
+use crate::catalogue::{Attendant, BUNDLED_SOURCE, Plugin};
 use crate::failure::{Failure, FailureKind};
 use crate::home::Runtime;
 
@@ -34,8 +36,19 @@ pub fn model_name(plugin: &str, tool: &str) -> String {
 }
 
 impl Runtime {
+    /// A plugin that is installed under an interpreter's name keeps that, and its grants.
+    fn own_interpreter(&self, name: &str) -> Option<&'static Interpreter> {
+        let is_taken = || self.pins().is_ok_and(|lock| lock.plugins.contains_key(name));
+        INTERPRETERS.iter().find(|interpreter| interpreter.name == name && !is_taken())
+    }
+
+    pub(crate) fn bundled_names(&self) -> impl Iterator<Item = &'static str> {
+        let interpreters = INTERPRETERS.iter().filter_map(|it| Some(self.own_interpreter(it.name)?.name));
+        BUNDLED.iter().map(|(name, ..)| *name).chain(interpreters)
+    }
+
     pub fn plugin_names(&self) -> Result<Vec<String>, Failure> {
-        Ok(Plugin::bundled_names().map(String::from).chain(self.installed_names()?).collect())
+        Ok(self.bundled_names().map(String::from).chain(self.installed_names()?).collect())
     }
 
     /// Every plugin, or why it cannot be loaded: one that is broken must not stop the rest.
@@ -44,7 +57,7 @@ impl Runtime {
             Ok(lock) => lock.plugins.iter().map(|(name, pin)| self.trusted(name, pin)).collect(),
             Err(failure) => vec![Err(failure)],
         };
-        Plugin::bundled_names().filter_map(|name| self.bundled(name)).chain(installed).collect()
+        self.bundled_names().filter_map(|name| self.bundled(name)).chain(installed).collect()
     }
 
     pub fn plugin(&self, name: &str) -> Result<Arc<Plugin>, Failure> {
@@ -53,7 +66,6 @@ impl Runtime {
         }
         let names = self.plugin_names()?;
         let hint = match nearest(name, names.iter().map(String::as_str)) {
-            _ if name == "python" => "run: belay plugin install python".into(),
             Some(near) => format!("did you mean {near}?"),
             None => "`belay tools` lists them all".into(),
         };
@@ -67,15 +79,19 @@ impl Runtime {
             let tool = plugin.tool_known_as(name)?.name.clone();
             Some((plugin, tool))
         };
-        match Plugin::bundled_names().find_map(find) {
+        match self.bundled_names().find_map(find) {
             None => Ok(self.pins()?.plugins.keys().find_map(|plugin| find(plugin))),
             found => Ok(found),
         }
     }
 
     /// A plugin to try, under the name that its manifest gives, so that it can stand in for a bundled one.
-    pub fn plugin_on_trial(&self, path: &Path) -> Result<Arc<Plugin>, Failure> {
-        let mut plugin = self.plugin_at(path)?;
+    pub async fn plugin_on_trial(
+        &self,
+        path: &Path,
+        attendant: &dyn Attendant,
+    ) -> Result<Arc<Plugin>, Failure> {
+        let mut plugin = self.plugin_at(path, attendant).await?;
         if let Some(own) = Arc::get_mut(&mut plugin)
             .filter(|own| belay_supply::check_name(&own.description.manifest.name).is_ok())
         {
@@ -102,26 +118,62 @@ impl Runtime {
     }
 
     pub(crate) fn bundled(&self, name: &str) -> Option<Result<Arc<Plugin>, Failure>> {
+        if let Some(interpreter) = self.own_interpreter(name) {
+            let hash = interpreter.hash();
+            return Some(machine::plugin((name, BUNDLED_SOURCE, hash.to_string().into()), || {
+                let description =
+                    listed(&self.cache.join(format!("{hash}.json")), &BUILD, || interpreter.describe())?;
+                Ok(Plugin::described(name, description, Origin::Bundled, hash, Vec::new().into()))
+            }));
+        }
         let &(name, hash, wasm) = BUNDLED.iter().find(|(bundled, ..)| *bundled == name)?;
         let hash: blake3::Hash = hash.parse().expect("the build script's hash");
         Some(machine::plugin((name, BUNDLED_SOURCE, hash.to_string().into()), || {
-            let description = self.describe(name, &hash, wasm)?;
-            Ok(Plugin { name: name.into(), description, origin: Origin::Bundled, hash, wasm: wasm.into() })
+            Ok(Plugin::described(name, self.describe(name, &hash, wasm)?, Origin::Bundled, hash, wasm.into()))
         }))
     }
 
-    /// A file to run as it is, unless the policy requires a signature that it lacks.
-    pub fn plugin_at(&self, path: &Path) -> Result<Arc<Plugin>, Failure> {
-        let plugin = self.read_plugin(path)?;
+    /// A plugin or a script to run as it is, unless the policy requires a signature that it lacks.
+    pub async fn plugin_at(&self, path: &Path, attendant: &dyn Attendant) -> Result<Arc<Plugin>, Failure> {
+        // Reading a project runs some of it, and no folder is signed.
+        if author::is_source(path) {
+            self.check_signed(&real(path).display().to_string(), &[])?;
+        }
+        let plugin = match Interpreter::for_file(path).filter(|_| !path.is_dir()) {
+            Some(interpreter) => {
+                self.read_file(path, |_, _| Ok(Description::of_script(interpreter.language)))?
+            }
+            None => self.read_plugin(path, attendant).await?,
+        };
         self.check_signed_file(path, &plugin.wasm).map(|()| plugin)
     }
 
-    /// A file to look at, install or publish.
-    pub fn read_plugin(&self, path: &Path) -> Result<Arc<Plugin>, Failure> {
-        let wasm = read_wasm(path, &self.policy().policy.defaults.limits)?;
-        let (hash, origin) = (blake3::hash(&wasm), Origin::Path(path.canonicalize().unwrap_or(path.into())));
-        let description = self.describe(&path.display().to_string(), &hash, &wasm)?;
-        let name = path.file_stem().unwrap_or_default().to_string_lossy().into();
-        Ok(Arc::new(Plugin { name, description, origin, hash, wasm: wasm.into() }))
+    /// A file or a Python project to look at, install or publish.
+    pub async fn read_plugin(&self, path: &Path, attendant: &dyn Attendant) -> Result<Arc<Plugin>, Failure> {
+        if author::is_source(path) {
+            return self.pack(path, Origin::Path(real(path)), attendant).await;
+        }
+        self.read_file(path, |hash, wasm| self.describe(&path.display().to_string(), hash, wasm))
     }
+
+    fn read_file(
+        &self,
+        path: &Path,
+        describe: impl FnOnce(&blake3::Hash, &[u8]) -> Result<Description, Failure>,
+    ) -> Result<Arc<Plugin>, Failure> {
+        let bytes = read_wasm(path, &self.policy().policy.defaults.limits)?;
+        let hash = blake3::hash(&bytes);
+        let name = path.file_stem().unwrap_or_default().to_string_lossy();
+        Ok(Arc::new(Plugin::described(
+            &name,
+            describe(&hash, &bytes)?,
+            Origin::Path(real(path)),
+            hash,
+            bytes.into(),
+        )))
+    }
+}
+
+fn real(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or(path.into())
 }

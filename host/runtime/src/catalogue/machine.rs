@@ -1,16 +1,19 @@
 //! What is slow to make and safe to keep: plugins as they were read, and as they were compiled.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, Mutex};
+use std::time::Duration;
 
 use belay_policy::Limits;
-use belay_sandbox::{Compiled, Description, Sandbox};
+use belay_sandbox::{Compiled, Description, Language, Progress, Sandbox};
 use belay_supply::Lock;
 use serde::{Deserialize, Serialize};
 
+use super::interpreters::Interpreter;
 use super::plugin::load_failure;
-use crate::catalogue::Plugin;
+use crate::catalogue::{Attendant, Plugin};
 use crate::failure::Failure;
 use crate::home::{Runtime, locked, replace};
 
@@ -20,6 +23,8 @@ struct Machine {
     sandbox: Sandbox,
     compiled: Mutex<HashMap<blake3::Hash, Compiled>>,
     read: Mutex<HashMap<(String, String, PathBuf), Arc<Plugin>>>,
+    /// By the name of its interpreter.
+    glue: Mutex<HashMap<&'static str, Arc<str>>>,
     /// The lock file's bytes, and what they say.
     lock: Mutex<Option<(Vec<u8>, Arc<Lock>)>>,
 }
@@ -32,7 +37,15 @@ pub(crate) fn expect_many_calls() {
 }
 
 pub(crate) fn is_loaded(plugin: &Plugin) -> bool {
-    locked(&MACHINE.compiled).contains_key(&plugin.hash)
+    let interpreter = plugin.description.interpreter.map(Interpreter::of);
+    locked(&MACHINE.compiled).contains_key(&interpreter.map_or(plugin.hash, Interpreter::hash))
+}
+
+/// The interpreter's glue, which from now on is any that is `new`.
+pub(super) fn glue(interpreter: &Interpreter, new: Option<String>) -> Option<Arc<str>> {
+    let mut known = locked(&MACHINE.glue);
+    known.extend(new.map(|glue| (interpreter.name, glue.into())));
+    known.get(interpreter.name).cloned()
 }
 
 /// The plugin with this name, source and file of bytes, which is `read` only the first time.
@@ -83,19 +96,94 @@ pub(crate) fn listed(
     Ok(listing.description)
 }
 
-impl Runtime {
-    pub(crate) async fn load(&self, plugin: &Plugin, limits: &Limits) -> Result<Compiled, Failure> {
-        let Machine { sandbox, compiled, .. } = &*MACHINE;
-        if let Some(compiled) = locked(compiled).get(&plugin.hash) {
-            return Ok(compiled.clone());
+/// The compiled code of the component with this `hash`, whose `bytes` are needed only if that is not in the `cache`.
+async fn load<'a>(
+    cache: &Path,
+    (name, hash): (&str, blake3::Hash),
+    timeout: Duration,
+    bytes: impl FnOnce() -> Result<Cow<'a, [u8]>, Failure>,
+) -> Result<Compiled, Failure> {
+    let Machine { sandbox, compiled, .. } = &*MACHINE;
+    if let Some(compiled) = locked(compiled).get(&hash) {
+        return Ok(compiled.clone());
+    }
+    let loaded = match sandbox.cached(cache, &hash) {
+        Err(_) => sandbox.compile(cache, &hash, &bytes()?, timeout).await,
+        cached => cached,
+    };
+    let loaded = loaded.map_err(|error| load_failure(name, error))?;
+    locked(compiled).insert(hash, loaded.clone());
+    Ok(loaded)
+}
+
+async fn load_interpreter(
+    cache: &Path,
+    interpreter: &Interpreter,
+    timeout: Duration,
+) -> Result<Compiled, Failure> {
+    load(cache, (interpreter.name, interpreter.hash()), timeout, || interpreter.component().map(Cow::Owned))
+        .await
+}
+
+/// Counts the seconds for the attendant, if loading takes any.
+async fn showing<T>(name: &str, attendant: &dyn Attendant, loading: impl Future<Output = T>) -> T {
+    let count = async {
+        for seconds in 1.. {
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            let message = format!("Compiling {name}, this once ({seconds} s)");
+            attendant.progress(Some(&Progress { done: 0, total: None, message }));
         }
-        plugin.check_unchanged(limits)?;
-        let loaded = match sandbox.cached(&self.cache, &plugin.hash) {
-            Err(_) => sandbox.compile(&self.cache, &plugin.bytes(limits)?, limits.compile_timeout).await,
-            cached => cached,
-        };
-        let loaded = loaded.map_err(|error| load_failure(&plugin.name, error))?;
-        locked(compiled).insert(plugin.hash, loaded.clone());
-        Ok(loaded)
+        std::future::pending().await
+    };
+    let loaded = tokio::select! {
+        biased;
+        loaded = loading => loaded,
+        never = count => never,
+    };
+    attendant.progress(None);
+    loaded
+}
+
+impl Runtime {
+    /// The plugin's compiled code, or its interpreter's.
+    pub(crate) async fn load(
+        &self,
+        plugin: &Plugin,
+        limits: &Limits,
+        attendant: &dyn Attendant,
+    ) -> Result<Compiled, Failure> {
+        if let Some(language) = plugin.description.interpreter {
+            return self.load_interpreter(Interpreter::of(language), attendant).await;
+        } else if !is_loaded(plugin) {
+            plugin.check_unchanged(limits)?;
+        }
+        let loading =
+            load(&self.cache, (&plugin.name, plugin.hash), limits.compile_timeout, || plugin.bytes(limits));
+        showing(&plugin.name, attendant, loading).await
+    }
+
+    pub(super) async fn load_interpreter(
+        &self,
+        interpreter: &Interpreter,
+        attendant: &dyn Attendant,
+    ) -> Result<Compiled, Failure> {
+        let timeout = self.policy().policy.defaults.limits.compile_timeout;
+        showing(interpreter.name, attendant, load_interpreter(&self.cache, interpreter, timeout)).await
+    }
+
+    /// Starts on Python while a model thinks, since that takes far the longest to compile. The work ends with the process.
+    pub(crate) fn compile_python_soon(&self) {
+        /// Work that is over by then would only be slowed.
+        const DELAY: Duration = Duration::from_secs(2);
+        let cache = self.cache.clone();
+        let timeout = self.policy().policy.defaults.limits.compile_timeout;
+        tokio::spawn(async move {
+            tokio::time::sleep(DELAY).await;
+            let python = Interpreter::of(Language::Python);
+            if !MACHINE.sandbox.has_compiled(&cache, &python.hash()) {
+                // If it fails, so does the first script, which says why.
+                let _ = load_interpreter(&cache, python, timeout).await;
+            }
+        });
     }
 }

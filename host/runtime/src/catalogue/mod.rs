@@ -3,12 +3,15 @@
 mod bundled;
 mod candidate;
 mod installed;
+mod interpreters;
 mod lookup;
 mod machine;
+mod packages;
 mod plugin;
+mod scripts;
 
-pub(crate) use bundled::Use;
 pub use candidate::{Candidate, Fetching};
 pub use lookup::model_name;
 pub(crate) use machine::{expect_many_calls, is_loaded};
+pub use packages::Attendant;
 pub use plugin::{BUNDLED_SOURCE, Plugin};

@@ -5,10 +5,10 @@ use std::fs::File;
 use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use belay_policy::{Limits, PluginPolicy, Policy, nearest};
-use belay_sandbox::{Description, Limit, LoadError, Tool};
+use belay_policy::{Grant, Limits, PluginPolicy, Policy, nearest};
+use belay_sandbox::{Description, Limit, LoadError, Source, Tool};
 pub use belay_supply::BUNDLED_SOURCE;
 
 use super::bundled::{self, Privileges};
@@ -36,7 +36,10 @@ pub struct Plugin {
     pub description: Description,
     pub(crate) origin: Origin,
     pub(crate) hash: blake3::Hash,
+    /// For a script, its file as it is.
     pub(crate) wasm: Cow<'static, [u8]>,
+    /// Its source, if it has that and has been called.
+    pub(super) code: OnceLock<Arc<Source>>,
 }
 
 impl Plugin {
@@ -47,7 +50,17 @@ impl Plugin {
         wasm: Cow<'static, [u8]>,
     ) -> Result<Arc<Self>, Failure> {
         let description = Description::read(&wasm).map_err(|error| load_failure(shown, error))?;
-        Ok(Arc::new(Self { name: name.into(), description, origin, hash: blake3::hash(&wasm), wasm }))
+        Ok(Arc::new(Self::described(name, description, origin, blake3::hash(&wasm), wasm)))
+    }
+
+    pub(super) fn described(
+        name: &str,
+        description: Description,
+        origin: Origin,
+        hash: blake3::Hash,
+        wasm: Cow<'static, [u8]>,
+    ) -> Self {
+        Self { name: name.into(), description, origin, hash, wasm, code: OnceLock::new() }
     }
 
     /// Where it comes from: `bundled`, or what it was installed from.
@@ -66,6 +79,42 @@ impl Plugin {
 
     pub fn is_bundled(&self) -> bool {
         self.origin == Origin::Bundled
+    }
+
+    /// Whether it is a bundled interpreter, whose tool runs any code that it is given.
+    pub fn runs_snippets(&self) -> bool {
+        self.is_bundled() && self.description.interpreter.is_some()
+    }
+
+    /// Whether all that it runs is Belay's own, so that the host knows what it does with what it reads.
+    pub(crate) fn is_own_code(&self) -> bool {
+        self.is_bundled() && !self.runs_snippets()
+    }
+
+    /// Whether a call of it could call any other tool, and so do more than this grant shows.
+    pub fn calls_tools(&self, grant: &Grant) -> bool {
+        self.description.can_call_tools()
+            && (self.runs_snippets() || self.is_by_path() || !grant.extras.call.is_empty())
+    }
+
+    /// Its path, if it is a script's file.
+    pub(super) fn script_file(&self) -> Option<&Path> {
+        let Description { interpreter, exports, .. } = &self.description;
+        self.path().filter(|_| interpreter.is_some() && exports.is_empty())
+    }
+
+    pub(super) fn code(&self, limits: &Limits) -> Result<Arc<Source>, Failure> {
+        if let Some(source) = self.code.get() {
+            return Ok(source.clone());
+        }
+        let read = if self.is_bundled() { Ok(None) } else { Source::read(&self.bytes(limits)?) };
+        let source = read.map_err(|error| load_failure(&self.name, error))?.ok_or_else(|| {
+            Failure::usage(
+                format!("{} is compiled, and does not carry its source", self.name),
+                "leave out --source",
+            )
+        })?;
+        Ok(self.code.get_or_init(|| source.into()).clone())
     }
 
     pub(crate) fn privileges(&self) -> &'static Privileges {
@@ -149,10 +198,6 @@ impl Plugin {
         }
     }
 
-    pub(crate) fn bundled_names() -> impl Iterator<Item = &'static str> {
-        BUNDLED.iter().map(|(name, ..)| *name)
-    }
-
     /// The tool that a model knows as `name`.
     pub(crate) fn tool_known_as(&self, name: &str) -> Option<&Tool> {
         let may_be_own = name.starts_with(&super::model_name(&self.name, ""));
@@ -182,11 +227,16 @@ impl Plugin {
 pub(crate) fn read_wasm(path: &Path, limits: &Limits) -> Result<Vec<u8>, Failure> {
     let unreadable = |why: &dyn std::fmt::Display| {
         Failure::new(FailureKind::Plugin, format!("{} cannot be read: {why}", path.display()))
-            .hint("give the path of a .wasm file")
+            .hint("give the path of a .wasm file, a script or a Python project")
     };
     let meta = path.metadata().map_err(|error| unreadable(&error))?;
     if !meta.is_file() {
-        return Err(unreadable(&"it is not a file"));
+        let failure = unreadable(&"it is not a file");
+        return Err(if meta.is_dir() {
+            failure.hint("only a Python project runs as it is; `belay plugin build` builds any other")
+        } else {
+            failure
+        });
     } else if meta.len() > limits.plugin_size {
         return Err(load_failure(&path.display().to_string(), Limit::PluginSize(limits.plugin_size).into()));
     }

@@ -97,6 +97,15 @@ impl Failure {
         Self::new(FailureKind::Denied, message).with(remedy)
     }
 
+    /// With `blank` applied to each text that a plugin may have had a hand in.
+    pub(crate) fn blanked(self, blank: &dyn Fn(&str) -> String) -> Self {
+        Self {
+            message: blank(&self.message),
+            remedy: self.remedy.map(|remedy| remedy.map_text(blank)),
+            ..self
+        }
+    }
+
     /// Its remedy as text, for the user.
     pub fn suggestion(&self) -> Option<String> {
         self.remedy.as_ref().map(Remedy::to_string)

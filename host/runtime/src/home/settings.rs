@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use belay_policy::document::{Document, Setting};
 use belay_policy::{SettingsError, root_cause};
 use reqwest::{Certificate, ClientBuilder, NoProxy, Proxy};
+use url::Url;
 
 use super::models::Models;
 use crate::failure::{Failure, FailureKind};
@@ -16,6 +17,7 @@ pub(crate) struct Config {
     pub models: Models,
     ca_file: Option<PathBuf>,
     proxy: Option<Proxy>,
+    python_index: Option<String>,
     pub servers: BTreeMap<String, OutsideServer>,
     /// The program of `[browser]`.
     pub browser: Option<PathBuf>,
@@ -84,6 +86,7 @@ impl Config {
         for setting in Document::parse(bytes)?.settings() {
             match setting.name() {
                 "ca_file" => config.ca_file = Some(setting.text()?.into()),
+                "python_index" => config.python_index = Some(setting.text()?.into()),
                 "browser" => {
                     for inner in setting.table()? {
                         match inner.name() {
@@ -110,7 +113,9 @@ impl Config {
                     config.proxy =
                         Some(Proxy::all(setting.text()?).map_err(bad)?.no_proxy(NoProxy::from_env()));
                 }
-                _ => config.models.set(&setting, &["ca_file", "proxy", "mcp", "mail", "browser"])?,
+                _ => config
+                    .models
+                    .set(&setting, &["ca_file", "proxy", "python_index", "mcp", "mail", "browser"])?,
             }
         }
         Ok(config)
@@ -127,6 +132,16 @@ impl Config {
             return Err(Failure::usage(format!("{} holds no certificate", path.display()), hint));
         }
         Ok(Some(pem))
+    }
+
+    /// Where Python packages come from.
+    pub fn python_index(self) -> Result<Url, Failure> {
+        let named = self.python_index.or_else(|| variable("PIP_INDEX_URL"));
+        let index = named.as_deref().unwrap_or("https://pypi.org/simple/").parse();
+        index.ok().filter(|url: &Url| url.scheme().starts_with("http")).ok_or_else(|| {
+            let hint = "correct `python_index` in config.toml, or PIP_INDEX_URL";
+            Failure::usage("the index of Python packages is not an HTTP address", hint)
+        })
     }
 
     pub fn net(self) -> Result<NetSettings, Failure> {

@@ -26,7 +26,11 @@ pub(crate) fn tell(workspace: &Workspace, receipt: &Receipt) -> String {
         let hidden = count(receipt.hidden.len(), "name");
         let _ = write!(text, "\nLeft out: {hidden} that the user's policy keeps hidden from the tools.");
     }
-    for note in [receipt.unreadable_note(), receipt.left_out.clone()].into_iter().flatten() {
+    for note in
+        [receipt.calls_note(), receipt.unreadable_note(), receipt.discarded_note(), receipt.left_out.clone()]
+            .into_iter()
+            .flatten()
+    {
         let _ = write!(text, "\n{note}");
     }
     for send in receipt.sends.iter().filter(|send| send.kind != SendKind::Program) {
@@ -76,5 +80,6 @@ pub(super) fn result_of(workspace: &Workspace, receipt: Receipt) -> ToolResult {
     };
     let text = tell(workspace, &receipt);
     let sources = if receipt.status == Status::Pending { Vec::new() } else { receipt.sources };
-    ToolResult { sources, ..ToolResult::new(outcome, text) }
+    let uses = receipt.uses.map(|uses| serde_json::json!(uses));
+    ToolResult { sources, uses, ..ToolResult::new(outcome, text) }
 }

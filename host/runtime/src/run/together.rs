@@ -4,7 +4,7 @@ use belay_agent::{Outcome, State, ToolCall, ToolResult, Tools};
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
-use crate::call::{Call, Ledger, Nobody, Options, Receipt, Scope};
+use crate::call::{Asking, Call, Ledger, Nobody, Options, Receipt, Scope};
 use crate::catalogue::is_loaded;
 use crate::failure::{Failure, FailureKind};
 use crate::home::{PolicyFile, Runtime};
@@ -21,7 +21,7 @@ fn start_apart(toolbox: &Toolbox, call: &ToolCall, cancel: &CancellationToken) -
         return None;
     }
     // Only the run itself can ask about a request that turns out to be a send.
-    let may_send = !plugin.is_bundled() || caller.ledger.is_exposed() || !caller.ledger.restored.is_empty();
+    let may_send = !plugin.is_own_code() || caller.ledger.is_exposed() || !caller.ledger.restored.is_empty();
     if may_send && toolbox.workspace.grant(&plugin).ok()?.can_reach_out() {
         return None;
     }
@@ -54,11 +54,13 @@ pub(super) async fn call_all(
     state: &State,
     cancel: &CancellationToken,
 ) -> Vec<ToolResult> {
+    let attendant = Asking::new(toolbox.workspace.user(), &toolbox.workspace.scope().options);
     for (plugin, _) in calls.iter().filter_map(|call| toolbox.offered_as(&call.name)) {
         // If that fails, so does its call, which says why.
         if let Ok(grant) = toolbox.workspace.grant(&plugin) {
-            let _ =
-                cancel.run_until_cancelled(toolbox.workspace.runtime().load(&plugin, &grant.limits)).await;
+            let _ = cancel
+                .run_until_cancelled(toolbox.workspace.runtime().load(&plugin, &grant.limits, &attendant))
+                .await;
         }
     }
     let threads: Vec<_> = calls.iter().map(|call| start_apart(toolbox, call, cancel)).collect();

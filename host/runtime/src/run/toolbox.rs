@@ -272,7 +272,7 @@ impl<'a> Toolbox<'a> {
         };
         // One that asks for hosts may be given one in the middle of a call.
         let is_harmless = plugin.description.manifest.requests.net.is_empty()
-            && grant.is_some_and(|grant| !grant.can_change())
+            && grant.is_some_and(|grant| !grant.can_change() && !plugin.calls_tools(&grant))
             && !plugin.privileges().runs_checks;
         let offer = |tool: &belay_sandbox::Tool| Offer {
             spec: ToolSpec {
@@ -303,7 +303,9 @@ impl Tools for Toolbox<'_> {
     }
 
     fn setting(&self) -> String {
+        let scripts = " For arithmetic, and for work over many files that no one tool does, write a script.";
         self.workspace.whereabouts()
+            + if self.workspace.has_python() { scripts } else { "" }
             + &notes::notes(&self.workspace, &self.skills)
             + &self.crew.instructions()
     }

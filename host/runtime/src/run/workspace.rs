@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use belay_agent::underscored;
-use belay_policy::{Grant, KEYS, Mode, Mount, RunRule};
-use belay_sandbox::Tool;
+use belay_policy::{Grant, Mode, Mount, RunRule};
+use belay_sandbox::{Language, Tool};
 
 use crate::call::{Caller, Options, Scope, User};
-use crate::catalogue::{Plugin, Use, model_name};
+use crate::catalogue::{Plugin, model_name};
 use crate::failure::Failure;
 use crate::home::{Runtime, today};
 
@@ -18,12 +18,6 @@ pub struct Workspace<'a> {
     plugins: Vec<Arc<Plugin>>,
     /// The commands of the run's checks, which need no other grant.
     pub(super) checks: Vec<Vec<String>>,
-}
-
-/// Whether the folder, or something at its top, is what `is_wanted`.
-fn holds(mount: &Mount, is_wanted: impl Fn(&Path) -> bool) -> bool {
-    let mut below = std::fs::read_dir(&mount.real).into_iter().flatten().flatten().take(100);
-    is_wanted(&mount.real) || below.any(|entry| is_wanted(&entry.path()))
 }
 
 impl<'a> Workspace<'a> {
@@ -113,34 +107,7 @@ impl<'a> Workspace<'a> {
 
     /// The plugin's tools, without those that could do nothing with its grant.
     pub fn tools_of_use<'p>(&self, plugin: &'p Plugin, grant: &Grant) -> Vec<&'p Tool> {
-        let extras = &grant.extras;
-        let is_own_key = |key: &&belay_policy::GrantKey| {
-            key.interfaces.iter().all(|name| name.starts_with("belay:host/"))
-                && !key.interfaces.is_empty()
-                && key.serves(&plugin.description.imports)
-        };
-        let has_key = || KEYS.iter().filter(is_own_key).any(|key| extras.has(key));
-        let privileges = plugin.privileges();
-        let tools = plugin.description.tools.iter();
-        let is_of_use = match privileges.needs {
-            Use::Nothing => true,
-            Use::Key => has_key() || privileges.runs_checks && !self.checks.is_empty(),
-            // With no account to read, a small model would still try to.
-            Use::Mailbox(sender) if extras.mail.is_empty() && has_key() => {
-                return tools.filter(|tool| tool.name == sender).collect();
-            }
-            Use::Mailbox(_) => has_key(),
-            Use::Repository => {
-                grant.mounts().iter().any(|mount| holds(mount, |folder| folder.join(".git").exists()))
-            }
-            Use::Calendar => {
-                let is_calendar =
-                    |file: &Path| file.extension().is_some_and(|end| end.eq_ignore_ascii_case("ics"));
-                extras.config.keys().any(|key| key.starts_with("calendar"))
-                    || grant.mounts().iter().any(|mount| holds(mount, is_calendar))
-            }
-        };
-        if is_of_use { tools.collect() } else { Vec::new() }
+        plugin.tools_of_use(grant, !self.checks.is_empty())
     }
 
     /// Every folder that an offered tool can reach.
@@ -186,6 +153,12 @@ impl<'a> Workspace<'a> {
             granted.into_iter().flatten().chain(checks).map(|rule| format!("`{rule}`")).collect();
         let commands = (!commands.is_empty()).then(|| format!(" You can run only {}.", commands.join(", ")));
         format!("Today is {}. {folders}{}", today.strftime("%A %F"), commands.unwrap_or_default())
+    }
+
+    /// Whether a model has the bundled Python.
+    pub(crate) fn has_python(&self) -> bool {
+        let is_python = |plugin: &Arc<Plugin>| plugin.description.interpreter == Some(Language::Python);
+        self.plugins.iter().any(|plugin| plugin.runs_snippets() && is_python(plugin))
     }
 
     /// Whether `--read` or `--write` is worth suggesting: none was given, and this is not a job's run.

@@ -9,6 +9,7 @@ pub(crate) mod network;
 pub mod process;
 pub(crate) mod progress;
 pub(crate) mod stdio;
+pub mod tools;
 pub mod webhook;
 
 use wasmtime::component::Linker;
@@ -25,8 +26,14 @@ pub(crate) struct Interface {
 }
 
 /// Every interface of `belay:host` that has functions.
-pub(crate) const INTERFACES: [Interface; 5] =
-    [progress::INTERFACE, process::INTERFACE, mail::INTERFACE, webhook::INTERFACE, browser::INTERFACE];
+pub(crate) const INTERFACES: [Interface; 6] = [
+    progress::INTERFACE,
+    process::INTERFACE,
+    mail::INTERFACE,
+    webhook::INTERFACE,
+    browser::INTERFACE,
+    tools::INTERFACE,
+];
 
 /// What the `belay:host` interfaces among `imports`, of any version, let a plugin try, in plain words.
 pub fn host_abilities(imports: &[String]) -> Vec<&'static str> {

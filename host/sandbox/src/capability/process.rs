@@ -11,7 +11,7 @@ use super::ask::{Refusal, Reply, ask};
 
 use super::files::Files;
 use crate::host::{Denials, Host};
-use crate::{Call, CallError, Finished, ToolError};
+use crate::{Call, CallError, Finished, Footing, ToolError};
 
 pub(super) const INTERFACE: Interface = Interface {
     name: "belay:host/process@0.1.0",
@@ -99,11 +99,10 @@ fn link(linker: &mut Linker<Host>) -> wasmtime::Result<()> {
 }
 
 /// Makes a call that has no guest, and only runs this command. It succeeds whatever the exit code, which is in its data.
-pub async fn call_program(call: Call<'_>, command: Command) -> Finished {
+pub async fn call_program(call: Call<'_>, footing: Footing, command: Command) -> Finished {
     let denials = Denials::default();
     let result = async {
-        let files = Files::new(call.stage, &call.grant, denials.clone(), call.seen, json!([]))
-            .map_err(CallError::Stage)?;
+        let files = Files::new(&call, footing, denials.clone()).map_err(CallError::Stage)?;
         let view = files.view.clone();
         let answered = tokio::select! {
             answered = ask(call.events, |answer| Request::Run(Launch { command, view, answer })) => answered,
@@ -112,10 +111,10 @@ pub async fn call_program(call: Call<'_>, command: Command) -> Finished {
         let (output,) = answered.map_err(|_| CallError::Cancelled)?;
         let output = output.map_err(|refusal| {
             let Refusal { message, suggestion, retryable } = refusal;
-            CallError::Tool(ToolError { message, suggestion, retryable })
+            CallError::Tool(ToolError { message, suggestion, retryable, exit_code: None })
         })?;
         let data = json!({"code": output.code, "stdout": String::from_utf8_lossy(&output.stdout)});
-        Ok((data, files.finish().ok_or(CallError::Refused)?))
+        Ok((data, files.finish()?))
     };
     Finished { result: result.await, denials: denials.take(), stdout: String::new(), stderr: String::new() }
 }

@@ -11,12 +11,14 @@
 //! | `variant`, an inner `result`, `some` of an option of an option | `{"tag", "val"}` |
 
 mod from_json;
+mod notation;
 mod schema;
 mod to_json;
 
 use serde::{Deserialize, Serialize};
 
 pub use from_json::{BadValue, from_json};
+pub(crate) use notation::{fields_notation, notation};
 pub use schema::{input_schema, output_schema};
 pub use to_json::to_json;
 

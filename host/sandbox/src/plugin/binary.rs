@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use wasm_encoder::{CustomSection, Section};
 use wasmparser::{BinaryReader, Parser};
 
-use super::{Docs, LoadError, Manifest};
+use super::{Docs, LoadError, Manifest, Source};
 
 const OUR_SECTION: &str = "belay-plugin";
 const DOCS_SECTION: &str = "package-docs";
@@ -16,6 +16,8 @@ const HEADER: usize = 8;
 struct Embedded {
     manifest: Manifest,
     docs: Docs,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    source: Option<Source>,
 }
 
 pub(super) struct Parts {
@@ -23,6 +25,7 @@ pub(super) struct Parts {
     pub component: Option<Vec<u8>>,
     pub manifest: Manifest,
     pub docs: Docs,
+    pub source: Option<Source>,
 }
 
 pub(super) fn invalid(error: impl std::fmt::Display) -> LoadError {
@@ -65,19 +68,28 @@ pub(super) fn split(wasm: &[u8]) -> Result<Parts, LoadError> {
         OUR_SECTION => ours = serde_json::from_slice(data),
         _ => theirs = Docs::from_package_docs(data),
     })?;
-    let Embedded { manifest, docs } =
+    let Embedded { manifest, docs, source } =
         ours.map_err(|error| invalid(format!("its {OUR_SECTION} section is damaged: {error}")))?;
     let component = Parser::is_component(wasm).then_some(rest);
     if component.is_none() {
         super::preview1::check(wasm)?;
     }
-    Ok(Parts { component, manifest, docs: theirs.overlaid(docs) })
+    Ok(Parts { component, manifest, docs: theirs.overlaid(docs), source })
 }
 
 /// The file with `manifest` and `docs` in it, so that it is the whole plugin.
 pub fn embed(wasm: &[u8], manifest: Manifest, docs: Docs) -> Result<Vec<u8>, LoadError> {
+    embed_with(wasm, manifest, docs, None)
+}
+
+pub(super) fn embed_with(
+    wasm: &[u8],
+    manifest: Manifest,
+    docs: Docs,
+    source: Option<Source>,
+) -> Result<Vec<u8>, LoadError> {
     let mut wasm = without_sections(wasm, &[OUR_SECTION], |_, _| {})?;
-    let data = serde_json::to_vec(&Embedded { manifest, docs }).map_err(invalid)?;
+    let data = serde_json::to_vec(&Embedded { manifest, docs, source }).map_err(invalid)?;
     CustomSection { name: OUR_SECTION.into(), data: data.into() }.append_to(&mut wasm);
     Ok(wasm)
 }

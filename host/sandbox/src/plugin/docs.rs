@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use wit_parser::{Function, Resolve, TypeDefKind, TypeOwner, WorldItem};
+use wit_parser::{Function, PackageId, Resolve, TypeDefKind, TypeOwner, WorldItem};
 
 /// The package `belay:host`.
 pub const HOST_WIT: &str = concat!(
@@ -79,13 +79,21 @@ impl Docs {
             resolve.push_str("host.wit", HOST_WIT).map_err(|error| format!("{error:#}"))?;
         }
         let (package, _) = resolve.push_path(folder).map_err(|error| resolve.render_error(&error))?;
+        Ok(Self::of_package(&resolve, package, &|path| std::fs::read_to_string(path).unwrap_or_default()))
+    }
 
+    /// `text_of` gives the text of one of the package's files.
+    pub(super) fn of_package(
+        resolve: &Resolve,
+        package: PackageId,
+        text_of: &dyn Fn(&str) -> String,
+    ) -> Self {
         let mut docs = Self::default();
         for (_, ty) in &resolve.types {
             if let (Some(name), TypeDefKind::Record(record)) = (&ty.name, &ty.kind) {
                 for field in &record.fields {
                     docs.set(
-                        owner_name(&resolve, ty.owner),
+                        owner_name(resolve, ty.owner),
                         name,
                         Some(&field.name),
                         field.docs.contents.as_deref(),
@@ -97,27 +105,32 @@ impl Docs {
             resolve.packages[package].worlds.values().flat_map(|world| &resolve.worlds[*world].exports)
         {
             match item {
-                WorldItem::Function(function) => docs.add_function("", function, &resolve),
+                WorldItem::Function(function) => docs.add_function("", function, resolve, text_of),
                 WorldItem::Interface { id, .. } => {
                     let interface = &resolve.interfaces[*id];
                     let name = interface.name.clone().unwrap_or_else(|| resolve.name_world_key(key));
-                    interface
-                        .functions
-                        .values()
-                        .for_each(|function| docs.add_function(&name, function, &resolve));
+                    for function in interface.functions.values() {
+                        docs.add_function(&name, function, resolve, text_of);
+                    }
                 }
                 WorldItem::Type { .. } => {}
             }
         }
-        Ok(docs)
+        docs
     }
 
-    fn add_function(&mut self, interface: &str, function: &Function, resolve: &Resolve) {
+    fn add_function(
+        &mut self,
+        interface: &str,
+        function: &Function,
+        resolve: &Resolve,
+        text_of: &dyn Fn(&str) -> String,
+    ) {
         self.set(interface, &function.name, None, function.docs.contents.as_deref());
         // The parser drops the comments on parameters, so they are read from the source.
         for param in &function.params {
             let Some(place) = resolve.source_map.resolve_span(param.span) else { continue };
-            let source = std::fs::read_to_string(place.path).unwrap_or_default();
+            let source = text_of(place.path);
             let before =
                 source.get(..place.range.start).unwrap_or_default().trim_end_matches(['%', ' ', '\t']);
             let mut comment: Vec<_> =

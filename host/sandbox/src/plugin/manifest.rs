@@ -35,6 +35,9 @@ pub struct Requests {
     /// Commands, as in the policy.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub run: Vec<String>,
+    /// Other tools, as in the policy.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub call: Vec<String>,
     /// What each of its plain settings is for.
     pub config: BTreeMap<String, String>,
 }

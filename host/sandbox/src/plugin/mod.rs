@@ -4,6 +4,7 @@ mod binary;
 mod docs;
 mod manifest;
 pub(crate) mod preview1;
+mod source;
 mod tools;
 
 use serde::{Deserialize, Serialize};
@@ -12,9 +13,10 @@ use serde_json::Value;
 pub use binary::embed;
 pub use docs::{Docs, HOST_WIT};
 pub use manifest::{Example, Manifest, Requests};
+pub use source::{Source, SourceFile, Wheel};
 
-use crate::Limit;
 use crate::mapping::{self, Field, Type};
+use crate::{Language, Limit};
 
 #[derive(Debug, thiserror::Error)]
 pub enum LoadError {
@@ -72,6 +74,15 @@ pub struct Description {
     pub imports: Vec<String>,
     /// A preview 1 module has none.
     pub exports: Vec<String>,
+    /// The bundled interpreter that runs it, if it is source.
+    #[serde(default)]
+    pub interpreter: Option<Language>,
+    /// The packages that its source needs.
+    #[serde(default)]
+    pub wheels: Vec<Wheel>,
+    /// Whether its errors are exceptions, which name the file or the address that they are about.
+    #[serde(default)]
+    pub raises: bool,
 }
 
 impl Description {
@@ -94,7 +105,25 @@ impl Description {
                 tool.description = text.trim_start().into();
             }
         }
-        Ok(Self { manifest: parts.manifest, ..description })
+        description.manifest = parts.manifest;
+        Ok(match parts.source {
+            Some(source) => Self { wheels: source.wheels, ..description.run_by(Language::Python) },
+            None => description,
+        })
+    }
+
+    /// A script's file, which runs like a command.
+    pub fn of_script(language: Language) -> Self {
+        Self { tools: vec![tools::command()], ..Self::default() }.run_by(language)
+    }
+
+    /// The same tools, with what that interpreter imports.
+    pub fn run_by(self, language: Language) -> Self {
+        Self { interpreter: Some(language), imports: language.imports(), raises: true, ..self }
+    }
+
+    pub fn can_call_tools(&self) -> bool {
+        self.imports.iter().any(|import| import == crate::capability::tools::NAME)
     }
 
     /// Accepts the name in snake_case too.
@@ -121,12 +150,21 @@ impl Tool {
         mapping::input_schema(&self.arguments())
     }
 
-    /// The schema of a successful call's `data`.
-    pub fn output_schema(&self) -> Value {
-        let data = match &self.result {
+    /// The type of a successful call's `data`.
+    pub(crate) fn data(&self) -> Option<&Type> {
+        match &self.result {
             Some(Type::Result { ok, .. }) => ok.as_deref(),
             other => other.as_ref(),
-        };
-        data.map_or_else(|| serde_json::json!({"type": "null"}), mapping::output_schema)
+        }
+    }
+
+    pub fn output_schema(&self) -> Value {
+        self.data().map_or_else(|| serde_json::json!({"type": "null"}), mapping::output_schema)
+    }
+
+    /// Its parameters and its result in one line, for whoever writes a script.
+    pub fn signature(&self) -> String {
+        let result = self.data().map(|data| format!(" -> {}", mapping::notation(data)));
+        format!("({}){}", mapping::fields_notation(&self.params), result.unwrap_or_default())
     }
 }

@@ -60,7 +60,10 @@ pub(super) fn describe(component: &[u8], docs: &Docs) -> Result<Description, Loa
             }
             // What componentize-py exports for its own use.
             WorldItem::Interface { id, .. }
-                if full == "exports" && resolve.interfaces[*id].functions.contains_key("init") => {}
+                if full == "exports" && resolve.interfaces[*id].functions.contains_key("init") =>
+            {
+                description.raises = true
+            }
             WorldItem::Interface { id, .. } => {
                 let interface = &resolve.interfaces[*id];
                 let short = interface.name.as_ref().unwrap_or(&full);

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 use belay_sandbox::{Description, Docs, embed};
 
-use super::scaffold::{self, PYTHON_SDK, files};
 use super::{Language, manifest, toolchain};
 use crate::Error;
 
@@ -25,7 +24,7 @@ pub struct Built {
 pub fn build(folder: &Path) -> Result<Built, Error> {
     let manifest = manifest::read(folder)?;
     let language = Language::of(folder)?;
-    let wit = folder.join("wit");
+    let wit = folder.join(if language == Language::Python { toolchain::PYTHON_WIT } else { "wit" });
     let bad_wit = |error| Error::plugin(error, "correct the WIT, then build again");
     let docs = || if wit.is_dir() { Docs::from_wit(&wit).map_err(bad_wit) } else { Ok(Docs::default()) };
     // A mistake in the WIT reads better from here than from a compiler. Python's is yet to be made.
@@ -39,15 +38,24 @@ pub fn build(folder: &Path) -> Result<Built, Error> {
     let wasm = fs::read(&compiled).map_err(|error| Error::io(&compiled, &error))?;
     let wasm = embed(&wasm, manifest, docs()?).map_err(unloadable)?;
     let description = Description::read(&wasm).map_err(unloadable)?;
-    if let Some(name) = description.manifest.read_only.iter().find(|name| description.tool(name).is_none()) {
-        let message = format!("`read_only` names `{name}`, which is not a tool");
-        return Err(Error::plugin(message, "correct it in plugin.toml"));
-    }
+    check_manifest(&description)?;
     fs::write(&path, wasm).map_err(|error| Error::io(&path, &error))?;
     Ok(Built { path, warnings: warnings(&description, language) })
 }
 
-fn warnings(description: &Description, language: Language) -> Vec<String> {
+/// Refuses a manifest that does not fit the tools.
+pub fn check_manifest(description: &Description) -> Result<(), Error> {
+    match description.manifest.read_only.iter().find(|name| description.tool(name).is_none()) {
+        Some(name) => Err(Error::plugin(
+            format!("`read_only` names `{name}`, which is not a tool"),
+            "correct it in plugin.toml",
+        )),
+        None => Ok(()),
+    }
+}
+
+/// What its author should improve.
+pub fn warnings(description: &Description, language: Language) -> Vec<String> {
     let mut warnings: Vec<_> = description
         .skipped
         .iter()
@@ -83,15 +91,4 @@ fn warnings(description: &Description, language: Language) -> Vec<String> {
         }
     }
     warnings
-}
-
-/// Builds the bundled `python` plugin in the empty `folder`. Built, it is too large to be carried.
-pub fn build_python_plugin(folder: &Path) -> Result<PathBuf, Error> {
-    scaffold::write(folder, &PYTHON_SDK, "")?;
-    scaffold::write(
-        folder,
-        &[files!["plugin.py" <- "plugins/python/plugin.py", "plugin.toml" <- "plugins/python/plugin.toml"]],
-        "",
-    )?;
-    Ok(build(folder)?.path)
 }

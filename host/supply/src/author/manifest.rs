@@ -3,13 +3,13 @@
 use std::path::Path;
 
 use belay_policy::document::{Document, Setting};
-use belay_policy::{NetRule, RunRule, SecretRule, SettingsError};
+use belay_policy::{NetRule, RunRule, SecretRule, SettingsError, ToolRule};
 use belay_sandbox::Manifest;
 
 use crate::{Error, check_name};
 
 const KEYS: [&str; 7] = ["name", "version", "description", "state", "read_only", "requests", "examples"];
-const REQUEST_KEYS: [&str; 6] = ["read", "write", "net", "secrets", "run", "config"];
+const REQUEST_KEYS: [&str; 7] = ["read", "write", "net", "secrets", "run", "call", "config"];
 const EXAMPLE_KEYS: [&str; 6] = ["tool", "args", "files", "result", "error", "changes"];
 
 fn check(settings: &[Setting], known: &[&str]) -> Result<(), SettingsError> {
@@ -28,6 +28,7 @@ fn check(settings: &[Setting], known: &[&str]) -> Result<(), SettingsError> {
             "read_only" => drop(setting.texts()?),
             "net" => rules(|rule| rule.parse::<NetRule>().err())?,
             "run" => rules(|rule| rule.parse::<RunRule>().err())?,
+            "call" => rules(|rule| rule.parse::<ToolRule>().err())?,
             "secrets" => rules(|rule| rule.parse::<SecretRule>().err())?,
             "name" | "version" | "description" | "tool" | "error" => drop(setting.text()?),
             _ => {}
@@ -36,18 +37,24 @@ fn check(settings: &[Setting], known: &[&str]) -> Result<(), SettingsError> {
     Ok(())
 }
 
+fn bad(path: &Path, why: &dyn std::fmt::Display, hint: &str) -> Error {
+    Error::plugin(format!("{}: {}", path.display(), why.to_string().trim().replace('\n', " ")), hint)
+}
+
 pub(super) fn read(folder: &Path) -> Result<Manifest, Error> {
     let path = folder.join("plugin.toml");
-    let bad = |why: String, hint| {
-        Error::plugin(format!("{}: {}", path.display(), why.trim().replace('\n', " ")), hint)
-    };
     let bytes = std::fs::read(&path)
-        .map_err(|error| bad(error.to_string(), "give a plugin's folder; `belay plugin new` makes one"))?;
+        .map_err(|error| bad(&path, &error, "give a plugin's folder; `belay plugin new` makes one"))?;
+    parse(&path, &bytes)
+}
+
+/// Parses the bytes of the file at `path`.
+pub fn parse(path: &Path, bytes: &[u8]) -> Result<Manifest, Error> {
     let document =
-        Document::parse(&bytes).and_then(|document| check(&document.settings(), &KEYS).map(|()| document));
-    let document = document.map_err(|error| Error::settings(&path, error))?.into_editable();
-    let manifest: Manifest = toml_edit::de::from_document(document)
-        .map_err(|error| bad(error.to_string(), "correct that value"))?;
+        Document::parse(bytes).and_then(|document| check(&document.settings(), &KEYS).map(|()| document));
+    let document = document.map_err(|error| Error::settings(path, error))?.into_editable();
+    let manifest: Manifest =
+        toml_edit::de::from_document(document).map_err(|error| bad(path, &error, "correct that value"))?;
     check_name(&manifest.name)
         .map_err(|error| Error { message: format!("{}: {}", path.display(), error.message), ..error })?;
     Ok(manifest)

@@ -1,15 +1,20 @@
 //! Writing a plugin: a new project, and its build.
 
 mod build;
+mod keep;
 mod manifest;
 mod scaffold;
+mod source;
 mod toolchain;
 
 use std::path::Path;
 use std::str::FromStr;
 
-pub use build::{Built, build, build_python_plugin};
-pub use scaffold::scaffold;
+pub use build::{Built, build, check_manifest, warnings};
+pub use keep::keep;
+pub use manifest::parse as parse_manifest;
+pub use scaffold::{check_new, scaffold};
+pub use source::{SourceProject, is_source};
 
 use crate::Error;
 

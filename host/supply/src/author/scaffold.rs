@@ -20,14 +20,14 @@ pub(super) use files;
 /// What the templates call the plugin.
 const PLACEHOLDER: &str = "my-plugin";
 
-const BELAY_WIT: Files = files![
+pub(super) const BELAY_WIT: Files = files![
     "wit/deps/host/host.wit" <- "wit/host.wit",
     "wit/deps/host/mail.wit" <- "wit/mail.wit",
     "wit/deps/host/browser.wit" <- "wit/browser.wit",
     "wit/deps/config.wit" <- "wit/deps/config.wit",
     "wit/deps/README.md" <- "wit/deps/README.md",
 ];
-const WASI_WIT: Files = files![
+pub(super) const WASI_WIT: Files = files![
     "wit/deps/cli.wit" <- "wit/deps/cli.wit",
     "wit/deps/clocks.wit" <- "wit/deps/clocks.wit",
     "wit/deps/filesystem.wit" <- "wit/deps/filesystem.wit",
@@ -36,7 +36,8 @@ const WASI_WIT: Files = files![
     "wit/deps/random.wit" <- "wit/deps/random.wit",
     "wit/deps/sockets.wit" <- "wit/deps/sockets.wit",
 ];
-pub(super) const PYTHON_SDK: [Files; 3] = [files!["belay.py" <- "sdk/python/belay.py"], BELAY_WIT, WASI_WIT];
+/// A project's copy is for its author's editor. What runs is always Belay's own.
+pub(super) const PYTHON_SDK: Files = files!["belay.py" <- "sdk/python/belay.py"];
 const COMPONENT: Files = files!["plugin.toml" <- "sdk/templates/component.toml"];
 const COMMAND: Files = files!["plugin.toml" <- "sdk/templates/command.toml"];
 const JS_SDK: Files = files![
@@ -57,6 +58,7 @@ fn parts(language: Language) -> Vec<Files> {
                 "sdk/rust/src/error.rs" <- "sdk/rust/src/error.rs",
                 "sdk/rust/src/http.rs" <- "sdk/rust/src/http.rs",
                 "sdk/rust/src/lib.rs" <- "sdk/rust/src/lib.rs",
+                "sdk/rust/src/tools.rs" <- "sdk/rust/src/tools.rs",
                 "sdk/rust/text/Cargo.toml" <- "sdk/rust/text/Cargo.toml",
                 "sdk/rust/text/src/cut.rs" <- "sdk/rust/text/src/cut.rs",
                 "sdk/rust/text/src/encoding.rs" <- "sdk/rust/text/src/encoding.rs",
@@ -65,7 +67,7 @@ fn parts(language: Language) -> Vec<Files> {
             ],
         ],
         Language::Python => {
-            [&[COMPONENT, files!["plugin.py" <- "sdk/templates/python/plugin.py"]][..], &PYTHON_SDK].concat()
+            vec![COMPONENT, PYTHON_SDK, files!["plugin.py" <- "sdk/templates/python/plugin.py"]]
         }
         Language::JavaScript => {
             vec![COMPONENT, BELAY_WIT, WASI_WIT, JS_SDK, files!["plugin.js" <- "sdk/templates/js/plugin.js"]]
@@ -92,8 +94,8 @@ pub(super) fn write(folder: &Path, parts: &[Files], name: &str) -> Result<(), Er
     Ok(())
 }
 
-/// Makes a project in `folder`, whose name becomes the plugin's.
-pub fn scaffold(folder: &Path, language: Language) -> Result<String, Error> {
+/// The name of a new plugin in `folder`, if a project can be made there.
+pub fn check_new(folder: &Path) -> Result<String, Error> {
     let name = folder.file_name().unwrap_or_default().to_string_lossy();
     check_name(&name)?;
     if folder.symlink_metadata().is_ok()
@@ -101,7 +103,13 @@ pub fn scaffold(folder: &Path, language: Language) -> Result<String, Error> {
     {
         return Err(Error::usage(format!("{} is there already", folder.display()), "choose another name"));
     }
+    Ok(name.into())
+}
+
+/// Makes a project in `folder`, whose name becomes the plugin's.
+pub fn scaffold(folder: &Path, language: Language) -> Result<String, Error> {
+    let name = check_new(folder)?;
     let ignored: Files = &[(".gitignore", "/*.wasm\n/.build\n/target\nnode_modules\n__pycache__\n")];
     write(folder, &[parts(language), vec![ignored]].concat(), &name)?;
-    Ok(name.into())
+    Ok(name)
 }

@@ -7,21 +7,29 @@ use std::process::{Command, Stdio};
 use serde_json::Value;
 
 use super::Language;
-use super::scaffold::{self, Files, files};
+use super::scaffold::{self, BELAY_WIT, Files, PYTHON_SDK, WASI_WIT, files};
 use crate::{Error, ErrorKind};
 
 /// Where a compiler puts its output, inside the project. The compilers run in the project's folder.
 const OUTPUT: &str = ".build/plugin.wasm";
+/// A Python project has no WIT of its own.
+pub(super) const PYTHON_WIT: &str = ".build/wit";
 const RUST_TARGET: &str = "wasm32-wasip2";
 
 const PYTHON_BUILD: Files = files![
-    "__init__.py" <- "sdk/python/belay_build/__init__.py",
-    "archive.py" <- "sdk/python/belay_build/archive.py",
-    "docstrings.py" <- "sdk/python/belay_build/docstrings.py",
-    "entry.py" <- "sdk/python/belay_build/entry.py",
-    "shapes.py" <- "sdk/python/belay_build/shapes.py",
-    "tools.py" <- "sdk/python/belay_build/tools.py",
-    "wit.py" <- "sdk/python/belay_build/wit.py",
+    "belay_build/__init__.py" <- "sdk/python/belay_build/__init__.py",
+    "belay_build/archive.py" <- "sdk/python/belay_build/archive.py",
+    "belay_build/clock.py" <- "sdk/python/belay_build/clock.py",
+    "belay_build/docstrings.py" <- "sdk/python/belay_build/docstrings.py",
+    "belay_build/entry.py" <- "sdk/python/belay_build/entry.py",
+    "belay_build/failures.py" <- "sdk/python/belay_build/failures.py",
+    "belay_build/forms.py" <- "sdk/python/belay_build/forms.py",
+    "belay_build/native.py" <- "sdk/python/belay_build/native.py",
+    "belay_build/shapes.py" <- "sdk/python/belay_build/shapes.py",
+    "belay_build/system.py" <- "sdk/python/belay_build/system.py",
+    "belay_build/tools.py" <- "sdk/python/belay_build/tools.py",
+    "belay_build/web.py" <- "sdk/python/belay_build/web.py",
+    "belay_build/wit.py" <- "sdk/python/belay_build/wit.py",
 ];
 
 /// Compiles the project, and gives the path of what the compiler made.
@@ -120,14 +128,17 @@ impl Project {
         let python = self
             .find(&[".venv/bin/python", "python3"], "--version")
             .ok_or_else(|| missing("Python", "sudo apt install python3"))?;
-        scaffold::write(&self.0.join(".build/tools/belay_build"), &[PYTHON_BUILD], "")?;
+        scaffold::write(&self.0.join(".build/tools"), &[PYTHON_BUILD, PYTHON_SDK], "")?;
+        scaffold::write(&self.0.join(".build"), &[BELAY_WIT, WASI_WIT], "")?;
         self.install_requirements(python)?;
-        let mut describe = self.command(&format!("{python} -m belay_build.wit wit/world.wit"));
+        let mut describe = self.command(&format!("{python} -m belay_build.wit {PYTHON_WIT}/world.wit"));
         self.run("reading the tools of plugin.py", describe.env("PYTHONPATH", ".:.build/deps:.build/tools"))?;
         // `belay_build.entry` relies on the order of these paths.
-        let arguments =
-            "--quiet -d wit -w plugin componentize -p . -p .build/deps -p .build/tools belay_build.entry";
-        self.run("componentize-py", &mut self.command(&format!("{compiler} {arguments} -o {OUTPUT}")))
+        let arguments = "-w plugin componentize -p .build/tools -p . -p .build/deps belay_build.entry";
+        self.run(
+            "componentize-py",
+            &mut self.command(&format!("{compiler} --quiet -d {PYTHON_WIT} {arguments} -o {OUTPUT}")),
+        )
     }
 
     /// Installs `requirements.txt` into `.build/deps`, unless it is as it was at the last build.
@@ -143,6 +154,8 @@ impl Project {
         if !wanted.is_empty() {
             let pip = "-m pip install --quiet --disable-pip-version-check --no-compile --target .build/deps -r requirements.txt";
             self.run("installing requirements.txt", &mut self.command(&format!("{python} {pip}")))?;
+            let mut check = self.command(&format!("{python} -m belay_build.native .build/deps"));
+            self.run("checking requirements.txt", check.env("PYTHONPATH", ".build/tools"))?;
         }
         fs::create_dir_all(&dependencies)
             .and_then(|()| fs::write(&record, wanted))

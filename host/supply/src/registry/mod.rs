@@ -16,6 +16,7 @@ use url::Url;
 use login::Login;
 pub use login::{Credentials, docker_credentials};
 pub use reference::Reference;
+pub(crate) use reference::sha256;
 
 use crate::{Error, Web};
 

@@ -17,7 +17,7 @@ pub struct Reference {
 }
 
 /// The digest of `bytes`, as a registry writes it.
-pub(super) fn sha256(bytes: &[u8]) -> String {
+pub(crate) fn sha256(bytes: &[u8]) -> String {
     digest(&SHA256, bytes).as_ref().iter().fold("sha256:".into(), |text, byte| format!("{text}{byte:02x}"))
 }
 

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use belay_agent::{Budget, Cause, Ending, Model, Person, Recorder, Replay, Reply, Step};
 use belay_runtime::eval::{Case, Trial, Verdict};
-use belay_runtime::{Failure, FailureKind, Nobody, Runtime};
+use belay_runtime::{Asking, Failure, FailureKind, Nobody, Options, Runtime};
 use serde::{Deserialize, Serialize};
 
 use super::Outcome;
@@ -15,6 +15,7 @@ use crate::Exit;
 use crate::args::Limits;
 use crate::interrupt::Interrupt;
 use crate::show::{self, Printer};
+use crate::terminal::Terminal;
 
 #[derive(clap::Args)]
 #[command(after_help = "Give --model or --plugin twice, to compare the two.")]
@@ -151,11 +152,14 @@ async fn replay(
 
 pub async fn eval(runtime: &Runtime, args: Args, profiles: Vec<String>, out: Printer) -> Outcome {
     let (cases, onlooker, budget) = (cases(&args)?, Onlooker(out), args.limits.over(Budget::default()));
-    let mut plugins = args
-        .plugin
-        .iter()
-        .map(|path| Ok(Some((runtime.plugin_on_trial(path)?, path))))
-        .collect::<Result<Vec<_>, Failure>>()?;
+    let mut plugins = Vec::new();
+    for path in &args.plugin {
+        let terminal = Terminal::new(out);
+        plugins.push(Some((
+            runtime.plugin_on_trial(path, &Asking::new(&terminal, &Options::default())).await?,
+            path,
+        )));
+    }
     let mut profiles: Vec<_> = profiles.iter().map(|name| Some(name.as_str())).collect();
     plugins.extend(plugins.is_empty().then_some(None));
     profiles.extend(profiles.is_empty().then_some(None));

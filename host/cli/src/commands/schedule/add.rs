@@ -18,7 +18,7 @@ pub struct Args {
     /// What you want done, in your own words; with --call, the tool's arguments
     goal: Vec<String>,
     /// Call this one tool, with no model
-    #[arg(long, value_name = "PLUGIN.TOOL")]
+    #[arg(id = "tool", long = "call", value_name = "PLUGIN.TOOL")]
     call: Option<String>,
     /// Minute, hour, day, month and weekday, such as "0 8 * * MON-FRI"
     #[arg(long, value_name = "EXPR", conflicts_with = "at")]
@@ -52,8 +52,8 @@ pub struct Args {
 
 fn task(runtime: &Runtime, args: &Args) -> Result<Task, Failure> {
     let Some(name) = &args.call else { return Ok(Task::Goal(args.goal.join(" "))) };
-    match call::find(runtime, name)? {
-        (plugin, Some(tool)) => {
+    match call::find_named(runtime, name).transpose()? {
+        Some((plugin, Some(tool))) => {
             let (tool, arguments) = (plugin.tool(&tool)?.name.clone(), call::parse_arguments(&args.goal)?);
             Ok(Task::Call { plugin: plugin.name.clone(), tool, arguments })
         }

@@ -15,7 +15,7 @@ pub(super) fn may_carry(request: &Request<Bytes>, url: &Url, guest: &Guest) -> b
         |name: &HeaderName| guest.arguments.to_string().to_lowercase().contains(&format!("\"{name}\""));
     // A stranger's code could spell a text out in how often it asks for even a given address.
     guest.could_carry()
-        && (!guest.plugin.is_bundled()
+        && (!guest.is_transparent()
             || !request.body().is_empty()
             || request.headers().keys().any(is_chosen)
             || is_composed(url, guest))
@@ -23,7 +23,7 @@ pub(super) fn may_carry(request: &Request<Bytes>, url: &Url, guest: &Guest) -> b
 
 /// The same for an address that a browser is to open.
 pub(crate) fn may_carry_address(url: &Url, guest: &Guest) -> bool {
-    guest.could_carry() && is_composed(url, guest)
+    guest.could_carry() && (!guest.is_transparent() || is_composed(url, guest))
 }
 
 fn is_composed(url: &Url, guest: &Guest) -> bool {

@@ -58,6 +58,7 @@ impl Http {
         let method = request.method().clone();
         let found = self.web.allow(guest, &method, &url, true).await?;
         guest.gate.sources.insert(web_source(method.as_str(), &url));
+        guest.reached.insert(NetRule::site(method.as_str(), &url).to_string());
         guest.check_intact(request.body(), "its request")?;
         let permit = match guest.gate.admit(outbound(&request, &url, caption, guest))? {
             Admission::Replayed(answer) => return Ok(answer.response()?),
@@ -90,7 +91,7 @@ fn take_caption(request: &mut Request<Bytes>, guest: &Guest) -> String {
 pub(super) fn is_personal(request: &Request<Bytes>, url: &Url, guest: &Guest) -> bool {
     let headers = request.headers().values().map(HeaderValue::as_bytes);
     guest.gate.ledger.holds_restored([url.as_str().as_bytes(), request.body()].into_iter().chain(headers))
-        || !guest.plugin.is_bundled() && guest.has_restored()
+        || !guest.is_transparent() && guest.has_restored()
 }
 
 fn outbound<'a>(request: &'a Request<Bytes>, url: &'a Url, caption: String, guest: &Guest) -> Outbound<'a> {

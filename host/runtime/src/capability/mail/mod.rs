@@ -61,6 +61,10 @@ impl Capability for Mail {
         }
     }
 
+    fn has_more_to_do(&self) -> bool {
+        !self.approved.is_empty()
+    }
+
     async fn conclude(
         &mut self,
         guest: &mut Guest<'_>,

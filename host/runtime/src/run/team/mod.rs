@@ -103,6 +103,7 @@ impl Crew {
     fn take_role(&mut self, workspace: &mut Workspace, role: Rc<Role>) {
         let part = role.part(&workspace.reachable());
         workspace.caller.scope.options.parts.extend(part);
+        workspace.caller.scope.options.tools.extend(role.tools.clone());
         workspace.keep_plugins(|tool| role.allows(tool));
         self.roles.push(role);
     }

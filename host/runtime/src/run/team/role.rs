@@ -38,7 +38,7 @@ pub(super) struct Role {
     /// Whether the user is asked before the work goes on from its report.
     pub is_checkpoint: bool,
     /// Patterns for the names that a model knows. With `None`, it has all its parent's; so with folders.
-    tools: Option<Vec<String>>,
+    pub tools: Option<Vec<String>>,
     folders: Option<Vec<(PathBuf, Mode)>>,
 }
 

@@ -112,12 +112,12 @@ impl Host {
 
 impl preopens::Host for Host {
     fn get_directories(&mut self) -> wasmtime::Result<Vec<(Fd, String)>> {
-        let preopens = self.files.with(|view| Ok(view.preopens())).ok().filter(|_| self.files.has_root);
+        let preopens = self.files.preopens();
         let flags = DescriptorFlags::READ | DescriptorFlags::MUTATE_DIRECTORY;
         let open = |(handle, path)| {
             Ok((retype(&self.table.push(Descriptor { handle, kind: Kind::Folder, flags })?), path))
         };
-        preopens.into_iter().flatten().map(open).collect()
+        preopens.into_iter().map(open).collect()
     }
 }
 

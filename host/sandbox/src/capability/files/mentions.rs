@@ -69,13 +69,22 @@ impl Mentions {
         Self { input, index: OnceCell::new() }
     }
 
-    /// Whether the mention that has the most in common with `path` is absolute. A tie is, since that is refused.
-    pub fn is_absolute(&self, path: &str) -> bool {
-        let index = self.index.get_or_init(|| {
+    fn index(&self) -> &Index {
+        self.index.get_or_init(|| {
             let mut index = Index::default();
             index.add_all(&self.input);
             index
-        });
+        })
+    }
+
+    /// Whether `/tmp/NAME`, or a path below it, is mentioned.
+    pub fn names_temporary(&self, name: &str) -> bool {
+        self.index().absolute.contains(&format!("tmp/{name}"))
+    }
+
+    /// Whether the mention that has the most in common with `path` is absolute. A tie is, since that is refused.
+    pub fn is_absolute(&self, path: &str) -> bool {
+        let index = self.index();
         if prefixes(path).next().is_none() {
             return index.absolute.contains("") && !index.relative.contains("");
         }

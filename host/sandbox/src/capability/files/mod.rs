@@ -4,17 +4,15 @@ mod descriptor;
 mod links;
 mod listing;
 mod mentions;
+mod rules;
 mod streams;
 
-use std::cell::RefCell;
-use std::collections::BTreeSet;
-use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use belay_journal::{Access, FsError, Refusal, Rules, SharedView, Stage, StageLimit, View};
-use belay_policy::{Grant, Mode};
-use serde_json::Value;
+use belay_journal::{FsError, Handle, Refusal, SharedView, Stage, StageLimit, View};
+use belay_policy::Grant;
+use serde_json::{Value, json};
 use wasmtime::component::{HasSelf, Linker};
 use wasmtime_wasi::p2::bindings::filesystem::preopens;
 use wasmtime_wasi::p2::bindings::filesystem::types::ErrorCode;
@@ -22,9 +20,13 @@ use wasmtime_wasi::p2::bindings::sync::filesystem::types;
 
 pub use links::LinkFinder;
 use mentions::Mentions;
+use rules::GrantRules;
+pub use rules::Seen;
 
-use crate::Limit;
+use super::tools::Outer;
 use crate::host::{Denials, Host, lock};
+use crate::script::SOURCE_FOLDER;
+use crate::{Call, CallError, Entry, Limit, Script};
 
 /// One call's view, shared by its descriptors and streams.
 #[derive(Clone)]
@@ -32,8 +34,8 @@ pub struct Files {
     pub view: SharedView,
     denials: Denials,
     quota: u64,
-    /// A command that was granted nothing has no folder at all, as under any other WASI host.
-    pub has_root: bool,
+    /// A command that was granted nothing has no folder but its `/tmp`, much as under any other WASI host.
+    has_root: bool,
 }
 
 pub fn link(linker: &mut Linker<Host>) -> wasmtime::Result<()> {
@@ -42,133 +44,40 @@ pub fn link(linker: &mut Linker<Host>) -> wasmtime::Result<()> {
     preopens::add_to_linker::<_, HasSelf<Host>>(linker, |host| host)
 }
 
-/// Real paths, up to [`Seen::MOST`] of each kind.
-#[derive(Debug, Default)]
-pub struct Seen {
-    /// Whether to note `read` and `listed`, which costs a little for each.
-    pub notes_reads: bool,
-    /// The files that a call opened.
-    pub read: BTreeSet<PathBuf>,
-    /// The folders that it listed.
-    pub listed: BTreeSet<PathBuf>,
-    /// What was left out of its listings.
-    pub hidden: BTreeSet<PathBuf>,
-    /// What the system did not let it read.
-    pub unreadable: BTreeSet<PathBuf>,
+/// What a call's changes are made on.
+pub enum Footing {
+    Stage(Box<Stage>),
+    Inside(Outer),
 }
 
-impl Seen {
-    pub const MOST: usize = 10_000;
+/// Which `/tmp` a call has.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Temporary {
+    Own,
+    /// That of the call which it is inside. Outside any, it has none.
+    Outers,
 }
 
-fn note(paths: &mut BTreeSet<PathBuf>, path: &Path) {
-    paths.extend((paths.len() < Seen::MOST).then(|| path.into()));
-}
-
-/// A grant, as one call's view asks it.
-struct GrantRules {
-    grant: Arc<Grant>,
-    seen: Arc<Mutex<Seen>>,
-    mentions: Mentions,
-    links_for_reading: RefCell<LinkFinder>,
-    links_for_writing: RefCell<LinkFinder>,
-}
-
-impl Rules for GrantRules {
-    fn access(&self, path: &Path, is_folder: bool) -> Access {
-        match self.grant.access(path, is_folder) {
-            belay_policy::Access::Outside => Access::Outside,
-            belay_policy::Access::Hidden => Access::Hidden,
-            belay_policy::Access::Protected => Access::Protected,
-            belay_policy::Access::Read => Access::Read,
-            belay_policy::Access::Write => Access::Write,
-        }
-    }
-
-    fn is_plain(&self, name: &OsStr) -> bool {
-        self.grant.is_plain(name)
-    }
-
-    fn is_pinned(&self, path: &Path) -> bool {
-        self.grant.is_pinned(path)
-    }
-
-    fn shapes_contents(&self, path: &Path) -> bool {
-        self.grant.shapes_contents(path)
-    }
-
-    fn approach(&self, folder: &Path, writing: bool) {
-        let finder = if writing { &self.links_for_writing } else { &self.links_for_reading };
-        finder.borrow_mut().approach(&self.grant, folder);
-    }
-
-    fn version(&self) -> usize {
-        self.grant.link_count()
-    }
-
-    fn steers_link(&self, path: &Path) -> bool {
-        self.grant.steers_link(path)
-    }
-
-    fn is_in_packages(&self, path: &Path) -> bool {
-        self.grant.is_in_packages(path)
-    }
-
-    fn is_absolute(&self, path: &str) -> bool {
-        self.mentions.is_absolute(path)
-    }
-
-    fn was_read(&self, path: &Path) {
-        let mut seen = lock(&self.seen);
-        if seen.notes_reads {
-            note(&mut seen.read, path);
-        }
-    }
-
-    fn was_listed(&self, path: &Path) {
-        let mut seen = lock(&self.seen);
-        if seen.notes_reads {
-            note(&mut seen.listed, path);
-        }
-    }
-
-    fn was_hidden(&self, path: &Path) {
-        note(&mut lock(&self.seen).hidden, path);
-    }
-
-    fn was_unreadable(&self, path: &Path) {
-        note(&mut lock(&self.seen).unreadable, path);
-    }
-
-    /// A move into the plugin's state would hide a delete, and a hard link would outlive the grant.
-    fn are_apart(&self, from: &Path, to: &Path) -> bool {
-        self.grant.is_state(from) != self.grant.is_state(to)
-    }
+fn mounts_of<'a>(grant: &'a Grant, libraries: &'a [(String, PathBuf)]) -> Vec<(&'a str, &'a Path)> {
+    let granted = grant.mounts().iter().chain(grant.state()).map(|mount| (&*mount.guest, &*mount.real));
+    granted.chain(libraries.iter().map(|(guest, real)| (&**guest, &**real))).collect()
 }
 
 /// The files as a call with this grant would see them.
 pub fn view(stage: Stage, grant: &Arc<Grant>) -> Result<View, belay_journal::Error> {
-    watched_view(stage, grant, Arc::default(), Mentions::default())
-}
-
-fn watched_view(
-    stage: Stage,
-    grant: &Arc<Grant>,
-    seen: Arc<Mutex<Seen>>,
-    mentions: Mentions,
-) -> Result<View, belay_journal::Error> {
-    let mounts = grant.mounts().iter().chain(grant.state());
-    let mounts: Vec<_> = mounts.map(|mount| (mount.guest.as_str(), mount.real.as_path())).collect();
-    let rules = GrantRules {
-        grant: grant.clone(),
-        seen,
-        mentions,
-        links_for_reading: LinkFinder::new(Mode::Read).into(),
-        links_for_writing: LinkFinder::new(Mode::Write).into(),
-    };
-    let mut view = View::new(stage, &mounts, Box::new(rules), grant.limits.disk)?;
+    let rules = GrantRules::new(grant, Arc::default(), Mentions::default(), Vec::new());
+    let mut view = View::new(stage, &mounts_of(grant, &[]), Box::new(rules), grant.limits.disk)?;
     view.relative_to_first = !grant.mounts().is_empty();
     Ok(view)
+}
+
+/// All that the guest is given, in which it may find paths.
+fn input(call: &Call) -> Value {
+    let code = match call.script.as_ref().map(|script| &script.entry) {
+        Some(Entry::File { code, .. }) => code,
+        _ => "",
+    };
+    json!([call.arguments, call.variables, call.grant.extras.config, code])
 }
 
 /// How an operation failed: with a code for the guest, or in a way that ends the call.
@@ -187,16 +96,42 @@ impl From<Failure> for wasmtime_wasi::p2::FsError {
 }
 
 impl Files {
-    /// `input` is all that the guest is given, in which it may find paths.
-    pub fn new(
-        stage: Stage,
-        grant: &Arc<Grant>,
-        denials: Denials,
-        seen: Arc<Mutex<Seen>>,
-        input: Value,
-    ) -> Result<Self, belay_journal::Error> {
-        let view = watched_view(stage, grant, seen, Mentions::new(input))?;
-        Ok(Self { view: Arc::new(Mutex::new(Some(view))), denials, quota: grant.limits.disk, has_root: true })
+    pub fn new(call: &Call, footing: Footing, denials: Denials) -> Result<Self, belay_journal::Error> {
+        let grant = &call.grant;
+        let libraries = call.script.as_ref().map(Script::libraries).unwrap_or_default();
+        let reals = libraries.iter().map(|(_, real)| real.clone()).collect();
+        let rules = Box::new(GrantRules::new(grant, call.seen.clone(), Mentions::new(input(call)), reals));
+        let mounts = mounts_of(grant, &libraries);
+        let quota = grant.limits.disk;
+        let shared = match footing {
+            Footing::Stage(stage) => Arc::new(Mutex::new(Some(View::new(*stage, &mounts, rules, quota)?))),
+            Footing::Inside(outer) => {
+                if let Some(view) = &mut *lock(&outer.view) {
+                    view.begin_inner(&mounts, rules, quota)?;
+                }
+                outer.view
+            }
+        };
+        if let Some(view) = &mut *lock(&shared) {
+            view.relative_to_first = !grant.mounts().is_empty();
+            match call.temporary {
+                Temporary::Own => view.add_temporary(),
+                Temporary::Outers => view.share_temporary(),
+            }
+            if call.script.as_ref().is_some_and(Script::has_source) {
+                view.mount_private(SOURCE_FOLDER);
+            }
+        }
+        let has_root = !call.tool.is_command() || call.script.is_some() || !mounts.is_empty();
+        Ok(Self { view: shared, denials, quota, has_root })
+    }
+
+    fn preopens(&self) -> Vec<(Handle, String)> {
+        match &*lock(&self.view) {
+            Some(view) if self.has_root => view.preopens(),
+            Some(view) => Vec::from_iter(view.temporary_preopen()),
+            None => Vec::new(),
+        }
     }
 
     /// The first grant, or for a single file, the folder that it appears in.
@@ -217,10 +152,17 @@ impl Files {
         }
     }
 
-    /// The stage, unless the call left it in a state that the grant does not allow.
-    pub fn finish(&self) -> Option<Stage> {
-        let view = lock(&self.view).take()?;
-        view.finish().map_err(|error| self.failure(error)).ok()
+    /// Fails if the call has left its stage in a state that the grant does not allow. An inner call gives no stage.
+    pub fn finish(&self) -> Result<Option<Stage>, CallError> {
+        let mut shared = lock(&self.view);
+        let finished = match shared.take_if(|view| view.depth() == 0) {
+            Some(view) => view.finish().map(Some),
+            None => shared.as_mut().ok_or(CallError::Refused)?.end_call().map(|()| None),
+        };
+        finished.map_err(|error| {
+            self.failure(error);
+            CallError::Refused
+        })
     }
 
     fn with<T>(&self, operation: impl FnOnce(&mut View) -> Result<T, FsError>) -> Result<T, Failure> {

@@ -20,3 +20,5 @@ export const shuffle = belay.tool(() => {
   belay.remove("a/b");
   return [...belay.list("."), belay.readText("c.txt")];
 });
+
+export const relay = belay.tool((path) => JSON.stringify(belay.callTool("files.read-file", { path })));

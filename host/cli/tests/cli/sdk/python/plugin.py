@@ -1,4 +1,5 @@
 import enum
+import json
 from dataclasses import dataclass
 from datetime import date
 from typing import Literal, NotRequired, TypedDict
@@ -67,3 +68,7 @@ def divide(by: int) -> int:
     from helpers import maths
 
     return maths.divide(by)
+
+
+def relay(path: str) -> str:
+    return json.dumps(belay.tools.files.read_file(path=path), separators=(",", ":"))

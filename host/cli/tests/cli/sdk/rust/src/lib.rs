@@ -19,6 +19,10 @@ impl Guest for Plugin {
         Ok(std::fs::read_to_string("/work/c")?)
     }
 
+    fn relay(path: String) -> Result<String> {
+        belay_sdk::tools::call("files.read-file", &format!(r#"{{"path": {path:?}}}"#))
+    }
+
     fn visit(url: String) -> Result<String> {
         progress(1, Some(2), "visiting");
         log("a logged line");
