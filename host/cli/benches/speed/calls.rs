@@ -28,7 +28,7 @@ fn start(program: &str, words: &[&str]) -> impl FnMut() + use<> {
     move || assert!(command.status().unwrap().success())
 }
 
-fn start_python() -> impl FnMut() {
+pub fn start_python() -> impl FnMut() {
     start("/usr/bin/python3", &["-c", "pass"])
 }
 
@@ -47,23 +47,18 @@ pub fn whole_process() {
     row("A whole `belay call` process", times, 1.0);
 }
 
-/// Python, a JavaScript plugin, 8 plugins with ten tools each, and 40 with one. Each is granted a folder.
+/// A JavaScript plugin, 8 plugins with ten tools each, and 41 with one. Each is granted a folder.
 fn fifty_plugins() -> Result<Place, String> {
     Place::kept("fifty", |place| {
-        for (words, needs) in [
-            ("plugin install python", "componentize-py"),
-            ("plugin new words --lang js", "jco"),
-            ("plugin build words", "jco"),
-            ("plugin install words/words.wasm", "jco"),
-        ] {
+        for words in ["plugin new words --lang js", "plugin build words", "plugin install words/words.wasm"] {
             let mut command = place.belay(&words.split(' ').collect::<Vec<_>>());
             let output = command.stdin(Stdio::null()).output().unwrap();
             if !output.status.success() {
                 eprint!("{}", String::from_utf8_lossy(&output.stderr));
-                return Err(format!("it needs {needs}"));
+                return Err("it needs jco".into());
             }
         }
-        for number in 0..48 {
+        for number in 0..49 {
             // A custom section makes each a file of its own.
             let wasm =
                 [fs::read(if number < 8 { PROBE } else { LOAD }).unwrap(), vec![0, 3, 1, b'n', number]];
@@ -71,9 +66,7 @@ fn fifty_plugins() -> Result<Place, String> {
             place.write(&file, wasm.concat());
             run(&mut place.belay(&["plugin", "install", &file, "--name", &name]));
         }
-        for name in
-            (0..48).map(|number| format!("plugin{number}")).chain(["python", "words"].map(String::from))
-        {
+        for name in (0..49).map(|number| format!("plugin{number}")).chain(["words".into()]) {
             run(&mut place.belay(&["grant", &name, "--write", "work"]));
         }
         Ok(())
@@ -96,17 +89,6 @@ pub fn start_to_list() {
     let empty = Place::new("start");
     row(WORK, medians(101, |_| [list(&full, "plugin47_run").0, list(&empty, "files_read_file").0]), 1.5);
     memory_row("  its peak resident memory", list(&full, "python_run_python").1, 40.0);
-}
-
-pub fn python() {
-    const WORK: &str = "Warm `run-python` of print(1), over MCP";
-    let place = match fifty_plugins() {
-        Ok(place) => place,
-        Err(why) => return skipped(WORK, &why),
-    };
-    let (mut client, mut python) = (Client::start(&place), start_python());
-    let mut call = || client.call("python_run_python", r#"{"code":"print(1)"}"#, r#""data":"1\n""#);
-    row(WORK, medians(21, |_| [typical(30, &mut call), typical(5, &mut python)]), 0.25);
 }
 
 /// How long `clients` threads take to make `count` calls each, on one engine.

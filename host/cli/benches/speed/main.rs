@@ -11,17 +11,20 @@ mod measure;
 mod memory;
 mod place;
 mod programs;
+mod scripts;
 #[path = "../../../agent/tests/agent/server.rs"]
 mod server;
 mod soak;
 mod steps;
 
 /// The rows that run when none is named.
-const USUAL: [(&str, fn()); 16] = [
+const USUAL: [(&str, fn()); 18] = [
     ("mcp", calls::warm_call),
     ("call", calls::whole_process),
     ("start", calls::start_to_list),
-    ("python", calls::python),
+    ("python", scripts::warm_snippet),
+    ("edited", scripts::edited_plugin),
+    ("inner", scripts::inner_calls),
     ("read", files::read),
     ("overwrite", files::overwrite),
     ("move", files::move_and_undo),
