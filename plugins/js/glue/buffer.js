@@ -34,6 +34,24 @@ function codec(encoding) {
   return found;
 }
 
+/** @typedef {number | string | Uint8Array} Bytes */
+
+/** @param {Bytes} value @param {string} [encoding] @returns {Uint8Array} */
+const bytesOf = (value, encoding) => Buffer.from(typeof value === "number" ? [value] : value, encoding);
+
+/**
+ * Node takes an encoding after any number of offsets.
+ * @param {Bytes} value
+ * @param {any[]} rest
+ */
+function operands(value, rest) {
+  const encoding = typeof rest.at(-1) === "string" ? rest.pop() : undefined;
+  return { bytes: bytesOf(value, encoding), start: rest[0], end: rest[1] };
+}
+
+/** @param {Uint8Array} whole @param {Uint8Array} part @param {number} at */
+const holds = (whole, part, at) => part.every((byte, inner) => whole[at + inner] === byte);
+
 export class Buffer extends Uint8Array {
   /**
    * @override
@@ -41,22 +59,25 @@ export class Buffer extends Uint8Array {
    * @param {any} [encoding]
    * @returns {any}
    */
-  static from(source, encoding = "utf8") {
-    return new Buffer(typeof source === "string" ? codec(encoding).encode(source) : source);
+  static from(source, encoding, length = undefined) {
+    if (source instanceof ArrayBuffer) return new Buffer(source, encoding, length);
+    if (source?.type === "Buffer") return new Buffer(source.data);
+    return new Buffer(typeof source === "string" ? codec(encoding ?? "utf8").encode(source) : source);
   }
 
-  /** @param {number} length */
-  static alloc(length, byte = 0) {
-    return new Buffer(length).fill(byte);
+  /** @param {number} length @param {Bytes} [filling] @param {string} [encoding] */
+  static alloc(length, filling = 0, encoding = undefined) {
+    return new Buffer(length).fill(bytesOf(filling, encoding));
   }
 
   /** @param {Uint8Array[]} parts */
-  static concat(parts) {
-    const whole = new Buffer(parts.reduce((length, part) => length + part.length, 0));
+  static concat(parts, length = parts.reduce((sum, part) => sum + part.length, 0)) {
+    const whole = new Buffer(length);
     let at = 0;
     for (const part of parts) {
-      whole.set(part, at);
-      at += part.length;
+      const fitting = part.subarray(0, length - at);
+      whole.set(fitting, at);
+      at += fitting.length;
     }
     return whole;
   }
@@ -74,6 +95,42 @@ export class Buffer extends Uint8Array {
   /** @override */
   toString(encoding = "utf8", start = 0, end = this.length) {
     return codec(encoding).decode(this.subarray(start, end));
+  }
+
+  /** @override @param {number} [start] @param {number} [end] */
+  slice(start, end) {
+    return this.subarray(start, end);
+  }
+
+  /** @override @param {Bytes} value @param {any[]} rest */
+  fill(value, ...rest) {
+    const { bytes, start, end } = operands(value, rest);
+    const part = this.subarray(start, end);
+    if (bytes.length <= 1) super.fill(bytes[0] ?? 0, start, end);
+    else for (let at = 0; at < part.length; at++) part[at] = bytes[at % bytes.length];
+    return this;
+  }
+
+  /** @override @param {Bytes} value @param {any[]} rest */
+  indexOf(value, ...rest) {
+    const { bytes, start = 0 } = operands(value, rest);
+    if (!bytes.length) return Math.min(start, this.length);
+    let at = super.indexOf(bytes[0], start);
+    while (at >= 0 && !holds(this, bytes, at)) at = super.indexOf(bytes[0], at + 1);
+    return at;
+  }
+
+  /** @override @param {Bytes} value @param {any[]} rest */
+  lastIndexOf(value, ...rest) {
+    const { bytes, start = this.length } = operands(value, rest);
+    let at = Math.min(start < 0 ? this.length + start : start, this.length - bytes.length);
+    while (at >= 0 && !holds(this, bytes, at)) at--;
+    return Math.max(at, -1);
+  }
+
+  /** @override @param {Bytes} value @param {any[]} rest */
+  includes(value, ...rest) {
+    return this.indexOf(value, ...rest) >= 0;
   }
 
   /** @param {Uint8Array} other */

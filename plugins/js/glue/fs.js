@@ -16,6 +16,9 @@ function full(path) {
   throw new TypeError(`a path must be a string, not ${typeof path}`);
 }
 
+/** @param {Path} path */
+const written = (path) => (typeof path === "string" ? path : full(path));
+
 /**
  * Gives `act` the full paths, and words its error as Node does.
  * @template Result
@@ -107,7 +110,7 @@ function readdirSync(path, { withFileTypes = false, recursive = false } = {}) {
   const found = [];
   const folders = [""];
   for (const inner of folders) {
-    const parentPath = join(typeof path === "string" ? path : full(path), inner);
+    const parentPath = join(written(path), inner);
     for (const [name, kind] of at("scandir", [parentPath], __native.list)) {
       found.push(withFileTypes ? new Entry(kind, { name, parentPath }) : join(inner, name));
       if (recursive && kind === "folder") folders.push(join(inner, name));
@@ -142,15 +145,25 @@ function copyFileSync(from, to, mode = 0) {
   at("copyfile", [to], (real) => __native.write(real, bytes, mode & constants.COPYFILE_EXCL ? "wx" : "w"));
 }
 
-/** @param {Path} from @param {Path} to */
-function cpSync(from, to, { recursive = false, force = true } = {}) {
+/**
+ * @param {Path} from
+ * @param {Path} to
+ * @param {{ [flag: string]: unknown, filter?: (from: Path, to: Path) => unknown }} options
+ */
+function cpSync(from, to, options = {}) {
+  const { recursive, force = true, errorOnExist, preserveTimestamps, filter } = options;
+  const isWanted = filter ? filter(from, to) : true;
+  if (isWanted instanceof Promise) throw new TypeError("the filter of cp cannot be async here");
+  if (!isWanted) return;
   if (recursive && statSync(from)?.isDirectory()) {
     const names = readdirSync(from);
-    mkdirSync(to, { recursive });
-    for (const name of names) cpSync(join(full(from), name), join(full(to), name), { recursive, force });
-  } else if (force || !existsSync(to)) {
+    mkdirSync(to, { recursive: true });
+    for (const name of names) cpSync(join(written(from), name), join(written(to), name), options);
+  } else if (force || errorOnExist || !existsSync(to)) {
     mkdirSync(dirname(full(to)), { recursive: true });
-    copyFileSync(from, to);
+    copyFileSync(from, to, force ? 0 : constants.COPYFILE_EXCL);
+    const { atime, mtime } = /** @type {any} */ (statSync(from));
+    if (preserveTimestamps) utimesSync(to, atime, mtime);
   }
 }
 

@@ -1,5 +1,6 @@
 // The globals that scripts expect of Node. Most are loaded only when they are first used.
 
+import { fitLocales } from "./locale.js";
 import * as timers from "./timers.js";
 
 const LAZY = {
@@ -60,6 +61,7 @@ export const process = {
 /** @param {string[]} argv */
 export function install(argv) {
   process.argv = argv;
+  fitLocales();
   const { setTimeout, setInterval, setImmediate, clear } = timers;
   Object.assign(globalThis, { console, process, global: globalThis, setTimeout, setInterval, setImmediate });
   Object.assign(globalThis, { clearTimeout: clear, clearInterval: clear, clearImmediate: clear });

@@ -59,6 +59,7 @@ pub(super) static INTERPRETERS: [Interpreter; 2] = [
         "format" <- "plugins/js/glue/format.js",
         "fs" <- "plugins/js/glue/fs.js",
         "globals" <- "plugins/js/glue/globals.js",
+        "locale" <- "plugins/js/glue/locale.js",
         "main" <- "plugins/js/glue/main.js",
         "modules" <- "plugins/js/glue/modules.js",
         "path" <- "plugins/js/glue/path.js",

@@ -43,6 +43,19 @@ fn console_text_urls_timers_and_paths_are_as_in_node() {
             "w6k= 258",
         ),
         (
+            "const b = Buffer.from('abcbc'); b.slice(0, 1)[0] = 65; console.log(`${b}`, b.indexOf('bc', 2), b.lastIndexOf('bc'), b.includes('cc'), `${Buffer.alloc(3, 'ab')}`, `${Buffer.concat([b, b], 6)}`)",
+            "Abcbc 3 3 false aba AbcbcA",
+        ),
+        (
+            "console.log(...['Z', 'f10', 'é', 'f2', 'E', 'e'].sort((a, b) => a.localeCompare(b, undefined, { numeric: true })))",
+            "e E é f2 f10 Z",
+        ),
+        ("try { (1.5).toLocaleString('de') } catch (error) { console.log(error.name) }", "TypeError"),
+        (
+            "const fs = require('fs'); fs.mkdirSync('/tmp/a'); for (const n of 'xy') fs.writeFileSync(`/tmp/a/${n}`, ''); fs.cpSync('/tmp/a', '/tmp/b', { recursive: true, filter: (p) => !p.endsWith('y') }); try { fs.rmdirSync('/tmp/b') } catch (e) { console.log(e.code, fs.readdirSync('/tmp/b')) }",
+            "ENOTEMPTY [ 'x' ]",
+        ),
+        (
             "console.log(new Date(1_750_000_000_000).getHours(), new Date(2027, 0, 1).toISOString())",
             "17 2026-12-31T23:00:00.000Z",
         ),

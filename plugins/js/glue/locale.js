@@ -1,0 +1,46 @@
+// QuickJS has no Intl, and its locale methods ignore their arguments. These are right, or they throw.
+
+/** @param {string} method */
+function unsupported(method) {
+  return new TypeError(`${method} takes no locale or options here, since there is no Intl; write the format out`);
+}
+
+/** @param {string} one @param {string} other */
+const order = (one, other) => Number(one > other) - Number(one < other);
+
+/**
+ * What decides the order of texts in English: first the letters, then their accents, then their case.
+ * @param {string} text
+ * @param {boolean} numeric
+ */
+function keys(text, numeric) {
+  const parts = (numeric ? text.replace(/\d+/g, (digits) => digits.padStart(40, "0")) : text).normalize("NFD");
+  const lower = parts.toLowerCase();
+  const letters = lower.replace(/\p{M}/gu, "").replace(/[^\p{L}\p{N}]/gu, "\0$&");
+  return [letters, lower, parts.replace(/\p{Ll}/gu, "a").replace(/\p{Lu}/gu, "b")];
+}
+
+/** @type {Record<string, number>} */
+const LEVELS = { base: 1, accent: 2, variant: 3 };
+
+/** @this {string} @param {string} other @param {any} [locale] @param {any} [options] */
+function localeCompare(other, locale = "en", { numeric = false, sensitivity = "variant", ...rest } = {}) {
+  if (!/^en\b/.test(locale) || !LEVELS[sensitivity] || Object.keys(rest).length) throw unsupported("localeCompare");
+  const [own, others] = [this, other].map((text) => keys(String(text), numeric).slice(0, LEVELS[sensitivity]));
+  return own.reduce((found, key, level) => found || order(key, others[level]), 0);
+}
+
+export function fitLocales() {
+  String.prototype.localeCompare = localeCompare;
+  for (const prototype of /** @type {any[]} */ ([Date.prototype, Number.prototype, BigInt.prototype, Array.prototype])) {
+    for (const method of ["toLocaleString", "toLocaleDateString", "toLocaleTimeString"].filter((it) => it in prototype)) {
+      const plain = prototype[method];
+      /** @this {unknown} @param {unknown[]} given */
+      const value = function (...given) {
+        if (given.some((it) => it !== undefined)) throw unsupported(method);
+        return plain.call(this);
+      };
+      Object.defineProperty(prototype, method, { value, writable: true, configurable: true });
+    }
+  }
+}
