@@ -87,7 +87,10 @@ class Tools:
         if unnamed:
             raise TypeError(f"give each argument by its name: {self}")
         # `from_` stands for a name that is a keyword.
-        arguments = _json.dumps({name.rstrip("_"): it for name, it in named.items()}, default=_as_json)
+        named = {name.rstrip("_"): it for name, it in named.items()}
+        if os.getcwd() != "/":
+            named["."] = os.getcwd()
+        arguments = _json.dumps(named, default=_as_json)
         # The tool is to see all that has been written.
         sys.modules["belay_build.system"].flush_files()
         try:

@@ -107,7 +107,7 @@ pub enum Command {
     Resume(resume::Args),
     /// Call one tool, with no model
     Call(call::Args),
-    /// Run a WASI command, with its changes staged and undoable
+    /// Run a Python or JavaScript file, or a WASI command, with its changes staged and undoable
     Exec(exec::Args),
     /// Run any program, see what it would change, and then decide
     Try(try_program::Args),

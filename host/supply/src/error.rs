@@ -60,7 +60,9 @@ impl Error {
     /// The sandbox's refusal of a plugin's bytes, with the way to get ones that it accepts.
     pub fn unloadable(plugin: &str, error: LoadError) -> Self {
         let hint = match &error {
-            LoadError::NotWasm(_) => "give the .wasm file itself; if you downloaded it, download it again",
+            LoadError::NotWasm(_) => {
+                "give the .wasm file itself, or a script that ends in .py or .js; if you downloaded it, download it again"
+            }
             LoadError::CoreModule => "build it as a component: in Rust, for the target wasm32-wasip2",
             LoadError::NoExports => "export a function from its WIT world: each one becomes a tool",
             LoadError::Imports(_) => {

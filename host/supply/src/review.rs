@@ -71,9 +71,7 @@ impl Review {
             );
         }
         let mut asks = asks(requests);
-        asks.extend(
-            description.wheels.iter().map(|it| format!("for the package {} {}", it.name, it.version)),
-        );
+        asks.extend(description.wheels.iter().map(|it| format!("for the package {}", it.file)));
         Self { asks, could_try: could_try.concat(), warnings }
     }
 

@@ -25,6 +25,8 @@ def {name}({parameters}) -> str:
     """
     return _SCRIPT.run({values})
 '''
+# A parameter's default is shown to every model that is offered the tool.
+_SECRET = re.compile(r"(^|_)(key|token|secret|password)$")
 
 
 @dataclass
@@ -60,7 +62,8 @@ def _constants(tree: ast.Module, code: str) -> dict[str, _Constant]:
                     continue
                 own = name.lower() + "_" * keyword.iskeyword(name.lower())
                 is_plain = re.fullmatch(r"[a-z][a-z0-9]*(_[a-z][a-z0-9]*)*", name.lower())
-                if is_plain and times_set[name] == 1 and own not in found and (hint := _hint(value)):
+                is_free = times_set[name] == 1 and own not in found and not _SECRET.search(own)
+                if is_plain and is_free and (hint := _hint(value)):
                     found[own] = _Constant(name, hint, value, comments.get(node.lineno, ""))
     return found
 

@@ -6,6 +6,7 @@ import http
 import http.client
 import io
 import urllib.error
+from collections.abc import Callable
 from typing import Any
 
 import belay
@@ -36,6 +37,18 @@ def _without_chunks(stream: io.BytesIO) -> bytes:
     return b"".join(chunks)
 
 
+class _Response(io.BytesIO):
+    """Is fetched when its first line is read, which is where `http.client` expects a failure."""
+
+    def __init__(self, fetch: Callable[[], bytes]) -> None:
+        self._fetch = fetch
+
+    def readline(self, size: int | None = -1, /) -> bytes:
+        if not self.tell():
+            super().__init__(self._fetch())
+        return super().readline(size)
+
+
 class Socket:
     """Takes one request, and gives its response when that is asked for."""
 
@@ -50,6 +63,9 @@ class Socket:
         self._request.write(data)
 
     def makefile(self, _mode: str) -> io.BytesIO:
+        return _Response(self._exchange)
+
+    def _exchange(self) -> bytes:
         self._request.seek(0)
         method, target, _ = self._request.readline().decode("latin-1").split(" ")
         headers = http.client.parse_headers(self._request)
@@ -69,7 +85,7 @@ class Socket:
             f"content-length: {length}",
         ]
         lines += [f"{name}: {value}" for name, value in received if name not in _OF_CONNECTION]
-        return io.BytesIO("\r\n".join([*lines, "", ""]).encode() + content)
+        return "\r\n".join([*lines, "", ""]).encode() + content
 
     def settimeout(self, _seconds: float | None) -> None:
         pass

@@ -332,7 +332,7 @@ async fn switch(
     )));
     lines.iter().for_each(|line| out.note(&format!("  {}", show::block(line))));
     if lines.is_empty() {
-        out.note("  Its tools, descriptions and requests are the same.");
+        out.note("  Only its code differs: its tools, descriptions and requests are the same.");
     }
     Review::of(new).warnings.iter().for_each(|warning| out.warning(warning));
 

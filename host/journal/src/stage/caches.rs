@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::{EntryId, ROOT, Stage, Step, joined};
+use super::{EntryId, ROOT, Stage, joined};
 use crate::caches::{CacheWrites, TAG, Write};
 use crate::{Kind, State, Time, is_in_git};
 
@@ -133,7 +133,7 @@ impl Stage {
         Ok(())
     }
 
-    /// Makes it as if nothing in the folder had been looked at.
+    /// Makes it as if nothing in the folder had been looked at. No checkpoint can take that back.
     pub(crate) fn forget_inside(&mut self, folder: &Path) -> io::Result<()> {
         let Some(top) = self.find(folder)? else { return Ok(()) };
         let mut rest = vec![top];
@@ -146,14 +146,11 @@ impl Stage {
         let mut nodes = HashSet::new();
         for id in (0..self.entries.len()).map(EntryId).filter(|id| *id != top) {
             if self.holder(id).is_none() && self.origin(id).is_some_and(|path| path.starts_with(folder)) {
-                self.log(|stage| Step::Forgotten(id, stage.entries[id.0].clone()));
                 self.entries[id.0].origin = None;
                 nodes.insert(self.entries[id.0].node);
             }
         }
-        self.log(|stage| Step::Shared(stage.shared.clone()));
         self.shared.retain(|_, node| !nodes.contains(node));
-        self.log(|stage| Step::Forgotten(top, stage.entries[top.0].clone()));
         self.entries[top.0].children.clear();
         let node = self.node_mut(top);
         if let Some((_, seen)) = node.seen {

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use std::ffi::OsString;
 
 use super::bytes::Budget;
-use super::{Entry, EntryId, Node, NodeId, Stage};
+use super::{EntryId, Node, NodeId, Stage};
 use crate::names::likeness;
 
 #[derive(Clone)]
@@ -35,8 +35,6 @@ pub(super) enum Step {
         name: OsString,
         was_attached: bool,
     },
-    Forgotten(EntryId, Entry),
-    Shared(HashMap<(u64, u64), NodeId>),
 }
 
 impl Stage {
@@ -98,8 +96,6 @@ impl Stage {
                 }
                 self.place(id, folder, name);
             }
-            Step::Forgotten(id, entry) => self.entries[id.0] = entry,
-            Step::Shared(shared) => self.shared.extend(shared),
         }
     }
 

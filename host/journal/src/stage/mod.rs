@@ -186,6 +186,11 @@ impl Stage {
         self.entries[id.0].origin.as_ref().map(|(_, path)| path.as_path())
     }
 
+    /// Where the disk has the file, under whatever name the stage has it.
+    pub(crate) fn path_on_disk(&self, id: EntryId) -> Option<&Path> {
+        self.origin(id).or(self.node(id).seen.as_ref().map(|(path, _)| path.as_path()))
+    }
+
     pub(crate) fn is_changed(&self) -> bool {
         self.revision > 0
     }

@@ -14,6 +14,8 @@ use crate::{Identity, Kind, Stat, Time};
 pub struct Open {
     pub follow: bool,
     pub write: bool,
+    /// With `write`. Without that, a file is always opened to be read.
+    pub read: bool,
     pub create: bool,
     pub exclusive: bool,
     pub truncate: bool,
@@ -63,8 +65,14 @@ impl View {
         } else {
             let opened = self.stage.backing(entry);
             self.noting_failure(&found.path, opened)?;
-            self.rules.was_read(&found.path);
             self.uses.read(entry);
+        }
+        if !writing || open.read && !open.truncate {
+            self.rules.was_read(&found.path);
+            // A new name does not change whose text it is.
+            if let Some(former) = self.stage.path_on_disk(entry).filter(|former| *former != found.path) {
+                self.rules.was_read(former);
+            }
         }
         if open.truncate {
             self.stage.resize(entry, 0)?;

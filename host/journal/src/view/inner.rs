@@ -1,7 +1,8 @@
 //! A call inside another: it has mounts and rules of its own, and works on the outer call's stage.
 
+use std::collections::HashSet;
 use std::mem::{replace, take};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::native::Programs;
 use super::{Mount, Rules, View, mount_all};
@@ -17,6 +18,8 @@ pub(super) struct Waiting {
     private: Vec<EntryId>,
     temporary: Option<EntryId>,
     relative_to_first: bool,
+    /// The new links that it had by then, which the inner call answers for only if it moves them.
+    pub links: HashSet<(EntryId, PathBuf)>,
 }
 
 impl View {
@@ -41,6 +44,7 @@ impl View {
             private: take(&mut self.private),
             temporary: self.temporary.take(),
             relative_to_first: take(&mut self.relative_to_first),
+            links: self.stage.new_links().into_iter().collect(),
         });
         self.shortcuts.clear();
         self.stage.checkpoint(quota);
@@ -57,6 +61,7 @@ impl View {
         let Some(outer) = self.waiting.pop() else { return };
         self.end_program();
         if keeps {
+            self.staged_by_inner_programs += self.programs.quota.saturating_sub(self.stage.bytes_left());
             self.stage.keep_since_checkpoint(self.programs.have_run());
         } else {
             self.stage.roll_back();

@@ -163,6 +163,7 @@ pub struct View {
     temporary: Option<EntryId>,
     /// The calls that this one is inside, outermost first.
     waiting: Vec<inner::Waiting>,
+    staged_by_inner_programs: u64,
     /// Whether the guest may pass a relative path with no word of its working directory, which is the first mount.
     pub relative_to_first: bool,
 }
@@ -199,6 +200,7 @@ impl View {
             private: Vec::new(),
             temporary: None,
             waiting: Vec::new(),
+            staged_by_inner_programs: 0,
             relative_to_first: false,
         })
     }
@@ -249,8 +251,10 @@ impl View {
             self.stage.forget_inside(&folder)?;
         }
         for (id, path) in self.stage.new_links() {
-            // Another call on this stage has made it, and this one cannot have moved it.
-            if self.rules.access(&path, false) == Access::Outside {
+            // Another call on this stage has made it, and this one has not moved it.
+            if self.rules.access(&path, false) == Access::Outside
+                || self.waiting.last().is_some_and(|outer| outer.links.contains(&(id, path.clone())))
+            {
                 continue;
             }
             let target = self.stage.target(id).map(Path::to_owned).unwrap_or_default();

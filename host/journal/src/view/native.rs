@@ -20,6 +20,8 @@ pub(super) struct Programs {
     number: u64,
     /// When the first began.
     since: Option<Time>,
+    /// The bytes that could be staged from then on.
+    pub quota: u64,
     /// The folders that are to be taken off the stage at the end.
     pub caches: Vec<PathBuf>,
 }
@@ -27,7 +29,7 @@ pub(super) struct Programs {
 impl Default for Programs {
     fn default() -> Self {
         static VIEWS: AtomicU64 = AtomicU64::new(0);
-        Self { number: VIEWS.fetch_add(1, Ordering::Relaxed), since: None, caches: Vec::new() }
+        Self { number: VIEWS.fetch_add(1, Ordering::Relaxed), since: None, quota: 0, caches: Vec::new() }
     }
 }
 
@@ -55,14 +57,15 @@ fn entry_of(handle: &Handle) -> Result<EntryId, FsError> {
 
 impl View {
     /// Hands the view to a program. The first of a call starts from what `earlier` ones left in caches, and from
-    /// then on the call may stage `quota` bytes more.
+    /// then on the call may stage `quota` bytes more, less what the programs of inner calls have.
     pub fn begin_program(&mut self, earlier: &CacheWrites, quota: u64) -> std::io::Result<()> {
         self.stage.is_native = true;
         self.stage.by_program = true;
         self.shortcuts.clear();
         if self.programs.since.is_none() {
             self.programs.since = Some(now());
-            self.stage.allow(quota);
+            self.programs.quota = quota.saturating_sub(self.staged_by_inner_programs);
+            self.stage.allow(self.programs.quota);
             self.stage.put_cache_writes(earlier)?;
         }
         Ok(())

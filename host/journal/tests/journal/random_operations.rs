@@ -53,7 +53,14 @@ fn random_op(rng: &mut Rng, known: &[String]) -> Op {
                 (rng.u8(..4) > 0, rng.bool(), rng.u8(..5) == 0, rng.u8(..4) == 0);
             Op::Open(
                 first,
-                Open { follow, write: true, create, exclusive: create && exclusive, truncate, folder: false },
+                Open {
+                    follow,
+                    write: true,
+                    create,
+                    exclusive: create && exclusive,
+                    truncate,
+                    ..Open::default()
+                },
             )
         }
         6..10 => Op::Write(

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use belay_journal::{Change, Diff, Stage};
-use belay_policy::Grant;
+use belay_policy::{Grant, Rule};
 use belay_sandbox::capability::process::Command;
 use belay_sandbox::{CallError, Deadline, Finished, Footing, Limit, Streams};
 use futures_util::FutureExt;
@@ -13,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 use super::explain::Context;
 use super::reach::Reach;
 use super::start::{self, Means, Start};
+use super::user::{Asking, OnlyFetched};
 use super::{inner, request, settle, state};
 use crate::call::{Capabilities, Gate, Guest, Ledger, Receipt, Scope, Status, Stop};
 use crate::catalogue::Plugin;
@@ -169,7 +170,17 @@ impl<'a> Caller<'a> {
         context.check_arguments(arguments)?;
         let code = match call.trial {
             Some(_) => None,
-            None => Some(start::prepare(&self.scope, &context, arguments, cancel).await?),
+            // The name of a package would be a model's text, sent to the index.
+            None if self.scope.options.by_model && runtime.policy().policy.confirm.send == Rule::Deny => {
+                Some(
+                    start::prepare(&self.scope, &context, arguments, &OnlyFetched(self.scope.user), cancel)
+                        .await?,
+                )
+            }
+            None => {
+                let asking = Asking::new(self.scope.user, &self.scope.options);
+                Some(start::prepare(&self.scope, &context, arguments, &asking, cancel).await?)
+            }
         };
 
         runtime.journal.settle()?;

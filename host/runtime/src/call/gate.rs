@@ -1,12 +1,13 @@
 //! The only way out. Whatever leaves the machine or cannot be staged is admitted here, and logged here before it goes.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 use std::mem::take;
 use std::time::Duration;
 
 use belay_journal::{Author, SendKind, SendOutcome};
 use belay_policy::Rule;
 use belay_sandbox::{Deadline, Fault};
+use tokio::time::Instant;
 
 use super::ledger::Sent;
 use super::receipt::Trace;
@@ -38,6 +39,8 @@ pub(crate) struct Gate<'a> {
     pub trace: Trace,
     /// Where its untrusted input came from.
     pub sources: BTreeSet<String>,
+    /// When the last second's requests began.
+    pub(super) starts: VecDeque<Instant>,
 }
 
 /// What a gate has noted, on its way back from an inner call.
@@ -47,6 +50,7 @@ pub(super) struct Record {
     receipts: Vec<SendReceipt>,
     trace: Trace,
     sources: BTreeSet<String>,
+    starts: VecDeque<Instant>,
 }
 
 pub(crate) enum Admission {
@@ -125,6 +129,7 @@ impl<'a> Gate<'a> {
             change: None,
             trace: Trace::default(),
             sources: BTreeSet::new(),
+            starts: VecDeque::new(),
         }
     }
 
@@ -138,13 +143,14 @@ impl<'a> Gate<'a> {
             is_script: true,
             trace: take(&mut self.trace),
             sources: take(&mut self.sources),
+            starts: take(&mut self.starts),
             ..Gate::new(self.scope, self.ledger, self.oversight, source, self.deadline.within(timeout))
         }
     }
 
     pub(super) fn into_record(self) -> Record {
-        let Self { sent, held_back, receipts, trace, sources, .. } = self;
-        Record { sent, held_back, receipts, trace, sources }
+        let Self { sent, held_back, receipts, trace, sources, starts, .. } = self;
+        Record { sent, held_back, receipts, trace, sources, starts }
     }
 
     pub(super) fn take_back(&mut self, record: Record) {
@@ -154,6 +160,7 @@ impl<'a> Gate<'a> {
             receipts: self.receipts,
             trace: self.trace,
             sources: self.sources,
+            starts: self.starts,
         } = record;
     }
 

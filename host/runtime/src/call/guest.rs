@@ -1,6 +1,6 @@
 //! A plugin in the middle of a call, as the capabilities that serve it see it.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -30,7 +30,7 @@ pub(crate) struct Guest<'a> {
     pub(super) reach: Reach,
     pub(super) inner: Inner,
     /// Whether code wrote its arguments, and not the user or a model.
-    is_inner: bool,
+    pub is_inner: bool,
     /// Whether that code had a value that the model knows only by its placeholder.
     is_given_restored: bool,
     /// The rules that would allow the requests which it has made.
@@ -56,8 +56,13 @@ pub(crate) struct Guest<'a> {
     /// Why the latest request failed, if it did.
     pub(super) trouble: Option<Failure>,
     pub(super) seen: Arc<Mutex<Seen>>,
-    /// When the last second's requests began.
-    starts: VecDeque<Instant>,
+}
+
+/// What a call has had, and so what the arguments of its inner calls may hold.
+pub(super) struct Exposure {
+    could_carry: bool,
+    has_restored: bool,
+    has_blanked: bool,
 }
 
 impl<'a> Guest<'a> {
@@ -108,12 +113,19 @@ impl<'a> Guest<'a> {
             denial: None,
             trouble: None,
             seen: Arc::new(Mutex::new(Seen { notes_reads, ..Seen::default() })),
-            starts: VecDeque::new(),
         }
     }
 
-    /// Makes it an inner call, whose arguments may hold whatever the outer one has had.
-    pub(super) fn inherit(&mut self, could_carry: bool, has_restored: bool, has_blanked: bool) {
+    pub(super) fn exposure(&self) -> Exposure {
+        Exposure {
+            could_carry: self.could_carry(),
+            has_restored: self.has_restored(),
+            has_blanked: self.has_blanked,
+        }
+    }
+
+    /// Makes it an inner call.
+    pub(super) fn inherit(&mut self, Exposure { could_carry, has_restored, has_blanked }: Exposure) {
         self.is_inner = true;
         self.has_private_arguments = could_carry;
         self.is_given_restored = has_restored;
@@ -277,12 +289,12 @@ impl<'a> Guest<'a> {
 
     /// Waits until one more request is within the limit `request_rate`.
     pub async fn wait_for_turn(&mut self) {
-        if self.starts.len() as u64 >= self.grant.limits.request_rate
-            && let Some(oldest) = self.starts.pop_front()
+        if self.gate.starts.len() as u64 >= self.grant.limits.request_rate
+            && let Some(oldest) = self.gate.starts.pop_front()
         {
             tokio::time::sleep_until(oldest + Duration::from_secs(1)).await;
         }
-        self.starts.push_back(Instant::now());
+        self.gate.starts.push_back(Instant::now());
     }
 
     /// Leaves in the ledger what the model learns from this call.

@@ -15,6 +15,7 @@ use super::explain::Context;
 use super::reach::Reach;
 use super::settle::has_read_local_only;
 use super::start::{self, Means, Start};
+use super::user::OnlyFetched;
 use crate::call::{Given, Guest, Receipt, Scope, Served, Stop, Unmet, refusal};
 use crate::catalogue::{Plugin, expect_many_calls};
 use crate::failure::{Failure, FailureKind, Grantee, Remedy};
@@ -33,12 +34,11 @@ pub(super) struct Inner {
     unconcluded: Vec<Unconcluded>,
 }
 
-/// An inner call that has succeeded, and whose mail or caches wait for the outer call's change.
+/// An inner call that has succeeded, and whose mail waits for the outer call's change.
 struct Unconcluded {
     plugin: Arc<Plugin>,
     tool: String,
     grant: Arc<Grant>,
-    has_failed_program: bool,
     capabilities: Vec<Box<dyn Served>>,
 }
 
@@ -129,15 +129,19 @@ async fn call(
     let (plugin, tool) = find(guest, &reach, name).map_err(refusal)?;
     let tool = plugin.tool(&tool)?;
     let is_as_file = reach.is_as_file(&plugin, tool);
-    let arguments: Value = serde_json::from_str(arguments).map_err(|error| {
+    let mut arguments: Value = serde_json::from_str(arguments).map_err(|error| {
         refusal(Failure::new(
             FailureKind::Arguments,
             format!("the arguments for {name} are not JSON: {error}"),
         ))
     })?;
+    let mut outer = outer.clone();
+    if let Some(Value::String(folder)) = arguments.as_object_mut().and_then(|named| named.remove(".")) {
+        outer.working_folder = Some(folder);
+    }
     *guest.inner.counts.entry(full_name(&plugin, tool)).or_default() += 1;
 
-    let made = make(guest, reach, (&plugin, tool), &arguments, outer, means).await;
+    let made = make(guest, reach, (&plugin, tool), &arguments, &outer, means).await;
     let data = made.map_err(|unmet| match unmet {
         Unmet::Fault(fault, failure) => Unmet::Fault(fault, as_told(guest, failure, is_as_file)),
         stop => stop,
@@ -172,19 +176,20 @@ async fn make(
     let context = Context::new(scope, plugin, tool, &grant);
     context.check_arguments(arguments).map_err(refusal)?;
     let pause = guest.gate.deadline.pause();
-    let code = start::prepare(scope, &context, arguments, means.cancel).await?;
+    let code =
+        start::prepare(scope, &context, arguments, &OnlyFetched(scope.user), means.cancel).await.map_err(
+            |failure| if failure.kind == FailureKind::Denied { refusal(failure) } else { failure.into() },
+        )?;
     drop(pause);
     let mut variables = scope.runtime.variables(&grant, true).map_err(refusal)?;
     variables.push(("BELAY_CALLER".into(), "script".into()));
     let start = Start { code: Some(code), footing: Footing::Inside(outer.clone()), variables, streams: None };
 
-    let could_carry = guest.could_carry();
-    let has_restored = guest.has_restored();
-    let has_blanked = guest.has_blanked;
+    let exposure = guest.exposure();
     let limits = guest.grant.limits;
     let gate = guest.gate.lend(full_name(plugin, tool), grant.limits.timeout);
     let mut inner = Guest::new(plugin, tool, arguments, (reach, given, grant.clone()), gate);
-    inner.inherit(could_carry, has_restored, has_blanked);
+    inner.inherit(exposure);
     let (ended, capabilities) = start::run(&mut inner, start, means).await;
     let result = match ended {
         Ok(finished) => outcome(&mut inner, &context, finished),
@@ -195,7 +200,7 @@ async fn make(
     let has_local_only = has_read_local_only(&inner, result.as_ref().unwrap_or(&Value::Null)).unwrap_or(true);
     let has_private = inner.has_private_answers || plugin.privileges().has_own_servers;
     let read = inner.files_read();
-    let Guest { gate, seen, inner: mut deeper, has_blanked, has_failed_program, fed_caches, .. } = inner;
+    let Guest { gate, seen, inner: mut deeper, has_blanked, .. } = inner;
     let record = gate.into_record();
     guest.gate.take_back(record);
     guest.has_private_answers |= has_private;
@@ -207,20 +212,13 @@ async fn make(
         *guest.inner.counts.entry(name).or_default() += count;
     }
     if result.is_ok() {
-        guest.fed_caches.extend(fed_caches);
         guest.inner.grants.append(&mut deeper.grants);
         guest.inner.grants.insert(full_name(plugin, tool), grant.clone());
         guest.inner.unconcluded.append(&mut deeper.unconcluded);
         let capabilities: Vec<_> = capabilities.into_iter().filter(|it| it.has_more_to_do()).collect();
         if !capabilities.is_empty() {
             let (plugin, tool) = (plugin.clone(), tool.name.clone());
-            guest.inner.unconcluded.push(Unconcluded {
-                plugin,
-                tool,
-                grant: grant.clone(),
-                has_failed_program,
-                capabilities,
-            });
+            guest.inner.unconcluded.push(Unconcluded { plugin, tool, grant: grant.clone(), capabilities });
         }
     }
     // A limit ends the whole. It is the outer call's, if that had less left than the inner one may use.
@@ -271,7 +269,6 @@ pub(super) async fn conclude(
         let gate = guest.gate.lend(full_name(&call.plugin, tool), call.grant.limits.timeout);
         let mut inner =
             Guest::new(&call.plugin, tool, &Value::Null, (Reach::default(), given, call.grant), gate);
-        inner.has_failed_program = call.has_failed_program;
         for mut capability in call.capabilities {
             concluded = concluded.and(capability.conclude(&mut inner, receipt, cancel).await);
         }

@@ -12,7 +12,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::explain::Context;
 use super::inner;
-use crate::call::{Asking, Capabilities, Guest, Scope, Served, Stop};
+use crate::call::{Capabilities, Guest, Scope, Served, Stop};
+use crate::catalogue::Attendant;
 use crate::failure::Failure;
 
 /// All that a guest runs with, besides its grant.
@@ -41,15 +42,15 @@ pub(super) async fn prepare(
     scope: &Scope<'_>,
     context: &Context<'_>,
     arguments: &Value,
+    attendant: &dyn Attendant,
     cancel: &CancellationToken,
 ) -> Result<Code, Failure> {
     let Context { runtime, plugin, grant, .. } = context;
-    let attendant = Asking::new(scope.user, &scope.options);
     let code = async {
-        let compiled = runtime.load(plugin, &grant.limits, &attendant).await?;
+        let compiled = runtime.load(plugin, &grant.limits, attendant).await?;
         // Most plugins are compiled, and need none of a future as large as this.
         let script = match plugin.description.interpreter {
-            Some(_) => Box::pin(runtime.script(plugin, arguments, grant, &attendant)).await?,
+            Some(_) => Box::pin(runtime.script(plugin, arguments, grant, attendant)).await?,
             None => None,
         };
         Ok(Code { compiled, script })

@@ -97,6 +97,20 @@ impl Attendant for Asking<'_> {
     }
 }
 
+/// Fetches no package. A name that code has worked out could carry anything to the index.
+pub(super) struct OnlyFetched<'a>(pub &'a dyn User);
+
+impl Attendant for OnlyFetched<'_> {
+    fn allow_packages(&self, news: &str) -> Result<(), Failure> {
+        Err(Failure::new(FailureKind::Denied, format!("{news}, and this call may not fetch packages"))
+            .suggest("do without them, or have the user run a script that declares the same ones"))
+    }
+
+    fn progress(&self, progress: Option<&Progress>) {
+        self.0.progress(progress);
+    }
+}
+
 /// For where there is no one to ask or to tell, so that whatever needs a yes is left pending.
 pub struct Nobody;
 

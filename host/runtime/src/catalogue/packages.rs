@@ -69,8 +69,7 @@ impl Runtime {
         let packages = self.packages()?;
         let missing: Vec<_> = wheels.iter().filter(|wheel| packages.unpacked(wheel).is_none()).collect();
         if !missing.is_empty() {
-            let names: Vec<_> =
-                missing.iter().map(|wheel| format!("{} {}", wheel.name, wheel.version)).collect();
+            let names: Vec<_> = missing.iter().map(|wheel| wheel.file.as_str()).collect();
             attendant.allow_packages(&format!(
                 "{who} needs {} from {}",
                 names.join(", "),

@@ -22,7 +22,13 @@ fn start_apart(toolbox: &Toolbox, call: &ToolCall, cancel: &CancellationToken) -
     }
     // Only the run itself can ask about a request that turns out to be a send.
     let may_send = !plugin.is_own_code() || caller.ledger.is_exposed() || !caller.ledger.restored.is_empty();
-    if may_send && toolbox.workspace.grant(&plugin).ok()?.can_reach_out() {
+    if may_send
+        && toolbox
+            .workspace
+            .grant(&plugin)
+            .ok()
+            .is_none_or(|grant| grant.can_reach_out() || plugin.calls_tools(&grant))
+    {
         return None;
     }
 

@@ -47,6 +47,8 @@ pub struct Outer {
     pub(crate) memory: u64,
     /// The bytes that it may still stage.
     pub disk: u64,
+    /// Where the relative paths in its arguments start, unless it has no folders.
+    pub working_folder: Option<String>,
 }
 
 impl Outer {
@@ -75,7 +77,9 @@ fn link(linker: &mut Linker<Host>) -> wasmtime::Result<()> {
             if depth == MOST_DEPTH {
                 return Err(Limit::Depth.into());
             }
-            let outer = Outer { view, depth, fuel: fuel.clone(), memory: host.memory.left(), disk };
+            let working_folder = host.environment.working_folder.clone().filter(|folder| folder != "/");
+            let outer =
+                Outer { view, depth, fuel: fuel.clone(), memory: host.memory.left(), disk, working_folder };
             let answer =
                 ask(host.events.clone(), |reply| Request::Call { tool, arguments, outer, reply }).await?;
             store.set_fuel(fuel.load(Ordering::Relaxed))?;

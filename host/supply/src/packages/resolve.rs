@@ -61,7 +61,7 @@ impl Resolver<'_> {
             let all: Vec<_> = self.known.iter().chain(&met).filter(|other| other.name == need.name).collect();
             if all.iter().all(|need| need.is_bundled()) {
                 continue;
-            } else if chosen.len() == MOST_PACKAGES {
+            } else if chosen.len() == MOST_PACKAGES && !chosen.contains_key(&need.name) {
                 return Err(Error::plugin(
                     format!("it needs more than {MOST_PACKAGES} packages"),
                     "use fewer",
@@ -135,6 +135,14 @@ impl Resolver<'_> {
                 folder
             }
         };
+        if let Some(Need { place, .. }) = all.iter().find(|need| !meets(need, version, Some(&wheel.sha256))) {
+            let message =
+                format!("{place}: {} from {host} has none of the hashes that are asked for", wheel.file);
+            return Err(Error::plugin(
+                message,
+                "check the hashes; if they are right, do not trust that index",
+            ));
+        }
         Ok(Choice { version: version.clone(), wheel, folder })
     }
 }

@@ -185,6 +185,51 @@ fn a_program_works_on_the_same_stage() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
+fn a_cache_is_staged_like_any_folder() {
+    let tag = "Signature: 8a477f597d28d172789f06886806bc55";
+    let world = World::with(&[("work/target/CACHEDIR.TAG", tag), ("work/target/app", "old")]);
+    let code = format!(
+        "{TOOLS}open('target/app', 'w').write('new')
+tools.shell.run_command(argv=['cp', 'target/app', 'target/copy'])
+print(open('target/copy').read())"
+    );
+    let ran = snippet(&world, &code, "--write work --yes=all --run 'cp *'").ends(0, "1 modified");
+    assert!(ran.stdout.contains("new"));
+    world.ok("belay undo && test ! -e work/target/copy && grep old work/target/app");
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn programs_share_one_limit_on_staged_bytes() {
+    for (count, exit) in [(2, 0), (4, 4)] {
+        let world = World::with(&[("work/a", &"x".repeat(700_000))]);
+        world.policy("[defaults]\nrun_disk = '2MiB'");
+        let code =
+            format!("{TOOLS}for n in range({count}): tools.shell.run_command(argv=['cp', 'a', str(n)])");
+        snippet(&world, &code, "--write work --yes=all --run 'cp *'").ends(exit, "");
+        assert_eq!(world.has("work/0"), exit == 0);
+    }
+}
+
+#[test]
+fn a_relative_path_means_to_a_tool_what_it_means_to_the_script() {
+    let world = World::with(&[("work/a", "top"), ("work/sub/a", "below"), ("other/a", "other")]);
+    world.ok("belay grant files --read other");
+    let read = "print(tools.files.read_file(path='a')['text'])";
+    let code = format!("{TOOLS}import os\nos.chdir('/work')\n{read}\nos.chdir('sub')\n{read}");
+    assert_eq!(snippet(&world, &code, "--read work").ends(0, "").stdout.trim_end(), "top\nbelow");
+}
+
+#[test]
+fn a_tool_does_not_answer_for_its_callers_links() {
+    let world = World::with(&[("work/a", "1"), ("work/sub/x", "2")]);
+    world.ok("belay grant python --write work && belay grant files --write work/sub");
+    let code = format!("{TOOLS}import os\nos.symlink('../a', 'sub/l')\ntools.files.read_file(path='/sub/x')");
+    snippet(&world, &code, "").ends(0, "1 created");
+}
+
+#[test]
 fn a_run_shows_the_script_in_full_and_its_calls_as_counts() {
     let mut world = World::with(&[("work/a", "20"), ("work/b", "22")]);
     let code = "total = sum(int(tools.files.read_file(path=name)['text']) for name in 'ab')  # \x1b[2Kadded up\nprint(total)";

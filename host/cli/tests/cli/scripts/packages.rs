@@ -169,10 +169,26 @@ fn a_plugin_pins_its_packages_by_hash() {
         format!("# a remark\r\nleaf \\\r\n  --hash=sha256:{hash}  # another\r\n"),
     );
     world.run("belay plugin install pinned").ends(3, "add --yes");
-    world.run("belay plugin install pinned --yes").ends(0, "for the package leaf 1.0");
+    world.run("belay plugin install pinned --yes").ends(0, "for the package leaf-1.0-py2");
     let call = format!("rm -rf state/cache/wheels/{hash}; belay call pinned.release");
     assert_eq!(world.ok(&call), "leaf-1.0\n");
     index.files.lock().unwrap().clear();
     index.add("leaf-1.0", PURE, &[], "");
     world.run(&call).ends(2, &format!("should have {hash}"));
+}
+
+#[test]
+fn no_name_that_code_has_chosen_reaches_the_index() {
+    let mut world = World::new();
+    let index = Index::start(&mut world);
+    index.add("leaf-1.0", PURE, &[], "");
+    let needs = "# /// script\n# dependencies = ['leaf']\n# ///\nimport leaf";
+    let calls_it = format!("{}tools.python.run_python(code={needs:?})", super::TOOLS);
+    file(&world, "outer.py", &calls_it, "--yes=all").ends(4, "may not fetch packages");
+    world.policy("[confirm]\nsend = 'deny'");
+    let _model = model(&mut world, [calls("python_run_python", json!({"code": needs}))]);
+    world.run("belay run --read work --yes=all go");
+    assert!(index.server.asked().is_empty());
+    file(&world, "own.py", needs, "--yes").ends(0, "");
+    file(&world, "outer.py", &calls_it, "").ends(0, "");
 }

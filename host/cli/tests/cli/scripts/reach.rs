@@ -150,6 +150,9 @@ fn copying_it_out_is_asked_about_whoever_reads_and_writes() {
     let ways = [
         "open('out', 'w').write(tools.files.read_file(path=FROM)['text'])",
         "tools.files.write_file(path='out', text=open(FROM).read())",
+        "open('out', 'w').write(open(FROM, 'r+').read())",
+        "import os; os.rename(FROM, 't'); text = open('t').read(); os.rename('t', FROM); open('out', 'w').write(text)",
+        "import os; os.link(FROM, 't'); text = open('t').read(); os.remove('t'); open('out', 'w').write(text)",
         "tools.files.copy_files(copies=[{'from': FROM, 'to': 'out'}])",
     ];
     for way in ways {
@@ -164,11 +167,11 @@ fn copying_it_out_is_asked_about_whoever_reads_and_writes() {
 #[test]
 fn a_get_is_asked_about_once_any_part_of_the_script_has_read_a_file() {
     let in_js = "tools.js.run_js(code='require(`fs`).readFileSync(`a`)')";
-    for read in ["", "open('a').read()", "tools.files.read_file(path='a')", in_js] {
+    for read in ["", "open('a').read()", "open('a', 'a+')", "tools.files.read_file(path='a')", in_js] {
         for get in ["tools.http.fetch_url(url=URL)", "__import__('requests').get(URL)"] {
             let (mut world, site) = (World::with(&[("work/a", "psoriasis")]), hello());
             let _model = model(&mut world, [runs(&format!("URL = '{}'\n{read}\n{get}", site.url))]);
-            let ran = world.run(&format!("belay run --read work --net {0} 'Read {0}'", site.url));
+            let ran = world.run(&format!("belay run --write work --net {0} 'Read {0}'", site.url));
             ran.ends(if read.is_empty() { 0 } else { 3 }, "");
             assert_eq!(site.asked().len(), usize::from(read.is_empty()), "{read} {get}");
         }

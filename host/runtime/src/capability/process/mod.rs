@@ -85,10 +85,6 @@ impl Capability for Process {
         Ok(())
     }
 
-    fn has_more_to_do(&self) -> bool {
-        !self.caches.is_empty()
-    }
-
     async fn conclude(
         &mut self,
         guest: &mut Guest<'_>,

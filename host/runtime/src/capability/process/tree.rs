@@ -119,9 +119,10 @@ impl Process {
             (None, Some(copy)) => with_view(view, |view| Ok(copy.replay(view)?))?,
             (None, None) => Complaints::default(),
         };
-        // In doubt, a folder is journalled like any other.
+        // In doubt, a folder is journalled like any other. An inner call's caller may have written there itself.
         let is_cache = |folder: &Path| {
-            !guest.grant.is_pinned(folder)
+            !guest.is_inner
+                && !guest.grant.is_pinned(folder)
                 && !guest.gate.ledger.knowledge.has_written_in(folder)
                 && guest.runtime.journal.is_cache(folder, self.workshop.began).unwrap_or(false)
         };

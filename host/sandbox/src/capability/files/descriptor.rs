@@ -146,6 +146,7 @@ impl types::HostDescriptor for Host {
         let open = Open {
             follow: path_flags.contains(PathFlags::SYMLINK_FOLLOW),
             write: flags.contains(DescriptorFlags::WRITE),
+            read: flags.contains(DescriptorFlags::READ),
             create: how.contains(OpenFlags::CREATE),
             exclusive: how.contains(OpenFlags::EXCLUSIVE),
             truncate: how.contains(OpenFlags::TRUNCATE),

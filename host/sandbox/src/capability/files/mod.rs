@@ -36,6 +36,7 @@ pub struct Files {
     quota: u64,
     /// A command that was granted nothing has no folder but its `/tmp`, much as under any other WASI host.
     has_root: bool,
+    callers_folder: Option<String>,
 }
 
 pub fn link(linker: &mut Linker<Host>) -> wasmtime::Result<()> {
@@ -103,17 +104,20 @@ impl Files {
         let rules = Box::new(GrantRules::new(grant, call.seen.clone(), Mentions::new(input(call)), reals));
         let mounts = mounts_of(grant, &libraries);
         let quota = grant.limits.disk;
-        let shared = match footing {
-            Footing::Stage(stage) => Arc::new(Mutex::new(Some(View::new(*stage, &mounts, rules, quota)?))),
+        let (shared, callers_folder) = match footing {
+            Footing::Stage(stage) => {
+                (Arc::new(Mutex::new(Some(View::new(*stage, &mounts, rules, quota)?))), None)
+            }
             Footing::Inside(outer) => {
                 if let Some(view) = &mut *lock(&outer.view) {
                     view.begin_inner(&mounts, rules, quota)?;
                 }
-                outer.view
+                (outer.view, outer.working_folder)
             }
         };
         if let Some(view) = &mut *lock(&shared) {
-            view.relative_to_first = !grant.mounts().is_empty();
+            view.relative_to_first = !grant.mounts().is_empty()
+                && callers_folder.as_ref().is_none_or(|folder| *folder == view.working_folder());
             match call.temporary {
                 Temporary::Own => view.add_temporary(),
                 Temporary::Outers => view.share_temporary(),
@@ -123,7 +127,7 @@ impl Files {
             }
         }
         let has_root = !call.tool.is_command() || call.script.is_some() || !mounts.is_empty();
-        Ok(Self { view: shared, denials, quota, has_root })
+        Ok(Self { view: shared, denials, quota, has_root, callers_folder })
     }
 
     fn preopens(&self) -> Vec<(Handle, String)> {
@@ -134,10 +138,10 @@ impl Files {
         }
     }
 
-    /// The first grant, or for a single file, the folder that it appears in.
+    /// An inner call's is its caller's. Any other's is the first grant, or for a single file, the folder that it appears in.
     pub fn working_folder(&self) -> Option<String> {
         let folder = |view: &View| if view.relative_to_first { view.working_folder() } else { "/".into() };
-        lock(&self.view).as_ref().map(folder)
+        self.callers_folder.clone().or_else(|| lock(&self.view).as_ref().map(folder))
     }
 
     /// The guest knows its working directory, so whatever it asks for in `/` is meant to be there.
