@@ -88,9 +88,7 @@ class Tools:
             raise TypeError(f"give each argument by its name: {self}")
         # `from_` stands for a name that is a keyword.
         named = {name.rstrip("_"): it for name, it in named.items()}
-        if os.getcwd() != "/":
-            named["."] = os.getcwd()
-        arguments = _json.dumps(named, default=_as_json)
+        arguments = _json.dumps({**named, ".": os.getcwd()}, default=_as_json)
         # The tool is to see all that has been written.
         sys.modules["belay_build.system"].flush_files()
         try:
@@ -208,14 +206,20 @@ def _exchange(
     if parts.scheme not in ("http", "https") or not parts.netloc:
         raise ToolError(f"`{url}` is not a URL", suggestion="start it with https://")
     path = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
+    sent = _http.Fields()
+    for name, value in fields:
+        try:
+            sent.append(name, value.encode())
+        except Err:
+            raise ToolError(f"the header `{name}` cannot be sent like that") from None
     try:
-        outgoing = _http.OutgoingRequest(_http.Fields.from_list([(k, v.encode()) for k, v in fields]))
+        outgoing = _http.OutgoingRequest(sent)
         outgoing.set_method(_http.Method_Other(method))
         outgoing.set_scheme(_http.Scheme_Https() if parts.scheme == "https" else _http.Scheme_Http())
         outgoing.set_authority(parts.netloc)
         outgoing.set_path_with_query(quote(path, safe="%/?&=:@!$'()*+,;[]"))
     except Err:
-        raise ToolError(f"the method, a header or the URL cannot be sent: {method} {url}") from None
+        raise ToolError(f"the method or the URL cannot be sent: {method} {url}") from None
     try:
         sink = outgoing.body()
         pending = outgoing_handler.handle(outgoing, None)

@@ -60,6 +60,7 @@ export class Buffer extends Uint8Array {
    * @returns {any}
    */
   static from(source, encoding, length = undefined) {
+    if (typeof source === "number") throw new TypeError("Buffer.from takes no number; use Buffer.alloc");
     if (source instanceof ArrayBuffer) return new Buffer(source, encoding, length);
     if (source?.type === "Buffer") return new Buffer(source.data);
     return new Buffer(typeof source === "string" ? codec(encoding ?? "utf8").encode(source) : source);
@@ -89,12 +90,12 @@ export class Buffer extends Uint8Array {
 
   /** @param {string | Uint8Array} source @param {string} [encoding] */
   static byteLength(source, encoding) {
-    return Buffer.from(source, encoding).length;
+    return typeof source === "string" ? Buffer.from(source, encoding).length : source.byteLength;
   }
 
   /** @override */
   toString(encoding = "utf8", start = 0, end = this.length) {
-    return codec(encoding).decode(this.subarray(start, end));
+    return codec(encoding).decode(this.subarray(Math.max(start, 0), Math.max(end, 0)));
   }
 
   /** @override @param {number} [start] @param {number} [end] */
@@ -114,7 +115,7 @@ export class Buffer extends Uint8Array {
   /** @override @param {Bytes} value @param {any[]} rest */
   indexOf(value, ...rest) {
     const { bytes, start = 0 } = operands(value, rest);
-    if (!bytes.length) return Math.min(start, this.length);
+    if (!bytes.length) return this.length - this.subarray(start).length;
     let at = super.indexOf(bytes[0], start);
     while (at >= 0 && !holds(this, bytes, at)) at = super.indexOf(bytes[0], at + 1);
     return at;

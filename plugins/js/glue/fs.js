@@ -155,7 +155,11 @@ function cpSync(from, to, options = {}) {
   const isWanted = filter ? filter(from, to) : true;
   if (isWanted instanceof Promise) throw new TypeError("the filter of cp cannot be async here");
   if (!isWanted) return;
-  if (recursive && statSync(from)?.isDirectory()) {
+  if (!options.dereference && lstatSync(from)?.isSymbolicLink()) {
+    throw new Error(`cp cannot copy the link '${from}' here; filter it out, or set dereference`);
+  } else if (`${full(to)}/`.startsWith(`${full(from)}/`)) {
+    throw new Error(`cannot copy '${from}' into itself`);
+  } else if (recursive && statSync(from)?.isDirectory()) {
     const names = readdirSync(from);
     mkdirSync(to, { recursive: true });
     for (const name of names) cpSync(join(written(from), name), join(written(to), name), options);

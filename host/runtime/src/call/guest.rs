@@ -31,6 +31,8 @@ pub(crate) struct Guest<'a> {
     pub(super) inner: Inner,
     /// Whether code wrote its arguments, and not the user or a model.
     pub is_inner: bool,
+    /// Where that code's relative paths start.
+    pub callers_folder: Option<String>,
     /// Whether that code had a value that the model knows only by its placeholder.
     is_given_restored: bool,
     /// The rules that would allow the requests which it has made.
@@ -56,6 +58,7 @@ pub(crate) struct Guest<'a> {
     /// Why the latest request failed, if it did.
     pub(super) trouble: Option<Failure>,
     pub(super) seen: Arc<Mutex<Seen>>,
+    warned: BTreeSet<String>,
 }
 
 /// What a call has had, and so what the arguments of its inner calls may hold.
@@ -99,6 +102,7 @@ impl<'a> Guest<'a> {
             reach,
             inner: Inner::default(),
             is_inner: false,
+            callers_folder: None,
             is_given_restored: false,
             reached: BTreeSet::new(),
             gate,
@@ -112,6 +116,7 @@ impl<'a> Guest<'a> {
             fed_caches: Vec::new(),
             denial: None,
             trouble: None,
+            warned: BTreeSet::new(),
             seen: Arc::new(Mutex::new(Seen { notes_reads, ..Seen::default() })),
         }
     }
@@ -191,6 +196,12 @@ impl<'a> Guest<'a> {
                 let kept = if fault == Fault::Denied { &mut self.denial } else { &mut self.trouble };
                 Ok(Err((fault, kept.insert(failure).clone())))
             }
+        }
+    }
+
+    pub fn warn_once(&mut self, warning: String) {
+        if self.warned.insert(warning.clone()) {
+            self.gate.scope.user.warn(&warning);
         }
     }
 

@@ -31,6 +31,7 @@ pub(super) struct Inner {
     /// The user's files that they have opened.
     pub read: BTreeSet<PathBuf>,
     pub has_local_only: bool,
+    pub has_run_program: bool,
     unconcluded: Vec<Unconcluded>,
 }
 
@@ -137,7 +138,7 @@ async fn call(
     })?;
     let mut outer = outer.clone();
     if let Some(Value::String(folder)) = arguments.as_object_mut().and_then(|named| named.remove(".")) {
-        outer.working_folder = Some(folder);
+        outer.working_folder = (folder != "/" || outer.working_folder.is_some()).then_some(folder);
     }
     *guest.inner.counts.entry(full_name(&plugin, tool)).or_default() += 1;
 
@@ -190,6 +191,7 @@ async fn make(
     let gate = guest.gate.lend(full_name(plugin, tool), grant.limits.timeout);
     let mut inner = Guest::new(plugin, tool, arguments, (reach, given, grant.clone()), gate);
     inner.inherit(exposure);
+    inner.callers_folder.clone_from(&outer.working_folder);
     let (ended, capabilities) = start::run(&mut inner, start, means).await;
     let result = match ended {
         Ok(finished) => outcome(&mut inner, &context, finished),
@@ -200,12 +202,13 @@ async fn make(
     let has_local_only = has_read_local_only(&inner, result.as_ref().unwrap_or(&Value::Null)).unwrap_or(true);
     let has_private = inner.has_private_answers || plugin.privileges().has_own_servers;
     let read = inner.files_read();
-    let Guest { gate, seen, inner: mut deeper, has_blanked, .. } = inner;
+    let Guest { gate, seen, inner: mut deeper, has_blanked, has_run_program, .. } = inner;
     let record = gate.into_record();
     guest.gate.take_back(record);
     guest.has_private_answers |= has_private;
     guest.has_blanked |= has_blanked;
     guest.inner.has_local_only |= has_local_only;
+    guest.inner.has_run_program |= has_run_program || deeper.has_run_program;
     guest.inner.read.extend(read);
     locked(&guest.seen).join_gaps(&locked(&seen));
     for (name, count) in deeper.counts {

@@ -99,10 +99,14 @@ pub(super) fn has_read_local_only(guest: &Guest, output: &Value) -> Result<bool,
             && local_only_in(&guest.grant, &marked).is_some()
             && (!guest.plugin.privileges().runs_git || marked.iter().any(is_named))
     };
+    // A script can first put the file where that program sees it, under any name.
+    let by_inner_program =
+        || guest.inner.has_run_program && guest.grants().any(|grant| local_only_in(grant, &marked).is_some());
     let unnoted =
         || locked(&guest.seen).read.len() == Seen::MOST && local_only_in(&guest.grant, &marked).is_some();
     let by_itself = || guest.files_read().iter().any(|path| lies_in(path, &marked));
-    Ok(!marked.is_empty() && (guest.inner.has_local_only || by_program() || unnoted() || by_itself()))
+    Ok(!marked.is_empty()
+        && (guest.inner.has_local_only || by_program() || by_inner_program() || unnoted() || by_itself()))
 }
 
 /// A path outside the local-only folders to which the change moves something of theirs, or may write their text.

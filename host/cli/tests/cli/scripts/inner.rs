@@ -182,6 +182,9 @@ fn a_program_works_on_the_same_stage() {
     snippet(&world, &format!("{code}1/0"), "--write work --yes=all --run 'cp *'").ends(1, "printed:\n1");
     assert!(world.tree("work").is_empty());
     snippet(&world, &code, "--write work --yes=all --run 'cp *'").ends(0, "2 created");
+    let below = format!("import os\nos.mkdir('sub')\nos.chdir('sub')\n{code}");
+    snippet(&world, &below, "--write work --yes=all --run 'cp *'").ends(0, "");
+    assert_eq!(world.read("work/sub/b"), "1");
 }
 
 #[test]

@@ -50,6 +50,10 @@ fn console_text_urls_timers_and_paths_are_as_in_node() {
             "console.log(...['Z', 'f10', 'é', 'f2', 'E', 'e'].sort((a, b) => a.localeCompare(b, undefined, { numeric: true })))",
             "e E é f2 f10 Z",
         ),
+        (
+            "console.log((1234567.8912).toLocaleString(), ...['Zoe', 'a.b', 'Øy', 'a_c'].sort((a, b) => a.localeCompare(b)))",
+            "1,234,567.891 a_c a.b Øy Zoe",
+        ),
         ("try { (1.5).toLocaleString('de') } catch (error) { console.log(error.name) }", "TypeError"),
         (
             "const fs = require('fs'); fs.mkdirSync('/tmp/a'); for (const n of 'xy') fs.writeFileSync(`/tmp/a/${n}`, ''); fs.cpSync('/tmp/a', '/tmp/b', { recursive: true, filter: (p) => !p.endsWith('y') }); try { fs.rmdirSync('/tmp/b') } catch (e) { console.log(e.code, fs.readdirSync('/tmp/b')) }",

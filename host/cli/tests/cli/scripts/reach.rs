@@ -165,6 +165,22 @@ fn copying_it_out_is_asked_about_whoever_reads_and_writes() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
+fn so_is_having_a_program_read_it_elsewhere() {
+    let world = clinic();
+    world.ok("mkdir work/open && belay grant python --write work && belay grant shell --write work/open --run 'cat *'");
+    world.policy(&format!("{}\n[confirm]\nrun = 'allow'", world.read("state/policy.toml")));
+    let code = format!(
+        "{TOOLS}import os
+os.rename('medical/scan.txt', 'open/t')
+said = tools.shell.run_command(argv=['cat', 't'], dir='/open')
+os.rename('open/t', 'medical/scan.txt')
+open('out', 'w').write(str(said))"
+    );
+    snippet(&world, &code, "--yes").ends(3, "local-only");
+}
+
+#[test]
 fn a_get_is_asked_about_once_any_part_of_the_script_has_read_a_file() {
     let in_js = "tools.js.run_js(code='require(`fs`).readFileSync(`a`)')";
     for read in ["", "open('a').read()", "open('a', 'a+')", "tools.files.read_file(path='a')", in_js] {

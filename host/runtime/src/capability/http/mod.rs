@@ -65,6 +65,7 @@ impl Http {
             Admission::Admitted(permit) => permit,
         };
         let route = self.web.route(guest, found, &method, &url).await?;
+        warn_of_unsent_secrets(request.method().as_str(), &url, guest);
         let headers = with_secrets(&request, &url, guest)?;
         guest.gate.ledger.knowledge.learn_sent(&url);
         let response = self.web.send(guest, permit, route, headers, request.into_body()).await?;
@@ -147,6 +148,24 @@ fn fingerprint(
 fn secrets_for<'g>(method: &str, url: &Url, guest: &'g Guest) -> Vec<&'g SecretRule> {
     let is_for_it = |rule: &&SecretRule| rule.header != SecretRule::PASSWORD && rule.host.allows(method, url);
     guest.grant.extras.secrets.iter().filter(is_for_it).collect()
+}
+
+/// A rule with no scheme is for HTTPS, and a server that lacks that would only answer that it wants a login.
+fn warn_of_unsent_secrets(method: &str, url: &Url, guest: &mut Guest) {
+    let mut secure = url.clone();
+    if url.scheme() != "http"
+        || !secrets_for(method, url, guest).is_empty()
+        || secure.set_scheme("https").is_err()
+    {
+        return;
+    }
+    if let Some(SecretRule { name, .. }) = secrets_for(method, &secure, guest).first() {
+        let site = url.origin().ascii_serialization();
+        let warning = format!(
+            "the secret `{name}` is for HTTPS, and was not sent to {site}; to send it there, grant {name}@{site}"
+        );
+        guest.warn_once(warning);
+    }
 }
 
 fn with_secrets(request: &Request<Bytes>, url: &Url, guest: &Guest) -> Result<HeaderMap, Failure> {

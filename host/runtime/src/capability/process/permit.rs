@@ -145,7 +145,8 @@ fn start_in(guest: &Guest, view: &SharedView, dir: Option<&str>) -> Result<PathB
             Some("."),
         ));
     };
-    let wanted = Path::new(&first.guest).join(dir.unwrap_or_default());
+    let wanted =
+        Path::new(guest.callers_folder.as_ref().unwrap_or(&first.guest)).join(dir.unwrap_or_default());
     // It may be on the stage alone.
     let real = grant.real_path(&wanted).map(|real| real.canonicalize().unwrap_or(real));
     let is_folder = |real: &Path| {
