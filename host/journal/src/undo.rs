@@ -320,8 +320,35 @@ impl Journal {
     }
 
     /// If the latest entry is a send, this refuses: undoing an older change would surprise the user.
+    /// For each of the change's edits, whether it is in [`crate::Options::records`].
+    fn edits_of_records(&self, change: &Change) -> Result<Vec<bool>, Error> {
+        let Some(folder) = self.options.records.as_ref().filter(|_| change.kind == ChangeKind::Change) else {
+            return Ok(Vec::new());
+        };
+        Ok(self.diff(change.id)?.edits.iter().map(|edit| edit.subject().path.starts_with(folder)).collect())
+    }
+
+    /// The user knows of no change that touched only records, so those are passed over, unless they may rest on the
+    /// change before them.
+    fn latest_standing(&self) -> Result<Option<Id>, Error> {
+        let mut newest = None;
+        for change in self.log()? {
+            let change = change?;
+            let Some(id) = self.in_effect_through(&change)? else { continue };
+            let records = self.edits_of_records(&change)?;
+            if !records.contains(&true) {
+                return Ok(Some(id));
+            }
+            newest.get_or_insert(id);
+            if records.contains(&false) || matches!(id, Id::Run(_)) {
+                break;
+            }
+        }
+        Ok(newest)
+    }
+
     fn latest_to_undo(&self) -> Result<Id, Error> {
-        let standing = self.newest(|change| self.in_effect_through(&change))?;
+        let standing = self.latest_standing()?;
         let is_done = |change: &Change| {
             matches!(change.status, Status::Applied | Status::Undone | Status::PartlyUndone)
         };

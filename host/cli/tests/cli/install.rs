@@ -87,6 +87,31 @@ fn state_is_private_staged_and_small() {
     world.ok(&keep("'truncate /.state/n 200'"));
 }
 
+fn with_state() -> World {
+    let (world, manifest) = (World::new(), Manifest { state: true, ..Manifest::default() });
+    world.write("keep.wasm", embed(&std::fs::read(SCRIPT).unwrap(), manifest, Docs::default()).unwrap());
+    world
+}
+
+#[test]
+fn calls_that_share_state_take_turns() {
+    let world = with_state();
+    let add = "belay exec keep.wasm -- 'append /.state/n x'";
+    world.ok(&format!(
+        "belay exec keep.wasm -- 'write /.state/n x'; for n in $(seq 12); do {add} & done; wait"
+    ));
+    assert_eq!(world.ok("belay exec keep.wasm -- 'cat /.state/n'").matches('x').count(), 13);
+}
+
+#[test]
+fn undo_passes_over_a_change_of_state_alone() {
+    let world = with_state();
+    world.ok("belay call files.write-file path=a text=1 --write work");
+    world.ok("for n in 1 2; do belay exec keep.wasm -- \"write /.state/n $n\"; done; belay undo");
+    assert!(!world.has("work/a"));
+    assert_eq!(world.ok("belay exec keep.wasm -- 'cat /.state/n'"), "2\n");
+}
+
 #[test]
 fn an_installed_plugin_keeps_its_own_state_when_its_file_becomes_a_link_to_another() {
     let (world, manifest) = (World::new(), Manifest { state: true, ..Manifest::default() });

@@ -82,6 +82,11 @@ impl View {
             "" => return Err(Errno::NOENT.into()),
             _ if path.contains('\0') => return Err(Errno::INVAL.into()),
             _ if path.len() >= MAX_PATH => return Err(Errno::NAMETOOLONG.into()),
+            // Zig takes its first folder for the working directory, and gives it absolute paths too.
+            _ if path.starts_with('/') && self.is_first_mount(base) => {
+                let (rest, slash) = components(names::from_guest(path).as_bytes());
+                return self.enter_mount(&[], rest, slash, last, writing);
+            }
             _ if path.starts_with('/') => return deny(Refusal::Escapes, path.as_ref(), writing),
             _ if base.is_either() => {
                 let start = self.start_of(path)?;
@@ -98,6 +103,13 @@ impl View {
             Target::Entry(start) => self.walk(*start, rest, slash, last, writing).map(Resolved::Found),
             Target::Above(above) => self.enter_mount(above, rest, slash, last, writing),
         }
+    }
+
+    /// Unless that is `/` itself, where WASI's refusal of an absolute path stands.
+    fn is_first_mount(&self, base: &Handle) -> bool {
+        self.mounts
+            .first()
+            .is_some_and(|first| !first.guest.is_empty() && base.0 == Target::Entry(first.entry))
     }
 
     fn enter_mount(

@@ -183,6 +183,10 @@ impl<'a> Caller<'a> {
             }
         };
 
+        let _turn = match plugin.only_reads(tool) {
+            true => None,
+            false => cancel.run_until_cancelled(state::take_turn(&grant)).await,
+        };
         runtime.journal.settle()?;
         let footing = Footing::Stage(self.stage()?.into());
         let variables =

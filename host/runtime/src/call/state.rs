@@ -1,7 +1,8 @@
 //! The small folder in which a plugin keeps things between calls. It is staged and undone like any other.
 
-use std::fs;
+use std::fs::{self, File, TryLockError};
 use std::path::Path;
+use std::time::Duration;
 
 use belay_journal::{Diff, Side};
 use belay_policy::Grant;
@@ -18,6 +19,15 @@ fn size(folder: &Path) -> u64 {
         )
     };
     entries.filter_map(of).sum()
+}
+
+/// Waits until no other call, of any process, may change the plugin's state. The turn ends when the file is closed.
+pub(super) async fn take_turn(grant: &Grant) -> Option<File> {
+    let folder = File::open(&grant.state()?.real).ok()?;
+    while let Err(TryLockError::WouldBlock) = folder.try_lock() {
+        tokio::time::sleep(Duration::from_millis(5)).await;
+    }
+    Some(folder)
 }
 
 /// Whether the change makes the plugin's state grow past its limit.
