@@ -15,6 +15,7 @@ mod recipients;
 mod secret_rule;
 mod standing;
 mod tool_rule;
+mod trust;
 pub mod units;
 
 pub use confirm::{Ask, Confirm, Decision, Effect, Rule};
@@ -24,12 +25,13 @@ pub use grant::{Access, Grant, GrantError, Lead, Mode, Mount, NameRole, Part};
 pub use keys::{Extras, GrantKey, KEYS};
 pub use net::NetRule;
 pub use patterns::Patterns;
-pub use policy::{DEFAULT_POLICY, Limits, PluginPolicy, Policy, Privacy, Retention, Trust, grant_keys};
+pub use policy::{DEFAULT_POLICY, Limits, PluginPolicy, Policy, Privacy, Retention, grant_keys};
 pub use programs::{Programs, RunRule, quote};
 pub use recipients::Recipients;
 pub use secret_rule::{SecretRule, is_word};
 pub use standing::{Deed, Standing};
 pub use tool_rule::ToolRule;
+pub use trust::{Identity, Trust};
 
 /// The known word that `word` is most likely a slip for.
 pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::document::{Document, Setting, SettingsError};
 use crate::patterns::Patterns;
-use crate::{Confirm, Extras, GrantKey, KEYS, Programs, Rule, nearest};
+use crate::{Confirm, Extras, GrantKey, KEYS, Programs, Rule, Trust, nearest};
 
 /// The commented default, which gives every key that a user leaves out its value.
 pub const DEFAULT_POLICY: &str = include_str!("../../../policy.toml");
@@ -67,14 +67,6 @@ pub struct Policy {
     pub outside: Vec<String>,
     /// The path of a team's policy, which this one can only narrow.
     pub ceiling: Option<String>,
-}
-
-/// The `[trust]` table.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Trust {
-    /// Paths of public keys.
-    pub keys: Vec<String>,
-    pub require_signature: bool,
 }
 
 /// The `[privacy]` table, for models that are not on this machine.
@@ -157,7 +149,7 @@ impl Policy {
                 "plugins" => Self::set_plugin,
                 "confirm" => Self::set_confirm,
                 "store" => Self::set_store,
-                "trust" => Self::set_trust,
+                "trust" => |policy: &mut Self, setting: &Setting| policy.trust.set(setting),
                 "outside" => Self::set_outside,
                 "privacy" => Self::set_privacy,
                 "programs" => |policy: &mut Self, setting: &Setting| policy.programs.set(setting),
@@ -247,15 +239,6 @@ impl Policy {
             _ => return Err(setting.unknown(&["create", "modify", "move", "delete", "bulk", "send", "run"])),
         };
         *rule = setting.choice(&[("ask", Rule::Ask), ("allow", Rule::Allow), ("deny", Rule::Deny)])?;
-        Ok(())
-    }
-
-    fn set_trust(&mut self, setting: &Setting) -> Result<(), SettingsError> {
-        match setting.name() {
-            "keys" => self.trust.keys = setting.texts()?,
-            "require_signature" => self.trust.require_signature = setting.flag()?,
-            _ => return Err(setting.unknown(&["keys", "require_signature"])),
-        }
         Ok(())
     }
 

@@ -23,7 +23,7 @@ pub use call::{
     SendReceipt, Status, User, Verdict, pending_send, users_edits,
 };
 pub use capability::{OUTSIDE, Outside, mail};
-pub use catalogue::{Attendant, BUNDLED_SOURCE, Candidate, Fetching, Plugin, model_name};
+pub use catalogue::{Attendant, BUNDLED_SOURCE, Candidate, Fetching, Found, Plugin, model_name};
 pub use failure::{
     Failure, FailureKind, Grantee, PolicyEdit, Remedy, Wanted, conflict_message, conflict_words,
 };

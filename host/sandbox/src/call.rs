@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 use wasmtime::component::{ResourceTable, ResourceTableError, Val};
-use wasmtime::{Store, Trap, WasmBacktrace};
+use wasmtime::{GcHeapOutOfMemory, Store, Trap, WasmBacktrace};
 use wasmtime_wasi::p2::bindings::Command;
 use wasmtime_wasi::p2::pipe::MemoryInputPipe;
 use wasmtime_wasi::{I32Exit, WasiCtx};
@@ -304,7 +304,10 @@ fn text_of(value: &Val) -> String {
 fn weight(value: &Val) -> u64 {
     match value {
         Val::String(text) => text.len().max(1) as u64,
-        Val::List(items) | Val::Tuple(items) => items.iter().map(weight).sum::<u64>().max(1),
+        Val::Map(pairs) => pairs.iter().map(|(key, value)| weight(key) + weight(value)).sum::<u64>().max(1),
+        Val::List(items) | Val::FixedLengthList(items) | Val::Tuple(items) => {
+            items.iter().map(weight).sum::<u64>().max(1)
+        }
         Val::Record(fields) => fields.iter().map(|(_, field)| weight(field)).sum(),
         Val::Option(Some(inner))
         | Val::Variant(_, Some(inner))
@@ -336,6 +339,8 @@ fn classify(error: &wasmtime::Error, limits: &Limits) -> CallError {
         Limit::Fuel(limits.fuel)
     } else if let Some(Trap::StackOverflow) = error.downcast_ref() {
         Limit::Stack
+    } else if error.is::<GcHeapOutOfMemory<()>>() {
+        Limit::Memory(limits.memory)
     } else if let Some(ResourceTableError::Full) = error.downcast_ref() {
         Limit::Handles(limits.handles)
     // wasmtime has no public types for these two.

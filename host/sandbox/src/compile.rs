@@ -49,11 +49,15 @@ pub(crate) fn compile_to(wasm: Vec<u8>, output: &Path) -> wasmtime::Result<()> {
 }
 
 pub(crate) fn cache_path(engine: &Engine, cache: &Path, hash: &blake3::Hash) -> PathBuf {
+    cache.join(format!("{hash}{}", ending(engine)))
+}
+
+pub(crate) fn ending(engine: &Engine) -> String {
     let mut settings = DefaultHasher::new();
     engine.precompile_compatibility_hash().hash(&mut settings);
     // How a preview 1 module is adapted is up to Belay.
     env!("CARGO_PKG_VERSION").hash(&mut settings);
-    cache.join(format!("{hash}-{:016x}.cwasm", settings.finish()))
+    format!("-{:016x}.cwasm", settings.finish())
 }
 
 #[expect(unsafe_code, reason = "wasmtime cannot check native code")]

@@ -21,6 +21,8 @@ const TURNS: [u32; MOST_DEPTH + 1] = [32, 8, 4, 4];
 pub(crate) fn config() -> Config {
     let mut config = Config::new();
     config.consume_fuel(true).epoch_interruption(true);
+    config.wasm_exceptions(true).wasm_gc(true).wasm_function_references(true).wasm_tail_call(true);
+    config.wasm_component_model_map(true).wasm_component_model_fixed_length_lists(true);
     // As much as a native program has. An interpreter takes a large frame for each call in its script.
     config.max_wasm_stack(8 << 20).async_stack_size(10 << 20);
     config
@@ -32,8 +34,8 @@ fn pool() -> PoolingAllocationConfig {
     let (memories, tables, instances) = (2, 8, 128);
     let calls = TURNS.iter().sum();
     let mut pool = PoolingAllocationConfig::new();
-    pool.total_component_instances(calls).total_stacks(calls);
-    pool.max_memories_per_component(memories).total_memories(memories * calls);
+    pool.total_component_instances(calls).total_stacks(calls).total_gc_heaps(calls);
+    pool.max_memories_per_component(memories).total_memories((memories + 1) * calls);
     pool.max_tables_per_component(tables).total_tables(tables * calls);
     pool.max_core_instances_per_component(instances).total_core_instances(instances * calls);
     pool.table_elements(1 << 20).table_keep_resident(256 << 10).max_unused_warm_slots(8 * tables);
@@ -118,6 +120,11 @@ impl Sandbox {
                 self.plain()?.load(cache, hash).map_err(|error| LoadError::Compile(format!("{error:#}")))?
             }
         }
+    }
+
+    /// What follows a plugin's hash in the name of its file in the cache.
+    pub fn compiled_ending(&self) -> Option<String> {
+        self.plain().ok().map(|runner| compile::ending(runner.linker.engine()))
     }
 
     pub fn has_compiled(&self, cache: &Path, hash: &blake3::Hash) -> bool {

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use belay_journal::Denial;
 use wasmtime::Engine;
 use wasmtime::component::{Linker, ResourceTable};
-use wasmtime_wasi::{I32Exit, WasiCtx, WasiCtxView, WasiView};
+use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
 use crate::capability::{INTERFACES, environment, files, network, progress};
 use crate::limits::Memory;
@@ -42,7 +42,7 @@ pub(crate) fn linker(engine: &Engine) -> wasmtime::Result<Linker<Host>> {
     for interface in INTERFACES {
         (interface.link)(&mut linker)?;
     }
-    linker.root().func_wrap(preview1::EXIT, |_, (code,): (i32,)| Err::<(), _>(I32Exit(code).into()))?;
+    preview1::link(&mut linker)?;
     Ok(linker)
 }
 

@@ -26,6 +26,6 @@ pub use engine::{Compiled, Sandbox};
 pub use limits::{Deadline, Limit};
 pub use plugin::{
     Description, Docs, Example, HOST_WIT, LoadError, Manifest, Requests, Skipped, Source, SourceFile, Tool,
-    Wheel, embed,
+    Unsupported, Wheel, World, embed,
 };
 pub use script::{Entry, Language, Script};

@@ -74,6 +74,10 @@ impl Memory {
         Self { limit, used: 0 }
     }
 
+    pub fn limit(&self) -> Limit {
+        Limit::Memory(self.limit)
+    }
+
     pub fn left(&self) -> u64 {
         self.limit.saturating_sub(self.used)
     }
@@ -90,7 +94,7 @@ impl Memory {
         }
         self.used =
             self.used.saturating_add((desired.saturating_sub(current) as u64).saturating_mul(unit as u64));
-        if self.used > self.limit { Err(Limit::Memory(self.limit).into()) } else { Ok(true) }
+        if self.used > self.limit { Err(self.limit().into()) } else { Ok(true) }
     }
 }
 

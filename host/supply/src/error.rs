@@ -65,6 +65,11 @@ impl Error {
             }
             LoadError::CoreModule => "build it as a component: in Rust, for the target wasm32-wasip2",
             LoadError::NoExports => "export a function from its WIT world: each one becomes a tool",
+            LoadError::NoTools(_) => "export a function that takes and gives plain data",
+            LoadError::Unsupported(kind) => kind.remedy(),
+            LoadError::Imports(names) if names.iter().any(|name| name.starts_with("jco:node/")) => {
+                "import none of Node's modules; belay.js has files and HTTP"
+            }
             LoadError::Imports(_) => {
                 "Belay offers WASI preview 1, WASI 0.2.x with wasi:http, wasi:config and belay:host; build it against those"
             }

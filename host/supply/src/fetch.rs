@@ -5,7 +5,7 @@ use std::path::Path;
 use url::Url;
 
 use crate::web::SMALL;
-use crate::{Error, Key, Registry, Signer, Web, signature};
+use crate::{Error, Known, Registry, Signer, Web, signature};
 
 /// A plugin's bytes, whole and with their digests checked. Nothing has parsed them yet.
 pub struct Fetched {
@@ -17,8 +17,8 @@ pub struct Fetched {
     pub signer: Signer,
 }
 
-/// Downloads a plugin of up to `cap` bytes, and checks the signatures beside it against `keys`.
-pub async fn download(web: &Web<'_>, url: &Url, cap: u64, keys: &[Key]) -> Result<Fetched, Error> {
+/// Downloads a plugin of up to `cap` bytes, and checks the signatures beside it.
+pub async fn download(web: &Web<'_>, url: &Url, cap: u64, known: &Known) -> Result<Fetched, Error> {
     let Some(wasm) = web.download(url, cap).await? else {
         return Err(Error::plugin(format!("there is nothing at {url}"), "check the address"));
     };
@@ -31,17 +31,17 @@ pub async fn download(web: &Web<'_>, url: &Url, cap: u64, keys: &[Key]) -> Resul
         }
     }
     let name = Path::new(url.path()).file_stem().unwrap_or_default().to_string_lossy().into();
-    Ok(Fetched { name, signer: Signer::of(&signatures, &wasm, keys), wasm, artifact: None })
+    Ok(Fetched { name, signer: Signer::of(&signatures, &wasm, known), wasm, artifact: None })
 }
 
-/// Pulls a plugin of up to `cap` bytes, and checks its signatures in the registry against `keys`.
-pub async fn pull(registry: &Registry<'_>, cap: u64, keys: &[Key]) -> Result<Fetched, Error> {
+/// Pulls a plugin of up to `cap` bytes, and checks its signatures in the registry.
+pub async fn pull(registry: &Registry<'_>, cap: u64, known: &Known) -> Result<Fetched, Error> {
     let (wasm, digest) = registry.pull(cap).await?;
     let signatures = match signature::in_registry(registry, &digest).await {
-        // With no key to check them against, signatures that cannot be listed decide nothing.
-        Err(_) if keys.is_empty() => Vec::new(),
+        // With no signer to look for, signatures that cannot be listed decide nothing.
+        Err(_) if known.is_empty() => Vec::new(),
         found => found?,
     };
     let name = registry.reference.repository.rsplit('/').next().unwrap_or_default().into();
-    Ok(Fetched { name, signer: Signer::of(&signatures, &wasm, keys), wasm, artifact: Some(digest) })
+    Ok(Fetched { name, signer: Signer::of(&signatures, &wasm, known), wasm, artifact: Some(digest) })
 }

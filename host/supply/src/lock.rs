@@ -6,7 +6,7 @@ use std::path::Path;
 use belay_policy::document::Document;
 use serde::{Deserialize, Serialize};
 
-use crate::{BUNDLED_SOURCE, Error, Key, Source};
+use crate::{BUNDLED_SOURCE, Error, Source};
 
 const FORMAT: u32 = 1;
 
@@ -27,12 +27,18 @@ pub struct Pin {
     pub digest: String,
     /// The digest of its manifest in a registry.
     pub artifact: Option<String>,
-    /// The public keys of which one must sign its updates. They outlast a rollback.
+    /// The public keys and the identities of which one must sign its updates. They outlast a rollback.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub keys: Vec<String>,
     /// Those that signed this version.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub signers: Vec<String>,
+    /// The index that it was found in, which is asked for its updates.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub index: Option<String>,
+    /// What it was granted with the update to this version, each as a key of the policy and an item.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub gained: Vec<(String, String)>,
     /// What `plugin rollback` returns to.
     pub previous: Option<Box<Pin>>,
 }
@@ -82,13 +88,5 @@ impl Pin {
     /// Its source, whatever the version.
     pub fn identity(&self) -> String {
         self.origin().map_or(self.source.clone(), |source| source.identity())
-    }
-
-    /// The keys of which one must sign its updates.
-    pub fn keys(&self) -> Vec<Key> {
-        self.keys
-            .iter()
-            .map(|text| Key { name: "that the lock file pins".into(), text: text.clone() })
-            .collect()
     }
 }

@@ -30,7 +30,8 @@ const MINOR: [(&str, &str); 3] = [
     (VARIABLES, "read the variables that you name for it"),
 ];
 
-fn asks(requests: &Requests) -> Vec<String> {
+/// In plain words.
+pub fn asks(requests: &Requests) -> Vec<String> {
     let Requests { read, write, net, secrets, run, call, config } = requests;
     let reach = |rule: &String| {
         let is_any = rule.ends_with('*') && !rule.contains('.');

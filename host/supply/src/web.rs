@@ -71,19 +71,23 @@ fn too_large(url: &str, cap: u64) -> Error {
 }
 
 impl<'a> Web<'a> {
+    /// How long a server may keep silent.
+    pub const PATIENCE: Duration = Duration::from_secs(30);
+
     /// Makes the client with `build`, which has the user's proxy and CAs, and applies the function that it is given.
     ///
     /// `plain_http` allows HTTP without TLS to more than this machine. `progress` gets `None` when a download ends.
     pub fn new<E>(
         build: impl FnOnce(&dyn Fn(ClientBuilder) -> ClientBuilder) -> Result<Client, E>,
         plain_http: bool,
+        patience: Duration,
         progress: &'a dyn Fn(Option<&Progress>),
     ) -> Result<Self, E> {
         let client = build(&|builder| {
             builder
                 .redirect(Policy::custom(move |hop| redirect(hop, plain_http)))
                 .connect_timeout(Duration::from_secs(15))
-                .read_timeout(Duration::from_secs(120))
+                .read_timeout(patience)
         })?;
         Ok(Self { client, plain_http, progress })
     }
@@ -99,7 +103,13 @@ impl<'a> Web<'a> {
         if url.scheme() == "http" && !self.allows_plain(&url) {
             return Err(unreachable(&url, PLAIN));
         }
-        self.client.execute(request).await.map_err(|error| unreachable(&url, &root_cause(&error)))
+        self.client.execute(request).await.map_err(|error| match error.is_timeout() && !error.is_connect() {
+            true => {
+                let message = format!("{} took the request, and has not answered in time", shown(&url));
+                Error::new(ErrorKind::CutOff, message, "nothing was changed; try again later")
+            }
+            false => unreachable(&url, &root_cause(&error)),
+        })
     }
 
     /// The bytes at `url`, or `None` if nothing is there.

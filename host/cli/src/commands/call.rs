@@ -8,7 +8,6 @@ use belay_runtime::{
     Asking, Belay, ChangeReceipt, Failure, FailureKind, Options, Outside, Plugin, Receipt, Runtime, Status,
     Target,
 };
-use belay_supply::author::is_source;
 use serde_json::{Map, Value};
 
 use super::Outcome;
@@ -20,7 +19,7 @@ use crate::terminal::Terminal;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// PLUGIN.TOOL, or FILE.wasm or a Python project's folder, and then TOOL
+    /// PLUGIN.TOOL, or FILE.wasm or a project's folder, and then TOOL
     tool: String,
     /// A JSON object, or key=value words
     #[arg(value_name = "ARGS")]
@@ -42,14 +41,17 @@ pub fn find_named(runtime: &Runtime, name: &str) -> Option<Result<Found, Failure
         None => runtime.plugin(name).map(|plugin| (plugin, None)),
     };
     let path = Path::new(name);
-    (found.is_ok() || !(path.is_file() || is_source(path))).then_some(found)
+    (found.is_ok() || !(path.is_file() || path.join("plugin.toml").is_file())).then_some(found)
 }
 
 /// The plugin that `name` begins with, or is the path of.
-pub async fn find(runtime: &Runtime, name: &str, asking: Asking<'_>) -> Result<Found, Failure> {
+pub async fn find(runtime: &Runtime, name: &str, asking: Asking<'_>, out: Printer) -> Result<Found, Failure> {
     match find_named(runtime, name) {
         Some(found) => found,
-        None => Ok((runtime.plugin_at(Path::new(name), &asking).await?, None)),
+        None => Ok((
+            runtime.plugin_at(&super::project::current(runtime, Path::new(name), out)?, &asking).await?,
+            None,
+        )),
     }
 }
 
@@ -103,6 +105,7 @@ async fn target(
     name: &str,
     mut words: Vec<String>,
     asking: Asking<'_>,
+    out: Printer,
 ) -> Result<(Target, Value), Failure> {
     if let Some((server, tool)) =
         name.split_once('.').filter(|(name, tool)| *tool != "wasm" && is_outside(runtime, name))
@@ -115,7 +118,7 @@ async fn target(
             as_schema_says(arguments, &schema.unwrap_or_default()),
         ));
     }
-    let (plugin, tool) = find(runtime, name, asking).await?;
+    let (plugin, tool) = find(runtime, name, asking, out).await?;
     let tool = match (tool, &plugin.description.tools[..]) {
         (Some(tool), _) => tool,
         _ if words.first().is_some_and(|word| !word.contains(['=', '{'])) => words.remove(0),
@@ -134,7 +137,7 @@ pub async fn call(belay: &Belay, args: Args, options: Options, out: Printer) -> 
     let options = args.work.options(options);
     let terminal = Terminal::new(out);
     let (target, arguments) =
-        target(&*belay.lease()?, &args.tool, args.words, Asking::new(&terminal, &options)).await?;
+        target(&*belay.lease()?, &args.tool, args.words, Asking::new(&terminal, &options), out).await?;
     let dry_run = options.dry_run;
     let receipt = belay.call(&target, &arguments, options, &terminal, &Interrupt::watch().next()).await?;
     let is_command = matches!(&target, Target::Plugin(plugin, tool) if plugin.tool(tool).is_ok_and(|tool| tool.is_command()));

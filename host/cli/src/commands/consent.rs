@@ -28,7 +28,10 @@ pub fn describe(name: &str, plugin: &Plugin, source: &str, signed: &str) -> (Str
     ];
     let privileges = plugin.privilege_lines();
     let as_bundled = (!privileges.is_empty()).then(|| ("As a part of Belay", privileges.clone()));
-    for (heading, items) in sections.into_iter().chain(as_bundled) {
+    let skipped = &plugin.description.skipped;
+    let reasons = skipped.iter().map(|skipped| inline(&format!("{}: {}", skipped.name, skipped.reason)));
+    let not_tools = (!skipped.is_empty()).then(|| ("These cannot be tools", reasons.collect()));
+    for (heading, items) in sections.into_iter().chain(as_bundled).chain(not_tools) {
         lines.push(format!("\n{heading}:{}", if items.is_empty() { " nothing" } else { "" }));
         lines.extend(items.iter().flat_map(|item| item.lines()).map(|line| format!("  {line}")));
     }
@@ -42,7 +45,7 @@ pub fn describe(name: &str, plugin: &Plugin, source: &str, signed: &str) -> (Str
         "name": name, "version": about.version, "description": about.description, "source": source, "signature": signed,
         "tools": plugin.description.tools.iter().map(|tool| tool_json(plugin, tool)).collect::<Vec<_>>(),
         "requests": about.requests, "imports": plugin.description.imports, "could_try": review.could_try, "warnings": review.warnings,
-        "privileges": privileges,
+        "privileges": privileges, "skipped": skipped,
     });
     (lines.join("\n"), json)
 }

@@ -1,25 +1,22 @@
-//! `belay plugin install`, `update` and `show`.
+//! `belay plugin install` and `show`.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use belay_runtime::{
-    Amendment, Asking, Belay, Candidate, Failure, FailureKind, Fetching, Nobody, Options, Plugin, Remedy,
-    Runtime, try_example,
-};
-use belay_sandbox::SourceFile;
-use belay_supply::{Key, Pin, Review, Source, differences};
-use serde_json::{Value, json};
+use belay_runtime::{Amendment, Asking, Belay, Candidate, Failure, FailureKind, Fetching, Plugin, Runtime};
+use belay_sandbox::{Description, SourceFile};
+use belay_supply::{Known, Source, is_signed_by};
+use serde_json::json;
 
 use super::grant::granted_lines;
-use super::{Outcome, consent};
+use super::trust::{SignerArgs, hint_to_trust};
+use super::{Outcome, consent, project, update};
 use crate::Exit;
-use crate::interrupt::Interrupt;
 use crate::show::{self, Printer, inline};
 use crate::terminal::is_attended;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A .wasm file, a project's folder, an HTTPS URL or REGISTRY/NAME:TAG
+    /// A .wasm file, a project's folder, an HTTPS URL, REGISTRY/NAME:TAG, or NAME[@VERSION] in your indexes
     source: String,
     /// What to call it [default: its own name]
     #[arg(long)]
@@ -29,21 +26,9 @@ pub struct Args {
 }
 
 #[derive(clap::Args)]
-pub struct UpdateArgs {
-    /// An installed plugin [default: every one that you installed]
-    name: Option<String>,
-    /// Another tag of it [default: where it was installed from]
-    source: Option<String>,
-    /// Allow HTTP without TLS
-    #[arg(long)]
-    plain_http: bool,
-}
-
-#[derive(clap::Args)]
 pub struct Trust {
-    /// A cosign public key that must have signed it, and then must sign its updates
-    #[arg(long, value_name = "FILE")]
-    key: Option<PathBuf>,
+    #[command(flatten)]
+    signer: SignerArgs,
     /// Allow HTTP without TLS
     #[arg(long)]
     plain_http: bool,
@@ -57,18 +42,40 @@ pub struct Asker<'a> {
     pub out: Printer,
 }
 
-async fn fetch(
-    runtime: &Runtime,
-    source: Source,
-    (key, known): (Option<Key>, Vec<Key>),
-    plain_http: bool,
-    asking: Asking<'_>,
-) -> Result<Candidate, Failure> {
-    runtime.fetch(source, &Fetching { key, known, plain_http, attendant: &asking }).await
+/// Whether it is for the indexes to say what that is.
+fn is_for_indexes(runtime: &Runtime, typed: &str) -> Result<bool, Failure> {
+    let name = typed.split('@').next().unwrap_or_default();
+    Ok(!name.contains(['/', '.']) && !Path::new(typed).exists() && !runtime.indexes()?.is_empty())
 }
 
-fn own_name(plugin: &Plugin) -> &String {
-    Some(&plugin.description.manifest.name).filter(|name| !name.is_empty()).unwrap_or(&plugin.name)
+/// The plugin that the user has `typed`. `name` is what it is to be called.
+async fn fetch(
+    runtime: &Runtime,
+    (typed, name): (&str, Option<&String>),
+    trust: &Trust,
+    asking: Asking<'_>,
+) -> Result<Candidate, Failure> {
+    let found = match is_for_indexes(runtime, typed)? {
+        true => Some(runtime.look_up(typed, trust.plain_http).await?),
+        false => None,
+    };
+    let source = found.as_ref().map_or_else(|| Source::parse(typed), |found| found.listed.source())?;
+    // The signers of the installed version are known, though no policy may list them.
+    let lock = runtime.read_lock()?;
+    let same = lock
+        .plugins
+        .iter()
+        .find(|(own, pin)| pin.identity() == source.identity() && name.is_none_or(|it| it == *own));
+    let fetching = Fetching {
+        known: same.map(|(_, pin)| Known::pinned(&pin.keys)).unwrap_or_default(),
+        wanted: trust.signer.read()?,
+        plain_http: trust.plain_http,
+        attendant: &asking,
+    };
+    match found {
+        Some(found) => runtime.fetch_found(&found, &fetching).await,
+        None => runtime.fetch(source, &fetching).await,
+    }
 }
 
 /// Each of its files in full, with nothing that a terminal would hide.
@@ -87,23 +94,24 @@ fn show_source(runtime: &Runtime, plugin: &Plugin, out: Printer) -> Outcome {
 
 pub async fn show(runtime: &Runtime, name: &str, trust: Trust, as_source: bool, asker: Asker<'_>) -> Outcome {
     let out = asker.out;
-    let key = trust.key.as_deref().map(Key::read).transpose()?;
-    let is_name = !name.contains(['/', '.']) && !Path::new(name).exists();
-    let (text, json) = if is_name || runtime.plugin_names()?.iter().any(|known| known == name) {
+    let is_name = !name.contains(['/', '.']) && !Path::new(name).exists() && !is_for_indexes(runtime, name)?;
+    let json = if is_name || runtime.plugin_names()?.iter().any(|known| known == name) {
         let (plugin, pin) = (runtime.plugin(name)?, runtime.read_lock()?.plugins.remove(name));
-        if let Some(key) = key.filter(|key| pin.as_ref().is_none_or(|pin| !pin.signers.contains(&key.text))) {
-            let message = format!("{name} was not installed as signed with the key {}", key.name);
-            return Err(
-                Failure::new(FailureKind::Plugin, message).hint("to check it, install it again with --key")
-            );
+        let wanted = trust.signer.read()?;
+        if !wanted.is_empty() && pin.as_ref().is_none_or(|pin| !is_signed_by(&wanted.texts(), &pin.signers)) {
+            let message = format!("{name} was not installed as signed {wanted}");
+            return Err(Failure::new(FailureKind::Plugin, message)
+                .hint("to check it, install it again with that option"));
         }
         if as_source {
             return show_source(runtime, &plugin, out);
         }
         let signed = match pin {
-            Some(pin) => pin.signers.first().map_or("not signed with a key that you trust".into(), |key| {
-                format!("signed with the key {}", runtime.key_name(key))
-            }),
+            Some(pin) => {
+                pin.signers.first().map_or("not signed with a key that you trust".into(), |signer| {
+                    format!("signed {}", runtime.signer_name(signer))
+                })
+            }
             None => "part of Belay".into(),
         };
         let ((text, mut json), granted) = (
@@ -116,21 +124,20 @@ pub async fn show(runtime: &Runtime, name: &str, trust: Trust, as_source: bool, 
         } else {
             granted.iter().map(|line| format!("\n  {}", inline(line))).collect::<String>()
         };
-        (format!("{text}\n\nYou have granted:{granted}"), json)
+        out.line(&format!("{text}\n\nYou have granted:{granted}"));
+        json
     } else {
-        let found =
-            fetch(runtime, Source::parse(name)?, (key, Vec::new()), trust.plain_http, asker.asking).await?;
+        let found = fetch(runtime, (name, None), &trust, asker.asking).await?;
         if as_source {
             return show_source(runtime, &found.plugin, out);
         }
-        consent::describe(
-            own_name(&found.plugin),
-            &found.plugin,
-            &found.source.to_string(),
-            &found.signer.to_string(),
-        )
+        let Candidate { plugin, source, signer, .. } = &found;
+        let (text, json) =
+            consent::describe(plugin.own_name(), plugin, &source.to_string(), &signer.to_string());
+        out.line(&text);
+        hint_to_trust(signer, out);
+        json
     };
-    out.line(&text);
     out.value(&json);
     Ok(Exit::DONE)
 }
@@ -153,26 +160,22 @@ pub async fn install(belay: &Belay, args: Args, asker: Asker<'_>) -> Outcome {
     if let Some(plugin) = runtime.plugin(&args.source).ok().filter(|plugin| plugin.runs_snippets()) {
         return install_interpreter(runtime, &plugin, asker).await;
     }
-    let source = match Source::parse(&args.source)? {
-        Source::File(path) => Source::File(super::plugin::built(&path, out)?),
-        other => other,
-    };
+    let built = project::built(runtime, Path::new(&args.source), yes, out)?;
+    let typed = (&*built.to_string_lossy(), args.name.as_ref());
+    let candidate = fetch(runtime, typed, &args.trust, asking).await?;
     let lock = runtime.read_lock()?;
-    // The keys of the installed version are known, though no policy may list them.
-    let same = lock.plugins.iter().find(|(name, pin)| {
-        pin.identity() == source.identity() && args.name.as_ref().is_none_or(|own| own == *name)
-    });
-    let keys = (
-        args.trust.key.as_deref().map(Key::read).transpose()?,
-        same.map(|(_, pin)| pin.keys()).unwrap_or_default(),
-    );
-    let candidate = fetch(runtime, source, keys, args.trust.plain_http, asking).await?;
-    let name = args.name.as_ref().unwrap_or(own_name(&candidate.plugin));
+    let listed_as = args.source.split('@').next().filter(|_| candidate.index.is_some());
+    let name = args.name.as_deref().or(listed_as).unwrap_or(candidate.plugin.own_name());
     runtime.check_installable(&candidate, name)?;
 
     let (source, earlier) = (candidate.source.to_string(), lock.plugins.get(name));
     if let Some(pin) = earlier.filter(|pin| pin.identity() == candidate.source.identity()) {
-        out.value(&switch(belay, name, pin, &candidate, asker).await?);
+        let names_version =
+            if candidate.index.is_some() { args.source.contains('@') } else { source != pin.source };
+        if !names_version {
+            update::check_not_older(name, pin, &candidate)?;
+        }
+        out.value(&update::switch(belay, name, pin, &candidate, asker).await?);
         return Ok(Exit::DONE);
     }
     let is_strangers = matches!(candidate.source, Source::Url(_) | Source::Registry(_));
@@ -189,6 +192,13 @@ pub async fn install(belay: &Belay, args: Args, asker: Asker<'_>) -> Outcome {
     }
     let (text, mut json) = consent::describe(name, &candidate.plugin, &source, &candidate.signer.to_string());
     out.note(&format!("{text}\n"));
+    hint_to_trust(&candidate.signer, out);
+    let Description { tools, manifest, .. } = &candidate.plugin.description;
+    if tools.iter().any(|tool| tool.is_command()) && manifest.description.is_empty() {
+        out.hint(
+            "a model cannot tell what it is for; `belay plugin pack` gives it a description and examples",
+        );
+    }
     if candidate.plugin.description.interpreter.is_some() {
         let typed = belay_policy::quote(&args.source, "");
         out.hint(&format!("it is Python source; to read that, run: belay plugin show --source {typed}"));
@@ -205,7 +215,7 @@ pub async fn install(belay: &Belay, args: Args, asker: Asker<'_>) -> Outcome {
 }
 
 /// With `--yes`, or nobody to ask, it goes ahead and gains nothing.
-fn agree(
+pub(super) fn agree(
     verb: &str,
     candidate: &Candidate,
     old: &belay_sandbox::Requests,
@@ -220,7 +230,12 @@ fn agree(
 }
 
 /// Says, and gives, all that the plugin now has.
-fn grant(belay: &Belay, name: &str, amendment: &Amendment, out: Printer) -> Result<Vec<String>, Failure> {
+pub(super) fn grant(
+    belay: &Belay,
+    name: &str,
+    amendment: &Amendment,
+    out: Printer,
+) -> Result<Vec<String>, Failure> {
     let granted = granted_lines(&belay.grant(Some(name), amendment)?.1, name);
     if granted.is_empty() {
         let wants_hosts = !belay.lease()?.plugin(name)?.description.manifest.requests.net.is_empty();
@@ -232,136 +247,4 @@ fn grant(belay: &Belay, name: &str, amendment: &Amendment, out: Printer) -> Resu
         out.note(&inline(&format!("Your policy gives it: {}", granted.join("; "))));
     }
     Ok(granted)
-}
-
-pub async fn update(belay: &Belay, args: UpdateArgs, asker: Asker<'_>) -> Outcome {
-    let out = asker.out;
-    let runtime = &*belay.runtime()?;
-    let mut pins = runtime.read_lock()?.plugins;
-    match &args.name {
-        Some(name) if !pins.contains_key(name) => return Err(runtime.not_installed(name)),
-        Some(name) => pins.retain(|own, _| own == name),
-        None => {}
-    }
-    let (mut results, mut exit) = (Vec::new(), Exit::DONE);
-    for (name, pin) in &pins {
-        let one = async {
-            let source = match &args.source {
-                Some(tag) if pin.artifact.is_some() && !tag.contains('/') => {
-                    Source::parse(&format!("{}:{tag}", pin.identity()))?
-                }
-                Some(typed) if *typed != pin.source => Source::parse(typed)?,
-                _ => pin.origin()?,
-            };
-            if source.identity() != pin.identity() {
-                let message = format!("{name} comes from {}, and {source} is another source", pin.identity());
-                return Err(Failure::usage(
-                    message,
-                    format!("install it with --name {name}; it then starts with no grants"),
-                ));
-            }
-            if let Source::File(path) = &source {
-                check_file(runtime, name, path)?;
-            }
-            let candidate = fetch(runtime, source, (None, pin.keys()), args.plain_http, asker.asking).await?;
-            runtime.check_installable(&candidate, name)?;
-            switch(belay, name, pin, &candidate, asker).await
-        };
-        match one.await {
-            Ok(result) => results.push(result),
-            Err(failure) if args.name.is_some() => return Err(failure),
-            Err(failure) => {
-                out.failure(&failure);
-                exit = Exit::of(&failure);
-                results.push(json!({"status": "error", "name": name, "error": failure}));
-            }
-        }
-    }
-    if pins.is_empty() {
-        out.line("No plugin is installed that could be updated.");
-    }
-    out.value(&if args.name.is_some() { results.remove(0) } else { json!(results) });
-    Ok(exit)
-}
-
-/// Refuses a source that is gone, or whose grants would pass to another plugin through a link.
-fn check_file(runtime: &Runtime, name: &str, path: &Path) -> Result<(), Failure> {
-    let is_from = |pin: &Pin, real: &Path| {
-        let other = Path::new(&pin.source);
-        real != path && other != path && other.canonicalize().is_ok_and(|other| other == real)
-    };
-    let fault = match path.canonicalize() {
-        Err(_) if !path.exists() => "is gone".into(),
-        Ok(real)
-            if let Some((other, _)) =
-                runtime.read_lock()?.plugins.iter().find(|(_, pin)| is_from(pin, &real)) =>
-        {
-            format!("is now a link to the file that {other} comes from")
-        }
-        _ => return Ok(()),
-    };
-    Err(Failure::usage(
-        format!("{name} came from {}, which {fault}", path.display()),
-        format!(
-            "put it back, or install it from elsewhere with --name {name}; it then starts with no grants"
-        ),
-    ))
-}
-
-/// Shows what differs from the installed version, tries the examples, and only then switches.
-async fn switch(
-    belay: &Belay,
-    name: &str,
-    pin: &Pin,
-    candidate: &Candidate,
-    Asker { asking, yes, out }: Asker<'_>,
-) -> Result<Value, Failure> {
-    let runtime = &*belay.runtime()?;
-    let (new, version) = (&candidate.plugin.description, candidate.pin().version);
-    if candidate.pin().digest == pin.digest {
-        runtime.install(candidate, name, &asking).await?;
-        out.line(&inline(&format!("{name} {version} is up to date.")));
-        return Ok(json!({"status": "ok", "name": name, "version": version, "updated": false}));
-    }
-    // What cannot be read any more is compared as if it had been nothing.
-    let old = runtime.pinned(name, pin).map(|plugin| plugin.description.clone()).unwrap_or_default();
-    let lines = differences(&old, new);
-    out.note(&inline(&format!(
-        "{name} {} → {version}, from {}; {}.",
-        pin.version, candidate.source, candidate.signer
-    )));
-    lines.iter().for_each(|line| out.note(&format!("  {}", show::block(line))));
-    if lines.is_empty() {
-        out.note("  Only its code differs: its tools, descriptions and requests are the same.");
-    }
-    Review::of(new).warnings.iter().for_each(|warning| out.warning(warning));
-
-    let (own, terminal, cancel) = (&new.manifest.examples, Nobody, Interrupt::watch().next());
-    for example in own.iter().chain(old.manifest.examples.iter().filter(|example| !own.contains(example))) {
-        let (receipt, faults) =
-            try_example(runtime, &candidate.plugin, example, &terminal, Options::default(), &cancel).await?;
-        let (tool, Some(fault)) = (&example.tool, faults.first()) else { continue };
-        match receipt.error {
-            Some(failure) if failure.kind == FailureKind::Cancelled => return Err(failure),
-            Some(failure) if matches!(&failure.remedy, Some(Remedy::Grant(wanted)) if wanted.option == "net") =>
-            {
-                out.note(&format!("  An example of {} needs the network, and was not tried.", inline(tool)));
-            }
-            _ if own.contains(example) => {
-                let message = format!("{name} {version} fails its own example of {tool}: {fault}");
-                return Err(Failure::new(FailureKind::Tool, message)
-                    .hint(format!("{} stays installed; tell the plugin's author", pin.version)));
-            }
-            _ => out.warning(&format!("an example of {tool} from {} no longer holds: {fault}", pin.version)),
-        }
-    }
-    let amendment = agree("Update", candidate, &old.manifest.requests, yes, out)?;
-    runtime.install(candidate, name, &asking).await?;
-    out.line(&inline(&format!(
-        "Updated {name} to {version}. `belay plugin rollback {name}` takes that back."
-    )));
-    let granted = grant(belay, name, &amendment, out)?;
-    Ok(
-        json!({"status": "ok", "name": name, "version": version, "updated": true, "differences": lines, "granted": granted}),
-    )
 }

@@ -1,9 +1,9 @@
-//! `belay plugin list`, `remove`, `rollback`, `sync` and `publish`.
+//! `belay plugin list`, `remove`, `rollback` and `sync`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use belay_runtime::{Asking, Candidate, Failure, FailureKind, Fetching, Runtime};
-use belay_supply::Lock;
+use belay_supply::{Known, Lock, is_signed_by};
 use serde_json::json;
 
 use super::Outcome;
@@ -34,12 +34,21 @@ pub fn remove(runtime: &Runtime, name: &str, out: Printer) -> Outcome {
 }
 
 pub fn roll_back(runtime: &Runtime, name: &str, out: Printer) -> Outcome {
-    let pin = runtime.roll_back(name)?;
-    out.line(&inline(&format!(
-        "{name} is {} again, from {}. Its grants are as they were.",
-        pin.version, pin.source
+    let (pin, revoked) = runtime.roll_back(name)?;
+    out.line(&inline(&format!("{name} is {} again, from {}.", pin.version, pin.source)));
+    if !revoked.is_empty() {
+        out.line(&inline(&format!(
+            "What it was granted with the update is revoked: {}.",
+            revoked.join("; ")
+        )));
+    }
+    runtime.refresh()?;
+    let granted = granted_lines(&runtime.policy(), name);
+    out.note(&inline(&format!(
+        "It has: {}",
+        if granted.is_empty() { "nothing".into() } else { granted.join("; ") }
     )));
-    out.value(&json!({"status": "ok", "name": name, "version": pin.version, "source": pin.source}));
+    out.value(&json!({"status": "ok", "name": name, "version": pin.version, "source": pin.source, "revoked": revoked}));
     Ok(Exit::DONE)
 }
 
@@ -96,7 +105,12 @@ pub async fn sync(
         let candidate = runtime
             .fetch(
                 source.clone().at(pin.artifact.as_ref()),
-                &Fetching { key: None, known: pin.keys(), plain_http, attendant: &asking },
+                &Fetching {
+                    known: Known::pinned(&pin.keys),
+                    wanted: Known::default(),
+                    plain_http,
+                    attendant: &asking,
+                },
             )
             .await?;
         if candidate.pin().digest != pin.digest {
@@ -112,13 +126,15 @@ pub async fn sync(
             return Err(Failure::new(FailureKind::Plugin, message)
                 .hint(format!("nothing was changed; to take the new bytes, {way}")));
         }
-        if !pin.signers.is_empty() && candidate.signer.keys().is_empty() {
+        if !pin.signers.is_empty()
+            && !is_signed_by(&[&pin.keys[..], &pin.signers].concat(), &candidate.signer.texts())
+        {
             let message = format!("{source} no longer has the signature that the lock file pins");
             return Err(
                 Failure::new(FailureKind::Plugin, message).hint("nothing was changed; ask its publisher")
             );
         }
-        let candidate = Candidate { source, ..candidate };
+        let candidate = Candidate { source, index: pin.index.clone(), ..candidate };
         runtime.check_installable(&candidate, name)?;
         runtime.compile(&candidate.plugin, &asking).await?;
         fetched.push((name, candidate));
@@ -139,21 +155,5 @@ pub async fn sync(
         ));
     }
     out.value(&json!({"status": "ok", "installed": fetched.iter().map(|(name, _)| name).collect::<Vec<_>>(), "others": others}));
-    Ok(Exit::DONE)
-}
-
-pub async fn publish(
-    runtime: &Runtime,
-    file: &Path,
-    target: &str,
-    plain_http: bool,
-    asking: Asking<'_>,
-    out: Printer,
-) -> Outcome {
-    let pushed = runtime.publish(&*runtime.read_plugin(file, &asking).await?, target, plain_http).await?;
-    out.note(&format!("Published. To sign it, run: cosign sign --key cosign.key {pushed}"));
-    out.hint("cosign writes to a public log, unless you add --use-signing-config=false --tlog-upload=false");
-    out.line(&pushed);
-    out.value(&json!({"status": "ok", "reference": pushed}));
     Ok(Exit::DONE)
 }

@@ -12,6 +12,7 @@ pub mod diff;
 pub mod doctor;
 pub mod eval;
 pub mod exec;
+mod find;
 pub mod grant;
 mod init;
 mod install;
@@ -23,6 +24,8 @@ pub mod manual;
 pub mod mcp;
 pub mod memory;
 pub mod plugin;
+mod project;
+mod publish;
 pub mod resume;
 pub mod run;
 mod runs;
@@ -33,8 +36,10 @@ pub mod serve;
 pub mod skills;
 pub mod store;
 pub mod tools;
+mod trust;
 pub mod try_program;
 pub mod undo;
+mod update;
 
 use belay_runtime::{Belay, Failure, Home, Options, PolicyFile, Runtime};
 

@@ -8,7 +8,7 @@ use belay_supply::author::{self, Language};
 use serde_json::json;
 
 use super::install::Asker;
-use super::{Outcome, install, keep, manage};
+use super::{Outcome, find, install, keep, manage, project, publish, trust, update};
 use crate::Exit;
 use crate::args::ExtraArgs;
 use crate::interrupt::Interrupt;
@@ -22,7 +22,7 @@ pub enum Command {
     New {
         /// Its folder, whose name becomes the plugin's
         name: PathBuf,
-        /// rust, python, js, ts, go or c
+        /// rust, python, js, ts, go, go-wit or c
         #[arg(long)]
         lang: Language,
     },
@@ -34,6 +34,14 @@ pub enum Command {
         #[arg(default_value = ".")]
         folder: PathBuf,
     },
+    /// Give a component or a WASI command from any toolchain the plugin.toml beside it
+    Pack {
+        /// A .wasm file
+        file: PathBuf,
+        /// Where to write the plugin [default: over the file]
+        #[arg(long, value_name = "FILE")]
+        output: Option<PathBuf>,
+    },
     /// Make a plugin's example calls in the sandbox, and check them. Builds it first, unless it is Python
     Test {
         /// A project, or a .wasm file
@@ -42,6 +50,8 @@ pub enum Command {
         #[command(flatten)]
         extras: ExtraArgs,
     },
+    /// Look for plugins in the indexes that config.toml names
+    Search(find::Args),
     /// Show what a plugin is and asks for, then install it
     Install(install::Args),
     /// Show what a plugin is and asks for, installed or not
@@ -58,7 +68,7 @@ pub enum Command {
     /// List the plugins
     List,
     /// Get a plugin's newer version. It gains no grant by that
-    Update(install::UpdateArgs),
+    Update(update::Args),
     /// Return to the version before the last update
     Rollback {
         /// An installed plugin
@@ -81,15 +91,9 @@ pub enum Command {
         plain_http: bool,
     },
     /// Push a plugin to an OCI registry
-    Publish {
-        /// A .wasm file, or a project
-        file: PathBuf,
-        /// Such as registry.example.org/team/name:1.0
-        reference: String,
-        /// Allow HTTP without TLS
-        #[arg(long)]
-        plain_http: bool,
-    },
+    Publish(publish::Args),
+    /// Trust a signer, or list those that you do
+    Trust(trust::Args),
 }
 
 pub async fn plugin(belay: &Belay, command: Command, mut options: Options, out: Printer) -> Outcome {
@@ -100,74 +104,56 @@ pub async fn plugin(belay: &Belay, command: Command, mut options: Options, out: 
     match command {
         Command::New { name: folder, lang } => {
             let name = author::scaffold(&folder, lang)?;
+            runtime.build_record(&folder).write()?;
             let shown = show::path(&folder);
             let call =
                 if matches!(lang, Language::Go | Language::C) { "run args" } else { "count-words path" };
             out.line(&format!("Made {shown}. Next:"));
-            let plugin = if lang == Language::Python {
-                format!("{shown}/")
-            } else {
-                out.line(&format!("  belay plugin build {shown}"));
-                format!("{shown}/{name}.wasm")
-            };
             out.line(&format!(
-                "  belay plugin test {plugin}\n  belay call {plugin} {call}=/notes/a.txt --read ~/notes"
+                "  belay plugin test {shown}/\n  belay call {shown}/ {call}=/notes/a.txt --read ~/notes"
             ));
             out.value(&json!({"status": "ok", "name": name, "path": folder.to_string_lossy()}));
             Ok(Exit::DONE)
         }
         Command::Keep(args) => keep::keep(belay, args, asking, out).await,
-        Command::Build { folder } => {
-            let built = build(&folder, out)?;
-            out.line(&built.path.display().to_string());
-            out.value(
-                &json!({"status": "ok", "path": built.path.to_string_lossy(), "warnings": built.warnings}),
-            );
-            Ok(Exit::DONE)
+        Command::Build { folder } => show_built(&project::build(runtime, &folder, out)?, out),
+        Command::Pack { file, output } => {
+            let built = author::pack(&file, output.as_ref().unwrap_or(&file))?;
+            built.warnings.iter().for_each(|warning| out.warning(warning));
+            show_built(&built, out)
         }
+        Command::Search(args) => find::search(runtime, args, out).await,
+        Command::Trust(args) => trust::trust(runtime, args, out),
         Command::Test { folder, extras } => {
             options.extras = extras.0;
-            test(runtime, &built(&folder, out)?, options, out).await
+            test(runtime, &project::built(runtime, &folder, options.yes, out)?, options, out).await
         }
         Command::Install(args) => install::install(belay, args, asker).await,
         Command::Show { plugin, source, trust } => {
             install::show(runtime, &plugin, trust, source, asker).await
         }
-        Command::Update(args) => install::update(belay, args, asker).await,
+        Command::Update(args) => update::update(belay, args, asker).await,
         Command::Rollback { name } => manage::roll_back(runtime, &name, out),
         Command::Sync { lock, adopt, plain_http } => {
             manage::sync(runtime, lock, (adopt, plain_http), asking, out).await
         }
-        Command::Publish { file, reference, plain_http } => {
-            manage::publish(runtime, &built(&file, out)?, &reference, plain_http, asking, out).await
-        }
+        Command::Publish(args) => publish::publish(belay, args, asker).await,
         Command::List => manage::list(runtime, out),
         Command::Remove { name } => manage::remove(runtime, &name, out),
     }
 }
 
-/// `path`, or for a project that must be built, the file that this makes.
-pub fn built(path: &Path, out: Printer) -> Result<PathBuf, Failure> {
-    Ok(if path.is_dir() && !author::is_source(path) { build(path, out)?.path } else { path.into() })
-}
-
-fn build(folder: &Path, out: Printer) -> Result<author::Built, Failure> {
-    // Some toolchains say nothing for a minute.
-    if folder.is_dir() {
-        out.note(&format!("Building the plugin in {}", show::path(folder)));
-    }
-    let built = author::build(folder)?;
-    for warning in &built.warnings {
-        out.warning(warning);
-    }
-    Ok(built)
+fn show_built(built: &author::Built, out: Printer) -> Outcome {
+    out.line(&built.path.display().to_string());
+    out.value(&json!({"status": "ok", "path": built.path.to_string_lossy(), "warnings": built.warnings}));
+    Ok(Exit::DONE)
 }
 
 async fn test(runtime: &Runtime, file: &Path, options: Options, out: Printer) -> Outcome {
     let terminal = Terminal::new(out);
     let plugin = runtime.plugin_at(file, &Asking::new(&terminal, &options)).await?;
     if file.is_dir() {
-        for warning in author::warnings(&plugin.description, Language::Python) {
+        for warning in author::warnings(&plugin.description, Some(Language::Python)) {
             out.warning(&warning);
         }
     }

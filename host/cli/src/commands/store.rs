@@ -34,13 +34,17 @@ pub fn gc(runtime: &Runtime, args: GcArgs, out: Printer) -> Outcome {
         size(collected.size),
         size(limit)
     ));
+    let compiled = runtime.collect_compiled(Duration::ZERO);
+    if compiled > 0 {
+        out.line(&format!("Freed {} of compiled code that no installed plugin uses.", size(compiled)));
+    }
     for doubt in &collected.doubts {
         out.warning(doubt);
     }
     if !collected.doubts.is_empty() {
         out.hint("put that right first; if all is as it should be, add --force");
     }
-    out.value(&json!({"status": "ok", "doubts": collected.doubts, "freed": collected.freed, "expired": collected.expired, "size": collected.size, "max_size": limit}));
+    out.value(&json!({"status": "ok", "doubts": collected.doubts, "freed": collected.freed, "freed_compiled": compiled, "expired": collected.expired, "size": collected.size, "max_size": limit}));
     Ok(Exit::DONE)
 }
 

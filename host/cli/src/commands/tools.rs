@@ -32,7 +32,8 @@ fn type_name(ty: &Type) -> String {
         Type::Float { .. } => "number".into(),
         Type::Char | Type::String => "text".into(),
         Type::List(item) => format!("[{}, …]", type_name(item)),
-        Type::Map(item) => format!("{{name: {}, …}}", type_name(item)),
+        Type::Array(item, length) => format!("[{length} × {}]", type_name(item)),
+        Type::Map(item) | Type::Dictionary(_, item) => format!("{{name: {}, …}}", type_name(item)),
         Type::Tuple(items) => format!("[{}]", items.iter().map(type_name).collect::<Vec<_>>().join(", ")),
         Type::Record(record) => format!("{{{}}}", fields(record)),
         Type::Variant(cases) => format!("{{tag: {}, val}}", either(&mut cases.iter().map(|case| &case.name))),
@@ -102,7 +103,7 @@ pub async fn tools(runtime: &Runtime, args: Args, options: &Options, out: Printe
     }
     let found = match &args.name {
         Some(name) => {
-            vec![super::call::find(runtime, name, Asking::new(&Terminal::new(out), options)).await?]
+            vec![super::call::find(runtime, name, Asking::new(&Terminal::new(out), options), out).await?]
         }
         None => runtime
             .plugins()

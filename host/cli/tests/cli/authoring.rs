@@ -24,6 +24,10 @@ pub fn workshop() -> World {
 fn scaffold_build_test_and_call(language: &str) -> World {
     let world = workshop();
     world.ok(&format!("belay plugin new wordcount --lang {language}"));
+    // A copy of Go's runtime for components, where its proxy cannot be reached.
+    if let (Ok(copy), "go-wit") = (std::env::var("GO_WIT_PKG"), language) {
+        world.ok(&format!("cd wordcount && go mod edit -replace go.bytecodealliance.org/pkg='{copy}'"));
+    }
     let built = world.run("belay plugin build wordcount").ends(0, "");
     assert!(built.stdout == "wordcount/wordcount.wasm\n" && !built.stderr.contains("warning"), "{built:?}");
     assert!(world.ok("belay plugin test wordcount/wordcount.wasm").ends_with("2 of 2 examples passed.\n"));
@@ -132,19 +136,57 @@ fn in_javascript() {
 #[test]
 #[ignore = "needs jco"]
 fn in_typescript() {
-    scaffold_build_test_and_call("ts");
+    let world = scaffold_build_test_and_call("ts");
+    let (code, wit) = (world.read("wordcount/plugin.ts"), world.read("wordcount/wit/world.wit"));
+    let wrong = code.replace("lines: text.match", "lines: path.endsWith('b') ? -1 : text.match");
+    world.write("wordcount/plugin.ts", format!("import 'node:fs';\n{code}"));
+    world.run("belay plugin build wordcount").ends(2, "belay.js has");
+    world.write("wordcount/plugin.ts", format!("{wrong}\nexport function shout() {{}}"));
+    world.write("notes/b", "");
+    let call = "belay call wordcount/ count-words --read notes path=/notes/b";
+    world
+        .run(call)
+        .ends(1, "the result.lines must be a whole number from 0")
+        .ends(1, "shout is exported, and is no tool");
+    assert_eq!(world.read("wordcount/wit/world.wit"), wit);
 }
 
 #[test]
 #[ignore = "needs Go"]
 fn in_go() {
-    scaffold_build_test_and_call("go");
+    let world = scaffold_build_test_and_call("go");
+    world.write("notes/long.txt", "one two three four.\n".repeat(1 << 20));
+    let counted = world.ok("belay call wordcount/ run args=/notes/long.txt --read notes");
+    assert_eq!(counted, "4194304 words, 1048576 lines\n");
+}
+
+#[test]
+#[ignore = "needs Go"]
+fn in_go_with_wit() {
+    let world = scaffold_build_test_and_call("go-wit");
+    world.write("notes/long.txt", "one two three four.\n".repeat(1 << 20));
+    let counted = world.ok("belay call wordcount/ count-words path=/notes/long.txt --read notes");
+    assert_eq!(counted, "words: 4194304\nlines: 1048576\n");
 }
 
 #[test]
 #[ignore = "needs Zig"]
 fn in_c() {
-    scaffold_build_test_and_call("c");
+    let world = scaffold_build_test_and_call("c");
+    let call =
+        |folder: &str| world.run(&format!("belay call {folder}/ run args=/notes/a.txt --read notes --yes"));
+    assert!(!call("wordcount").ends(0, "").stderr.contains("Building"));
+    world.write("wordcount/main.c", world.read("wordcount/main.c").replace("%ld words", "%ld terms"));
+    assert_eq!(call("wordcount").ends(0, "Building").stdout, "5 terms, 2 lines\n");
+
+    world.ok("cp -R wordcount clone && rm -r clone/.build");
+    for command in ["install clone", "test clone", "publish clone registry.invalid/clone:1"] {
+        world.run(&format!("belay plugin {command}")).ends(3, "outside the sandbox");
+    }
+    let refused = call("clone").ends(3, "outside the sandbox");
+    assert!(!world.has("clone/.build"));
+    world.ok(refused.remedy());
+    assert_eq!(call("clone").ends(0, "").stdout, "5 terms, 2 lines\n");
 }
 
 #[test]

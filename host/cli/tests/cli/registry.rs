@@ -6,6 +6,7 @@ use std::process::{Child, Stdio};
 use serde_json::json;
 
 use crate::supply::{kit, version};
+use crate::terminal::Terminal;
 use crate::world::World;
 
 const SIGN: &str = "COSIGN_PASSWORD= cosign sign -y --use-signing-config=false --tlog-upload=false";
@@ -37,7 +38,10 @@ impl Registry {
     /// Gives the reference by digest.
     fn publish(&self, world: &World, tag: &str, wasm: Vec<u8>) -> String {
         world.write("next.wasm", wasm);
-        world.ok(&format!("belay plugin publish next.wasm {}/team/kit:{tag}", self.host)).trim().into()
+        world
+            .ok(&format!("belay plugin publish --force next.wasm {}/team/kit:{tag}", self.host))
+            .trim()
+            .into()
     }
 }
 
@@ -78,10 +82,10 @@ fn publish_sign_install_call_update_and_roll_back() {
     let second = registry.publish(&world, "stable", kit("2", json!({"requests": {"net": ["example.org"]}})));
     world.run("belay plugin update kit").ends(2, "it is not signed");
     world.ok(&format!("{SIGN} --key other.key {second}"));
-    world.run("belay plugin update kit").ends(2, "not signed with the key of the installed kit");
+    world.run("belay plugin update kit").ends(2, "lacks the signer of the installed kit");
     world
         .run(&format!("belay plugin install {source} --key other.pub"))
-        .ends(2, "not signed with the key of the installed kit");
+        .ends(2, "lacks the signer of the installed kit");
     assert_eq!(world.read("state/plugins.lock"), world.read("first.lock"));
     world.ok(&format!("{SIGN} --new-bundle-format=false --key author.key {second}"));
     world.run("belay plugin update kit --yes").ends(0, "+ asks to reach example.org");
@@ -145,7 +149,7 @@ fn what_oras_pushed_installs_and_a_swapped_blob_does_not() {
         )),
         "6\n"
     );
-    world.run(&format!("belay plugin install {source}0")).ends(2, "the registry has no");
+    world.run(&format!("belay plugin install {source}0")).ends(2, "name one of its tags: 1");
 }
 
 #[test]
@@ -158,7 +162,10 @@ fn a_registry_with_a_password_takes_dockers_saved_login() {
     world.ok(&format!("oras login --plain-http -u user -p secret {}", registry.host));
     registry.publish(&world, "1", kit("1", json!({})));
     world.ok(&format!("belay plugin install {source} && oras pull --plain-http {source} -o pulled && cmp pulled/next.wasm next.wasm"));
-    world.run(&format!("rm -r .docker; belay plugin show {source}")).ends(1, "does not let you pull");
+    world.ok(&format!(
+        "mv .docker/config.json auth.json && REGISTRY_AUTH_FILE=auth.json belay plugin show {source}"
+    ));
+    world.run(&format!("belay plugin show {source}")).ends(1, "does not let you pull");
 }
 
 #[test]
@@ -170,6 +177,65 @@ fn a_rollback_to_an_unsigned_version_keeps_the_key() {
     world.ok(&format!("{SIGN} --key author.key {second} && belay plugin install {first} && belay plugin install {second} --key author.pub"));
     world
         .run("belay plugin rollback kit && belay plugin update kit 3")
-        .ends(2, "not signed with the key of the installed kit");
+        .ends(2, "lacks the signer of the installed kit");
     world.ok("belay plugin update kit 2");
+}
+
+#[test]
+#[ignore = "needs docker-registry and cosign"]
+fn a_plugin_is_published_signed_found_reviewed_installed_updated_and_rolled_back() {
+    let (author, user) = (with_keys(), World::with(&[("work/a", "1")]));
+    let registry = Registry::start(&author, "");
+    let release = |version: &str, more| {
+        author.write("kit.wasm", kit(version, more));
+        let place = format!("{}/team/kit:{version}", registry.host);
+        author.ok(&format!("belay plugin publish kit.wasm {place} --index index.json --key author.pub"))
+    };
+    let first = release("1.0", json!({"description": "Measures rooms."}));
+    user.write("state/config.toml", format!("indexes = ['{}']", author.path("index.json").display()));
+    assert!(user.ok("belay plugin search rooms").starts_with("kit 1.0  Measures rooms."));
+    user.run("belay plugin install kit").ends(2, "it is not signed");
+    author.ok(&format!("{SIGN} --key author.key {first}"));
+    assert!(user.ok("belay plugin show kit").contains("kit.area(width"));
+    user.ok(
+        "belay plugin install kit && belay grant kit --read work && belay call kit.read-text path=/work/a",
+    );
+    let before = user.json("belay grant kit");
+
+    let second = release("1.1", json!({"requests": {"net": ["example.org"]}}));
+    author.ok(&format!("{SIGN} --key author.key {second}"));
+    let mut terminal = Terminal::start(&user, "belay plugin update");
+    assert!(terminal.answer("[c]ancel: ", "a").contains("+ asks to reach example.org"));
+    assert_eq!((terminal.exit_code(), version(&user)), (0, json!("1.1")));
+    assert_eq!(user.json("belay grant kit")["net"], json!(["https://example.org"]));
+    assert!(user.ok("belay plugin rollback kit").contains("revoked: net https://example.org"));
+    assert_eq!((version(&user), user.json("belay grant kit")), (json!("1.0"), before));
+}
+
+#[test]
+#[ignore = "needs docker-registry and oras"]
+fn publishing_spares_a_tag_and_an_update_tells_of_a_newer_one() {
+    let world = World::new();
+    let registry = Registry::start(&world, "");
+    let place = format!("{}/team/kit", registry.host);
+    let publish = |tag: &str, wasm| {
+        world.write("kit.wasm", wasm);
+        world.run(&format!("belay plugin publish kit.wasm {place}:{tag}"))
+    };
+    let wrong = json!({"examples": [{"tool": "area", "args": {"width": 2, "height": 3}, "result": 7}]});
+    publish("1.9", kit("1.9", wrong)).ends(1, "fails its own example");
+    let first = publish("1.9", kit("1.9", json!({}))).ends(0, "").stdout;
+    assert_eq!(publish("1.9", kit("1.9", json!({}))).ends(0, "").stdout, first);
+    publish("1.9", kit("1.10", json!({}))).ends(2, "published already");
+    assert!(
+        world
+            .ok(&format!("oras manifest fetch-config --plain-http {place}:1.9"))
+            .contains("\"created\":\"20")
+    );
+    world.ok(&format!("belay plugin install {place}:1.9"));
+    assert!(world.ok("belay plugin update").contains("up to date"));
+    publish("1.10", kit("1.10", json!({}))).ends(0, "");
+    world.run(&format!("belay plugin show {place}")).ends(2, "its tags: 1.10, 1.9");
+    world.ok(world.run("belay plugin update").ends(0, "update kit 1.10").remedy());
+    assert_eq!(version(&world), "1.10");
 }

@@ -171,6 +171,7 @@ fn a_token_server_may_answer_with_either_field() {
                 Some("Bearer let-in") if asked.method == "POST" => {
                     response(202, &[("location", "/upload")], "")
                 }
+                Some("Bearer let-in") if asked.method == "GET" => response(404, &[], ""),
                 Some("Bearer let-in") => response(201, &[], ""),
                 _ => response(401, &[("www-authenticate", &challenge)], ""),
             });
@@ -178,4 +179,23 @@ fn a_token_server_may_answer_with_either_field() {
         assert_eq!(tokens.asked()[0].path, "/token?scope=repository%3Akit%3Apull%2Cpush&service=s");
         assert_eq!(registry.asked().last().unwrap().path, "/v2/kit/manifests/1");
     }
+}
+
+#[test]
+fn a_busy_token_server_is_not_taken_for_a_missing_login() {
+    let tokens = Server::start(|_| response(429, &[], "slow down"));
+    let challenge = format!("Bearer realm=\"{}/token\"", tokens.url);
+    let registry = Server::start(move |_| response(401, &[("www-authenticate", &challenge)], ""));
+    let ran = World::new().run(&format!("belay plugin show 127.0.0.1:{}/kit:1", registry.port));
+    assert!(!ran.ends(1, "429 Too Many Requests").stderr.contains("login"));
+}
+
+#[test]
+#[ignore = "waits for half a minute"]
+fn a_registry_that_stalls_is_given_up_on() {
+    let (world, silent) = (World::new(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    world
+        .run(&format!("belay plugin install {}/kit:1", silent.local_addr().unwrap()))
+        .ends(1, "has not answered in time");
+    assert!(!world.has("state/plugins.lock"));
 }

@@ -155,7 +155,8 @@ impl Ran {
 
     /// What the hint says to run or to add.
     pub fn remedy(&self) -> &str {
-        let rest = self.stderr.split_once("to allow it, ").unwrap_or_else(|| panic!("no hint: {self:?}")).1;
+        let found = self.stderr.split_once("to allow it, ").or(self.stderr.split_once(", run"));
+        let rest = found.unwrap_or_else(|| panic!("no hint: {self:?}")).1;
         rest.lines().next().unwrap().split_once(": ").unwrap().1
     }
 }

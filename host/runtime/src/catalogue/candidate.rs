@@ -1,16 +1,17 @@
-//! Plugins on their way in or out: hands `belay-supply` the user's network settings, limits and keys, and holds
-//! what it finds to the policy's rule on signatures.
+//! Plugins on their way in or out: hands `belay-supply` the user's network settings, limits and signers.
 
-use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use belay_sandbox::Progress;
-use belay_supply::{Access, Key, Pin, Reference, Registry, Signer, Source, Web, docker_credentials};
+use belay_supply::{
+    Access, Known, Pin, Reference, Registry, Signer, Source, Web, docker_credentials, is_signed_by,
+};
 
 use super::plugin::Origin;
 use crate::catalogue::{Attendant, Plugin};
 use crate::failure::{Failure, FailureKind};
-use crate::home::{Config, PolicyFile, Runtime};
+use crate::home::{Config, Runtime};
 
 /// A plugin that is here and checked, and not installed.
 pub struct Candidate {
@@ -19,14 +20,16 @@ pub struct Candidate {
     /// The digest of its manifest in a registry, which still names it when its tag has moved on.
     pub artifact: Option<String>,
     pub signer: Signer,
+    /// The index that it was found in.
+    pub index: Option<String>,
 }
 
 /// The user's choices for one fetch.
 pub struct Fetching<'a> {
-    /// Keys to recognise, besides those that the policy trusts.
-    pub known: Vec<Key>,
-    /// The key that must have signed it.
-    pub key: Option<Key>,
+    /// Signers to recognise, besides those that the policy trusts.
+    pub known: Known,
+    /// One of these must have signed it, unless there are none.
+    pub wanted: Known,
     /// Allows HTTP without TLS, to more than this machine.
     pub plain_http: bool,
     pub attendant: &'a dyn Attendant,
@@ -40,21 +43,12 @@ impl Candidate {
             version: self.plugin.description.manifest.version.clone(),
             digest: format!("blake3:{}", self.plugin.hash),
             artifact: self.artifact.clone(),
-            keys: self.signer.key_texts(),
-            signers: self.signer.key_texts(),
+            keys: self.signer.to_keep(),
+            signers: self.signer.texts(),
+            index: self.index.clone(),
+            gained: Vec::new(),
             previous: None,
         }
-    }
-}
-
-impl PolicyFile {
-    /// The public keys under `[trust]`.
-    fn keys(&self) -> Result<Vec<Key>, Failure> {
-        let read = |path: &String| {
-            let hint = format!("{} names it as a public key, in `keys` under [trust]", self.path.display());
-            Key::read(&self.beside(path)?).map_err(|error| Failure::usage(error.message, hint))
-        };
-        self.policy.trust.keys.iter().map(read).collect()
     }
 }
 
@@ -62,15 +56,16 @@ impl Runtime {
     /// Gets the plugin and checks its digests and signatures. Nothing is installed, and only a project's plugin.py runs,
     /// in the sandbox.
     pub async fn fetch(&self, source: Source, fetching: &Fetching<'_>) -> Result<Candidate, Failure> {
-        let keys = [fetching.key.as_slice(), &self.keys()?, &fetching.known].concat();
-        let candidate = self.candidate(source, &keys, fetching).await?;
+        let Fetching { wanted, .. } = fetching;
+        let mut known = self.trusted_signers()?;
+        known.add(wanted);
+        known.add(&fetching.known);
+        let candidate = self.candidate(source, &known, fetching).await?;
         let Candidate { source, signer, .. } = &candidate;
-        if let Some(key) = &fetching.key
-            && !signer.is(key)
-        {
-            let message = format!("{source} is not signed with the key {}: it is {signer}", key.name);
+        if !wanted.is_empty() && !is_signed_by(&wanted.texts(), &signer.texts()) {
+            let message = format!("{source} is not signed {wanted}: it is {signer}");
             return Err(Failure::new(FailureKind::Plugin, message)
-                .hint("nothing was changed; ask its author which key signs it"));
+                .hint("nothing was changed; ask its author who signs it"));
         }
         Ok(candidate)
     }
@@ -78,7 +73,7 @@ impl Runtime {
     async fn candidate(
         &self,
         source: Source,
-        keys: &[Key],
+        known: &Known,
         fetching: &Fetching<'_>,
     ) -> Result<Candidate, Failure> {
         let cap = self.policy().policy.defaults.limits.plugin_size;
@@ -87,27 +82,51 @@ impl Runtime {
         let fetched = match &source {
             Source::File(path) => {
                 let plugin = self.read_plugin(path, fetching.attendant).await?;
-                let signer = Signer::of_file(path, &plugin.wasm, keys);
-                return Ok(Candidate { plugin, source, artifact: None, signer });
+                let signer = Signer::of_file(path, &plugin.wasm, known);
+                return Ok(Candidate { plugin, source, artifact: None, signer, index: None });
             }
-            Source::Url(url) => belay_supply::download(&web()?, url, cap, keys).await?,
+            Source::Url(url) => belay_supply::download(&web()?, url, cap, known).await?,
             Source::Registry(reference) => {
                 let registry = Registry::open(web()?, reference, Access::Pull, docker_credentials).await?;
-                belay_supply::pull(&registry, cap, keys).await?
+                belay_supply::pull(&registry, cap, known).await?
             }
         };
         let shown = source.to_string();
         let plugin =
             Plugin::new(&fetched.name, &shown, Origin::Path(shown.clone().into()), fetched.wasm.into())?;
-        Ok(Candidate { plugin, source, artifact: fetched.artifact, signer: fetched.signer })
+        Ok(Candidate { plugin, source, artifact: fetched.artifact, signer: fetched.signer, index: None })
     }
 
-    /// Pushes the plugin, and gives the reference that names exactly what was pushed.
-    pub async fn publish(&self, plugin: &Plugin, target: &str, plain_http: bool) -> Result<String, Failure> {
-        let reference = Reference::parse(target.trim_start_matches("oci://"))?;
-        let web = self.web(plain_http, &|_| {})?;
-        let registry = Registry::open(web, &reference, Access::Push, docker_credentials).await?;
-        Ok(registry.push(&plugin.name, &plugin.description, &plugin.wasm).await?.to_string())
+    /// Pushes the plugin, and gives the reference that names exactly what was pushed. Without `replaces`, a tag that
+    /// is taken stays as it is.
+    pub async fn publish(
+        &self,
+        plugin: &Plugin,
+        reference: &Reference,
+        plain_http: bool,
+        replaces: bool,
+    ) -> Result<Reference, Failure> {
+        /// A registry answers only once it has the whole upload.
+        const UPLOAD: Duration = Duration::from_secs(600);
+        let web = self.patient_web(plain_http, UPLOAD, &|_| {})?;
+        let registry = Registry::open(web, reference, Access::Push, docker_credentials).await?;
+        match registry.occupant(&plugin.wasm).await? {
+            // Pushed again, it would have another digest, and lose its signatures.
+            Some((pushed, true)) => Ok(pushed),
+            Some(_) if !replaces => Err(Failure::usage(
+                format!("{reference} is published already, with other bytes"),
+                "give this version a tag of its own, or add --force to move that one",
+            )),
+            _ => Ok(registry.push(&plugin.name, &plugin.description, &plugin.wasm).await?),
+        }
+    }
+
+    /// The highest tag of the repository, if it is above `version`.
+    pub async fn newer_tag(&self, reference: &Reference, version: &str, plain_http: bool) -> Option<String> {
+        let web = self.web(plain_http, &|_| {}).ok()?;
+        let tags = Registry::open(web, reference, Access::Pull, docker_credentials).await.ok()?.tags().await;
+        let own = reference.tag().filter(|tag| belay_supply::version_of(tag).is_some()).unwrap_or(version);
+        belay_supply::newest(tags, |tag| tag).filter(|tag| belay_supply::is_older(own, tag))
     }
 
     pub(super) fn web<'a>(
@@ -115,58 +134,16 @@ impl Runtime {
         plain_http: bool,
         progress: &'a dyn Fn(Option<&Progress>),
     ) -> Result<Web<'a>, Failure> {
+        self.patient_web(plain_http, Web::PATIENCE, progress)
+    }
+
+    fn patient_web<'a>(
+        &self,
+        plain_http: bool,
+        patience: Duration,
+        progress: &'a dyn Fn(Option<&Progress>),
+    ) -> Result<Web<'a>, Failure> {
         let settings = Config::load(&self.home)?.net()?;
-        Web::new(|adjust| settings.client(adjust), plain_http, progress)
-    }
-
-    /// The keys that the policy and its ceilings trust.
-    fn keys(&self) -> Result<Vec<Key>, Failure> {
-        let mut keys = Vec::new();
-        for file in self.policy().with_ceilings() {
-            keys.extend(file.keys()?);
-        }
-        Ok(keys)
-    }
-
-    /// The file of a trusted key, or else the end of the key itself.
-    pub fn key_name(&self, text: &str) -> String {
-        match self.keys().unwrap_or_default().into_iter().find(|key| key.text == text) {
-            Some(key) => key.name,
-            None => format!("…{}", &text[text.ceil_char_boundary(text.len().saturating_sub(16))..]),
-        }
-    }
-
-    /// As [`Self::check_signed`], for a file that is not installed.
-    pub(crate) fn check_signed_file(&self, path: &Path, wasm: &[u8]) -> Result<(), Failure> {
-        if !self.policy().with_ceilings().any(|file| file.policy.trust.require_signature) {
-            return Ok(());
-        }
-        let signers = Signer::of_file(path, wasm, &self.keys()?).key_texts();
-        let path = std::path::absolute(path).map_err(|error| Failure::io(path, &error))?;
-        self.check_signed(&path.display().to_string(), &signers).map_err(|failure| {
-            failure.hint(
-                "put a signature from `cosign sign-blob` beside it, by one of the `keys` under [trust] there",
-            )
-        })
-    }
-
-    /// Refuses what is not signed as each policy requires. `signers` are [`Key::text`]s.
-    pub(crate) fn check_signed(&self, source: &str, signers: &[String]) -> Result<(), Failure> {
-        for file in self.policy().with_ceilings().filter(|file| file.policy.trust.require_signature) {
-            if file.keys()?.iter().any(|key| signers.contains(&key.text)) {
-                continue;
-            }
-            let message = format!(
-                "{source} has no signature by a key that {} trusts, and it requires one",
-                file.path.display()
-            );
-            let hint = if file.path == self.policy().path {
-                "have it signed, and if you trust the signer, add their key to `keys` under [trust] there"
-            } else {
-                "have it signed with one of your team's keys; only whoever keeps the ceiling policy can add one"
-            };
-            return Err(Failure::new(FailureKind::Plugin, message).hint(hint));
-        }
-        Ok(())
+        Web::new(|adjust| settings.client(adjust), plain_http, patience, progress)
     }
 }

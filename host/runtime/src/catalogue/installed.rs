@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use belay_sandbox::Description;
-use belay_supply::{Lock, Pin, check_name};
+use belay_supply::{Lock, Pin, check_name, is_signed_by};
 
 use super::machine::{self, listed};
 use super::packages::Agreed;
@@ -113,19 +113,27 @@ impl Runtime {
             )));
         }
         self.check_tool_names(&candidate.plugin, name).map_err(rename)?;
+        if let Some(fault) = candidate.signer.fault() {
+            let message = format!("the signature of {} does not hold: {fault}", new.source);
+            return Err(Failure::new(FailureKind::Plugin, message).hint(
+                "nothing was changed; tell its publisher, or if a private Sigstore signs it, name that `root` under [trust]",
+            ));
+        }
         self.check_signed(&new.source, &new.signers)?;
         match self.read_lock()?.plugins.get(name).filter(|old| old.identity() == new.identity()) {
             Some(old)
                 if old.digest != new.digest
                     && !old.keys.is_empty()
-                    && !old.keys.iter().any(|key| new.signers.contains(key)) =>
+                    && !is_signed_by(&old.keys, &new.signers) =>
             {
                 let message = format!(
-                    "{} is not signed with the key of the installed {name}: it is {}",
-                    new.source, candidate.signer
+                    "{} lacks the signer of the installed {name}, which is signed {}: it is {}",
+                    new.source,
+                    self.signer_name(&old.keys[0]),
+                    candidate.signer
                 );
                 Err(Failure::new(FailureKind::Plugin, message).hint(format!(
-                    "nothing was changed; if its author has a new key, `belay plugin remove {name}` first"
+                    "nothing was changed; if its author signs in a new way, `belay plugin remove {name}` first"
                 )))
             }
             _ => Ok(()),
@@ -161,16 +169,32 @@ impl Runtime {
         }
         match lock.plugins.remove(name) {
             Some(old) if old.identity() != pin.identity() => self.revoke_all(name)?,
-            Some(old) if old.digest == pin.digest => pin.previous = old.previous,
-            old => pin.previous = old.map(|old| Box::new(Pin { previous: None, ..old })),
+            Some(old) if old.digest == pin.digest => {
+                pin =
+                    Pin { previous: old.previous, gained: old.gained, index: pin.index.or(old.index), ..pin };
+            }
+            old => {
+                pin.index = pin.index.or(old.as_ref().and_then(|old| old.index.clone()));
+                pin.previous = old.map(|old| Box::new(Pin { previous: None, gained: Vec::new(), ..old }));
+            }
         }
         lock.plugins.insert(name.into(), pin);
         self.write_lock(&lock)?;
         self.plugin(name).map(drop)
     }
 
-    /// Swaps the plugin with its previous version, from what is stored. Gives the one that is now in use.
-    pub fn roll_back(&self, name: &str) -> Result<Pin, Failure> {
+    /// Notes what the plugin was granted with its update, so that a rollback takes it away.
+    pub fn note_gained(&self, name: &str, gained: &[(&str, String)]) -> Result<(), Failure> {
+        let _lock = self.home.lock()?;
+        let mut lock = self.read_lock()?;
+        let pin = lock.plugins.get_mut(name).ok_or_else(|| self.not_installed(name))?;
+        pin.gained = gained.iter().map(|(key, item)| (key.to_string(), item.clone())).collect();
+        self.write_lock(&lock)
+    }
+
+    /// Swaps the plugin with its previous version, from what is stored. Gives the one that is now in use, and the
+    /// grants that went with the other.
+    pub fn roll_back(&self, name: &str) -> Result<(Pin, Vec<String>), Failure> {
         let _lock = self.home.lock()?;
         let mut lock = self.read_lock()?;
         let mut current = lock.plugins.remove(name).map_or_else(|| Err(self.not_installed(name)), Ok)?;
@@ -182,10 +206,17 @@ impl Runtime {
         let plugin = self.trusted(name, &previous)?;
         plugin.bytes(&self.policy().policy.defaults.limits)?;
         self.check_tool_names(&plugin, name)?;
+        let gained = std::mem::take(&mut current.gained);
+        let mut items = self.policy().holdings(name);
+        items.retain(|(key, item)| gained.contains(&(key.to_string(), item.clone())));
+        let revoked = items.iter().map(|(key, item)| format!("{key} {item}")).collect();
+        if !items.is_empty() {
+            self.policy().revoke(&[name], &Amendment { items, ..Amendment::default() })?;
+        }
         previous.keys.clone_from(&current.keys);
         previous.previous = Some(Box::new(current));
         lock.plugins.insert(name.into(), previous.clone());
-        self.write_lock(&lock).map(|()| previous)
+        self.write_lock(&lock).map(|()| (previous, revoked))
     }
 
     pub fn not_installed(&self, name: &str) -> Failure {

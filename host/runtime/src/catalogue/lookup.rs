@@ -148,6 +148,10 @@ impl Runtime {
         self.check_signed_file(path, &plugin.wasm).map(|()| plugin)
     }
 
+    pub fn build_record(&self, project: &Path) -> author::BuildRecord {
+        author::BuildRecord::new(&self.cache.join("projects"), project)
+    }
+
     /// A file or a Python project to look at, install or publish.
     pub async fn read_plugin(&self, path: &Path, attendant: &dyn Attendant) -> Result<Arc<Plugin>, Failure> {
         if author::is_source(path) {

@@ -36,6 +36,11 @@ pub(crate) fn expect_many_calls() {
     MACHINE.sandbox.expect_many_calls();
 }
 
+/// What follows the hash, in the name of a file of code that this engine has compiled.
+pub(super) fn compiled_ending() -> Option<String> {
+    MACHINE.sandbox.compiled_ending()
+}
+
 pub(crate) fn is_loaded(plugin: &Plugin) -> bool {
     let interpreter = plugin.description.interpreter.map(Interpreter::of);
     locked(&MACHINE.compiled).contains_key(&interpreter.map_or(plugin.hash, Interpreter::hash))
@@ -157,8 +162,11 @@ impl Runtime {
         } else if !is_loaded(plugin) {
             plugin.check_unchanged(limits)?;
         }
-        let loading =
-            load(&self.cache, (&plugin.name, plugin.hash), limits.compile_timeout, || plugin.bytes(limits));
+        let bytes = || {
+            self.collect_old_compiled();
+            plugin.bytes(limits)
+        };
+        let loading = load(&self.cache, (&plugin.name, plugin.hash), limits.compile_timeout, bytes);
         showing(&plugin.name, attendant, loading).await
     }
 

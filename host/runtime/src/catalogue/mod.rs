@@ -2,6 +2,8 @@
 
 mod bundled;
 mod candidate;
+mod collect;
+mod indexes;
 mod installed;
 mod interpreters;
 mod lookup;
@@ -9,8 +11,10 @@ mod machine;
 mod packages;
 mod plugin;
 mod scripts;
+mod trust;
 
 pub use candidate::{Candidate, Fetching};
+pub use indexes::Found;
 pub use lookup::model_name;
 pub(crate) use machine::{expect_many_calls, is_loaded};
 pub use packages::Attendant;

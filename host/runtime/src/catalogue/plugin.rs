@@ -233,7 +233,7 @@ pub(crate) fn read_wasm(path: &Path, limits: &Limits) -> Result<Vec<u8>, Failure
     if !meta.is_file() {
         let failure = unreadable(&"it is not a file");
         return Err(if meta.is_dir() {
-            failure.hint("only a Python project runs as it is; `belay plugin build` builds any other")
+            failure.hint("give the .wasm file that `belay plugin build` makes of it")
         } else {
             failure
         });

@@ -3,7 +3,7 @@
 use std::fs::File;
 
 use belay_policy::document::Document;
-use belay_policy::{DEFAULT_POLICY, Extras, Mode, Mount, Policy, grant_keys};
+use belay_policy::{DEFAULT_POLICY, Extras, Identity, Mode, Mount, Policy, grant_keys};
 use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, TableLike};
 
 use crate::failure::Failure;
@@ -122,6 +122,48 @@ impl PolicyFile {
             }
             Ok(())
         })
+    }
+
+    /// Adds the key's file and the identity to `[trust]`, or takes them from it.
+    pub fn trust(&self, key: Option<&str>, identity: Option<&Identity>, adds: bool) -> Result<(), Failure> {
+        let amended = self.amend(|file, document| {
+            let trust = table(document.as_table_mut(), "trust");
+            let mut was_there = false;
+            if let Some(key) = key {
+                let is_it = |there: &str| {
+                    file.beside(there).and_then(|it| real_path(&it)).is_ok_and(|it| it.as_os_str() == key)
+                };
+                was_there |= file.policy.trust.keys.iter().any(|there| is_it(there));
+                list(trust, "keys").retain(|there| !there.as_str().is_some_and(is_it));
+                list(trust, "keys").extend(adds.then_some(key));
+            }
+            if let Some(identity @ Identity { name, issuer }) = identity {
+                was_there |= file.policy.trust.identities.contains(identity);
+                let mut others = file.policy.trust.identities.iter().map(|there| there != identity);
+                list(trust, "identities").retain(|_| others.next().unwrap_or(true));
+                list(trust, "identities")
+                    .extend(adds.then(|| InlineTable::from_iter([("name", name), ("issuer", issuer)])));
+            }
+            if adds || was_there {
+                return Ok(());
+            }
+            Err(Failure::usage(
+                "the policy does not trust that signer",
+                "`belay plugin trust` lists those that it does",
+            ))
+        });
+        amended.map(drop)
+    }
+
+    /// What the plugin holds of all that a manifest can request, each as a key and an item.
+    pub fn holdings(&self, plugin: &str) -> Vec<(&'static str, String)> {
+        let granted = self.policy.plugin(plugin);
+        let folders = [("read", &granted.read), ("write", &granted.write)];
+        let folders =
+            folders.into_iter().flat_map(|(key, names)| names.iter().map(move |name| (key, name.clone())));
+        let rules = granted.extras.items().into_iter().map(|(key, item)| (key.name, item));
+        let secrets = granted.extras.secrets.iter().map(|rule| ("secrets", rule.name.clone()));
+        folders.chain(rules.filter(|(key, _)| ["net", "run", "call"].contains(key))).chain(secrets).collect()
     }
 
     /// Changes the file as it is now, under a lock, so that no other Belay's change is lost. Writes nothing unless the

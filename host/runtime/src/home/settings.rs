@@ -18,6 +18,8 @@ pub(crate) struct Config {
     ca_file: Option<PathBuf>,
     proxy: Option<Proxy>,
     python_index: Option<String>,
+    /// Of plugins: URLs, or paths from Belay's home.
+    pub indexes: Vec<String>,
     pub servers: BTreeMap<String, OutsideServer>,
     /// The program of `[browser]`.
     pub browser: Option<PathBuf>,
@@ -87,6 +89,7 @@ impl Config {
             match setting.name() {
                 "ca_file" => config.ca_file = Some(setting.text()?.into()),
                 "python_index" => config.python_index = Some(setting.text()?.into()),
+                "indexes" => config.indexes = setting.texts()?,
                 "browser" => {
                     for inner in setting.table()? {
                         match inner.name() {
@@ -113,9 +116,10 @@ impl Config {
                     config.proxy =
                         Some(Proxy::all(setting.text()?).map_err(bad)?.no_proxy(NoProxy::from_env()));
                 }
-                _ => config
-                    .models
-                    .set(&setting, &["ca_file", "proxy", "python_index", "mcp", "mail", "browser"])?,
+                _ => config.models.set(
+                    &setting,
+                    &["ca_file", "proxy", "python_index", "indexes", "mcp", "mail", "browser"],
+                )?,
             }
         }
         Ok(config)

@@ -4,12 +4,14 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use bytes::Bytes;
-use http::{Request, Response};
+use http::header::HOST;
+use http::{HeaderMap, Request, Response};
 use http_body_util::{BodyExt, Full};
 use tokio::sync::{mpsc, oneshot};
 use wasmtime::component::Linker;
 use wasmtime_wasi_http::{
-    Error, RequestOptions, WasiBody, WasiHttpCtx, WasiHttpCtxView, WasiHttpHooks, WasiHttpView,
+    DEFAULT_FORBIDDEN_HEADERS, Error, ForbiddenHeaderFilter, RequestOptions, WasiBody, WasiHttpCtx,
+    WasiHttpCtxView, WasiHttpHooks, WasiHttpView,
 };
 
 use crate::host::Host;
@@ -71,7 +73,18 @@ impl WasiHttpView for Host {
     }
 }
 
+/// These describe one connection, which is the host's affair. Many clients set them, so they are dropped and not refused.
+fn drop_connection_headers(headers: &mut HeaderMap) {
+    for name in DEFAULT_FORBIDDEN_HEADERS.iter().filter(|name| **name != HOST) {
+        headers.remove(name);
+    }
+}
+
 impl WasiHttpHooks for Hooks {
+    fn forbidden_header_filter(&mut self) -> ForbiddenHeaderFilter {
+        Arc::new(|name| name == HOST)
+    }
+
     fn send_request(
         &mut self,
         request: Request<WasiBody>,
@@ -85,7 +98,8 @@ impl WasiHttpHooks for Hooks {
 
 impl Hooks {
     async fn exchange(&self, request: Request<WasiBody>) -> Result<Response<WasiBody>, Error> {
-        let ((head, mut stream), mut body) = (request.into_parts(), Held(Vec::new(), self.held.clone()));
+        let ((mut head, mut stream), mut body) = (request.into_parts(), Held(Vec::new(), self.held.clone()));
+        drop_connection_headers(&mut head.headers);
         while let Some(frame) = stream.frame().await {
             let data = frame?.into_data().unwrap_or_default();
             body.0.extend(&data);
@@ -95,7 +109,8 @@ impl Hooks {
             (Request::from_parts(head, Bytes::from_owner(body)), oneshot::channel());
         // Nobody listens once the call has ended.
         let _ = self.events.send(Event::Request(Box::new(Exchange { request, answer }))).await;
-        let (head, body) = answered.await.unwrap_or(Err(Fault::Denied))?.into_parts();
+        let (mut head, body) = answered.await.unwrap_or(Err(Fault::Denied))?.into_parts();
+        drop_connection_headers(&mut head.headers);
         let body = Held(body, self.held.clone());
         self.hold(body.0.len()).await;
         let body = Full::new(Bytes::from_owner(body)).map_err(Error::from).boxed_unsync();

@@ -98,15 +98,16 @@ pub fn from_json(ty: &Type, value: &Value) -> Result<Val, BadValue> {
             _ => each(value, |_, value| from_json(item, value)).map(Val::List),
         },
         Type::Map(item) => {
-            let Some(object) = value.as_object() else { return expected("an object", value) };
-            let pair = |(key, value): (&String, &Value)| {
-                Ok(Val::Tuple(vec![
-                    Val::String(key.clone()),
-                    inside(format_args!(".{key}"), from_json(item, value))?,
-                ]))
-            };
-            object.iter().map(pair).collect::<Result<_, _>>().map(Val::List)
+            let pairs = entries(&Type::String, item, value)?;
+            Ok(Val::List(
+                pairs.into_iter().map(|pair| Val::Tuple(Vec::from(<[Val; 2]>::from(pair)))).collect(),
+            ))
         }
+        Type::Dictionary(key, item) => entries(key, item, value).map(Val::Map),
+        Type::Array(item, length) if value.as_array().map(Vec::len) == Some(*length as usize) => {
+            each(value, |_, value| from_json(item, value)).map(Val::FixedLengthList)
+        }
+        Type::Array(_, length) => expected(&format!("a list of {length} values"), value),
         Type::Tuple(items) if value.as_array().map(Vec::len) == Some(items.len()) => {
             each(value, |index, value| from_json(&items[index], value)).map(Val::Tuple)
         }
@@ -130,6 +131,15 @@ pub fn from_json(ty: &Type, value: &Value) -> Result<Val, BadValue> {
         }
         Type::Option(_) | Type::Variant(_) | Type::Result { .. } => tagged(ty, value),
     }
+}
+
+fn entries(key: &Type, item: &Type, value: &Value) -> Result<Vec<(Val, Val)>, BadValue> {
+    let Some(object) = value.as_object() else { return expected("an object", value) };
+    let entry = |(name, value): (&String, &Value)| {
+        let pair = from_json(key, &name.as_str().into()).and_then(|key| Ok((key, from_json(item, value)?)));
+        inside(format_args!(".{name}"), pair)
+    };
+    object.iter().map(entry).collect()
 }
 
 /// Converts each item of a list. A lone string or object counts as a list of one.

@@ -4,9 +4,9 @@
 //! |---|---|
 //! | integers, floats | numbers; `"NaN"`, `"Infinity"` and `"-Infinity"` as strings |
 //! | `char`, `string`, `enum` | strings |
-//! | `list`, `tuple`, `flags` | arrays |
+//! | `list`, of fixed length too, `tuple`, `flags` | arrays |
 //! | `record` | an object; fields that are `none` are left out |
-//! | `type map-… = list<tuple<string, T>>` | an object |
+//! | `map<K, T>`, `type map-… = list<tuple<string, T>>` | an object |
 //! | `option<T>` | `null` or T |
 //! | `variant`, an inner `result`, `some` of an option of an option | `{"tag", "val"}` |
 
@@ -38,6 +38,10 @@ pub enum Type {
     List(Box<Type>),
     /// A list of pairs, from strings to this type.
     Map(Box<Type>),
+    /// WIT's own `map`, by the types of its keys and its values.
+    Dictionary(Box<Type>, Box<Type>),
+    /// A list of this length.
+    Array(Box<Type>, u32),
     Tuple(Vec<Type>),
     Record(Vec<Field>),
     Variant(Vec<Case>),

@@ -43,7 +43,12 @@ fn schema(ty: &Type, output: bool) -> Value {
         Type::Char => json!({"type": "string", "minLength": 1, "maxLength": 1}),
         Type::String => json!({"type": "string"}),
         Type::List(item) => array(schema(item, output)),
-        Type::Map(item) => json!({"type": "object", "additionalProperties": schema(item, output)}),
+        Type::Array(item, length) => {
+            json!({"type": "array", "items": schema(item, output), "minItems": length, "maxItems": length})
+        }
+        Type::Map(item) | Type::Dictionary(_, item) => {
+            json!({"type": "object", "additionalProperties": schema(item, output)})
+        }
         Type::Tuple(items) => {
             let items: Vec<_> = items.iter().map(|item| schema(item, output)).collect();
             // `items` says nothing more, but some servers refuse an array without it.

@@ -8,9 +8,15 @@ use super::{Type, snake};
 /// `value` is of the type `ty`.
 pub fn to_json(ty: &Type, value: Val) -> Value {
     match (ty, value) {
-        (Type::List(item), Val::List(items)) => items.into_iter().map(|one| to_json(item, one)).collect(),
+        (Type::List(item), Val::List(items)) | (Type::Array(item, _), Val::FixedLengthList(items)) => {
+            items.into_iter().map(|one| to_json(item, one)).collect()
+        }
         (Type::Map(item), Val::List(pairs)) => {
             pairs.into_iter().filter_map(|pair| entry(item, pair)).collect()
+        }
+        (Type::Dictionary(_, item), Val::Map(pairs)) => {
+            let name = |key: Value| key.as_str().map_or_else(|| key.to_string(), String::from);
+            pairs.into_iter().map(|(key, value)| (name(plain(key)), to_json(item, value))).collect()
         }
         (Type::Tuple(types), Val::Tuple(items)) => {
             types.iter().zip(items).map(|(ty, one)| to_json(ty, one)).collect()

@@ -79,7 +79,8 @@ pub(super) fn split(wasm: &[u8]) -> Result<Parts, LoadError> {
 
 /// The file with `manifest` and `docs` in it, so that it is the whole plugin.
 pub fn embed(wasm: &[u8], manifest: Manifest, docs: Docs) -> Result<Vec<u8>, LoadError> {
-    embed_with(wasm, manifest, docs, None)
+    let Parts { docs: own, source, .. } = split(wasm)?;
+    embed_with(wasm, manifest, own.overlaid(docs), source)
 }
 
 pub(super) fn embed_with(

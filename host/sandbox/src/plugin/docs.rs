@@ -73,12 +73,7 @@ impl Docs {
 
     /// Reads the comments of the WIT package in `folder`, which may use `belay:host`.
     pub fn from_wit(folder: &Path) -> Result<Self, String> {
-        let mut resolve = Resolve::new();
-        // It need not carry `belay:host` among its dependencies.
-        if !["host.wit", "host", "belay-host"].iter().any(|name| folder.join("deps").join(name).exists()) {
-            resolve.push_str("host.wit", HOST_WIT).map_err(|error| format!("{error:#}"))?;
-        }
-        let (package, _) = resolve.push_path(folder).map_err(|error| resolve.render_error(&error))?;
+        let (resolve, package) = super::world::package_in(folder)?;
         Ok(Self::of_package(&resolve, package, &|path| std::fs::read_to_string(path).unwrap_or_default()))
     }
 

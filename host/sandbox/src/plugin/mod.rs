@@ -6,6 +6,8 @@ mod manifest;
 pub(crate) mod preview1;
 mod source;
 mod tools;
+mod unsupported;
+mod world;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -14,6 +16,8 @@ pub use binary::embed;
 pub use docs::{Docs, HOST_WIT};
 pub use manifest::{Example, Manifest, Requests};
 pub use source::{Source, SourceFile, Wheel};
+pub use unsupported::Unsupported;
+pub use world::World;
 
 use crate::mapping::{self, Field, Type};
 use crate::{Language, Limit};
@@ -28,6 +32,10 @@ pub enum LoadError {
     Invalid(String),
     #[error("it is a component that exports no functions")]
     NoExports,
+    #[error("none of its functions can be a tool: {}", .0.join("; "))]
+    NoTools(Vec<String>),
+    #[error(transparent)]
+    Unsupported(#[from] Unsupported),
     #[error("it imports what Belay does not offer: {}", .0.join(", "))]
     Imports(Vec<String>),
     #[error(transparent)]
@@ -56,6 +64,8 @@ pub(crate) enum Export {
     },
     /// A WASI command, whose one tool takes arguments and stdin.
     Command,
+    /// The same, but it has no means to name a file, and so gets no descriptor that it does not expect.
+    Filter,
 }
 
 /// An exported function that cannot be a tool.
@@ -88,9 +98,13 @@ pub struct Description {
 impl Description {
     pub fn read(wasm: &[u8]) -> Result<Self, LoadError> {
         let parts = binary::split(wasm)?;
+        unsupported::check(wasm)?;
         let mut description = match &parts.component {
             Some(component) => tools::describe(component, &parts.docs)?,
-            None => Self { tools: vec![tools::command()], ..Self::default() },
+            None => {
+                let export = if preview1::can_use_paths(wasm) { Export::Command } else { Export::Filter };
+                Self { tools: vec![Tool { export, ..tools::command() }], ..Self::default() }
+            }
         };
         if let Some(command) = description.tools.iter_mut().find(|tool| tool.is_command())
             && !parts.manifest.description.is_empty()
@@ -134,7 +148,13 @@ impl Description {
 
 impl Tool {
     pub fn is_command(&self) -> bool {
-        self.export == Export::Command
+        matches!(self.export, Export::Command | Export::Filter)
+    }
+
+    /// The interface that exports it, if one does, and its name there.
+    pub fn function(&self) -> Option<(Option<&str>, &str)> {
+        let Export::Function { interface, name } = &self.export else { return None };
+        Some((interface.as_deref(), name))
     }
 
     /// Whether its world exports it directly, and not in an interface.

@@ -4,11 +4,10 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use wit_component::{ComponentEncoder, StringEncoding, dummy_module, embed_component_metadata};
-use wit_parser::{ManglingAndAbi, Resolve};
+use wit_parser::Resolve;
 
 use super::binary::{self, invalid};
-use super::{Docs, HOST_WIT, LoadError, Manifest};
+use super::{Docs, HOST_WIT, LoadError, Manifest, World};
 
 /// The plugin's own code may have written the WIT.
 const LONGEST_WIT: usize = 256 << 10;
@@ -53,13 +52,11 @@ impl Source {
         let typed = (|| {
             resolve.push_str("host.wit", HOST_WIT)?;
             let package = resolve.push_str("tools.wit", &wit)?;
-            let world = resolve.select_world(&[package], Some("plugin"))?;
-            let mut module = dummy_module(&resolve, world, ManglingAndAbi::Standard32);
-            embed_component_metadata(&mut module, &resolve, world, StringEncoding::UTF8)?;
-            ComponentEncoder::default().module(&module)?.validate(true).encode().map(|wasm| (package, wasm))
+            resolve.select_world(&[package], Some("plugin")).map(|id| (package, id))
         })();
-        let (package, wasm) = typed.map_err(|error| invalid(format!("{error:#}")))?;
+        let (package, id) = typed.map_err(|error| invalid(format!("{error:#}")))?;
         let docs = Docs::of_package(&resolve, package, &|_| wit.clone());
+        let wasm = World { resolve, id }.empty_component()?;
         binary::embed_with(&wasm, manifest, docs, Some(self))
     }
 }

@@ -4,7 +4,7 @@ use wit_parser::decoding::{DecodedWasm, decode};
 use wit_parser::{self as wit, Function, FunctionKind, Resolve, TypeDefKind, WorldItem};
 
 use super::docs::owner_name;
-use super::{Description, Docs, Export, LoadError, Skipped, Tool};
+use super::{Description, Docs, Export, LoadError, Skipped, Tool, Unsupported};
 use crate::host::offers;
 use crate::mapping::{Case, Field, Type};
 
@@ -45,7 +45,9 @@ pub(super) fn describe(component: &[u8], docs: &Docs) -> Result<Description, Loa
         description.imports.extend((!only_types).then(|| resolve.name_world_key(key)));
     }
     let unmet: Vec<_> = description.imports.iter().filter(|name| !offers(name)).cloned().collect();
-    if !unmet.is_empty() {
+    if unmet.iter().any(|name| name.starts_with("wasi:") && name.contains("@0.3.")) {
+        return Err(Unsupported::Wasi03.into());
+    } else if !unmet.is_empty() {
         return Err(LoadError::Imports(unmet));
     }
 
@@ -103,10 +105,12 @@ pub(super) fn describe(component: &[u8], docs: &Docs) -> Result<Description, Loa
             Err(reason) => description.skipped.push(Skipped { name, reason: reason.into() }),
         }
     }
-    if description.tools.is_empty() && description.skipped.is_empty() {
-        return Err(LoadError::NoExports);
+    let reasons = description.skipped.iter().map(|it| format!("{} ({})", it.name, it.reason));
+    match (&description.tools[..], &description.skipped[..]) {
+        ([], []) => Err(LoadError::NoExports),
+        ([], _) => Err(LoadError::NoTools(reasons.collect())),
+        _ => Ok(description),
     }
-    Ok(description)
 }
 
 struct Types<'a> {
@@ -121,7 +125,6 @@ impl Types<'_> {
     fn signature(&self, interface: &str, function: &Function) -> Result<(Vec<Field>, Option<Type>), Reason> {
         match function.kind {
             FunctionKind::Freestanding => {}
-            FunctionKind::AsyncFreestanding => return Err("it is async, which needs WASI 0.3"),
             _ => return Err("it belongs to a resource, which would not outlive the call"),
         }
         let params =
@@ -172,6 +175,10 @@ impl Types<'_> {
                     item => Type::List(Box::new(item)),
                 }
             }
+            TypeDefKind::Map(key, value) => {
+                Type::Dictionary(Box::new(self.convert(key)?), Box::new(self.convert(value)?))
+            }
+            TypeDefKind::FixedLengthList(item, length) => Type::Array(Box::new(self.convert(item)?), *length),
             TypeDefKind::Option(inner) => Type::Option(Box::new(self.convert(inner)?)),
             TypeDefKind::Tuple(tuple) => {
                 Type::Tuple(tuple.types.iter().map(|ty| self.convert(ty)).collect::<Result<_, _>>()?)
@@ -205,11 +212,7 @@ impl Types<'_> {
             TypeDefKind::Resource | TypeDefKind::Handle(_) => {
                 return Err("it takes or gives a resource, which has no JSON form");
             }
-            _ => {
-                return Err(
-                    "it uses a stream, future, map or fixed-length list, which WASI 0.2 does not have",
-                );
-            }
+            _ => return Err("it uses a stream or a future, which needs WASI 0.3"),
         })
     }
 }

@@ -12,7 +12,7 @@ fn names(rng: &mut Rng) -> Vec<String> {
 fn any_type(rng: &mut Rng, depth: u32) -> Type {
     let inner = |rng: &mut Rng| any_type(rng, depth - 1);
     let maybe = |rng: &mut Rng| rng.bool().then(|| inner(rng));
-    match rng.u8(..if depth == 0 { 7 } else { 15 }) {
+    match rng.u8(..if depth == 0 { 7 } else { 17 }) {
         0 => Type::Bool,
         1 => Type::Int { bits: 8 << rng.u8(..4), signed: rng.bool() },
         2 => Type::Float { bits: 32 << rng.u8(..2) },
@@ -28,6 +28,8 @@ fn any_type(rng: &mut Rng, depth: u32) -> Type {
         10 => Type::Variant(names(rng).into_iter().map(|name| Case { name, ty: maybe(rng) }).collect()),
         11 => Type::Result { ok: maybe(rng).map(Box::new), err: maybe(rng).map(Box::new) },
         12 => Type::Map(inner(rng).into()),
+        13 => Type::Dictionary(Type::Int { bits: 8, signed: true }.into(), inner(rng).into()),
+        14 => Type::Array(inner(rng).into(), rng.u32(1..4)),
         _ => Type::Option(inner(rng).into()),
     }
 }
@@ -81,6 +83,12 @@ fn any_value(rng: &mut Rng, ty: &Type) -> Val {
                 .map(|key| Val::Tuple(vec![Val::String(key), any_value(rng, item)]))
                 .collect(),
         ),
+        Type::Dictionary(_, item) => {
+            Val::Map((-1..rng.i8(-1..2)).map(|key| (Val::S8(key), any_value(rng, item))).collect())
+        }
+        Type::Array(item, length) => {
+            Val::FixedLengthList((0..*length).map(|_| any_value(rng, item)).collect())
+        }
         Type::Tuple(items) => Val::Tuple(items.iter().map(|item| any_value(rng, item)).collect()),
         Type::Record(fields) => {
             Val::Record(fields.iter().map(|field| (field.name.clone(), any_value(rng, &field.ty))).collect())

@@ -1,11 +1,11 @@
-//! `plugin build`: compiles a project, and puts its manifest and docs into the one file that is the plugin.
+//! `plugin build` and `pack`: compiles a project, and puts its manifest and docs into the one file that is the plugin.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use belay_sandbox::{Description, Docs, embed};
+use belay_sandbox::{Description, Docs, Manifest, embed};
 
-use super::{Language, manifest, toolchain};
+use super::{Language, javascript, manifest, toolchain};
 use crate::Error;
 
 /// In Rust, a function that a world exports by one of these names takes the place of the C library's.
@@ -24,23 +24,57 @@ pub struct Built {
 pub fn build(folder: &Path) -> Result<Built, Error> {
     let manifest = manifest::read(folder)?;
     let language = Language::of(folder)?;
-    let wit = folder.join(if language == Language::Python { toolchain::PYTHON_WIT } else { "wit" });
-    let bad_wit = |error| Error::plugin(error, "correct the WIT, then build again");
-    let docs = || if wit.is_dir() { Docs::from_wit(&wit).map_err(bad_wit) } else { Ok(Docs::default()) };
+    let wit = folder.join(if language == Language::Python { toolchain::BUILT_WIT } else { "wit" });
     // A mistake in the WIT reads better from here than from a compiler. Python's is yet to be made.
     if language != Language::Python {
-        docs()?;
+        docs(&wit)?;
     }
     let compiled = toolchain::compile(folder, language)?;
-
     let path = folder.join(format!("{}.wasm", manifest.name));
-    let unloadable = |error| Error::unloadable(&path.display().to_string(), error);
-    let wasm = fs::read(&compiled).map_err(|error| Error::io(&compiled, &error))?;
-    let wasm = embed(&wasm, manifest, docs()?).map_err(unloadable)?;
+    let description = attach(&compiled, manifest, docs(&wit)?, &path)?;
+    let mut warnings = warnings(&description, Some(language));
+    for source in
+        ["plugin.js", "plugin.ts"].into_iter().filter_map(|it| fs::read_to_string(folder.join(it)).ok())
+    {
+        warnings.extend(javascript::undeclared(&source, &description));
+    }
+    Ok(Built { path, warnings })
+}
+
+/// Gives a file from any toolchain the `plugin.toml` beside it, and the comments in a `wit` folder there.
+pub fn pack(file: &Path, output: &Path) -> Result<Built, Error> {
+    let folder = file.parent().unwrap_or(file);
+    if file.is_file() && !folder.join("plugin.toml").exists() {
+        return Err(Error::usage(
+            format!("there is no plugin.toml beside {}", file.display()),
+            "write one with its `name`, `version` and `description`, and any [requests] and [[examples]]",
+        ));
+    }
+    file.metadata().map_err(|error| Error::io(file, &error))?;
+    let description = attach(file, manifest::read(folder)?, docs(&folder.join("wit"))?, output)?;
+    Ok(Built { path: output.into(), warnings: warnings(&description, None) })
+}
+
+pub(super) fn bad_wit(why: String) -> Error {
+    Error::plugin(why, "correct the WIT, then try again")
+}
+
+fn docs(wit: &Path) -> Result<Docs, Error> {
+    if wit.is_dir() { Docs::from_wit(wit).map_err(bad_wit) } else { Ok(Docs::default()) }
+}
+
+/// Writes `output` whole or not at all, since it may be the only copy of `compiled`.
+fn attach(compiled: &Path, manifest: Manifest, docs: Docs, output: &Path) -> Result<Description, Error> {
+    let unloadable = |error| Error::unloadable(&output.display().to_string(), error);
+    let wasm = fs::read(compiled).map_err(|error| Error::io(compiled, &error))?;
+    let wasm = embed(&wasm, manifest, docs).map_err(unloadable)?;
     let description = Description::read(&wasm).map_err(unloadable)?;
     check_manifest(&description)?;
-    fs::write(&path, wasm).map_err(|error| Error::io(&path, &error))?;
-    Ok(Built { path, warnings: warnings(&description, language) })
+    let partial = output.with_added_extension("part");
+    fs::write(&partial, wasm)
+        .and_then(|()| fs::rename(&partial, output))
+        .map_err(|error| Error::io(output, &error))?;
+    Ok(description)
 }
 
 /// Refuses a manifest that does not fit the tools.
@@ -55,7 +89,7 @@ pub fn check_manifest(description: &Description) -> Result<(), Error> {
 }
 
 /// What its author should improve.
-pub fn warnings(description: &Description, language: Language) -> Vec<String> {
+pub fn warnings(description: &Description, language: Option<Language>) -> Vec<String> {
     let mut warnings: Vec<_> = description
         .skipped
         .iter()
@@ -69,7 +103,7 @@ pub fn warnings(description: &Description, language: Language) -> Vec<String> {
             || tool.is_command() && description.manifest.description.is_empty()
         {
             let place = match language {
-                Language::Python => "give it a docstring",
+                Some(Language::Python) => "give it a docstring",
                 _ if tool.is_command() => "set `description` in plugin.toml",
                 _ => "put a /// comment above it in the WIT",
             };
@@ -79,7 +113,7 @@ pub fn warnings(description: &Description, language: Language) -> Vec<String> {
         if !text.contains("Example") {
             warnings.push(format!("{name} has no example: add one under [[examples]] in plugin.toml"));
         }
-        if language == Language::Rust && tool.is_bare() && C_NAMES.contains(&name.as_str()) {
+        if language == Some(Language::Rust) && tool.is_bare() && C_NAMES.contains(&name.as_str()) {
             warnings.push(format!(
                 "{name} may be mistaken for the C library's function: export it from an interface"
             ));

@@ -1,8 +1,11 @@
 //! Writing a plugin: a new project, and its build.
 
 mod build;
+mod go;
+mod javascript;
 mod keep;
 mod manifest;
+mod record;
 mod scaffold;
 mod source;
 mod toolchain;
@@ -10,9 +13,10 @@ mod toolchain;
 use std::path::Path;
 use std::str::FromStr;
 
-pub use build::{Built, build, check_manifest, warnings};
+pub use build::{Built, build, check_manifest, pack, warnings};
 pub use keep::keep;
 pub use manifest::parse as parse_manifest;
+pub use record::BuildRecord;
 pub use scaffold::{check_new, scaffold};
 pub use source::{SourceProject, is_source};
 
@@ -25,7 +29,10 @@ pub enum Language {
     Python,
     JavaScript,
     TypeScript,
+    /// A command.
     Go,
+    /// Typed tools.
+    GoWit,
     C,
 }
 
@@ -39,8 +46,9 @@ impl FromStr for Language {
             "js" | "javascript" => Self::JavaScript,
             "ts" | "typescript" => Self::TypeScript,
             "go" | "golang" => Self::Go,
+            "go-wit" => Self::GoWit,
             "c" => Self::C,
-            _ => return Err("the languages are rust, python, js, ts, go and c"),
+            _ => return Err("the languages are rust, python, js, ts, go, go-wit and c"),
         })
     }
 }
@@ -56,9 +64,10 @@ impl Language {
         (Self::C, "main.c"),
     ];
 
-    fn of(folder: &Path) -> Result<Self, Error> {
+    pub fn of(folder: &Path) -> Result<Self, Error> {
         let found = Self::MARKS.iter().find(|(_, mark)| folder.join(mark).is_file());
-        found.map(|(language, _)| *language).ok_or_else(|| {
+        let has_wit = folder.join("wit").is_dir();
+        found.map(|(it, _)| if *it == Self::Go && has_wit { Self::GoWit } else { *it }).ok_or_else(|| {
             let marks = Self::MARKS.map(|(_, mark)| mark).join(", ");
             Error::plugin(
                 format!("{} has none of {marks}", folder.display()),

@@ -79,6 +79,16 @@ fn parts(language: Language) -> Vec<Files> {
             COMMAND,
             files!["go.mod" <- "sdk/templates/go/go.mod", "main.go" <- "sdk/templates/go/main.go"],
         ],
+        Language::GoWit => vec![
+            COMPONENT,
+            BELAY_WIT,
+            files![
+                "go.mod" <- "sdk/templates/go-wit/go.mod",
+                "main.go" <- "sdk/templates/go-wit/main.go",
+                "export_wit_world/tools.go" <- "sdk/templates/go-wit/tools.go",
+                "wit/world.wit" <- "sdk/templates/go-wit/world.wit",
+            ],
+        ],
         Language::C => vec![COMMAND, files!["main.c" <- "sdk/templates/c/main.c"]],
     }
 }
@@ -109,7 +119,8 @@ pub fn check_new(folder: &Path) -> Result<String, Error> {
 /// Makes a project in `folder`, whose name becomes the plugin's.
 pub fn scaffold(folder: &Path, language: Language) -> Result<String, Error> {
     let name = check_new(folder)?;
-    let ignored: Files = &[(".gitignore", "/*.wasm\n/.build\n/target\nnode_modules\n__pycache__\n")];
+    let ignored: Files =
+        &[(".gitignore", "/*.wasm\n/.build\n/bindings\n/target\nnode_modules\n__pycache__\n")];
     write(folder, &[parts(language), vec![ignored]].concat(), &name)?;
     Ok(name)
 }

@@ -4,16 +4,18 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use belay_sandbox::World;
 use serde_json::Value;
 
-use super::Language;
+use super::build::bad_wit;
 use super::scaffold::{self, BELAY_WIT, Files, PYTHON_SDK, WASI_WIT, files};
+use super::{Language, go, javascript};
 use crate::{Error, ErrorKind};
 
 /// Where a compiler puts its output, inside the project. The compilers run in the project's folder.
 const OUTPUT: &str = ".build/plugin.wasm";
-/// A Python project has no WIT of its own.
-pub(super) const PYTHON_WIT: &str = ".build/wit";
+/// Python's WIT, which is made for it, or the copy that jco has.
+pub(super) const BUILT_WIT: &str = ".build/wit";
 const RUST_TARGET: &str = "wasm32-wasip2";
 
 const PYTHON_BUILD: Files = files![
@@ -32,6 +34,11 @@ const PYTHON_BUILD: Files = files![
     "belay_build/wit.py" <- "sdk/python/belay_build/wit.py",
 ];
 
+const JS_BUILD: Files = &[
+    (".build/bundle.mjs", "export default { external: [/^belay:/] };\n"),
+    (".build/checked.js", include_str!("../../../../sdk/js/checked.js")),
+];
+
 /// Compiles the project, and gives the path of what the compiler made.
 pub(super) fn compile(folder: &Path, language: Language) -> Result<PathBuf, Error> {
     let project = Project(std::path::absolute(folder).map_err(|error| Error::io(folder, &error))?);
@@ -40,7 +47,8 @@ pub(super) fn compile(folder: &Path, language: Language) -> Result<PathBuf, Erro
         Language::Python => project.python(),
         Language::JavaScript => project.javascript("plugin.js"),
         Language::TypeScript => project.javascript("plugin.ts"),
-        Language::Go => project.go(),
+        Language::Go => project.go("-ldflags=-s"),
+        Language::GoWit => project.go_with_wit(),
         Language::C => project.c(),
     }?;
     Ok(folder.join(OUTPUT))
@@ -131,13 +139,13 @@ impl Project {
         scaffold::write(&self.0.join(".build/tools"), &[PYTHON_BUILD, PYTHON_SDK], "")?;
         scaffold::write(&self.0.join(".build"), &[BELAY_WIT, WASI_WIT], "")?;
         self.install_requirements(python)?;
-        let mut describe = self.command(&format!("{python} -m belay_build.wit {PYTHON_WIT}/world.wit"));
+        let mut describe = self.command(&format!("{python} -m belay_build.wit {BUILT_WIT}/world.wit"));
         self.run("reading the tools of plugin.py", describe.env("PYTHONPATH", ".:.build/deps:.build/tools"))?;
         // `belay_build.entry` relies on the order of these paths.
         let arguments = "-w plugin componentize -p .build/tools -p . -p .build/deps belay_build.entry";
         self.run(
             "componentize-py",
-            &mut self.command(&format!("{compiler} --quiet -d {PYTHON_WIT} {arguments} -o {OUTPUT}")),
+            &mut self.command(&format!("{compiler} --quiet -d {BUILT_WIT} {arguments} -o {OUTPUT}")),
         )
     }
 
@@ -165,20 +173,43 @@ impl Project {
     fn javascript(&self, source: &str) -> Result<(), Error> {
         let jco = self.find(&["node_modules/.bin/jco", "jco"], "--version");
         let jco = jco.ok_or_else(|| missing("jco", "npm install --global @bytecodealliance/jco"))?;
-        scaffold::write(
-            &self.0,
-            &[&[(".build/bundle.mjs", "export default { external: [/^belay:/] };\n")]],
-            "",
-        )?;
-        let arguments = "--bundle --bundle-config .build/bundle.mjs --wit wit --disable fetch-event";
-        self.run("jco", &mut self.command(&format!("{jco} componentize {source} {arguments} -o {OUTPUT}")))
+        scaffold::write(&self.0, &[JS_BUILD], "")?;
+        let description =
+            self.world()?.describe().map_err(|error| Error::unloadable("wit/world.wit", error))?;
+        self.put(".build/entry.js", javascript::entry(source, &description).as_bytes())?;
+        // jco edits the WIT that it is given.
+        let _ = fs::remove_dir_all(self.0.join(BUILT_WIT));
+        self.run("copying the WIT", &mut self.command(&format!("cp -RL wit {BUILT_WIT}")))?;
+        let arguments =
+            format!("--bundle --bundle-config .build/bundle.mjs --wit {BUILT_WIT} --disable fetch-event");
+        self.run(
+            "jco",
+            &mut self.command(&format!("{jco} componentize .build/entry.js {arguments} -o {OUTPUT}")),
+        )
     }
 
-    fn go(&self) -> Result<(), Error> {
+    fn world(&self) -> Result<World, Error> {
+        World::read(&self.0.join("wit")).map_err(bad_wit)
+    }
+
+    fn put(&self, name: &str, bytes: &[u8]) -> Result<(), Error> {
+        fs::write(self.0.join(name), bytes).map_err(|error| Error::io(&self.0.join(name), &error))
+    }
+
+    fn go_with_wit(&self) -> Result<(), Error> {
+        let world = self.world()?;
+        go::write_bindings(&self.0, &world)?;
+        self.go("-mod=mod -buildmode=c-shared -ldflags=-checklinkname=0")?;
+        let module =
+            fs::read(self.0.join(OUTPUT)).map_err(|error| Error::io(&self.0.join(OUTPUT), &error))?;
+        self.put(OUTPUT, &world.component(module).map_err(|error| Error::unloadable(OUTPUT, error))?)
+    }
+
+    fn go(&self, flags: &str) -> Result<(), Error> {
         self.find(&["go"], "version").ok_or_else(|| {
             missing("Go 1.21 or later", "conda install -c conda-forge go   (or see https://go.dev/dl)")
         })?;
-        let mut go = self.command(&format!("go build -trimpath -buildvcs=false -ldflags=-s -o {OUTPUT} ."));
+        let mut go = self.command(&format!("go build -trimpath -buildvcs=false {flags} -o {OUTPUT} ."));
         self.run("go build", go.envs([("GOOS", "wasip1"), ("GOARCH", "wasm"), ("CGO_ENABLED", "0")]))
     }
 

@@ -13,10 +13,12 @@ use crate::web::SMALL;
 /// Gives the user's credentials for a registry's host. It is called only when the registry asks for a login.
 pub type Credentials = fn(&str) -> Option<DockerCredential>;
 
-/// The credentials that `docker login` saved, in its file or with a helper program.
+/// The credentials that `docker login` or `podman login` saved, in a file or with a helper program.
 pub fn docker_credentials(registry: &str) -> Option<DockerCredential> {
     let server = if registry == "docker.io" { "https://index.docker.io/v1/" } else { registry };
-    docker_credential::get_credential(server).ok()
+    docker_credential::get_credential(server)
+        .or_else(|_| docker_credential::get_podman_credential(registry))
+        .ok()
 }
 
 /// What a request to the registry is authorised with.
@@ -99,7 +101,10 @@ impl Registry<'_> {
 
     async fn token(&self, request: RequestBuilder) -> Result<String, Error> {
         let response = self.web.send(request).await?;
-        let body = self.web.body(response, SMALL).await.ok().flatten().unwrap_or_default();
+        if matches!(response.status().as_u16(), 400..=403) {
+            return Err(self.not_let_in());
+        }
+        let body = self.web.body(response, SMALL).await?.unwrap_or_default();
         let answer: Value = serde_json::from_slice(&body).unwrap_or_default();
         let token = ["token", "access_token"]
             .iter()

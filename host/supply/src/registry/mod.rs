@@ -18,7 +18,7 @@ pub use login::{Credentials, docker_credentials};
 pub use reference::Reference;
 pub(crate) use reference::sha256;
 
-use crate::{Error, Web};
+use crate::{Error, ErrorKind, Web};
 
 /// The media type of the layer that holds the plugin.
 const LAYER: &str = "application/wasm";
@@ -60,9 +60,10 @@ impl<'a> Registry<'a> {
         let mut base = url("https")?;
         // Plain HTTP is tried first, since a server that lacks TLS may wait for ever on its greeting.
         if web.allows_plain(&base) {
-            let greeting = web.send(web.client.get(format!("http://{host}/v2/"))).await;
-            if greeting.is_ok_and(|answer| answer.status() != StatusCode::BAD_REQUEST) {
-                base = url("http")?;
+            match web.send(web.client.get(format!("http://{host}/v2/"))).await {
+                Ok(answer) if answer.status() != StatusCode::BAD_REQUEST => base = url("http")?,
+                Err(stalled) if stalled.kind == ErrorKind::CutOff => return Err(stalled),
+                _ => {}
             }
         }
         Ok(Self { web, reference: reference.clone(), base, access, credentials, login: None.into() })

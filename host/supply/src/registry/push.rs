@@ -18,7 +18,8 @@ impl Registry<'_> {
     /// Pushes the plugin `name`, and gives the reference that names exactly what was pushed.
     pub async fn push(&self, name: &str, description: &Description, wasm: &[u8]) -> Result<Reference, Error> {
         let Description { manifest: about, imports, exports, .. } = description;
-        let mut config = json!({"architecture": "wasm", "os": "wasip1", "layerDigests": [sha256(wasm)]});
+        let created = jiff::Timestamp::now().to_string();
+        let mut config = json!({"created": created, "architecture": "wasm", "os": "wasip1", "layerDigests": [sha256(wasm)]});
         if !exports.is_empty() {
             config["os"] = json!("wasip2");
             config["component"] = json!({"imports": imports, "exports": exports});

@@ -27,13 +27,17 @@ pub(super) fn is_digest(text: &str) -> bool {
 }
 
 impl Reference {
+    pub fn tag(&self) -> Option<&str> {
+        Some(self.version.as_str()).filter(|version| !is_digest(version))
+    }
+
     pub fn parse(text: &str) -> Result<Self, Error> {
         let (registry, rest) = text.split_once('/').unwrap_or((text, ""));
         let (named, digest) =
             rest.split_once('@').map_or((rest, None), |(named, digest)| (named, Some(digest)));
         let (repository, tag) = named.split_once(':').unwrap_or((named, "latest"));
         let is_word = |word: &str| {
-            word.starts_with(|first: char| first.is_ascii_alphanumeric())
+            word.starts_with(|first: char| first.is_ascii_alphanumeric() || first == '_')
                 && word.chars().all(|letter| letter.is_ascii_alphanumeric() || "._-".contains(letter))
         };
         let is_host =

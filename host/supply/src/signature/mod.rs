@@ -1,175 +1,187 @@
-//! cosign's key-based signatures, in its older form and as Sigstore bundles. No transparency log is asked.
+//! Who signed a plugin: with one of cosign's keys, or without a key, as Sigstore has it. All is checked offline.
+
+mod find;
+mod key;
+mod keyless;
 
 use std::fmt;
 use std::path::Path;
 
-use aws_lc_rs::signature::{ECDSA_P256_SHA256_ASN1, ParsedPublicKey, UnparsedPublicKey};
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
+use belay_policy::Identity;
+pub(crate) use find::{ENDINGS, detached, in_registry};
+pub use key::Key;
+pub use keyless::Root;
 use serde_json::Value;
 
-use crate::registry::items;
-use crate::web::SMALL;
-use crate::{Error, ErrorKind, Registry};
-
-/// What follows a plugin's own name, in that of the file beside it that holds its signature.
-pub(crate) const ENDINGS: [&str; 2] = ["sigstore.json", "sig"];
-/// A registry could list signatures without end.
-const MOST: usize = 50;
-const SIGNED_IMAGE: &str = "https://sigstore.dev/cosign/sign/v1";
-
-/// A public key that `cosign generate-key-pair` made.
-#[derive(Clone, Debug)]
-pub struct Key {
-    /// For people: its file.
-    pub name: String,
-    /// The Base64 inside its PEM file.
-    pub text: String,
+/// The signers that the user knows.
+#[derive(Clone, Default)]
+pub struct Known {
+    pub keys: Vec<Key>,
+    pub identities: Vec<Identity>,
+    pub root: Root,
 }
 
-/// Who signed a plugin.
-#[derive(Clone, Debug)]
-pub enum Signer {
-    Nobody,
-    /// It has a signature that no known key made.
-    Unknown,
+/// What a plugin's signatures show.
+#[derive(Clone, Debug, Default)]
+pub struct Signer {
     /// Each known key that signed it.
-    Keys(Vec<Key>),
+    pub keys: Vec<Key>,
+    /// Each known identity that signed it.
+    pub identities: Vec<Identity>,
+    /// The other identities that did.
+    pub strangers: Vec<Identity>,
+    has_unknown_key: bool,
+    /// Why a signature does not hold.
+    fault: Option<String>,
+}
+
+/// What a signature is of.
+pub(crate) enum Subject {
+    /// The plugin's own bytes.
+    Plugin,
+    /// A message that names its manifest.
+    Message(Vec<u8>),
+    /// An envelope, as it is signed, whose statement names the manifest with this digest.
+    Envelope(Vec<u8>, String),
 }
 
 pub(crate) struct Signature {
-    /// What was signed, which names the artifact. `None` if that was the plugin's own bytes.
-    message: Option<Vec<u8>>,
+    subject: Subject,
     bytes: Vec<u8>,
+    /// As a Sigstore bundle, or null.
+    bundle: Value,
 }
 
-impl Key {
-    pub fn read(path: &Path) -> Result<Self, Error> {
-        let pem = std::fs::read(path)
-            .map_err(|error| Error { kind: ErrorKind::Usage, ..Error::io(path, &error) })?;
-        let pem = String::from_utf8_lossy(&pem);
-        let inside = pem.split_once("BEGIN PUBLIC KEY-----").and_then(|(_, rest)| rest.split('-').next());
-        let text: String = inside.unwrap_or_default().split_whitespace().collect();
-        if !STANDARD.decode(&text).is_ok_and(|der| ParsedPublicKey::new(&ECDSA_P256_SHA256_ASN1, der).is_ok())
-        {
-            return Err(Error::usage(
-                format!("{} is not an ECDSA P-256 public key", path.display()),
-                "give the .pub file that `cosign generate-key-pair` made",
-            ));
+impl Signature {
+    fn signed<'a>(&'a self, wasm: &'a [u8]) -> &'a [u8] {
+        match &self.subject {
+            Subject::Plugin => wasm,
+            Subject::Message(message) | Subject::Envelope(message, _) => message,
         }
-        Ok(Self { name: path.display().to_string(), text })
+    }
+}
+
+/// An identity as a lock file has it. A key is there as its Base64, which has no space.
+pub fn identity_text(Identity { name, issuer }: &Identity) -> String {
+    format!("{name} {issuer}")
+}
+
+pub fn identity_of(text: &str) -> Option<Identity> {
+    text.rsplit_once(' ').map(|(name, issuer)| Identity { name: name.into(), issuer: issuer.into() })
+}
+
+/// Whether one of `signers` is among the `wanted`. Both are as a lock file has them.
+pub fn is_signed_by(wanted: &[String], signers: &[String]) -> bool {
+    let covers = |wanted: &String, signer: &String| match identity_of(wanted).zip(identity_of(signer)) {
+        Some((wanted, signer)) => wanted.covers(&signer),
+        None => wanted == signer,
+    };
+    wanted.iter().any(|wanted| signers.iter().any(|signer| covers(wanted, signer)))
+}
+
+impl Known {
+    /// Those in a lock file's list.
+    pub fn pinned(texts: &[String]) -> Self {
+        let key = |text: &String| Key { name: "that the lock file pins".into(), text: text.clone() };
+        Self {
+            keys: texts.iter().filter(|text| identity_of(text).is_none()).map(key).collect(),
+            identities: texts.iter().filter_map(|text| identity_of(text)).collect(),
+            ..Self::default()
+        }
     }
 
-    fn made(&self, signature: &Signature, wasm: &[u8]) -> bool {
-        let key =
-            UnparsedPublicKey::new(&ECDSA_P256_SHA256_ASN1, STANDARD.decode(&self.text).unwrap_or_default());
-        key.verify(signature.message.as_deref().unwrap_or(wasm), &signature.bytes).is_ok()
+    pub fn add(&mut self, more: &Self) {
+        self.keys.extend_from_slice(&more.keys);
+        self.identities.extend_from_slice(&more.identities);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.keys.is_empty() && self.identities.is_empty()
+    }
+
+    /// As a lock file has them.
+    pub fn texts(&self) -> Vec<String> {
+        self.keys
+            .iter()
+            .map(|key| key.text.clone())
+            .chain(self.identities.iter().map(identity_text))
+            .collect()
+    }
+}
+
+/// The first of them, after "signed".
+impl fmt::Display for Known {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.keys.first(), self.identities.first()) {
+            (Some(key), _) => write!(out, "with the key {}", key.name),
+            (_, Some(identity)) => write!(out, "by {identity}"),
+            _ => out.write_str("by nobody"),
+        }
     }
 }
 
 impl Signer {
-    pub(crate) fn of(signatures: &[Signature], wasm: &[u8], keys: &[Key]) -> Self {
-        if signatures.is_empty() {
-            return Self::Nobody;
+    pub(crate) fn of(signatures: &[Signature], wasm: &[u8], known: &Known) -> Self {
+        let mut found = Self::default();
+        for signature in signatures {
+            let signers = known.keys.iter().filter(|key| key.made(signature.signed(wasm), &signature.bytes));
+            let before = found.keys.len();
+            found.keys.extend(signers.cloned());
+            match keyless::verify(signature, wasm, &known.root) {
+                Ok(Some(own)) if known.identities.iter().any(|it| it.covers(&own)) => {
+                    found.identities.push(own)
+                }
+                Ok(Some(own)) => found.strangers.push(own),
+                Ok(None) => found.has_unknown_key |= found.keys.len() == before,
+                Err(fault) => found.fault = Some(fault),
+            }
         }
-        let has_signed = |key: &&Key| signatures.iter().any(|signature| key.made(signature, wasm));
-        let signers: Vec<_> = keys.iter().filter(has_signed).cloned().collect();
-        if signers.is_empty() { Self::Unknown } else { Self::Keys(signers) }
+        found
     }
 
-    /// Which of `keys` signed `wasm`, by the signatures beside its file at `path`.
-    pub fn of_file(path: &Path, wasm: &[u8], keys: &[Key]) -> Self {
-        Self::of(&beside(path), wasm, keys)
+    /// By the signatures beside its file at `path`.
+    pub fn of_file(path: &Path, wasm: &[u8], known: &Known) -> Self {
+        Self::of(&find::beside(path), wasm, known)
     }
 
-    /// The [`Key::text`] of each known key that signed.
-    pub fn key_texts(&self) -> Vec<String> {
-        self.keys().iter().map(|key| key.text.clone()).collect()
+    /// All that signed, as a lock file has them.
+    pub fn texts(&self) -> Vec<String> {
+        let identities = self.identities.iter().chain(&self.strangers).map(identity_text);
+        unique(self.keys.iter().map(|key| key.text.clone()).chain(identities))
     }
 
-    pub fn keys(&self) -> &[Key] {
-        if let Self::Keys(keys) = self { keys } else { &[] }
+    /// Those of which one must sign its updates. Anyone who can push can add a signature, so a stranger counts only
+    /// where nobody known has signed.
+    pub fn to_keep(&self) -> Vec<String> {
+        let is_known = !self.keys.is_empty() || !self.identities.is_empty();
+        let identities = if is_known { &self.identities } else { &self.strangers };
+        let identities = identities.iter().map(|it| identity_text(&it.for_any_release()));
+        unique(self.keys.iter().map(|key| key.text.clone()).chain(identities))
     }
 
-    pub fn is(&self, key: &Key) -> bool {
-        self.keys().iter().any(|own| own.text == key.text)
+    /// Why its signature does not hold, if it has no other that does.
+    pub fn fault(&self) -> Option<&str> {
+        self.fault.as_deref().filter(|_| self.texts().is_empty())
     }
+
+    pub fn has_unknown_key(&self) -> bool {
+        self.has_unknown_key && self.texts().is_empty()
+    }
+}
+
+fn unique(texts: impl Iterator<Item = String>) -> Vec<String> {
+    Vec::from_iter(std::collections::BTreeSet::from_iter(texts))
 }
 
 impl fmt::Display for Signer {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (self, self.keys().first()) {
-            (_, Some(key)) => write!(out, "signed with the key {}", key.name),
-            (Self::Nobody, _) => out.write_str("not signed"),
-            _ => out.write_str("signed with a key that you have not trusted"),
+        match (&self.keys[..], &self.identities[..], &self.strangers[..], &self.fault) {
+            ([key, ..], ..) => write!(out, "signed with the key {}", key.name),
+            (_, [identity, ..], ..) => write!(out, "signed by {identity}"),
+            (_, _, [identity, ..], _) => write!(out, "signed by {identity}, whom you have not trusted"),
+            (.., Some(fault)) => write!(out, "signed in a way that does not hold ({fault})"),
+            _ if self.has_unknown_key => out.write_str("signed with a key that you have not trusted"),
+            _ => out.write_str("not signed"),
         }
     }
-}
-
-fn base64(value: &Value) -> Option<Vec<u8>> {
-    STANDARD.decode(value.as_str()?).ok()
-}
-
-/// The signatures that lie beside a plugin's file, or beside the file that it is a link to.
-fn beside(path: &Path) -> Vec<Signature> {
-    let places = [Some(path.into()), path.canonicalize().ok().filter(|real| real != path)];
-    let names =
-        places.iter().flatten().flat_map(|place| ENDINGS.map(|ending| place.with_added_extension(ending)));
-    names.filter_map(|name| detached(&std::fs::read(name).ok()?)).collect()
-}
-
-/// What `cosign sign-blob` wrote: a bundle, or the signature alone.
-pub(crate) fn detached(file: &[u8]) -> Option<Signature> {
-    let bundle: Value = serde_json::from_slice(file).unwrap_or_default();
-    let bytes = base64(&bundle["messageSignature"]["signature"])
-        .or_else(|| STANDARD.decode(file.trim_ascii()).ok())?;
-    Some(Signature { message: None, bytes })
-}
-
-/// The signatures whose messages name the manifest `digest`. One for anything else proves nothing.
-pub(crate) async fn in_registry(registry: &Registry<'_>, digest: &str) -> Result<Vec<Signature>, Error> {
-    let tag = digest.replace(':', "-");
-    let mut found = Vec::new();
-    for layer in items(&registry.document("manifests", &format!("{tag}.sig")).await?["layers"]).take(MOST) {
-        let message = registry.part("blobs", layer, SMALL).await?;
-        let claim: Value = serde_json::from_slice(&message).unwrap_or_default();
-        if claim["critical"]["image"]["docker-manifest-digest"] == digest
-            && let Some(bytes) = base64(&layer["annotations"]["dev.cosignproject.cosign/signature"])
-        {
-            found.push(Signature { message: Some(message), bytes });
-        }
-    }
-
-    // A registry that cannot list referrers has their index under a tag.
-    let referrers = match registry.document("referrers", digest).await {
-        Ok(index) if index["manifests"].is_array() => index,
-        _ => registry.document("manifests", &tag).await?,
-    };
-    for referrer in items(&referrers["manifests"]).take(MOST) {
-        let manifest = registry.manifest(referrer).await?;
-        let is_bundle = |layer: &&Value| {
-            layer["mediaType"]
-                .as_str()
-                .is_some_and(|kind| kind.starts_with("application/vnd.dev.sigstore.bundle"))
-        };
-        if let Some(layer) = items(&manifest["layers"]).find(is_bundle) {
-            found.extend(in_bundle(&registry.part("blobs", layer, SMALL).await?, digest));
-        }
-    }
-    Ok(found)
-}
-
-/// The signature in a Sigstore bundle, if it signs the manifest `digest`.
-fn in_bundle(bundle: &[u8], digest: &str) -> Option<Signature> {
-    let envelope = &serde_json::from_slice::<Value>(bundle).ok()?["dsseEnvelope"];
-    let kind = envelope["payloadType"].as_str()?;
-    let payload = base64(&envelope["payload"])?;
-    let statement: Value = serde_json::from_slice(&payload).ok()?;
-    let names_it = |subject: &Value| subject["digest"]["sha256"].as_str() == digest.strip_prefix("sha256:");
-    // An attestation, such as a scan's result, is no approval of what it describes.
-    if statement["predicateType"] != SIGNED_IMAGE || !items(&statement["subject"]).any(names_it) {
-        return None;
-    }
-    let message = [format!("DSSEv1 {} {kind} {} ", kind.len(), payload.len()).as_bytes(), &payload].concat();
-    Some(Signature { message: Some(message), bytes: base64(&envelope["signatures"][0]["sig"])? })
 }

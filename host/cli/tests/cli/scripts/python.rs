@@ -175,3 +175,20 @@ fn a_plugin_that_was_installed_as_js_keeps_that_name() {
     assert_eq!(world.json("belay plugin show js")["granted"], serde_json::json!([]));
     world.ok("belay call js.text count=1 && belay plugin remove js && belay call js.run-js code=1");
 }
+
+#[test]
+fn a_header_of_the_connection_is_dropped_and_an_unsent_secret_is_told() {
+    let (world, site) = (World::new(), crate::net::hello());
+    world.ok("echo walrus | belay secret set api");
+    let code = format!(
+        "import belay\nfor _ in 'ab': belay.get('{}', headers={{'Connection': 'upgrade'}})",
+        site.url
+    );
+    let ran =
+        super::snippet(&world, &code, &format!("--net {} --secret api@127.0.0.1:{}", site.url, site.port));
+    assert_eq!(ran.ends(0, "").stderr.matches("the secret `api` is for HTTPS").count(), 1);
+    let headers = &site.asked()[0].headers;
+    assert!(
+        !headers.contains_key("authorization") && headers.get("connection").is_none_or(|it| it != "upgrade")
+    );
+}

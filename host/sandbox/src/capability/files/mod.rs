@@ -25,6 +25,7 @@ pub use rules::Seen;
 
 use super::tools::Outer;
 use crate::host::{Denials, Host, lock};
+use crate::plugin::Export;
 use crate::script::SOURCE_FOLDER;
 use crate::{Call, CallError, Entry, Limit, Script};
 
@@ -119,6 +120,7 @@ impl Files {
             view.relative_to_first = !grant.mounts().is_empty()
                 && callers_folder.as_ref().is_none_or(|folder| *folder == view.working_folder());
             match call.temporary {
+                _ if call.tool.export == Export::Filter => {}
                 Temporary::Own => view.add_temporary(),
                 Temporary::Outers => view.share_temporary(),
             }
