@@ -22,10 +22,10 @@ function check(type, value, path) {
     case "Bool":
       return demand(typeof value === "boolean", "true or false");
     case "Int": {
-      const size = 2n ** BigInt(inner.bits);
-      const least = inner.signed ? -size / 2n : 0n;
+      const size = BigInt(2 ** inner.bits);
+      const least = inner.signed ? -size / BigInt(2) : BigInt(0);
       const isWhole = typeof value === "bigint" || Number.isInteger(value);
-      return demand(isWhole && value >= least && value < least + size, `a whole number from ${least} to ${least + size - 1n}`);
+      return demand(isWhole && value >= least && value < least + size, `a whole number from ${least} to ${least + size - BigInt(1)}`);
     }
     case "Float":
       return demand(typeof value === "number", "a number");
@@ -36,7 +36,7 @@ function check(type, value, path) {
     case "Enum":
       return demand(inner.includes(value), `one of ${inner.join(", ")}`);
     case "Flags":
-      return demand(isObject, "an object");
+      return demand(isObject && Object.keys(value).every((key) => inner.map(camel).includes(key)), `an object of ${inner.map(camel).join(", ")}`);
     case "Map":
       return check({ List: { Tuple: ["String", inner] } }, value, path);
     case "List":
@@ -78,13 +78,19 @@ export function checked(owner, name, { tool, result, functions }) {
     return Object.assign(Object.create(own), Object.fromEntries(wrapped));
   }
   return async (/** @type {unknown[]} */ ...values) => {
-    const value = await own.apply(owner, values);
+    const failure = result?.Result?.err;
+    /** @param {string} message */
+    const asFailure = (message) => (failure === "String" ? message : failure?.Record ? { message, retryable: false } : new Error(message));
+    let value;
+    try {
+      value = await own.apply(owner, values);
+    } catch (error) {
+      throw error instanceof Error && failure === "String" ? asFailure(error.message) : error;
+    }
     try {
       check(result?.Result ? result.Result.ok : result, value, "the result");
     } catch (error) {
-      const message = `${tool} did not return what its type says: ${/** @type {Error} */ (error).message}`;
-      const failure = result?.Result?.err;
-      throw failure === "String" ? message : failure?.Record ? { message, retryable: false } : new Error(message);
+      throw asFailure(`${tool} did not return what its type says: ${/** @type {Error} */ (error).message}`);
     }
     return value;
   };

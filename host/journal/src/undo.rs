@@ -319,7 +319,6 @@ impl Journal {
         Ok(())
     }
 
-    /// If the latest entry is a send, this refuses: undoing an older change would surprise the user.
     /// For each of the change's edits, whether it is in [`crate::Options::records`].
     fn edits_of_records(&self, change: &Change) -> Result<Vec<bool>, Error> {
         let Some(folder) = self.options.records.as_ref().filter(|_| change.kind == ChangeKind::Change) else {
@@ -347,6 +346,7 @@ impl Journal {
         Ok(newest)
     }
 
+    /// If the latest entry is a send, this refuses: undoing an older change would surprise the user.
     fn latest_to_undo(&self) -> Result<Id, Error> {
         let standing = self.latest_standing()?;
         let is_done = |change: &Change| {

@@ -8,6 +8,7 @@ use belay_policy::Identity;
 use belay_policy::units::size;
 use belay_sandbox::{Manifest, Requests};
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
 use crate::registry::sha256;
 use crate::web::SMALL;
@@ -19,6 +20,8 @@ const FORMAT: u64 = 1;
 pub struct Index {
     version: u64,
     pub plugins: Vec<Listed>,
+    #[serde(flatten)]
+    keepers_own: Map<String, Value>,
 }
 
 /// One version of one plugin.
@@ -37,6 +40,8 @@ pub struct Listed {
     pub signer: Option<ListedSigner>,
     #[serde(default)]
     pub requests: Requests,
+    #[serde(flatten)]
+    keepers_own: Map<String, Value>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -47,16 +52,17 @@ pub enum ListedSigner {
 }
 
 impl Listed {
-    pub fn new(manifest: &Manifest, name: &str, reference: String, wasm: &[u8], signer: &Known) -> Self {
+    pub fn new(manifest: &Manifest, reference: String, wasm: &[u8], signer: &Known) -> Self {
         let key = signer.keys.first().map(|key| ListedSigner::Key { key: key.text.clone() });
         Self {
-            name: name.into(),
+            name: manifest.name.clone(),
             version: manifest.version.clone(),
             description: manifest.description.clone(),
             reference,
             digest: sha256(wasm),
             signer: key.or(signer.identities.first().cloned().map(ListedSigner::Identity)),
             requests: manifest.requests.clone(),
+            keepers_own: Map::new(),
         }
     }
 
@@ -123,8 +129,7 @@ impl Index {
             return Err(format!("it is larger than {}", size(SMALL)));
         }
         let text = belay_text::decode(bytes, None);
-        let json: serde_json::Value =
-            serde_json::from_str(&text).map_err(|error| format!("it is not JSON: {error}"))?;
+        let json: Value = serde_json::from_str(&text).map_err(|error| format!("it is not JSON: {error}"))?;
         if json["version"].as_u64().is_some_and(|version| version > FORMAT) {
             return Err("it is for a newer Belay".into());
         }
@@ -137,11 +142,38 @@ impl Index {
 
     /// The one at `path`, or an empty one if there is none yet.
     pub fn to_edit(path: &Path) -> Result<Self, Error> {
-        if path.exists() { Self::read(path) } else { Ok(Self { version: FORMAT, plugins: Vec::new() }) }
+        if path.exists() {
+            Self::read(path)
+        } else {
+            Ok(Self { version: FORMAT, plugins: Vec::new(), keepers_own: Map::new() })
+        }
     }
 
-    /// It takes the place of the same version. The order suits a diff.
-    pub fn add(&mut self, new: Listed) {
+    /// Refuses a plugin with no version, and without `replaces`, other bytes under a version that is listed.
+    pub fn check_addable(&self, manifest: &Manifest, wasm: &[u8], replaces: bool) -> Result<(), Error> {
+        let Manifest { name, version, .. } = manifest;
+        if name.is_empty() || version.is_empty() {
+            let hint = "give it both in a plugin.toml, and attach that with `belay plugin pack`";
+            return Err(Error::usage("an index needs a plugin's name and its version", hint));
+        }
+        check_name(name)?;
+        match self.plugins.iter().find(|old| (&old.name, &old.version) == (name, version)) {
+            Some(old) if !replaces && old.digest != sha256(wasm) => Err(Error::usage(
+                format!("the index lists {name} {version} already, with other bytes"),
+                "raise its version in plugin.toml, or add --force",
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    /// It takes the place of the same version, and keeps that one's signer unless it has its own. The order suits a diff.
+    pub fn add(&mut self, mut new: Listed) {
+        if let Some(old) =
+            self.plugins.iter().find(|old| (&old.name, &old.version) == (&new.name, &new.version))
+        {
+            new.signer = new.signer.or(old.signer.clone());
+            new.keepers_own.clone_from(&old.keepers_own);
+        }
         self.plugins.retain(|old| (&old.name, &old.version) != (&new.name, &new.version));
         self.plugins.push(new);
         self.plugins.sort_by_cached_key(|listed| (listed.name.clone(), crate::version_of(&listed.version)));

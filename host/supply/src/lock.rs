@@ -39,6 +39,9 @@ pub struct Pin {
     /// What it was granted with the update to this version, each as a key of the policy and an item.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub gained: Vec<(String, String)>,
+    /// The rules for secrets whose place those took.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub displaced: Vec<String>,
     /// What `plugin rollback` returns to.
     pub previous: Option<Box<Pin>>,
 }

@@ -10,7 +10,7 @@ use belay_runtime::{
 };
 use serde_json::{Map, Value};
 
-use super::Outcome;
+use super::{Outcome, project};
 use crate::Exit;
 use crate::args::Work;
 use crate::interrupt::Interrupt;
@@ -45,13 +45,10 @@ pub fn find_named(runtime: &Runtime, name: &str) -> Option<Result<Found, Failure
 }
 
 /// The plugin that `name` begins with, or is the path of.
-pub async fn find(runtime: &Runtime, name: &str, asking: Asking<'_>, out: Printer) -> Result<Found, Failure> {
+pub async fn find(runtime: &Runtime, name: &str, asking: Asking<'_>) -> Result<Found, Failure> {
     match find_named(runtime, name) {
         Some(found) => found,
-        None => Ok((
-            runtime.plugin_at(&super::project::current(runtime, Path::new(name), out)?, &asking).await?,
-            None,
-        )),
+        None => Ok((runtime.plugin_at(&project::last_built(runtime, Path::new(name)), &asking).await?, None)),
     }
 }
 
@@ -118,7 +115,10 @@ async fn target(
             as_schema_says(arguments, &schema.unwrap_or_default()),
         ));
     }
-    let (plugin, tool) = find(runtime, name, asking, out).await?;
+    if find_named(runtime, name).is_none() {
+        project::built(runtime, &project::last_built(runtime, Path::new(name)), false, out)?;
+    }
+    let (plugin, tool) = find(runtime, name, asking).await?;
     let tool = match (tool, &plugin.description.tools[..]) {
         (Some(tool), _) => tool,
         _ if words.first().is_some_and(|word| !word.contains(['=', '{'])) => words.remove(0),

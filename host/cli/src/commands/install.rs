@@ -45,7 +45,8 @@ pub struct Asker<'a> {
 /// Whether it is for the indexes to say what that is.
 fn is_for_indexes(runtime: &Runtime, typed: &str) -> Result<bool, Failure> {
     let name = typed.split('@').next().unwrap_or_default();
-    Ok(!name.contains(['/', '.']) && !Path::new(typed).exists() && !runtime.indexes()?.is_empty())
+    let is_here = Path::new(typed).is_file() || Path::new(typed).join("plugin.toml").exists();
+    Ok(!name.contains(['/', '.']) && !is_here && !runtime.indexes()?.is_empty())
 }
 
 /// The plugin that the user has `typed`. `name` is what it is to be called.
@@ -160,7 +161,10 @@ pub async fn install(belay: &Belay, args: Args, asker: Asker<'_>) -> Outcome {
     if let Some(plugin) = runtime.plugin(&args.source).ok().filter(|plugin| plugin.runs_snippets()) {
         return install_interpreter(runtime, &plugin, asker).await;
     }
-    let built = project::built(runtime, Path::new(&args.source), yes, out)?;
+    let built = match is_for_indexes(runtime, &args.source)? {
+        true => args.source.clone().into(),
+        false => project::built(runtime, Path::new(&args.source), yes, out)?,
+    };
     let typed = (&*built.to_string_lossy(), args.name.as_ref());
     let candidate = fetch(runtime, typed, &args.trust, asking).await?;
     let lock = runtime.read_lock()?;
@@ -170,11 +174,9 @@ pub async fn install(belay: &Belay, args: Args, asker: Asker<'_>) -> Outcome {
 
     let (source, earlier) = (candidate.source.to_string(), lock.plugins.get(name));
     if let Some(pin) = earlier.filter(|pin| pin.identity() == candidate.source.identity()) {
-        let names_version =
-            if candidate.index.is_some() { args.source.contains('@') } else { source != pin.source };
-        if !names_version {
-            update::check_not_older(name, pin, &candidate)?;
-        }
+        // To install from the same file or URL again says nothing of a version.
+        let typed = Some(args.source.as_str()).filter(|typed| source != pin.source || typed.contains('@'));
+        update::check_not_older(name, pin, &candidate, typed)?;
         out.value(&update::switch(belay, name, pin, &candidate, asker).await?);
         return Ok(Exit::DONE);
     }

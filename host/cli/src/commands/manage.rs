@@ -126,9 +126,7 @@ pub async fn sync(
             return Err(Failure::new(FailureKind::Plugin, message)
                 .hint(format!("nothing was changed; to take the new bytes, {way}")));
         }
-        if !pin.signers.is_empty()
-            && !is_signed_by(&[&pin.keys[..], &pin.signers].concat(), &candidate.signer.texts())
-        {
+        if is_signed_by(&pin.keys, &pin.signers) && !is_signed_by(&pin.keys, &candidate.signer.texts()) {
             let message = format!("{source} no longer has the signature that the lock file pins");
             return Err(
                 Failure::new(FailureKind::Plugin, message).hint("nothing was changed; ask its publisher")

@@ -8,7 +8,7 @@ use belay_supply::author::{self, Built, Language};
 use crate::show::{self, Printer};
 use crate::terminal::Terminal;
 
-pub fn needs_building(path: &Path) -> bool {
+fn needs_building(path: &Path) -> bool {
     path.is_dir() && !author::is_source(path)
 }
 
@@ -49,8 +49,7 @@ pub fn built(runtime: &Runtime, path: &Path, is_agreed: bool, out: Printer) -> R
     Ok(build(runtime, path, out)?.path)
 }
 
-/// As [`built`], for a call: only if a file in the project has changed, and `--yes` is no leave.
-pub fn current(runtime: &Runtime, path: &Path, out: Printer) -> Result<PathBuf, Failure> {
-    let last = needs_building(path).then(|| runtime.build_record(path).current()).flatten();
-    last.map_or_else(|| built(runtime, path, false, out), Ok)
+/// `path`, or for a project in which no file has changed since its last build, the file that this made.
+pub fn last_built(runtime: &Runtime, path: &Path) -> PathBuf {
+    needs_building(path).then(|| runtime.build_record(path).current()).flatten().unwrap_or(path.into())
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use belay_runtime::{Belay, Failure, FailureKind, Plugin, Runtime};
-use belay_supply::{Index, Reference, check_name};
+use belay_supply::{Index, Reference};
 use serde_json::json;
 
 use super::install::Asker;
@@ -58,8 +58,8 @@ pub async fn publish(belay: &Belay, args: Args, Asker { asking, yes, out }: Aske
         ));
     }
     let plugin = runtime.read_plugin(&project::built(runtime, &args.file, yes, out)?, &asking).await?;
-    if index.is_some() {
-        check_name(plugin.own_name())?;
+    if let Some(index) = &index {
+        plugin.check_listable(index, args.force)?;
     }
     if !args.force {
         runtime.compile(&plugin, &asking).await?;

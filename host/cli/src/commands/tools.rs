@@ -103,7 +103,7 @@ pub async fn tools(runtime: &Runtime, args: Args, options: &Options, out: Printe
     }
     let found = match &args.name {
         Some(name) => {
-            vec![super::call::find(runtime, name, Asking::new(&Terminal::new(out), options), out).await?]
+            vec![super::call::find(runtime, name, Asking::new(&Terminal::new(out), options)).await?]
         }
         None => runtime
             .plugins()

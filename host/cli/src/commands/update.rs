@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use belay_policy::quote;
 use belay_runtime::{
     Belay, Candidate, Failure, FailureKind, Fetching, Nobody, Options, Plugin, Remedy, Runtime, try_example,
 };
@@ -33,7 +34,8 @@ async fn next_version(
     args: &Args,
     asker: Asker<'_>,
 ) -> Result<Candidate, Failure> {
-    let (known, plain_http) = (Known::pinned(&pin.keys), args.plain_http);
+    let known = Known::pinned(&pin.keys);
+    let plain_http = args.plain_http;
     let fetching = Fetching { known, wanted: Known::default(), plain_http, attendant: &asker.asking };
     if let Some(found) = runtime.look_up_again(pin, args.source.as_deref(), plain_http).await? {
         return runtime.fetch_found(&found, &fetching).await;
@@ -67,42 +69,77 @@ async fn update_one(
     let runtime = &*belay.runtime()?;
     let candidate = next_version(runtime, (name, pin), args, asker).await?;
     runtime.check_installable(&candidate, name)?;
-    if args.source.is_none() {
-        check_not_older(name, pin, &candidate)?;
-    }
-    if let (Source::Registry(reference), None, None) = (&candidate.source, &candidate.index, &args.source)
+    check_not_older(name, pin, &candidate, args.source.as_deref())?;
+    if args.source.is_none()
         && candidate.pin().digest == pin.digest
-        && let Some(tag) = runtime.newer_tag(reference, &pin.version, args.plain_http).await
+        && let Some((newer, way)) = newer_elsewhere(runtime, name, &candidate, args.plain_http).await
     {
         runtime.install(&candidate, name, &asker.asking).await?;
-        asker
-            .out
-            .line(&inline(&format!("{name} is {}, and its registry has the newer tag {tag}.", pin.version)));
-        asker.out.hint(&format!(
-            "to take that, run: belay plugin update {name} {}",
-            belay_policy::quote(&tag, "")
-        ));
+        asker.out.line(&inline(&format!("{name} is {}, and there is a newer one, {newer}.", pin.version)));
+        asker.out.hint(&way);
         return Ok(
-            json!({"status": "ok", "name": name, "version": pin.version, "updated": false, "newer": tag}),
+            json!({"status": "ok", "name": name, "version": pin.version, "updated": false, "newer": newer}),
         );
     }
     switch(belay, name, pin, &candidate, asker).await
 }
 
-/// Whoever controls a source could otherwise bring back a version with a known fault, signature and all.
-pub(super) fn check_not_older(name: &str, pin: &Pin, candidate: &Candidate) -> Result<(), Failure> {
-    let Pin { version, source, .. } = candidate.pin();
-    if !is_older(&version, &pin.version) {
+/// A higher tag, or a higher version that its index lists at another URL, and the way to take that.
+async fn newer_elsewhere(
+    runtime: &Runtime,
+    name: &str,
+    now: &Candidate,
+    plain_http: bool,
+) -> Option<(String, String)> {
+    let version = now.pin().version;
+    match (&now.source, &now.index) {
+        (Source::Registry(reference), None) => {
+            let tag = runtime.newer_tag(reference, &version, plain_http).await?;
+            let way = format!("to take that, run: belay plugin update {name} {}", quote(&tag, ""));
+            Some((tag, way))
+        }
+        (Source::Url(_), Some(_)) => {
+            let listed = runtime.look_up(now.plugin.own_name(), plain_http).await.ok()?.listed;
+            let way = format!(
+                "it has another URL, and so starts with no grants; to take it, run: belay plugin install {} --name {name}",
+                listed.name
+            );
+            is_older(&version, &listed.version).then_some((listed.version, way))
+        }
+        _ => None,
+    }
+}
+
+/// Whoever controls a source could otherwise bring back a version with a known fault, signature and all. `typed` is
+/// what the user has asked for. A tag counts only if it reads as older itself, since any tag can be moved.
+pub(super) fn check_not_older(
+    name: &str,
+    pin: &Pin,
+    candidate: &Candidate,
+    typed: Option<&str>,
+) -> Result<(), Failure> {
+    let Pin { version, source, artifact, .. } = candidate.pin();
+    let is_named = typed.is_some_and(|typed| {
+        let last = typed.rsplit([':', '@']).next().unwrap_or_default();
+        let is_exact =
+            if artifact.is_some() { typed.contains("@sha256:") } else { typed.contains(['/', '.']) };
+        is_exact || is_older(last, &pin.version)
+    });
+    if is_named || !is_older(&version, &pin.version) {
         return Ok(());
     }
     let message = format!("{source} has {name} {version}, which is older than the installed {}", pin.version);
-    let named = belay_policy::quote(&source, "");
+    let named = quote(&candidate.source.clone().at(artifact.as_ref()).to_string(), "");
     Err(Failure::new(FailureKind::Plugin, message).hint(format!(
         "nothing was changed; if you mean to go back, run: belay plugin update {name} {named}"
     )))
 }
 
-pub async fn update(belay: &Belay, args: Args, asker: Asker<'_>) -> Outcome {
+pub async fn update(belay: &Belay, mut args: Args, asker: Asker<'_>) -> Outcome {
+    // As `install` takes it.
+    if let (Some(name), Some(source)) = (&args.name, &mut args.source) {
+        *source = source.strip_prefix(&format!("{name}@")).unwrap_or(source).into();
+    }
     let out = asker.out;
     let runtime = &*belay.runtime()?;
     let mut pins = runtime.read_lock()?.plugins;
@@ -227,9 +264,7 @@ pub(super) async fn switch(
     )));
     let before = runtime.policy().holdings(name);
     let granted = grant(belay, name, &amendment, out)?;
-    let mut gained = belay.runtime()?.policy().holdings(name);
-    gained.retain(|held| !before.contains(held));
-    runtime.note_gained(name, &gained)?;
+    belay.runtime()?.note_gained(name, &before)?;
     Ok(
         json!({"status": "ok", "name": name, "version": version, "updated": true, "differences": lines, "granted": granted}),
     )

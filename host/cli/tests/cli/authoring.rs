@@ -167,6 +167,15 @@ fn in_go_with_wit() {
     world.write("notes/long.txt", "one two three four.\n".repeat(1 << 20));
     let counted = world.ok("belay call wordcount/ count-words path=/notes/long.txt --read notes");
     assert_eq!(counted, "words: 4194304\nlines: 1048576\n");
+
+    let wit = world.read("wordcount/wit/world.wit");
+    let more = "export size: func(all: list<string>) -> u32;\nrecord counts";
+    world.write("wordcount/wit/world.wit", wit.replace("record counts", more));
+    let size = "package export_wit_world\nfunc Size(all []string) uint32 { return uint32(len(all)) }";
+    world.write("wordcount/export_wit_world/size.go", size);
+    world.write("s.js", "console.log(tools.wordcount.size({ all: Array(200).fill('y'.repeat(50000)) }))");
+    world.ok("belay plugin install wordcount");
+    assert_eq!(world.ok("belay exec s.js --call 'wordcount.*'"), "200\n");
 }
 
 #[test]
@@ -187,6 +196,8 @@ fn in_c() {
     assert!(!world.has("clone/.build"));
     world.ok(refused.remedy());
     assert_eq!(call("clone").ends(0, "").stdout, "5 terms, 2 lines\n");
+    world.ok("mv clone former && cp -R former clone");
+    call("clone").ends(3, "outside the sandbox");
 }
 
 #[test]

@@ -117,6 +117,13 @@ fn an_absolute_path_outside_the_grants_is_not_taken_as_relative() {
     assert_eq!([world.read("work/backup/a"), world.read("work/top")], ["/backup/b", "new"]);
 }
 
+#[test]
+fn a_relative_path_that_could_mean_two_files_is_refused() {
+    let world = World::with(&[("work/a", "top"), ("work/work/a", "inner")]);
+    world.run("belay exec $SCRIPT 'write work/a new' --write work -y").ends(4, "could mean two files");
+    assert_eq!(world.ok("belay exec $SCRIPT 'cat a' 'cat /work/work/a' --read work"), "top\ninner\n");
+}
+
 /// As Go does, it sends an absolute path to the preopen `/`, and the path is in none of its input.
 #[test]
 fn a_guest_that_tells_the_root_from_its_working_folder_is_taken_at_its_word() {

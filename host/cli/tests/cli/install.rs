@@ -101,6 +101,11 @@ fn calls_that_share_state_take_turns() {
         "belay exec keep.wasm -- 'write /.state/n x'; for n in $(seq 12); do {add} & done; wait"
     ));
     assert_eq!(world.ok("belay exec keep.wasm -- 'cat /.state/n'").matches('x').count(), 13);
+
+    world.write("s.js", "for (const _ of 'ab') tools.keep.run({ args: ['append /.state/n x'] })");
+    world.ok("belay plugin install keep.wasm && belay call keep.run 'args=write /.state/n x'");
+    world.ok("for n in 1 2 3 4; do belay exec s.js --call 'keep.*' & done; wait");
+    assert_eq!(world.ok("belay call keep.run 'args=cat /.state/n'").matches('x').count(), 9);
 }
 
 #[test]

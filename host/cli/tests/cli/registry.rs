@@ -238,4 +238,36 @@ fn publishing_spares_a_tag_and_an_update_tells_of_a_newer_one() {
     world.run(&format!("belay plugin show {place}")).ends(2, "its tags: 1.10, 1.9");
     world.ok(world.run("belay plugin update").ends(0, "update kit 1.10").remedy());
     assert_eq!(version(&world), "1.10");
+    publish("9", kit("0.5", json!({}))).ends(0, "");
+    world.run(&format!("belay plugin install {place}:9")).ends(2, "older than the installed");
+    world.ok(world.run("belay plugin update kit 9").ends(2, "older than the installed").remedy());
+    assert_eq!(version(&world), "0.5");
+}
+
+#[test]
+#[ignore = "needs docker-registry and cosign"]
+fn an_indexs_key_does_not_join_the_one_that_the_user_gave() {
+    let world = with_keys();
+    let registry = Registry::start(&world, "");
+    world.write("state/config.toml", "indexes = ['../index.json']");
+    world.write("index.json", r#"{"version": 1, "plugins": [], "keeper": "the team"}"#);
+    let release = |version: &str| {
+        world.write("kit.wasm", kit(version, json!({})));
+        let place = format!("{}/kit:{version}", registry.host);
+        let pushed =
+            world.ok(&format!("belay plugin publish kit.wasm {place} --index index.json --key other.pub"));
+        world.ok(&format!("{SIGN} --key other.key {pushed}"));
+        pushed
+    };
+    world.ok(&format!("{SIGN} --key author.key {}", release("1")));
+    world.ok("belay plugin install kit --key author.pub");
+    release("2");
+    world.run("belay plugin update kit").ends(2, "lacks the signer");
+    let index = world.read("index.json");
+    assert!(index.contains("the team"));
+    let again = |tag| format!("belay plugin publish kit.wasm {}/kit:{tag} --index index.json", registry.host);
+    world.ok(&again(2));
+    world.write("kit.wasm", kit("2", json!({"description": "Other."})));
+    world.run(&again(3)).ends(2, "lists kit 2 already");
+    assert_eq!(world.read("index.json"), index);
 }

@@ -199,3 +199,19 @@ fn a_registry_that_stalls_is_given_up_on() {
         .ends(1, "has not answered in time");
     assert!(!world.has("state/plugins.lock"));
 }
+
+#[test]
+fn a_rollback_sends_a_secret_where_it_went_before() {
+    let world = World::new();
+    world.write("kit.wasm", kit("1", json!({})));
+    world.ok("echo walrus | belay secret set api && belay plugin install kit.wasm");
+    world.ok("belay grant kit --secret 'api@a.example.org X-Key: k {}'");
+    let before = world.read("state/policy.toml");
+    world.write("kit.wasm", kit("2", json!({"requests": {"secrets": ["api@b.example.org"]}})));
+    let mut terminal = Terminal::start(&world, "belay plugin update kit");
+    terminal.answer("[c]ancel: ", "a");
+    terminal.answer("[n]o: ", "y");
+    assert!(terminal.exit_code() == 0 && world.read("state/policy.toml").contains("b.example.org"));
+    world.ok("belay plugin rollback kit");
+    assert_eq!(world.read("state/policy.toml"), before);
+}

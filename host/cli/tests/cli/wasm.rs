@@ -280,7 +280,7 @@ fn the_first_folder_takes_an_absolute_path_as_zig_gives_it() {
         put(&world, &source);
     };
     opens("/work/a");
-    world.ok("belay exec p.wasm --read work");
+    world.ok("belay exec p.wasm --read work && belay exec p.wasm --read work/a::/work/a");
     opens("/other/b");
     world.ok("belay exec p.wasm --read work --read other");
     world.run("belay exec p.wasm --read work").ends(4, "may not read /other/b");

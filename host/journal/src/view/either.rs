@@ -3,7 +3,7 @@
 //! wasi-libc takes `.` and `/` for the same name, and sends all that is in no mount to the last of them. A guest
 //! that tells the two apart, as Go does, sends its absolute paths to `/`, where nothing is taken as relative.
 
-use super::{FsError, Handle, Target, View, names};
+use super::{FsError, Handle, Refusal, Target, View, deny, names};
 use crate::Kind;
 use crate::stage::EntryId;
 
@@ -34,6 +34,26 @@ impl View {
             Some(working) if self.is_relative(working, path)? => Target::Entry(working),
             _ => Target::Above(Vec::new()),
         }))
+    }
+
+    /// Given `w/a`, wasi-libc asks the mount `/w` for `a`, though the working folder may have a `w` of its own.
+    pub(super) fn check_not_mistaken(
+        &mut self,
+        base: &Handle,
+        path: &str,
+        writing: bool,
+    ) -> Result<(), FsError> {
+        let Some(working) = self.working_entry() else { return Ok(()) };
+        let mount = self.mounts.iter().find(|mount| base.0 == Target::Entry(mount.entry));
+        let Some([top]) = mount.map(|mount| &mount.guest[..]) else { return Ok(()) };
+        if !self.rules.is_relative(top) || self.rules.is_relative(path) {
+            return Ok(());
+        }
+        let (whole, top) = (format!("{top}/{path}"), names::from_guest(top).to_os_string());
+        if self.rules.is_relative(&whole) && self.stage.lookup(working, &top)?.is_some() {
+            return deny(Refusal::Ambiguous, whole.as_ref(), writing);
+        }
+        Ok(())
     }
 
     fn is_relative(&mut self, working: EntryId, path: &str) -> Result<bool, FsError> {

@@ -37,6 +37,8 @@ pub enum Refusal {
     /// A grant's root, or a folder above one or above Belay's own files.
     Pinned,
     LinkLeaves,
+    /// A relative path that begins with a mount's name, which the guest's libc may have taken for that mount.
+    Ambiguous,
     /// A pipe, socket or device, which undo could not bring back.
     Special,
 }
@@ -105,6 +107,10 @@ pub trait Rules: Send {
     }
     /// Whether a path that reached the host with no sign of where it starts was written with a slash before it.
     fn is_absolute(&self, _path: &str) -> bool {
+        false
+    }
+    /// Whether just that path was written, and only with no slash before it.
+    fn is_relative(&self, _path: &str) -> bool {
         false
     }
     /// Hears of each file that is opened to be read.

@@ -83,7 +83,7 @@ impl View {
             _ if path.contains('\0') => return Err(Errno::INVAL.into()),
             _ if path.len() >= MAX_PATH => return Err(Errno::NAMETOOLONG.into()),
             // Zig takes its first folder for the working directory, and gives it absolute paths too.
-            _ if path.starts_with('/') && self.is_first_mount(base) => {
+            _ if path.starts_with('/') && self.is_first_preopen(base) => {
                 let (rest, slash) = components(names::from_guest(path).as_bytes());
                 return self.enter_mount(&[], rest, slash, last, writing);
             }
@@ -92,7 +92,7 @@ impl View {
                 let start = self.start_of(path)?;
                 return self.resolve(&start, path, last, writing);
             }
-            _ => {}
+            _ => self.check_not_mistaken(base, path, writing)?,
         }
         if let Some(found) = self.by_shortcut(base, path, writing) {
             return Ok(Resolved::Found(found));
@@ -105,11 +105,11 @@ impl View {
         }
     }
 
-    /// Unless that is `/` itself, where WASI's refusal of an absolute path stands.
-    fn is_first_mount(&self, base: &Handle) -> bool {
-        self.mounts
-            .first()
-            .is_some_and(|first| !first.guest.is_empty() && base.0 == Target::Entry(first.entry))
+    /// Unless that is a mount at `/`, where WASI's refusal of an absolute path stands.
+    fn is_first_preopen(&self, base: &Handle) -> bool {
+        self.preopens().first().is_some_and(|(first, guest)| {
+            first == base && (guest != "/" || matches!(first.0, Target::Above(_)))
+        })
     }
 
     fn enter_mount(

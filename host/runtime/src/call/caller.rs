@@ -183,10 +183,10 @@ impl<'a> Caller<'a> {
             }
         };
 
-        let _turn = match plugin.only_reads(tool) {
-            true => None,
-            false => cancel.run_until_cancelled(state::take_turn(&grant)).await,
-        };
+        let mut turns = state::Turns::default();
+        if !plugin.only_reads(tool) {
+            cancel.run_until_cancelled(turns.take(&grant, self.scope.user)).await;
+        }
         runtime.journal.settle()?;
         let footing = Footing::Stage(self.stage()?.into());
         let variables =
@@ -204,6 +204,7 @@ impl<'a> Caller<'a> {
         let deadline = Deadline::after(grant.limits.timeout);
         let gate = Gate::new(&self.scope, &mut self.ledger, call.oversight, source, deadline);
         let mut guest = Guest::new(plugin, tool, arguments, (reach, given, grant), gate);
+        guest.gate.turns = turns;
         guest.is_check = call.check.is_some();
         guest.trial = call.trial;
         let means = Means { capabilities: &self.capabilities, cancel };

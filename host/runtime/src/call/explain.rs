@@ -354,6 +354,10 @@ impl<'a> Context<'a> {
                 "a granted folder, and one that holds a grant or Belay's own files, must stay where it is",
             )
             .suggest("work on what is inside it"),
+            Refusal::Ambiguous => {
+                denied("it begins with a granted folder's name, and so could mean two files")
+                    .suggest("give its absolute path")
+            }
             Refusal::LinkLeaves => denied("a new link may not point out of the granted folder")
                 .suggest("give a relative target, with any `..` at its start"),
             Refusal::Special => {

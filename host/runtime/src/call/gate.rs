@@ -11,6 +11,7 @@ use tokio::time::Instant;
 
 use super::ledger::Sent;
 use super::receipt::Trace;
+use super::state::Turns;
 use crate::call::{
     Answer, Ledger, Need, Outbound, Oversight, Receipt, Recorded, Scope, SendPreview, SendReceipt, Stop,
     Unmet,
@@ -41,6 +42,7 @@ pub(crate) struct Gate<'a> {
     pub sources: BTreeSet<String>,
     /// When the last second's requests began.
     pub(super) starts: VecDeque<Instant>,
+    pub(super) turns: Turns,
 }
 
 /// What a gate has noted, on its way back from an inner call.
@@ -51,6 +53,7 @@ pub(super) struct Record {
     trace: Trace,
     sources: BTreeSet<String>,
     starts: VecDeque<Instant>,
+    turns: Turns,
 }
 
 pub(crate) enum Admission {
@@ -130,6 +133,7 @@ impl<'a> Gate<'a> {
             trace: Trace::default(),
             sources: BTreeSet::new(),
             starts: VecDeque::new(),
+            turns: Turns::default(),
         }
     }
 
@@ -144,13 +148,14 @@ impl<'a> Gate<'a> {
             trace: take(&mut self.trace),
             sources: take(&mut self.sources),
             starts: take(&mut self.starts),
+            turns: take(&mut self.turns),
             ..Gate::new(self.scope, self.ledger, self.oversight, source, self.deadline.within(timeout))
         }
     }
 
     pub(super) fn into_record(self) -> Record {
-        let Self { sent, held_back, receipts, trace, sources, starts, .. } = self;
-        Record { sent, held_back, receipts, trace, sources, starts }
+        let Self { sent, held_back, receipts, trace, sources, starts, turns, .. } = self;
+        Record { sent, held_back, receipts, trace, sources, starts, turns }
     }
 
     pub(super) fn take_back(&mut self, record: Record) {
@@ -161,6 +166,7 @@ impl<'a> Gate<'a> {
             trace: self.trace,
             sources: self.sources,
             starts: self.starts,
+            turns: self.turns,
         } = record;
     }
 

@@ -181,6 +181,9 @@ async fn make(
         start::prepare(scope, &context, arguments, &OnlyFetched(scope.user), means.cancel).await.map_err(
             |failure| if failure.kind == FailureKind::Denied { refusal(failure) } else { failure.into() },
         )?;
+    if !plugin.only_reads(tool) {
+        means.cancel.run_until_cancelled(guest.gate.turns.take(&grant, scope.user)).await;
+    }
     drop(pause);
     let mut variables = scope.runtime.variables(&grant, true).map_err(refusal)?;
     variables.push(("BELAY_CALLER".into(), "script".into()));

@@ -1,11 +1,14 @@
 //! The small folder in which a plugin keeps things between calls. It is staged and undone like any other.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File, TryLockError};
-use std::path::Path;
-use std::time::Duration;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use belay_journal::{Diff, Side};
 use belay_policy::Grant;
+
+use crate::call::User;
 
 /// What each name counts for besides its bytes, so that empty files are not free.
 const ENTRY: u64 = 256;
@@ -21,13 +24,28 @@ fn size(folder: &Path) -> u64 {
     entries.filter_map(of).sum()
 }
 
-/// Waits until no other call, of any process, may change the plugin's state. The turn ends when the file is closed.
-pub(super) async fn take_turn(grant: &Grant) -> Option<File> {
-    let folder = File::open(&grant.state()?.real).ok()?;
-    while let Err(TryLockError::WouldBlock) = folder.try_lock() {
-        tokio::time::sleep(Duration::from_millis(5)).await;
+/// The state folders that a call and its inner calls have to themselves, until it ends.
+#[derive(Default)]
+pub(super) struct Turns(BTreeMap<PathBuf, File>);
+
+impl Turns {
+    /// Waits until no other call, of any process, may change the plugin's state. That one may be waiting for the user,
+    /// or for this one, so after half of its timeout this goes on, and the later of the two meets a conflict.
+    pub async fn take(&mut self, grant: &Grant, user: &dyn User) {
+        let Some(state) = grant.state().filter(|state| !self.0.contains_key(&state.real)) else { return };
+        let Ok(folder) = File::open(&state.real) else { return };
+        let began = Instant::now();
+        let mut has_said = false;
+        while matches!(folder.try_lock(), Err(TryLockError::WouldBlock))
+            && began.elapsed() < grant.limits.timeout / 2
+        {
+            if began.elapsed() > Duration::from_secs(1) && !std::mem::replace(&mut has_said, true) {
+                user.note("Waiting for another call of the same plugin, which has its state.");
+            }
+            tokio::time::sleep(Duration::from_millis(5)).await;
+        }
+        self.0.insert(state.real.clone(), folder);
     }
-    Some(folder)
 }
 
 /// Whether the change makes the plugin's state grow past its limit.

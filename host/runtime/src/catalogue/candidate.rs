@@ -47,6 +47,7 @@ impl Candidate {
             signers: self.signer.texts(),
             index: self.index.clone(),
             gained: Vec::new(),
+            displaced: Vec::new(),
             previous: None,
         }
     }

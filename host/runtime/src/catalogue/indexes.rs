@@ -87,12 +87,15 @@ impl Runtime {
     /// As [`Self::fetch`], and it must be just what its index says.
     pub async fn fetch_found(&self, found: &Found, fetching: &Fetching<'_>) -> Result<Candidate, Failure> {
         let Found { index, listed } = found;
-        let mut known = fetching.known.clone();
-        // A signer is no more trusted for being listed. But a key must be known, to be recognised.
-        known.keys.extend(listed.signer().keys);
+        let signer = listed.signer();
+        let known = Known { listed_key: signer.keys.first().cloned(), ..fetching.known.clone() };
         let fetching = Fetching { known, wanted: fetching.wanted.clone(), ..*fetching };
-        let candidate = self.fetch(listed.source()?, &fetching).await?;
-        let (signer, plugin) = (listed.signer(), &candidate.plugin);
+        let mut candidate = self.fetch(listed.source()?, &fetching).await?;
+        candidate
+            .signer
+            .strangers
+            .sort_by_key(|stranger| !signer.identities.iter().any(|it| it.covers(stranger)));
+        let plugin = &candidate.plugin;
         let fault = match listed.mismatch(&plugin.description.manifest, &plugin.wasm) {
             Some(part) => format!("{} differs in its {part} from what {index} lists", candidate.source),
             None if signer.is_empty()
@@ -113,6 +116,10 @@ impl Plugin {
         Some(&self.description.manifest.name).filter(|name| !name.is_empty()).unwrap_or(&self.name)
     }
 
+    pub fn check_listable(&self, index: &Index, replaces: bool) -> Result<(), Failure> {
+        Ok(index.check_addable(&self.description.manifest, &self.wasm, replaces)?)
+    }
+
     /// Adds it to `index`, and writes that to `file`.
     pub fn list_in(
         &self,
@@ -121,7 +128,7 @@ impl Plugin {
         reference: String,
         signer: &Known,
     ) -> Result<(), Failure> {
-        index.add(Listed::new(&self.description.manifest, self.own_name(), reference, &self.wasm, signer));
+        index.add(Listed::new(&self.description.manifest, reference, &self.wasm, signer));
         replace(file, format!("{:#}\n", serde_json::json!(index)).as_bytes())
     }
 }

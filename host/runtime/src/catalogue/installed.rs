@@ -170,12 +170,19 @@ impl Runtime {
         match lock.plugins.remove(name) {
             Some(old) if old.identity() != pin.identity() => self.revoke_all(name)?,
             Some(old) if old.digest == pin.digest => {
-                pin =
-                    Pin { previous: old.previous, gained: old.gained, index: pin.index.or(old.index), ..pin };
+                pin = Pin {
+                    previous: old.previous,
+                    gained: old.gained,
+                    displaced: old.displaced,
+                    index: pin.index.or(old.index),
+                    ..pin
+                };
             }
             old => {
                 pin.index = pin.index.or(old.as_ref().and_then(|old| old.index.clone()));
-                pin.previous = old.map(|old| Box::new(Pin { previous: None, gained: Vec::new(), ..old }));
+                pin.previous = old.map(|old| {
+                    Box::new(Pin { previous: None, gained: Vec::new(), displaced: Vec::new(), ..old })
+                });
             }
         }
         lock.plugins.insert(name.into(), pin);
@@ -183,12 +190,16 @@ impl Runtime {
         self.plugin(name).map(drop)
     }
 
-    /// Notes what the plugin was granted with its update, so that a rollback takes it away.
-    pub fn note_gained(&self, name: &str, gained: &[(&str, String)]) -> Result<(), Failure> {
+    /// Notes how the plugin's holdings differ from those `before` its update, so that a rollback takes that back.
+    pub fn note_gained(&self, name: &str, before: &[(&str, String)]) -> Result<(), Failure> {
         let _lock = self.home.lock()?;
         let mut lock = self.read_lock()?;
         let pin = lock.plugins.get_mut(name).ok_or_else(|| self.not_installed(name))?;
-        pin.gained = gained.iter().map(|(key, item)| (key.to_string(), item.clone())).collect();
+        let now = self.policy().holdings(name);
+        let gained = now.iter().filter(|held| !before.contains(held));
+        pin.gained = gained.map(|(key, item)| (key.to_string(), item.clone())).collect();
+        pin.displaced =
+            before.iter().filter(|held| !now.contains(held)).map(|(_, rule)| rule.clone()).collect();
         self.write_lock(&lock)
     }
 
@@ -206,17 +217,31 @@ impl Runtime {
         let plugin = self.trusted(name, &previous)?;
         plugin.bytes(&self.policy().policy.defaults.limits)?;
         self.check_tool_names(&plugin, name)?;
-        let gained = std::mem::take(&mut current.gained);
-        let mut items = self.policy().holdings(name);
-        items.retain(|(key, item)| gained.contains(&(key.to_string(), item.clone())));
-        let revoked = items.iter().map(|(key, item)| format!("{key} {item}")).collect();
-        if !items.is_empty() {
-            self.policy().revoke(&[name], &Amendment { items, ..Amendment::default() })?;
-        }
+        let revoked = self.take_back_gained(name, &mut current)?;
         previous.keys.clone_from(&current.keys);
         previous.previous = Some(Box::new(current));
         lock.plugins.insert(name.into(), previous.clone());
         self.write_lock(&lock).map(|()| (previous, revoked))
+    }
+
+    /// Gives what it has revoked. What the user has changed since stays as it is.
+    fn take_back_gained(&self, name: &str, pin: &mut Pin) -> Result<Vec<String>, Failure> {
+        let gained = std::mem::take(&mut pin.gained);
+        let mut items = self.policy().holdings(name);
+        items.retain(|(key, item)| gained.contains(&(key.to_string(), item.clone())));
+        let revoked = items.iter().map(|(key, item)| format!("{key} {item}")).collect();
+        // A secret is revoked by its name.
+        for (_, rule) in items.iter_mut().filter(|(key, _)| *key == "secrets") {
+            rule.truncate(rule.find('@').unwrap_or(rule.len()));
+        }
+        let mut restored = Amendment::default();
+        restored.extras.secrets = pin.displaced.drain(..).filter_map(|rule| rule.parse().ok()).collect();
+        restored.extras.secrets.retain(|rule| items.contains(&("secrets", rule.name.clone())));
+        if !items.is_empty() {
+            self.policy().revoke(&[name], &Amendment { items, ..Amendment::default() })?;
+            self.policy().grant(&[(name, restored)])?;
+        }
+        Ok(revoked)
     }
 
     pub fn not_installed(&self, name: &str) -> Failure {

@@ -46,6 +46,14 @@ fn schema(ty: &Type, output: bool) -> Value {
         Type::Array(item, length) => {
             json!({"type": "array", "items": schema(item, output), "minItems": length, "maxItems": length})
         }
+        Type::Dictionary(key, item) if **key != Type::String => {
+            let pattern = match **key {
+                Type::Bool => "^(true|false)$",
+                Type::Char => "^[\\s\\S]$",
+                _ => "^-?[0-9]+$",
+            };
+            json!({"type": "object", "propertyNames": {"pattern": pattern}, "additionalProperties": schema(item, output)})
+        }
         Type::Map(item) | Type::Dictionary(_, item) => {
             json!({"type": "object", "additionalProperties": schema(item, output)})
         }

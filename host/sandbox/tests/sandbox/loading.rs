@@ -19,7 +19,7 @@ fn importing(interfaces: &[&str]) -> Result<Description, LoadError> {
 #[test]
 fn every_unmet_import_is_listed() {
     assert!(importing(&["wasi:io/poll@0.2.0", "wasi:clocks/wall-clock@0.2.12"]).is_ok());
-    let unmet = ["wasi:io/poll@0.2.0-rc-2023-11-10", "wasi:clocks/wall-clock@0.3.0", "acme:db/query"];
+    let unmet = ["wasi:io/poll@0.2.0-rc-2023-11-10", "wasi:keyvalue/store@0.2.0", "acme:db/query"];
     let message = importing(&unmet).unwrap_err().to_string();
     assert!(unmet.iter().all(|name| message.contains(name)), "{message}");
 }

@@ -44,7 +44,13 @@ pub fn build(folder: &Path) -> Result<Built, Error> {
 /// Gives a file from any toolchain the `plugin.toml` beside it, and the comments in a `wit` folder there.
 pub fn pack(file: &Path, output: &Path) -> Result<Built, Error> {
     let folder = file.parent().unwrap_or(file);
-    if file.is_file() && !folder.join("plugin.toml").exists() {
+    if file.is_dir() || output.extension().is_none_or(|ending| ending != "wasm") {
+        let hint = "give a .wasm file, and write to one; `belay plugin build` is for a project";
+        return Err(Error::usage(
+            format!("{} is not a .wasm file", if file.is_dir() { file } else { output }.display()),
+            hint,
+        ));
+    } else if file.is_file() && !folder.join("plugin.toml").exists() {
         return Err(Error::usage(
             format!("there is no plugin.toml beside {}", file.display()),
             "write one with its `name`, `version` and `description`, and any [requests] and [[examples]]",

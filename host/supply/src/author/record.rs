@@ -1,13 +1,14 @@
 //! Which projects the user has had built on this machine, and from what.
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::manifest;
 use crate::Error;
 
-/// What builds and tools leave in a project.
-const LEAVINGS: [&str; 5] = [".build", ".git", "__pycache__", "node_modules", "target"];
+/// What builds and tools leave at the top of a project.
+const LEAVINGS: [&str; 3] = [".build", ".git", "node_modules"];
 
 /// It lies outside the project, so that no clone can bring its own.
 pub struct BuildRecord {
@@ -18,7 +19,9 @@ pub struct BuildRecord {
 impl BuildRecord {
     pub fn new(records: &Path, project: &Path) -> Self {
         let real = project.canonicalize().unwrap_or(project.into());
-        let file = records.join(blake3::hash(real.as_os_str().as_encoded_bytes()).to_hex().as_str());
+        // Another folder that takes its path is another project.
+        let identity = real.metadata().ok().map(|meta| (meta.ino(), meta.created().ok()));
+        let file = records.join(blake3::hash(format!("{real:?} {identity:?}").as_bytes()).to_hex().as_str());
         Self { project: project.into(), file }
     }
 
@@ -43,8 +46,9 @@ impl BuildRecord {
     fn fingerprint(&self) -> String {
         let mut walk = ignore::WalkBuilder::new(&self.project);
         walk.standard_filters(false).follow_links(true).sort_by_file_name(Ord::cmp);
-        walk.filter_entry(|entry| {
-            entry.depth() == 0 || !LEAVINGS.iter().any(|name| entry.file_name() == *name)
+        let cargos = self.project.join("Cargo.toml").exists().then_some("target");
+        walk.filter_entry(move |entry| {
+            entry.depth() != 1 || !LEAVINGS.into_iter().chain(cargos).any(|name| entry.file_name() == name)
         });
         let mut all = blake3::Hasher::new();
         for entry in walk.build().flatten().filter(|entry| entry.path().is_file()) {

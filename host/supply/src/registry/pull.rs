@@ -110,11 +110,14 @@ impl Registry<'_> {
         if let Some(inner) = &inner {
             manifest = self.manifest(inner).await?;
         }
-        // Older tools have types of their own, such as application/vnd.wasm.content.layer.v1+wasm.
+        // Older tools have types of their own, such as application/vnd.wasm.content.layer.v1+wasm, and oras gives only a name.
         let is_wasm = |layer: &&Value| {
+            let title = layer["annotations"]["org.opencontainers.image.title"].as_str().unwrap_or_default();
             layer["mediaType"].as_str().is_some_and(|it| it == LAYER || it.ends_with("+wasm"))
+                || title.ends_with(".wasm")
         };
-        let Some(layer) = items(&manifest["layers"]).find(is_wasm) else {
+        let layers: Vec<_> = items(&manifest["layers"]).filter(is_wasm).collect();
+        let Some(layer) = layers.iter().find(|layer| layer["mediaType"] == LAYER).or(layers.first()) else {
             return Err(Error::plugin(
                 format!("{reference} is not a Wasm artifact: it has no {LAYER} layer"),
                 "push it with `belay plugin publish`",

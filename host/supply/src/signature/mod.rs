@@ -18,6 +18,8 @@ use serde_json::Value;
 pub struct Known {
     pub keys: Vec<Key>,
     pub identities: Vec<Identity>,
+    /// A key that an index names. It is recognised, and no more trusted for that.
+    pub listed_key: Option<Key>,
     pub root: Root,
 }
 
@@ -28,9 +30,12 @@ pub struct Signer {
     pub keys: Vec<Key>,
     /// Each known identity that signed it.
     pub identities: Vec<Identity>,
-    /// The other identities that did.
+    /// The key that its index names, if that did.
+    listed_key: Option<Key>,
+    /// The other identities that did. The user is shown the first.
     pub strangers: Vec<Identity>,
-    has_unknown_key: bool,
+    /// Whether any key, known or not, may have signed it.
+    has_key: bool,
     /// Why a signature does not hold.
     fault: Option<String>,
 }
@@ -91,6 +96,7 @@ impl Known {
     }
 
     pub fn add(&mut self, more: &Self) {
+        self.listed_key = self.listed_key.take().or(more.listed_key.clone());
         self.keys.extend_from_slice(&more.keys);
         self.identities.extend_from_slice(&more.identities);
     }
@@ -125,14 +131,16 @@ impl Signer {
         let mut found = Self::default();
         for signature in signatures {
             let signers = known.keys.iter().filter(|key| key.made(signature.signed(wasm), &signature.bytes));
-            let before = found.keys.len();
+            let listed =
+                known.listed_key.clone().filter(|key| key.made(signature.signed(wasm), &signature.bytes));
+            found.listed_key = found.listed_key.or(listed);
             found.keys.extend(signers.cloned());
             match keyless::verify(signature, wasm, &known.root) {
                 Ok(Some(own)) if known.identities.iter().any(|it| it.covers(&own)) => {
                     found.identities.push(own)
                 }
                 Ok(Some(own)) => found.strangers.push(own),
-                Ok(None) => found.has_unknown_key |= found.keys.len() == before,
+                Ok(None) => found.has_key = true,
                 Err(fault) => found.fault = Some(fault),
             }
         }
@@ -146,17 +154,21 @@ impl Signer {
 
     /// All that signed, as a lock file has them.
     pub fn texts(&self) -> Vec<String> {
-        let identities = self.identities.iter().chain(&self.strangers).map(identity_text);
-        unique(self.keys.iter().map(|key| key.text.clone()).chain(identities))
+        let keys = self.keys.iter().chain(&self.listed_key).map(|key| key.text.clone());
+        unique(keys.chain(self.identities.iter().chain(&self.strangers).map(identity_text)))
     }
 
-    /// Those of which one must sign its updates. Anyone who can push can add a signature, so a stranger counts only
-    /// where nobody known has signed.
+    /// Those of which one must sign its updates. Anyone who can push can add a signature, so where nobody known has
+    /// signed, only the one signer that the user is shown counts.
     pub fn to_keep(&self) -> Vec<String> {
-        let is_known = !self.keys.is_empty() || !self.identities.is_empty();
-        let identities = if is_known { &self.identities } else { &self.strangers };
-        let identities = identities.iter().map(|it| identity_text(&it.for_any_release()));
-        unique(self.keys.iter().map(|key| key.text.clone()).chain(identities))
+        let for_any_release = |identity: &Identity| identity_text(&identity.for_any_release());
+        let keys = self.keys.iter().map(|key| key.text.clone());
+        let known = unique(keys.chain(self.identities.iter().map(for_any_release)));
+        match (&self.listed_key, self.strangers.first()) {
+            _ if !known.is_empty() => known,
+            (Some(key), _) => vec![key.text.clone()],
+            (None, stranger) => Vec::from_iter(stranger.map(for_any_release)),
+        }
     }
 
     /// Why its signature does not hold, if it has no other that does.
@@ -165,7 +177,7 @@ impl Signer {
     }
 
     pub fn has_unknown_key(&self) -> bool {
-        self.has_unknown_key && self.texts().is_empty()
+        self.has_key && self.texts().is_empty()
     }
 }
 
@@ -178,9 +190,10 @@ impl fmt::Display for Signer {
         match (&self.keys[..], &self.identities[..], &self.strangers[..], &self.fault) {
             ([key, ..], ..) => write!(out, "signed with the key {}", key.name),
             (_, [identity, ..], ..) => write!(out, "signed by {identity}"),
+            _ if self.listed_key.is_some() => out.write_str("signed with the key that its index names"),
             (_, _, [identity, ..], _) => write!(out, "signed by {identity}, whom you have not trusted"),
             (.., Some(fault)) => write!(out, "signed in a way that does not hold ({fault})"),
-            _ if self.has_unknown_key => out.write_str("signed with a key that you have not trusted"),
+            _ if self.has_key => out.write_str("signed with a key that you have not trusted"),
             _ => out.write_str("not signed"),
         }
     }

@@ -82,6 +82,11 @@ impl Mentions {
         self.index().absolute.contains(&format!("tmp/{name}"))
     }
 
+    /// Whether this very path, which has no slash at either end, is mentioned as relative and never as absolute.
+    pub fn is_relative(&self, path: &str) -> bool {
+        self.index().relative.contains(path) && !self.index().absolute.contains(path)
+    }
+
     /// Whether the mention that has the most in common with `path` is absolute. A tie is, since that is refused.
     pub fn is_absolute(&self, path: &str) -> bool {
         let index = self.index();

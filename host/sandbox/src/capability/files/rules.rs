@@ -144,6 +144,10 @@ impl Rules for GrantRules {
         self.mentions.is_absolute(path)
     }
 
+    fn is_relative(&self, path: &str) -> bool {
+        self.mentions.is_relative(path)
+    }
+
     fn was_read(&self, path: &Path) {
         let mut seen = lock(&self.seen);
         if seen.notes_reads && self.is_users(path) {

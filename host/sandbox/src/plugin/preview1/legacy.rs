@@ -15,8 +15,10 @@ use wasmparser::{
 /// The module must be valid. `None` if it has more than the plain cases: `rethrow`, `delegate`, a `try` that takes
 /// values, or a tag with several.
 pub(in crate::plugin) fn standardise(wasm: &[u8]) -> Option<Cow<'_, [u8]>> {
-    let (mut module, mut is_changed) = (Module::new(), false);
-    let (mut types, mut tags) = (Vec::new(), Vec::new());
+    let mut module = Module::new();
+    let mut is_changed = false;
+    let mut types = Vec::new();
+    let mut tags = Vec::new();
     for payload in Parser::new(0).parse_all(wasm) {
         let payload = payload.ok()?;
         match &payload {
@@ -95,7 +97,9 @@ fn handlers(operators: &[Operator]) -> Option<Vec<Vec<Option<u32>>>> {
 /// One of the function's own blocks.
 #[derive(Default)]
 struct Frame {
-    /// How many added blocks are open directly inside it.
+    /// How many added blocks are open around it.
+    around: u32,
+    /// How many are open directly inside it.
     added: u32,
     /// Whether the innermost of those is its `try_table`.
     is_trying: bool,
@@ -107,7 +111,8 @@ fn translate(body: &FunctionBody, tags: &[Option<BlockType>]) -> Option<Function
     let mut function = RoundtripReencoder.new_function_with_parsed_locals(body).ok()?;
     let mut frames = vec![Frame::default()];
     for operator in operators {
-        let depth = |own: u32| frames.iter().rev().take(own as usize + 1).fold(own, |sum, it| sum + it.added);
+        let open = frames.last().map_or(0, |frame| frame.around + frame.added);
+        let depth = |own: u32| own + open - frames[frames.len() - 1 - own as usize].around;
         let mut code = function.instructions();
         match operator {
             Operator::Try { blockty: wasmparser::BlockType::FuncType(_) } => return None,
@@ -121,7 +126,7 @@ fn translate(body: &FunctionBody, tags: &[Option<BlockType>]) -> Option<Function
                     tag.map_or(Catch::All { label }, |tag| Catch::One { tag, label })
                 };
                 code.try_table(ty, Vec::from_iter((0..).zip(&own).map(catch)));
-                frames.push(Frame { added: own.len() as u32 + 1, is_trying: true });
+                frames.push(Frame { around: open, added: own.len() as u32 + 1, is_trying: true });
             }
             Operator::Catch { .. } | Operator::CatchAll | Operator::End => {
                 let frame = frames.last_mut()?;
@@ -147,7 +152,7 @@ fn translate(body: &FunctionBody, tags: &[Option<BlockType>]) -> Option<Function
             }
             other => {
                 if matches!(other, Operator::Block { .. } | Operator::Loop { .. } | Operator::If { .. }) {
-                    frames.push(Frame::default());
+                    frames.push(Frame { around: open, ..Frame::default() });
                 }
                 function.instruction(&RoundtripReencoder.instruction(other).ok()?);
             }

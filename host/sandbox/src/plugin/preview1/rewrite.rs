@@ -28,6 +28,8 @@ struct Rewriter<'a> {
     types: u32,
     /// The names of its imports, which are all functions.
     imports: Vec<(&'a str, u32)>,
+    /// How many imports are added, by which each of its own functions moves.
+    shift: u32,
     functions: u32,
     globals: u32,
     start: Option<u32>,
@@ -37,6 +39,21 @@ struct Rewriter<'a> {
     /// Exceptions and collected objects live in a heap of their own, which needs its share of the limit.
     has_exceptions: bool,
     has_objects: bool,
+}
+
+/// The indices of what is added.
+struct Added {
+    // Imports.
+    room: u32,
+    full: u32,
+    check_descriptor: u32,
+    // Functions.
+    start: u32,
+    grow: u32,
+    write: u32,
+    // Globals: how many pages the program has, and how many it can have.
+    size: u32,
+    ceiling: u32,
 }
 
 pub(super) fn rewrite(wasm: &[u8]) -> wasmtime::Result<Vec<u8>> {
@@ -78,6 +95,7 @@ impl<'a> Rewriter<'a> {
             }
         }
         wasmtime::ensure!(found.memories.len() > found.memory as usize, "it exports no memory");
+        found.shift = found.added_imports().len() as u32;
         Ok(found)
     }
 
@@ -97,19 +115,20 @@ impl<'a> Rewriter<'a> {
         added
     }
 
-    fn added_import(&self, number: u32) -> u32 {
-        self.imports.len() as u32 + number
-    }
-
-    /// The functions that come after the module's own: to start, to grow and to write.
-    fn added_functions(&self) -> [u32; 3] {
-        let first = self.added_import(self.added_imports().len() as u32) + self.functions;
-        [first, first + 1, first + 2]
-    }
-
-    /// The globals that hold how many pages the program has, and how many it can have.
-    fn counters(&self) -> (u32, u32) {
-        (self.globals, self.globals + 1)
+    /// In the order in which they are written.
+    fn added(&self) -> Added {
+        let room = self.imports.len() as u32;
+        let start = room + self.shift + self.functions;
+        Added {
+            room,
+            full: room + 1,
+            check_descriptor: self.own_import(CHECK_DESCRIPTOR).unwrap_or(room + 2),
+            start,
+            grow: start + 1,
+            write: start + 2,
+            size: self.globals,
+            ceiling: self.globals + 1,
+        }
     }
 
     /// Past this many pages, growing fails as it would on any host.
@@ -117,17 +136,19 @@ impl<'a> Rewriter<'a> {
         self.memories[self.memory as usize].maximum.unwrap_or(PAGE).min(PAGE - u64::from(SPARE)) as i32
     }
 
-    fn starting(&mut self) -> Result<Function, Error<Infallible>> {
-        let ((size, ceiling), maximum) = (self.counters(), self.own_maximum());
+    /// `size = memory.size; ceiling = min(size + room(), maximum); memory.grow(ceiling - size + 1) or full()`
+    fn start_function(&mut self) -> Result<Function, Error<Infallible>> {
+        let Added { room, full, size, ceiling, .. } = self.added();
+        let maximum = self.own_maximum();
         let sixteenths = if self.has_objects { 4 } else { 16 - i32::from(self.has_exceptions) };
         let mut function = Function::new([(1, I32)]);
         let mut code = function.instructions();
         code.memory_size(self.memory).global_set(size);
-        code.i32_const(sixteenths).call(self.added_import(0)).global_get(size).i32_add().local_tee(0);
+        code.i32_const(sixteenths).call(room).global_get(size).i32_add().local_tee(0);
         code.i32_const(maximum).local_get(0).i32_const(maximum).i32_lt_u().select().global_set(ceiling);
-        // One more page is for `writing`.
+        // One more page is for `write_function`.
         code.global_get(ceiling).global_get(size).i32_sub().i32_const(1).i32_add().memory_grow(self.memory);
-        code.i32_const(-1).i32_eq().if_(BlockType::Empty).call(self.added_import(1)).end();
+        code.i32_const(-1).i32_eq().if_(BlockType::Empty).call(full).end();
         if let Some(own) = self.start {
             code.call(self.function_index(own)?);
         }
@@ -135,28 +156,31 @@ impl<'a> Rewriter<'a> {
         Ok(function)
     }
 
-    fn growing(&self) -> Function {
-        let (size, ceiling) = self.counters();
+    /// `grow(pages)`: -1 past its own maximum, `full()` past the ceiling, and otherwise `size += pages`.
+    fn grow_function(&self) -> Function {
+        let Added { full, size, ceiling, .. } = self.added();
         let mut function = Function::new([]);
         let mut code = function.instructions();
         code.local_get(0).i32_const(self.own_maximum()).global_get(size).i32_sub().i32_gt_u();
         code.if_(BlockType::Empty).i32_const(-1).return_().end();
         code.local_get(0).global_get(ceiling).global_get(size).i32_sub().i32_gt_u();
-        code.if_(BlockType::Empty).call(self.added_import(1)).end();
+        code.if_(BlockType::Empty).call(full).end();
         code.global_get(size).global_get(size).local_get(0).i32_add().global_set(size).end();
         function
     }
 
-    /// The adapter answers a write of no bytes without looking at the descriptor, so this looks.
-    fn writing(&self) -> Function {
+    /// The adapter answers a write of no bytes without looking at the descriptor, so this looks:
+    /// `fd_write(…) or (if nothing was written, fd_fdstat_get(descriptor, the page at the ceiling))`
+    fn write_function(&self) -> Function {
+        let Added { check_descriptor, ceiling, .. } = self.added();
         let mut function = Function::new([(1, I32)]);
         let mut code = function.instructions();
         if let Some(write) = self.own_import("fd_write") {
             code.local_get(0).local_get(1).local_get(2).local_get(3).call(write).local_tee(4);
             code.if_(BlockType::Empty).local_get(4).return_().end();
             code.local_get(3).i32_load(MemArg { offset: 0, align: 2, memory_index: self.memory }).i32_eqz();
-            code.if_(BlockType::Empty).local_get(0).global_get(self.counters().1).i32_const(16).i32_shl();
-            code.call(self.own_import(CHECK_DESCRIPTOR).unwrap_or(self.added_import(2))).return_().end();
+            code.if_(BlockType::Empty).local_get(0).global_get(ceiling).i32_const(16).i32_shl();
+            code.call(check_descriptor).return_().end();
         }
         code.i32_const(0).end();
         function
@@ -185,23 +209,21 @@ impl Reencode for Rewriter<'_> {
 
     fn function_index(&mut self, index: u32) -> Result<u32, Error<Infallible>> {
         let is_import = (index as usize) < self.imports.len();
-        Ok(if is_import { index } else { index + self.added_imports().len() as u32 })
+        Ok(if is_import { index } else { index + self.shift })
     }
 
     fn start_section(&mut self, _: u32) -> Result<u32, Error<Infallible>> {
-        Ok(self.added_functions()[0])
+        Ok(self.added().start)
     }
 
     fn instruction<'a>(&mut self, operator: Operator<'a>) -> Result<Instruction<'a>, Error<Infallible>> {
         Ok(match operator {
-            Operator::MemorySize { mem } if mem == self.memory => Instruction::GlobalGet(self.counters().0),
-            Operator::MemoryGrow { mem } if mem == self.memory => {
-                Instruction::Call(self.added_functions()[1])
-            }
+            Operator::MemorySize { mem } if mem == self.memory => Instruction::GlobalGet(self.added().size),
+            Operator::MemoryGrow { mem } if mem == self.memory => Instruction::Call(self.added().grow),
             Operator::Call { function_index }
                 if self.imports.get(function_index as usize).is_some_and(|(name, _)| *name == "fd_write") =>
             {
-                Instruction::Call(self.added_functions()[2])
+                Instruction::Call(self.added().write)
             }
             other => utils::instruction(self, other)?,
         })
@@ -258,7 +280,9 @@ impl Reencode for Rewriter<'_> {
 
     fn parse_code_section(&mut self, code: &mut CodeSection, own: wasmparser::CodeSectionReader) -> Done {
         utils::parse_code_section(self, code, own)?;
-        code.function(&self.starting()?).function(&self.growing()).function(&self.writing());
+        code.function(&self.start_function()?)
+            .function(&self.grow_function())
+            .function(&self.write_function());
         Ok(())
     }
 
@@ -287,7 +311,7 @@ impl Reencode for Rewriter<'_> {
                 module.section(add_counters(&mut GlobalSection::new()));
             }
             (Some(SectionId::Export), Some(before)) if before != SectionId::Start => {
-                module.section(&StartSection { function_index: self.added_functions()[0] });
+                module.section(&StartSection { function_index: self.added().start });
             }
             _ => {}
         }
