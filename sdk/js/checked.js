@@ -10,6 +10,7 @@ const camel = (name) => name.toLowerCase().replace(/-(.)/g, (_, letter) => lette
  * @param {Type} type
  * @param {any} value
  * @param {string} path
+ * @returns {void}
  */
 function check(type, value, path) {
   const [kind, inner] = typeof type === "string" ? [type] : (Object.entries(type ?? {})[0] ?? []);
@@ -85,7 +86,7 @@ export function checked(owner, name, { tool, result, functions }) {
     try {
       value = await own.apply(owner, values);
     } catch (error) {
-      throw error instanceof Error && failure === "String" ? asFailure(error.message) : error;
+      throw error instanceof Error && failure && !("payload" in error) ? asFailure(error.message) : error;
     }
     try {
       check(result?.Result ? result.Result.ok : result, value, "the result");

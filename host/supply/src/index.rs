@@ -166,12 +166,13 @@ impl Index {
         }
     }
 
-    /// It takes the place of the same version, and keeps that one's signer unless it has its own. The order suits a diff.
+    /// It takes the place of the same version, and unless it has a signer, gets that of the last that had one. The order suits a diff.
     pub fn add(&mut self, mut new: Listed) {
+        let mut earlier = self.plugins.iter().rev().filter(|old| old.name == new.name);
+        new.signer = new.signer.or(earlier.find_map(|old| old.signer.clone()));
         if let Some(old) =
             self.plugins.iter().find(|old| (&old.name, &old.version) == (&new.name, &new.version))
         {
-            new.signer = new.signer.or(old.signer.clone());
             new.keepers_own.clone_from(&old.keepers_own);
         }
         self.plugins.retain(|old| (&old.name, &old.version) != (&new.name, &new.version));

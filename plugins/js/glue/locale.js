@@ -31,7 +31,8 @@ function keys(text, numeric) {
 const LEVELS = { base: 1, accent: 2, variant: 3 };
 
 /** @this {string} @param {string} other @param {any} [locale] @param {any} [options] */
-function localeCompare(other, locale = "en", { numeric = false, sensitivity = "variant", ...rest } = {}) {
+function localeCompare(other, locale = "en", options = {}) {
+  const { numeric = false, sensitivity = "variant", ...rest } = options;
   if (!/^en\b/.test(locale) || !LEVELS[sensitivity] || Object.keys(rest).length) throw unsupported("localeCompare");
   const [own, others] = [this, other].map((text) => keys(String(text), numeric).slice(0, LEVELS[sensitivity]));
   return own.reduce((found, key, level) => found || order(key, others[level]), 0);

@@ -175,7 +175,7 @@ pub async fn install(belay: &Belay, args: Args, asker: Asker<'_>) -> Outcome {
     let (source, earlier) = (candidate.source.to_string(), lock.plugins.get(name));
     if let Some(pin) = earlier.filter(|pin| pin.identity() == candidate.source.identity()) {
         // To install from the same file or URL again says nothing of a version.
-        let typed = Some(args.source.as_str()).filter(|typed| source != pin.source || typed.contains('@'));
+        let typed = Some(args.source.as_str()).filter(|_| source != pin.source);
         update::check_not_older(name, pin, &candidate, typed)?;
         out.value(&update::switch(belay, name, pin, &candidate, asker).await?);
         return Ok(Exit::DONE);

@@ -8,7 +8,7 @@ use belay_runtime::{
     Belay, Candidate, Failure, FailureKind, Fetching, Nobody, Options, Plugin, Remedy, Runtime, try_example,
 };
 use belay_sandbox::Example;
-use belay_supply::{Known, Pin, Review, Source, differences, is_older};
+use belay_supply::{Known, Pin, Review, Source, differences, is_older, version_of};
 use serde_json::{Value, json};
 
 use super::Outcome;
@@ -111,7 +111,7 @@ async fn newer_elsewhere(
 }
 
 /// Whoever controls a source could otherwise bring back a version with a known fault, signature and all. `typed` is
-/// what the user has asked for. A tag counts only if it reads as older itself, since any tag can be moved.
+/// what the user has asked for. A tag counts only if it is that very version, since any tag can be moved.
 pub(super) fn check_not_older(
     name: &str,
     pin: &Pin,
@@ -123,7 +123,7 @@ pub(super) fn check_not_older(
         let last = typed.rsplit([':', '@']).next().unwrap_or_default();
         let is_exact =
             if artifact.is_some() { typed.contains("@sha256:") } else { typed.contains(['/', '.']) };
-        is_exact || is_older(last, &pin.version)
+        is_exact || version_of(last) == version_of(&version)
     });
     if is_named || !is_older(&version, &pin.version) {
         return Ok(());

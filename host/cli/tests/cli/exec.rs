@@ -121,6 +121,7 @@ fn an_absolute_path_outside_the_grants_is_not_taken_as_relative() {
 fn a_relative_path_that_could_mean_two_files_is_refused() {
     let world = World::with(&[("work/a", "top"), ("work/work/a", "inner")]);
     world.run("belay exec $SCRIPT 'write work/a new' --write work -y").ends(4, "could mean two files");
+    assert_eq!(world.ok("belay exec $SCRIPT 'cat ./work/a' --read work"), "inner\n");
     assert_eq!(world.ok("belay exec $SCRIPT 'cat a' 'cat /work/work/a' --read work"), "top\ninner\n");
 }
 

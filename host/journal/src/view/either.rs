@@ -50,7 +50,9 @@ impl View {
             return Ok(());
         }
         let (whole, top) = (format!("{top}/{path}"), names::from_guest(top).to_os_string());
-        if self.rules.is_relative(&whole) && self.stage.lookup(working, &top)?.is_some() {
+        // Go passes that path whole, and means the one in the working folder.
+        let may_be_cut = self.rules.is_relative(&whole) || !std::path::Path::new(path).starts_with(&top);
+        if may_be_cut && self.stage.lookup(working, &top)?.is_some() {
             return deny(Refusal::Ambiguous, whole.as_ref(), writing);
         }
         Ok(())
@@ -61,7 +63,9 @@ impl View {
         let Some(top) = parts().next() else { return Ok(!self.rules.is_absolute(path)) };
         let meets_mount =
             self.mounts.iter().any(|mount| mount.guest.iter().zip(parts()).all(|(own, name)| own == name));
-        if meets_mount || self.rules.is_absolute(path) {
+        if meets_mount && self.rules.is_relative(top) {
+            return Ok(self.stage.lookup(working, &names::from_guest(top))?.is_some());
+        } else if meets_mount || self.rules.is_absolute(path) {
             return Ok(false);
         }
         let may_be_systems = parts().count() > 1 && SYSTEM.contains(&top);

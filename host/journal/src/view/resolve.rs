@@ -90,10 +90,20 @@ impl View {
             _ if path.starts_with('/') => return deny(Refusal::Escapes, path.as_ref(), writing),
             _ if base.is_either() => {
                 let start = self.start_of(path)?;
-                return self.resolve(&start, path, last, writing);
+                return self.resolve_plainly(&start, path, last, writing);
             }
             _ => self.check_not_mistaken(base, path, writing)?,
         }
+        self.resolve_plainly(base, path, last, writing)
+    }
+
+    fn resolve_plainly(
+        &mut self,
+        base: &Handle,
+        path: &str,
+        last: Last,
+        writing: bool,
+    ) -> Result<Resolved, FsError> {
         if let Some(found) = self.by_shortcut(base, path, writing) {
             return Ok(Resolved::Found(found));
         }

@@ -231,11 +231,11 @@ pub(crate) fn read_wasm(path: &Path, limits: &Limits) -> Result<Vec<u8>, Failure
     };
     let meta = path.metadata().map_err(|error| unreadable(&error))?;
     if !meta.is_file() {
-        let failure = unreadable(&"it is not a file");
-        return Err(if meta.is_dir() {
-            failure.hint("give the .wasm file that `belay plugin build` makes of it")
-        } else {
-            failure
+        return Err(match path.join("plugin.toml").exists() {
+            true => {
+                unreadable(&"it is a project with no current build").hint("run `belay plugin build` on it")
+            }
+            false => unreadable(&"it is not a file"),
         });
     } else if meta.len() > limits.plugin_size {
         return Err(load_failure(&path.display().to_string(), Limit::PluginSize(limits.plugin_size).into()));
