@@ -120,8 +120,15 @@ impl Series {
         }
         let is_kept = |one: &Occurrence| !excluded.contains(&one.key.at());
         found.retain(is_kept);
-        // Some programs exclude the time that an occurrence has moved from.
-        found.extend(changed.into_iter().filter(|one| is_kept(one) || one.start.at() != one.key.at()));
+        // Some programs exclude the time that an occurrence has moved from. But a move that is older than the
+        // series has been removed since.
+        let is_current =
+            |one: &Occurrence| master.is_none_or(|own| self.events[one.index].sequence() >= own.sequence());
+        found.extend(
+            changed
+                .into_iter()
+                .filter(|one| is_kept(one) || one.start.at() != one.key.at() && is_current(one)),
+        );
         found.retain(|one| overlaps(one.span(), window) && !self.events[one.index].is_cancelled());
         found.sort_by_cached_key(Occurrence::span);
         Ok(found)

@@ -1,5 +1,6 @@
 //! Opens the zip archive that an Office file is, and refuses one that would unpack beyond reason.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::{BufReader, Read};
 use std::path::Path;
@@ -7,12 +8,16 @@ use std::path::Path;
 use belay_sdk::{Error, Result};
 use zip::ZipArchive;
 
+use crate::xml::{attribute, parse};
 use crate::{damaged, encrypted};
 
 /// A part that is parsed whole takes several times its size in memory.
 const MAX_PART: u64 = 48 << 20;
 /// Even a sheet of equal rows packs less well than this.
 const MAX_RATIO: u64 = 200;
+
+/// What a part refers to, by the ids that it uses.
+pub type Targets = HashMap<String, String>;
 
 pub struct Archive(ZipArchive<BufReader<File>>);
 
@@ -37,6 +42,19 @@ impl Archive {
         let mut names: Vec<_> = names.map(String::from).collect();
         names.sort();
         names
+    }
+
+    pub fn targets(&mut self, part: &str) -> Result<Targets> {
+        let (folder, name) = part.rsplit_once('/').unwrap_or_default();
+        let text = self.text(&format!("{folder}/_rels/{name}.rels"))?;
+        let relations = parse(&text)?;
+        let pair = |node| Some((attribute(node, "Id")?.into(), attribute(node, "Target")?.into()));
+        Ok(relations.descendants().filter_map(pair).collect())
+    }
+
+    /// For a part that may be too large to hold.
+    pub fn stream<'a>(&'a mut self, name: &str) -> Option<impl Read + use<'a>> {
+        self.0.by_name(name).ok()
     }
 
     pub fn text(&mut self, name: &str) -> Result<Option<String>> {

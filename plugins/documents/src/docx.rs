@@ -5,11 +5,11 @@ use std::path::Path;
 use belay_sdk::{Error, Result};
 use roxmltree::Node;
 
-use crate::archive::Archive;
+use crate::archive::{Archive, Targets};
 use crate::numbering::Numbering;
 use crate::window::{self, Window};
 use crate::xml::{attribute, by_id, find, parse, value};
-use crate::{Excerpt, count};
+use crate::{Excerpt, count, equations};
 
 /// Parts besides the body, each with what marks a reference to it.
 const NOTES: [(&str, &str); 3] = [("footnote", "^"), ("endnote", "^end"), ("comment", "^comment")];
@@ -22,12 +22,17 @@ pub fn read(path: &Path, mut window: Window) -> Result<Excerpt> {
     names.extend(NOTES.map(|(note, _)| format!("word/{note}s.xml")));
     names.extend(["word/header", "word/footer"].iter().flat_map(|start| archive.names(start)));
     let parts = names.iter().map(|name| archive.text(name)).collect::<Result<Vec<_>>>()?;
+    let targets = names.iter().map(|name| archive.targets(name)).collect::<Result<Vec<_>>>()?;
     let parts = parts.iter().map(parse).collect::<Result<Vec<_>>>()?;
     let (styles, numbering) = (parse(&styles)?, parse(&numbering)?);
 
-    let mut writer =
-        Writer { styles: styles.root_element(), numbering: Numbering::new(numbering.root_element()) };
-    let mut texts: Vec<_> = parts.iter().map(|part| writer.text(part.root_element())).collect();
+    let numbering = Numbering::new(numbering.root_element());
+    let mut writer = Writer { styles: styles.root_element(), numbering, targets: Targets::new() };
+    let mut texts = Vec::new();
+    for (part, targets) in parts.iter().zip(targets) {
+        writer.targets = targets;
+        texts.push(writer.text(part.root_element()));
+    }
     // Sections often repeat one header.
     texts.dedup();
     let text = texts.concat();
@@ -43,6 +48,8 @@ pub fn read(path: &Path, mut window: Window) -> Result<Excerpt> {
 struct Writer<'a> {
     styles: Node<'a, 'a>,
     numbering: Numbering<'a>,
+    /// Those of the part that is being read.
+    targets: Targets,
 }
 
 impl<'a> Writer<'a> {
@@ -62,6 +69,9 @@ impl<'a> Writer<'a> {
             "noBreakHyphen" => "-".into(),
             // A fallback repeats a text box for older readers, and properties hold tab stops.
             "del" | "moveFrom" | "Fallback" | "pPr" => String::new(),
+            "r" => self.run(node),
+            "hyperlink" => self.link(node),
+            "oMath" => equations::text(node),
             "p" => self.paragraph(node),
             "txbxContent" => format!("\n{}", self.inside(node)),
             "tr" if find(node, &["trPr", "del"]).is_some() => String::new(),
@@ -76,6 +86,31 @@ impl<'a> Writer<'a> {
             "ftr" => labelled("[footer]", &self.inside(node)),
             _ => self.inside(node),
         }
+    }
+
+    /// With what its looks say: that it is raised, lowered, struck out or hidden.
+    fn run(&mut self, node: Node<'a, 'a>) -> String {
+        let text = self.inside(node);
+        let is_set = |name| {
+            find(node, &["rPr", name])
+                .is_some_and(|it| !matches!(value(it, &[]), Some("0" | "false" | "off")))
+        };
+        let has_digits = text.contains(|it: char| it.is_ascii_digit()) && find(node, &["t"]).is_some();
+        match value(node, &["rPr", "vertAlign"]) {
+            _ if text.trim().is_empty() => text,
+            _ if is_set("vanish") => format!("[hidden: {text}]"),
+            _ if is_set("strike") || is_set("dstrike") => format!("~~{text}~~"),
+            Some("superscript") if has_digits => format!("^{}", equations::operand(text)),
+            Some("subscript") if has_digits => format!("_({text})"),
+            _ => text,
+        }
+    }
+
+    fn link(&mut self, node: Node<'a, 'a>) -> String {
+        let text = self.inside(node);
+        let Some(target) = attribute(node, "id").and_then(|id| self.targets.get(id)) else { return text };
+        let address = attribute(node, "anchor").map_or(target.clone(), |anchor| format!("{target}#{anchor}"));
+        if address.trim_start_matches("mailto:") == text { text } else { format!("[{text}]({address})") }
     }
 
     /// A merged cell is followed by empty ones, so that later columns keep their places.

@@ -4,6 +4,7 @@ use hayro_interpret::font::{Glyph, GlyphRun};
 use hayro_interpret::hayro_cmap::BfString;
 use hayro_interpret::kurbo::{Affine, BezPath, Point};
 use hayro_interpret::{BlendMode, ClipPath, Device, DrawMode, DrawProps, Image, ImageDrawProps, SoftMask};
+use unicode_bidi::{BidiClass, Level, ParagraphBidiInfo, bidi_class};
 use unicode_normalization::UnicodeNormalization;
 
 /// A glyph's own units to the em.
@@ -17,18 +18,21 @@ pub struct PageText {
     pen: Option<Point>,
     /// The last run's text and where it began.
     last_run: (String, Point),
+    /// How many more letters of a right-to-left script were drawn rightwards than leftwards.
+    backwards: i64,
 }
 
 impl PageText {
     /// The text, or why there is none.
-    pub fn text(&self) -> Result<&str, &'static str> {
+    pub fn text(&self) -> Result<String, &'static str> {
         let text = self.text.trim();
         let unknown = text.matches(char::REPLACEMENT_CHARACTER).count();
         match text.chars().filter(|letter| !letter.is_whitespace()).count() {
             0 if self.has_image => Err("it is a picture or a scan"),
             0 => Err("it is blank, a drawing or damaged"),
             all if unknown * 2 > all => Err("its fonts do not say which letters they draw"),
-            _ => Ok(text),
+            _ if self.backwards > 0 => Ok(Vec::from_iter(text.lines().map(in_reading_order)).join("\n")),
+            _ => Ok(text.into()),
         }
     }
 
@@ -49,10 +53,29 @@ impl PageText {
     }
 }
 
+fn is_right_to_left(letter: char) -> bool {
+    matches!(bidi_class(letter), BidiClass::R | BidiClass::AL)
+}
+
+/// Reordering a line for display a second time gives it back as it is read.
+fn in_reading_order(line: &str) -> String {
+    let leftwards = line.chars().filter(|letter| is_right_to_left(*letter)).count();
+    let is_mostly = 2 * leftwards > line.chars().filter(|letter| letter.is_alphabetic()).count();
+    let level = if is_mostly { Level::rtl() } else { Level::ltr() };
+    ParagraphBidiInfo::new(line, Some(level)).reorder_line(0..line.len()).into()
+}
+
 fn letters(glyph: &Glyph) -> String {
     match glyph.as_unicode() {
         // Ligatures, which would hide a word from a search.
         Some(BfString::Char(letter @ '\u{fb00}'..='\u{fb06}')) => letter.nfkc().collect(),
+        // Arabic's joined forms too. Those that stand for several letters are turned round, as their line will be.
+        Some(BfString::Char(letter @ ('\u{fb1d}'..='\u{fdff}' | '\u{fe70}'..='\u{fefc}'))) => {
+            Vec::from_iter(letter.nfkc()).into_iter().rev().collect()
+        }
+        Some(BfString::String(letters)) if letters.starts_with(is_right_to_left) => {
+            letters.chars().rev().collect()
+        }
         Some(BfString::Char(letter)) if letter.is_whitespace() => " ".into(),
         Some(BfString::Char(letter)) if !letter.is_control() => letter.into(),
         Some(BfString::String(letters)) => letters,
@@ -77,6 +100,9 @@ impl<'a> Device<'a> for PageText {
                 Glyph::Outline(glyph) => glyph.advance_width(),
                 Glyph::Type3(glyph) => glyph.advance_width(),
             };
+            if let Some(pen) = self.pen.filter(|_| text.starts_with(is_right_to_left)) {
+                self.backwards += if (placement.inverse() * pen).x < EM / 3.0 { 1 } else { -1 };
+            }
             self.separate(placement);
             if text != " " || !self.text.ends_with(char::is_whitespace) {
                 self.text.push_str(&text);

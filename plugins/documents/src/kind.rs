@@ -83,8 +83,10 @@ fn compound(file: File) -> Result<Kind> {
 
 fn text(start: &[u8]) -> Result<Kind> {
     if !is_text(start) {
-        return Err(Error::new("it holds binary data, and is not a PDF, docx, spreadsheet or CSV file")
-            .suggest("file-info tells what it is"));
+        return Err(Error::new(
+            "it holds binary data (a NUL byte), and is not a PDF, docx, spreadsheet or CSV file",
+        )
+        .suggest("file-info tells what it is"));
     }
     // A failed download is often a web page, and so is many a bank's "xls".
     let text = decode_start(start).trim_start().to_ascii_lowercase();

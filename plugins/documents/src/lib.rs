@@ -3,8 +3,11 @@
 mod archive;
 mod delimited;
 mod docx;
+mod equations;
+mod forms;
 mod glyphs;
 mod kind;
+mod looks;
 mod numbering;
 mod pdf;
 mod photos;

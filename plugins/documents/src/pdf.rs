@@ -10,7 +10,7 @@ use hayro_interpret::{Context, InterpreterCache, InterpreterSettings, interpret_
 
 use crate::glyphs::PageText;
 use crate::window::Window;
-use crate::{Excerpt, count, damaged, encrypted};
+use crate::{Excerpt, count, damaged, encrypted, forms};
 
 /// The file is held in memory.
 const MAX_FILE: u64 = 256 << 20;
@@ -42,10 +42,12 @@ pub fn read(path: &Path, mut window: Window) -> Result<Excerpt> {
             &mut Context::new(Affine::IDENTITY, area, &cache, pdf.xref(), settings),
             &mut found,
         );
-        has_text |= found.text().is_ok();
-        first_cause = first_cause.or(found.text().err());
-        let text = found.text().map_or_else(|cause| format!("[no text: {cause}]"), str::to_owned);
-        window.push(number, &format!("[page {number}]\n{text}\n\n"));
+        let drawn = found.text();
+        let added = forms::lines(page);
+        has_text |= drawn.is_ok() || !added.is_empty();
+        first_cause = first_cause.or(drawn.as_ref().err().copied());
+        let text = drawn.unwrap_or_else(|cause| format!("[no text: {cause}]"));
+        window.push(number, &format!("[page {number}]\n{}\n\n", [vec![text], added].concat().join("\n")));
     }
     if is_all_read && !has_text && is_cut {
         return Err(damaged("its end is missing"));

@@ -9,8 +9,9 @@ use calamine::{
     Data, ExcelDateTime, Ods, OdsError, Reader, Sheet, SheetType, SheetVisible, Xls, XlsError, Xlsx,
 };
 
+use crate::archive::Archive;
 use crate::window::Window;
-use crate::{Excerpt, damaged, encrypted};
+use crate::{Excerpt, damaged, encrypted, looks};
 
 /// Excel's own limit.
 const MAX_COLUMNS: usize = 16_384;
@@ -26,7 +27,7 @@ type Source = BufReader<File>;
 pub fn read(path: &Path, format: Format, sheet: Option<&str>, window: Window) -> Result<Excerpt> {
     let file = BufReader::with_capacity(64 << 10, File::open(path)?);
     match format {
-        Format::Xlsx => streamed(Xlsx::new(file).map_err(damaged)?, sheet, window),
+        Format::Xlsx => streamed(Xlsx::new(file).map_err(damaged)?, Archive::open(path)?, sheet, window),
         Format::Xls => match Xls::new(file) {
             Err(XlsError::Password) => Err(encrypted()),
             book => whole(book.map_err(damaged)?, sheet, window),
@@ -39,16 +40,32 @@ pub fn read(path: &Path, format: Format, sheet: Option<&str>, window: Window) ->
 }
 
 /// A cell at a time, so that a big sheet, or one stray cell far away, takes no memory.
-fn streamed(mut book: Xlsx<Source>, sheet: Option<&str>, window: Window) -> Result<Excerpt> {
+fn streamed(
+    mut book: Xlsx<Source>,
+    mut archive: Archive,
+    sheet: Option<&str>,
+    window: Window,
+) -> Result<Excerpt> {
     let (name, about) = choose(book.sheets_metadata(), sheet)?;
     let mut reader = book.worksheet_cells_reader(&name).map_err(damaged)?;
+    let mut looks = looks::open(&mut archive, &name)?;
     let cells = std::iter::from_fn(|| reader.next_cell_with_formula().transpose()).map(|cell| {
         let cell = cell.map_err(damaged)?;
-        let text = match (cell.value.into(), cell.formula) {
+        if let Some(looks) = &mut looks {
+            looks.advance((cell.pos.0 + 1, cell.pos.1 + 1));
+        }
+        let mut text = match (cell.value.into(), cell.formula) {
             // A library that writes a formula does not work it out.
             (Data::Empty, Some(formula)) => format!("={formula}"),
+            (value @ Data::Float(number), _) => {
+                let exact = show(&value);
+                looks.as_ref().and_then(|looks| looks.show(number, &exact)).unwrap_or(exact)
+            }
             (value, _) => show(&value),
         };
+        if !text.is_empty() && looks.as_ref().is_some_and(|looks| looks.is_hidden()) {
+            text = format!("[hidden: {text}]");
+        }
         Ok((cell.pos.0 as usize, cell.pos.1 as usize, text))
     });
     window.table(&about, rows(cells))
@@ -65,7 +82,7 @@ fn whole(
     let cells = range
         .used_cells()
         .map(|(row, column, value)| Ok((top as usize + row, left as usize + column, show(value))));
-    window.table(&about, rows(cells))
+    window.table(&format!("{about}, with no sign of % or currency, nor of what is hidden"), rows(cells))
 }
 
 /// The sheet's name, and a description that names the others. By default, the first visible one.

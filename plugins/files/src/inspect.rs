@@ -1,6 +1,6 @@
 //! Tools that describe files without showing their content.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File, Metadata};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -113,6 +113,7 @@ fn alike<K: Ord>(
 pub fn duplicates(folder: &Path, limit: usize) -> Result<Duplicates> {
     let files = paths::walk(folder, true)?.filter(|(_, kind)| kind.is_file()).map(|(path, _)| path).collect();
     let mut groups = Vec::new();
+    let mut wasted_bytes = 0;
     for (size, same_size) in
         alike(files, |path| Some(path.metadata().ok()?.len()).filter(|size| *size > 0)).rev()
     {
@@ -120,6 +121,11 @@ pub fn duplicates(folder: &Path, limit: usize) -> Result<Duplicates> {
             alike(same_size, |path| Some(*blake3::hash(&encoding::sample(path).ok()?.0).as_bytes()))
         {
             for (_, same) in alike(same_start, |path| Some(*hash(path).ok()?.as_bytes())) {
+                // Hard links are names of one file, which takes its room once.
+                let files = BTreeSet::from_iter(
+                    same.iter().map(|path| rustix::fs::stat(path).ok().map(|it| it.st_ino)),
+                );
+                wasted_bytes += size * (files.len() as u64 - 1);
                 groups.push(Duplicate {
                     size,
                     paths: same.iter().map(|path| path.display().to_string()).collect(),
@@ -127,7 +133,6 @@ pub fn duplicates(folder: &Path, limit: usize) -> Result<Duplicates> {
             }
         }
     }
-    let wasted_bytes = groups.iter().map(|group| group.size * (group.paths.len() as u64 - 1)).sum();
     let more = (groups.len() > limit)
         .then(|| format!("{} more, of smaller files: raise `limit`", groups.len() - limit));
     groups.truncate(limit);

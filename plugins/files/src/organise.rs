@@ -34,6 +34,13 @@ fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
+/// Firefox keeps an empty file under the final name, beside the one that it is filling.
+fn is_unfinished(path: &Path) -> bool {
+    let is_empty = path.metadata().is_ok_and(|meta| meta.len() == 0);
+    UNFINISHED.contains(&extension(path).as_str())
+        || is_empty && UNFINISHED.iter().any(|ending| paths::exists(&path.with_added_extension(ending)))
+}
+
 /// By extension, or where that says nothing, by content.
 fn type_folder(path: &Path) -> &'static str {
     let known = |extension: &str| {
@@ -62,7 +69,7 @@ impl Sorter {
     }
 
     fn folder(&self, path: &Path, meta: &fs::Metadata) -> Option<String> {
-        let ruled = self.rules.iter().find(|(pattern, _)| pattern.matches_name(paths::name(path)));
+        let ruled = self.rules.iter().find(|(pattern, _)| pattern.matches_name(path));
         ruled.map(|(_, folder)| folder.clone()).or_else(|| {
             Some(match self.by? {
                 Grouping::Type => type_folder(path).into(),
@@ -98,8 +105,7 @@ pub fn organise(root: &Path, sorter: &Sorter, recursive: bool, report: Option<&s
             .any(|part| matches!(part, Component::Normal(name) if name.as_encoded_bytes()[0] == b'.'));
         let meta = path.symlink_metadata().context(path.display())?;
         let is_report = report.is_some_and(|name| path == root.join(name));
-        let stays =
-            !kind.is_file() || is_hidden || is_report || UNFINISHED.contains(&extension(&path).as_str());
+        let stays = !kind.is_file() || is_hidden || is_report || is_unfinished(&path);
         let Some(name) = (!stays).then(|| sorter.folder(&path, &meta)).flatten() else {
             left += 1;
             continue;

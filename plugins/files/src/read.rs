@@ -18,7 +18,9 @@ pub fn read(path: &Path, start: u64, end: Option<u64>, skip: u64) -> Result<Exce
             Error::new("end_line is before start_line").suggest("leave end_line out to read to the end")
         );
     }
-    let binary = || Error::new(format!("{shown} is not text")).suggest("file-info tells what it is");
+    let binary = || {
+        Error::new(format!("{shown} is not text: it has a NUL byte")).suggest("file-info tells what it is")
+    };
     let mut reader = encoding::open_text(path)?.ok_or_else(binary)?;
     for line in 1..start {
         reader.skip_until(b'\n').context(&shown)?;

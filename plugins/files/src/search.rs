@@ -1,7 +1,9 @@
 //! Searches names and contents.
 
+use std::collections::VecDeque;
+use std::fs::{self, FileType};
 use std::io::{BufRead, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use belay_sdk::text::{MARGIN, excerpt};
 use belay_sdk::{Context, Error, Result};
@@ -14,7 +16,8 @@ const OVERLAP: usize = 2 * MARGIN;
 const SHOWN: usize = 200;
 
 pub enum Pattern {
-    Text(String, Option<glob::Pattern>),
+    /// With the wildcards that it stands for, if any.
+    Text(String, Vec<glob::Pattern>),
     Regex(regex_lite::Regex),
 }
 
@@ -23,13 +26,26 @@ pub fn fold(text: &str) -> String {
     if text.is_ascii() { text.to_ascii_lowercase() } else { paths::look(text).to_lowercase() }
 }
 
+/// `a.ts` and `a.js` for `a.{ts,js}`. Braces that would make more than a few hundred are left as they are.
+fn alternatives(pattern: &str) -> Vec<String> {
+    let parts = pattern.split_once('}').and_then(|(before, after)| Some((before.rsplit_once('{')?, after)));
+    match parts.filter(|((_, inside), _)| inside.contains(',') && pattern.matches(',').count() <= 16) {
+        Some(((before, inside), after)) => {
+            inside.split(',').flat_map(|one| alternatives(&format!("{before}{one}{after}"))).collect()
+        }
+        None => vec![pattern.into()],
+    }
+}
+
 impl Pattern {
     pub fn new(pattern: &str, regex: bool) -> Result<Self> {
         if !regex {
             let text = fold(pattern);
+            let is_wild = text.contains(['*', '?']) || alternatives(&text).len() > 1;
             let wildcard =
-                glob::Pattern::new(text.trim_start_matches("**/")).ok().filter(|_| text.contains(['*', '?']));
-            return Ok(Self::Text(text, wildcard));
+                |one: &String| glob::Pattern::new(&format!("**/{}", one.trim_start_matches("./"))).ok();
+            let wildcards = alternatives(&text).iter().filter(|_| is_wild).filter_map(wildcard).collect();
+            return Ok(Self::Text(text, wildcards));
         }
         let built = regex_lite::RegexBuilder::new(pattern).case_insensitive(true).build();
         built.map(Self::Regex).map_err(|error| {
@@ -46,22 +62,67 @@ impl Pattern {
         }
     }
 
-    pub fn matches_name(&self, name: &str) -> bool {
+    /// A wildcard may name folders too, from any depth.
+    pub fn matches_name(&self, path: &Path) -> bool {
+        let options = glob::MatchOptions { require_literal_separator: true, ..glob::MatchOptions::new() };
         match self {
-            Self::Text(_, Some(wildcard)) => wildcard.matches(&fold(name)),
-            _ => self.find(name).is_some(),
+            Self::Text(_, wildcards) if !wildcards.is_empty() => {
+                let path = fold(&path.to_string_lossy());
+                wildcards.iter().any(|wildcard| wildcard.matches_with(path.trim_start_matches('/'), options))
+            }
+            _ => self.find(paths::name(path)).is_some(),
         }
     }
 }
 
+/// Whether a `.gitignore` beside or above it names the folder. It only decides the order, so it need not be exact.
+fn is_generated(folder: &Path, ignored: &[(PathBuf, glob::Pattern)]) -> bool {
+    let name = paths::name(folder);
+    matches!(name, ".git" | "node_modules")
+        || ignored.iter().any(|(above, pattern)| folder.starts_with(above) && pattern.matches(name))
+}
+
+/// All that is in the folder, with what tools have generated last, so that it cannot crowd out the rest.
+fn own_first(start: &Path) -> Result<impl Iterator<Item = (PathBuf, FileType)>> {
+    let mut ignored = Vec::new();
+    let mut open = move |folder: &Path| -> Result<Vec<_>> {
+        let entries: Vec<_> = paths::walk(folder, false)?.collect();
+        if let Some((list, _)) =
+            entries.iter().find(|(path, kind)| kind.is_file() && paths::name(path) == ".gitignore")
+        {
+            let text = fs::read_to_string(list).unwrap_or_default();
+            let patterns =
+                text.lines().filter_map(|line| glob::Pattern::new(line.trim().trim_matches('/')).ok());
+            ignored.extend(patterns.map(|pattern| (folder.to_owned(), pattern)));
+        }
+        let is_late = |(path, kind): &(PathBuf, FileType)| kind.is_dir() && is_generated(path, &ignored);
+        Ok(entries.into_iter().rev().map(|entry| (is_late(&entry), entry)).collect())
+    };
+    let mut rest = open(start)?;
+    let mut late = VecDeque::new();
+    Ok(std::iter::from_fn(move || {
+        let (path, kind) = loop {
+            match rest.pop() {
+                Some((true, entry)) => late.push_back(entry),
+                Some((false, entry)) => break entry,
+                None => break late.pop_front()?,
+            }
+        };
+        if kind.is_dir() {
+            rest.extend(open(&path).unwrap_or_default());
+        }
+        Some((path, kind))
+    }))
+}
+
 pub fn search(start: &Path, pattern: &Pattern, within: Within, limit: usize) -> Result<Hits> {
     let entries: Box<dyn Iterator<Item = _>> = match start.metadata().context(start.display())?.file_type() {
-        kind if kind.is_dir() => Box::new(paths::walk(start, true)?),
+        kind if kind.is_dir() => Box::new(own_first(start)?),
         kind => Box::new([(start.to_owned(), kind)].into_iter()),
     };
     let mut matches = Vec::new();
     for (path, kind) in entries {
-        if within != Within::Content && pattern.matches_name(paths::name(&path)) {
+        if within != Within::Content && pattern.matches_name(&path) {
             matches.push(Hit { path: path.display().to_string(), line: None, text: None });
         }
         // A file that cannot be read should not end the search of all the others.

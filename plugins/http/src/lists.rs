@@ -1,6 +1,6 @@
 //! Feeds and search results, both as lists of items.
 
-use belay_sdk::http::Request;
+use belay_sdk::http::{Request, Response};
 use belay_sdk::{Error, Result};
 use feed_rs::model::{Entry, Text};
 use serde_json::Value;
@@ -42,8 +42,8 @@ fn item(entry: Entry) -> Item {
 
 /// Many feeds write `AT&T` or `?a=1&b=2`, which XML forbids, or an entity that only HTML has.
 fn with_ampersands_escaped(xml: &[u8]) -> Vec<u8> {
-    // JSON Feed and UTF-16 are left as they are.
-    if !xml.contains(&b'<') || xml.contains(&0) || xml.trim_ascii_start().starts_with(b"{") {
+    // JSON Feed is left as it is.
+    if xml.trim_ascii_start().starts_with(b"{") {
         return xml.into();
     }
     let (mut escaped, mut in_cdata) = (Vec::new(), false);
@@ -61,18 +61,44 @@ fn with_ampersands_escaped(xml: &[u8]) -> Vec<u8> {
     escaped
 }
 
+/// Zones that feeds use, that their format lacks, and whose names are not ambiguous.
+const ZONES: [(&str, &str); 12] = [
+    ("WET", "+0000"),
+    ("WEST", "+0100"),
+    ("BST", "+0100"),
+    ("CET", "+0100"),
+    ("CEST", "+0200"),
+    ("EET", "+0200"),
+    ("EEST", "+0300"),
+    ("MSK", "+0300"),
+    ("JST", "+0900"),
+    ("KST", "+0900"),
+    ("AEST", "+1000"),
+    ("AEDT", "+1100"),
+];
+
+/// The feed in UTF-8, without a declaration that would say otherwise, and with dates that can be read.
+fn mended(response: &Response) -> Vec<u8> {
+    let text = page::decode(response).unwrap_or_default();
+    let declared = text.trim_start().strip_prefix("<?xml").and_then(|rest| rest.split_once("?>"));
+    let text = declared.map_or(&*text, |(_, rest)| rest).to_owned();
+    let with_offset = |text: String, (zone, offset)| {
+        text.replace(&format!(" {zone}</pubDate"), &format!(" {offset}</pubDate"))
+    };
+    with_ampersands_escaped(ZONES.into_iter().fold(text, with_offset).as_bytes())
+}
+
 pub fn feed(url: &Url, limit: usize) -> Result<Feed> {
     let response = crate::get(url, "application/atom+xml, application/rss+xml, */*;q=0.8")?;
     let parser = feed_rs::parser::Builder::new().base_uri(Some(&response.url)).build();
-    let feed =
-        parser.parse(&with_ampersands_escaped(&response.body)[..]).map_err(|error| {
-            match page::is_html(&response) {
-                true => Error::new(format!("{url} is a web page, and not a feed"))
-                    .suggest("read it with fetch-url"),
-                false => Error::new(format!("{url} is not a feed that can be read: {error}"))
-                    .suggest("see what it is with fetch-url"),
-            }
-        })?;
+    let mut feed = parser.parse(&mended(&response)[..]).map_err(|error| match page::is_html(&response) {
+        true => Error::new(format!("{url} is a web page, and not a feed")).suggest("read it with fetch-url"),
+        false => Error::new(format!("{url} is not a feed that can be read: {error}"))
+            .suggest("see what it is with fetch-url"),
+    })?;
+    if feed.entries.iter().all(|entry| entry.published.or(entry.updated).is_some()) {
+        feed.entries.sort_by_key(|entry| std::cmp::Reverse(entry.published.or(entry.updated)));
+    }
     let total = feed.entries.len() as u32;
     Ok(Feed {
         title: feed.title.map(line),

@@ -14,6 +14,19 @@ use url::Url;
 const NOT_CONTENT: [&str; 11] =
     ["head", "script", "style", "noscript", "template", "svg", "iframe", "nav", "footer", "select", "dialog"];
 
+/// The elements that are looked at for being hidden. The converter has no handler for all.
+const MAY_HIDE: &str = "a article aside b blockquote button code dd details div dl dt em fieldset figcaption figure \
+    form h1 h2 h3 h4 h5 h6 header i img label li main ol p pre section small span strong table ul";
+
+/// By its own attributes. Style sheets are not read.
+fn is_hidden(node: &Node) -> bool {
+    let style = node.attr("style").map(|style| style.to_lowercase().replace(' ', "")).unwrap_or_default();
+    node.attr("hidden").is_some_and(|how| &*how != "until-found")
+        || style
+            .split(';')
+            .any(|rule| rule.starts_with("display:none") || rule.starts_with("visibility:hidden"))
+}
+
 /// The charset that markup declares in a `<meta>` or an XML declaration.
 fn declared_inside(response: &Response) -> Option<String> {
     let start = Some(start(response)).filter(|start| start.trim_start().starts_with('<'))?;
@@ -108,6 +121,9 @@ fn converter(base: Option<Url>) -> HtmlToMarkdown {
         .add_handler(vec!["table"], table)
         .add_handler(vec!["sup"], marked("^", ""))
         .add_handler(vec!["del", "s"], marked("~~", "~~"))
+        .add_handler(MAY_HIDE.split(' ').collect(), |handlers: &dyn Handlers, element: &Element| {
+            if is_hidden(element.node) { None } else { handlers.fallback(element) }
+        })
         .build()
 }
 
@@ -136,7 +152,7 @@ fn table(handlers: &dyn Handlers, element: &Element) -> Option<HandlerResult> {
         if part.tag_name() == Some("caption") {
             text = escape_markdown(&words(&part)) + "\n\n";
         }
-        for row in part.children().iter().filter(|row| row.tag_name() == Some("tr")) {
+        for row in part.children().iter().filter(|row| row.tag_name() == Some("tr") && !is_hidden(row)) {
             let mut cells = Vec::new();
             for cell in row.children().iter().filter(|cell| matches!(cell.tag_name(), Some("td" | "th"))) {
                 while spanned.remove(&(rows.len(), cells.len())) {

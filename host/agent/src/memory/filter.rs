@@ -174,5 +174,10 @@ pub(super) fn subject(memory: &Memory) -> Option<String> {
             .or_else(|| MANNER.captures(text).filter(|_| kind == Kind::Preference))?,
     };
     let (sort, _) = SORTS.iter().find(|(_, pattern)| pattern.is_match(&found["value"]))?;
+    // "7 years old" and "allergic to B12" both have a number, and only their other words tell them apart.
+    let words =
+        found["value"].split_whitespace().filter(|word| !word.contains(|it: char| it.is_ascii_digit()));
+    let unit = key(&Vec::from_iter(words).join(" ")).filter(|_| *sort == "number");
+    let sort = unit.map_or(sort.to_string(), |unit| format!("{sort} of {unit}"));
     Some(format!("{} ({sort})", key(found.iter().skip(1).flatten().next()?.as_str())?))
 }

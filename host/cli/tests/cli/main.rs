@@ -42,6 +42,7 @@ mod profiles;
 mod programs;
 mod promises;
 mod prompts;
+mod readings;
 mod registry;
 mod released;
 mod repository;

@@ -66,6 +66,15 @@ fn a_moved_occurrence_stays_when_its_old_time_is_excluded() {
 }
 
 #[test]
+fn a_moved_occurrence_stays_removed_once_the_series_is_newer() {
+    let world = with_file(ics(&[
+        event("a", &format!("SEQUENCE:2|EXDATE:20270513T080000Z|{REVIEW}")),
+        event("a", "SEQUENCE:1|RECURRENCE-ID:20270513T080000Z|DTSTART:20270514T070000Z|DURATION:PT1H"),
+    ]));
+    assert_eq!(starts(&world, "own"), "05-06T10:00 05-20T10:00 05-27T10:00 06-03T10:00");
+}
+
+#[test]
 fn a_long_description_keeps_its_link_and_a_tentative_event_says_so() {
     let long = format!("DESCRIPTION:{}Join<https://example.org/j/1>", "Agenda é. ".repeat(90));
     let world = with_file(ics(&[

@@ -37,6 +37,7 @@ function belay(verb, wanted) {
     if (tag === "textarea" || (node.isContentEditable && !node.parentElement?.isContentEditable)) return "field";
     if (tag === "button" || tag === "summary") return "button";
     if (ROLES.includes(role)) return role;
+    if (["combobox", "treeitem", "menuitemcheckbox", "menuitemradio"].includes(role) && !node.querySelector("input")) return "button";
     if (tag === "a" && node.hasAttribute("href")) return "link";
     return node.hasAttribute("onclick") && !node.querySelector("a, button, input") ? "button" : null;
   }

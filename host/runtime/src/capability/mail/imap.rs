@@ -81,7 +81,10 @@ impl<'a> Imap<'a> {
             Error::No(said) if !said.contains("[UNAVAILABLE]") => office.wrong_login(&server, words(&said)),
             error => failed(error),
         })?;
-        Ok(Self { office, server, session })
+        let mut imap = Self { office, server, session };
+        // Some servers open no mailbox until the client has named itself. Others refuse this, which does no harm.
+        let _ = imap.command(&[r#"ID ("name" "Belay")"#.into()], 0, |_| {}).await;
+        Ok(imap)
     }
 
     pub fn explain(&self, error: &Error) -> Failure {

@@ -26,12 +26,19 @@ pub(super) struct Environment {
     pub files: Vec<PathBuf>,
 }
 
+struct GitSetting {
+    key: String,
+    value: String,
+    /// Whether it is from the user's own config, and not the repository's.
+    is_users: bool,
+}
+
 /// Who the user is to git in `folder`, and the like. Their whole config may hold tokens, and stays outside.
-fn git_settings(grant: &Grant, folder: &Path) -> Vec<(String, String)> {
+fn git_settings(grant: &Grant, folder: &Path) -> Vec<GitSetting> {
     let keys = r"^(user\.(name|email)|core\.(autocrlf|excludesfile|hookspath)|safe\.directory)$";
     let ask = |git| {
         let mut git = Command::new(git);
-        git.args(["config", "-z", "--get-regexp", keys])
+        git.args(["config", "-z", "--show-scope", "--get-regexp", keys])
             .current_dir(folder)
             .stdin(Stdio::null())
             .output()
@@ -39,8 +46,12 @@ fn git_settings(grant: &Grant, folder: &Path) -> Vec<(String, String)> {
     };
     let listed =
         find_trusted("git", Some(grant)).and_then(ask).map(|output| output.stdout).unwrap_or_default();
-    let setting = |entry: &str| entry.split_once('\n').map(|(key, value)| (key.into(), value.into()));
-    String::from_utf8_lossy(&listed).split('\0').filter_map(setting).collect()
+    let listed = String::from_utf8_lossy(&listed);
+    let setting = |[scope, entry]: &[&str; 2]| {
+        let (key, value) = entry.split_once('\n')?;
+        Some(GitSetting { key: key.into(), value: value.into(), is_users: *scope == "global" })
+    };
+    Vec::from_iter(listed.split('\0')).as_chunks().0.iter().filter_map(setting).collect()
 }
 
 /// A repository can name any path in a setting, so one outside the grant is shown only if it has `word` in its name.
@@ -107,9 +118,10 @@ impl Environment {
     fn add_git_settings(&mut self, grant: &Grant, folder: &Path) {
         let settings = git_settings(grant, folder);
         self.set("GIT_CONFIG_COUNT", settings.len().to_string());
-        for (index, (key, value)) in settings.into_iter().enumerate() {
+        for (index, GitSetting { key, value, is_users }) in settings.into_iter().enumerate() {
             self.files.extend(match key.as_str() {
-                "core.excludesfile" => named_path(&value, "gitignore", grant).filter(|path| path.is_file()),
+                "core.excludesfile" => named_path(&value, if is_users { "" } else { "gitignore" }, grant)
+                    .filter(|path| path.is_file()),
                 "core.hookspath" => named_path(&value, "hooks", grant),
                 _ => None,
             });
