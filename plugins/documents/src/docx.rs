@@ -6,6 +6,7 @@ use belay_sdk::{Error, Result};
 use roxmltree::Node;
 
 use crate::archive::{Archive, Targets};
+use crate::marks::{Look, marked, resolve};
 use crate::numbering::Numbering;
 use crate::window::{self, Window};
 use crate::xml::{attribute, by_id, find, parse, value};
@@ -71,6 +72,8 @@ impl<'a> Writer<'a> {
             "del" | "moveFrom" | "Fallback" | "pPr" => String::new(),
             "r" => self.run(node),
             "hyperlink" => self.link(node),
+            "fldSimple" => field_address(attribute(node, "instr")) + &self.inside(node),
+            "instrText" => field_address(node.text()),
             "oMath" => equations::text(node),
             "p" => self.paragraph(node),
             "txbxContent" => format!("\n{}", self.inside(node)),
@@ -91,26 +94,30 @@ impl<'a> Writer<'a> {
     /// With what its looks say: that it is raised, lowered, struck out or hidden.
     fn run(&mut self, node: Node<'a, 'a>) -> String {
         let text = self.inside(node);
-        let is_set = |name| {
-            find(node, &["rPr", name])
-                .is_some_and(|it| !matches!(value(it, &[]), Some("0" | "false" | "off")))
+        let Some(own) = find(node, &["rPr"]).filter(|_| find(node, &["t"]).is_some()) else { return text };
+        let style = value(own, &["rStyle"]).and_then(|id| by_id(self.styles, "style", "styleId", id));
+        let setting = |name| find(own, &[name]).or_else(|| find(style?, &["rPr", name]));
+        let is_set =
+            |name| setting(name).is_some_and(|it| !matches!(value(it, &[]), Some("0" | "false" | "off")));
+        let look = match setting("vertAlign").and_then(|it| value(it, &[])) {
+            _ if is_set("vanish") => Look::Hidden,
+            _ if is_set("strike") || is_set("dstrike") => Look::Struck,
+            Some("superscript") => Look::Raised,
+            Some("subscript") => Look::Lowered,
+            _ => return text,
         };
-        let has_digits = text.contains(|it: char| it.is_ascii_digit()) && find(node, &["t"]).is_some();
-        match value(node, &["rPr", "vertAlign"]) {
-            _ if text.trim().is_empty() => text,
-            _ if is_set("vanish") => format!("[hidden: {text}]"),
-            _ if is_set("strike") || is_set("dstrike") => format!("~~{text}~~"),
-            Some("superscript") if has_digits => format!("^{}", equations::operand(text)),
-            Some("subscript") if has_digits => format!("_({text})"),
-            _ => text,
-        }
+        marked(look, &text)
     }
 
     fn link(&mut self, node: Node<'a, 'a>) -> String {
         let text = self.inside(node);
         let Some(target) = attribute(node, "id").and_then(|id| self.targets.get(id)) else { return text };
         let address = attribute(node, "anchor").map_or(target.clone(), |anchor| format!("{target}#{anchor}"));
-        if address.trim_start_matches("mailto:") == text { text } else { format!("[{text}]({address})") }
+        if text.is_empty() || address.trim_start_matches("mailto:") == text {
+            text
+        } else {
+            format!("[{text}]({address})")
+        }
     }
 
     /// A merged cell is followed by empty ones, so that later columns keep their places.
@@ -125,7 +132,7 @@ impl<'a> Writer<'a> {
     }
 
     fn paragraph(&mut self, node: Node<'a, 'a>) -> String {
-        let text = self.inside(node);
+        let text = resolve(self.inside(node));
         // With its mark deleted, a paragraph joins the next one.
         if ["del", "moveFrom"].iter().any(|change| find(node, &["pPr", "rPr", change]).is_some()) {
             return text;
@@ -156,6 +163,12 @@ impl<'a> Writer<'a> {
             _ => format!("{label}{text}\n"),
         }
     }
+}
+
+/// A link can also be a field, as in `HYPERLINK "https://example.org"`, whose text follows.
+fn field_address(instruction: Option<&str>) -> String {
+    let quoted = instruction.and_then(|it| it.trim().strip_prefix("HYPERLINK")?.trim().strip_prefix('"'));
+    quoted.and_then(|rest| rest.split('"').next()).map(|address| format!("<{address}> ")).unwrap_or_default()
 }
 
 fn labelled(label: &str, text: &str) -> String {

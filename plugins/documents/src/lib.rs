@@ -8,6 +8,7 @@ mod forms;
 mod glyphs;
 mod kind;
 mod looks;
+mod marks;
 mod numbering;
 mod pdf;
 mod photos;

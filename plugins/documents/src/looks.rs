@@ -117,7 +117,10 @@ impl<R: BufRead> Looks<R> {
         let shown = shown.trim();
         let bare = shown.replace([',', '(', ')', ' '], "");
         let is_padded = bare.starts_with('0') && bare[1..].starts_with(|it: char| it.is_ascii_digit());
-        if bare.parse::<f64>().is_ok() && !is_padded || matches!(shown, "" | "-") {
+        let is_bare_zero = number == 0.0 && !shown.contains(char::is_alphanumeric);
+        if shown.is_empty() && number != 0.0 {
+            return Some(format!("[hidden: {exact}]"));
+        } else if bare.parse::<f64>().is_ok() && !is_padded || number.abs() >= 1e15 || is_bare_zero {
             return None;
         }
         let digits =

@@ -43,7 +43,7 @@ pub fn read(path: &Path, mut window: Window) -> Result<Excerpt> {
             &mut found,
         );
         let drawn = found.text();
-        let added = forms::lines(page);
+        let added = forms::lines(page, drawn.as_deref().unwrap_or_default());
         has_text |= drawn.is_ok() || !added.is_empty();
         first_cause = first_cause.or(drawn.as_ref().err().copied());
         let text = drawn.unwrap_or_else(|cause| format!("[no text: {cause}]"));

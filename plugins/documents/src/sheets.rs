@@ -49,8 +49,17 @@ fn streamed(
     let (name, about) = choose(book.sheets_metadata(), sheet)?;
     let mut reader = book.worksheet_cells_reader(&name).map_err(damaged)?;
     let mut looks = looks::open(&mut archive, &name)?;
+    // Formatting is slow, so the rows that are only passed over or counted go without.
+    let (first, room) = (window.start, window.room());
+    let mut taken = 0;
+    let mut last_shown = 0;
     let cells = std::iter::from_fn(|| reader.next_cell_with_formula().transpose()).map(|cell| {
         let cell = cell.map_err(damaged)?;
+        let row = cell.pos.0 as usize + 1;
+        if row >= first && taken <= room {
+            last_shown = row;
+        }
+        let mut looks = looks.as_mut().filter(|_| row == last_shown);
         if let Some(looks) = &mut looks {
             looks.advance((cell.pos.0 + 1, cell.pos.1 + 1));
         }
@@ -66,6 +75,7 @@ fn streamed(
         if !text.is_empty() && looks.as_ref().is_some_and(|looks| looks.is_hidden()) {
             text = format!("[hidden: {text}]");
         }
+        taken += if row == last_shown { text.trim().len() } else { 0 };
         Ok((cell.pos.0 as usize, cell.pos.1 as usize, text))
     });
     window.table(&about, rows(cells))

@@ -28,6 +28,11 @@ impl Window {
         Ok(Self { start, end, skip, max_bytes, text: String::new(), more: None })
     }
 
+    /// How many bytes of its first rows it could take.
+    pub fn room(&self) -> usize {
+        self.skip.saturating_add(self.max_bytes)
+    }
+
     pub fn wants(&self, number: usize) -> bool {
         self.more.is_none() && (self.start..=self.end).contains(&number)
     }

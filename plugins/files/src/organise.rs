@@ -68,8 +68,8 @@ impl Sorter {
         Ok(Self { rules: rules.collect::<Result<_>>()?, by })
     }
 
-    fn folder(&self, path: &Path, meta: &fs::Metadata) -> Option<String> {
-        let ruled = self.rules.iter().find(|(pattern, _)| pattern.matches_name(path));
+    fn folder(&self, root: &Path, path: &Path, meta: &fs::Metadata) -> Option<String> {
+        let ruled = self.rules.iter().find(|(pattern, _)| pattern.matches_name(root, path));
         ruled.map(|(_, folder)| folder.clone()).or_else(|| {
             Some(match self.by? {
                 Grouping::Type => type_folder(path).into(),
@@ -106,7 +106,7 @@ pub fn organise(root: &Path, sorter: &Sorter, recursive: bool, report: Option<&s
         let meta = path.symlink_metadata().context(path.display())?;
         let is_report = report.is_some_and(|name| path == root.join(name));
         let stays = !kind.is_file() || is_hidden || is_report || is_unfinished(&path);
-        let Some(name) = (!stays).then(|| sorter.folder(&path, &meta)).flatten() else {
+        let Some(name) = (!stays).then(|| sorter.folder(root, &path, &meta)).flatten() else {
             left += 1;
             continue;
         };

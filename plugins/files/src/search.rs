@@ -42,8 +42,10 @@ impl Pattern {
         if !regex {
             let text = fold(pattern);
             let is_wild = text.contains(['*', '?']) || alternatives(&text).len() > 1;
-            let wildcard =
-                |one: &String| glob::Pattern::new(&format!("**/{}", one.trim_start_matches("./"))).ok();
+            let wildcard = |one: &String| match one.strip_prefix("./") {
+                Some(at_top) => glob::Pattern::new(at_top).ok(),
+                None => glob::Pattern::new(&format!("**/{one}")).ok(),
+            };
             let wildcards = alternatives(&text).iter().filter(|_| is_wild).filter_map(wildcard).collect();
             return Ok(Self::Text(text, wildcards));
         }
@@ -62,12 +64,19 @@ impl Pattern {
         }
     }
 
-    /// A wildcard may name folders too, from any depth.
-    pub fn matches_name(&self, path: &Path) -> bool {
+    /// A wildcard may name folders too, from any depth below `start` unless it begins with `./`.
+    pub fn matches_name(&self, start: &Path, path: &Path) -> bool {
         let options = glob::MatchOptions { require_literal_separator: true, ..glob::MatchOptions::new() };
         match self {
             Self::Text(_, wildcards) if !wildcards.is_empty() => {
-                let path = fold(&path.to_string_lossy());
+                let path = fold(
+                    &path
+                        .strip_prefix(start)
+                        .ok()
+                        .filter(|_| path != start)
+                        .unwrap_or(path)
+                        .to_string_lossy(),
+                );
                 wildcards.iter().any(|wildcard| wildcard.matches_with(path.trim_start_matches('/'), options))
             }
             _ => self.find(paths::name(path)).is_some(),
@@ -122,7 +131,7 @@ pub fn search(start: &Path, pattern: &Pattern, within: Within, limit: usize) -> 
     };
     let mut matches = Vec::new();
     for (path, kind) in entries {
-        if within != Within::Content && pattern.matches_name(&path) {
+        if within != Within::Content && pattern.matches_name(start, &path) {
             matches.push(Hit { path: path.display().to_string(), line: None, text: None });
         }
         // A file that cannot be read should not end the search of all the others.

@@ -79,7 +79,9 @@ const ZONES: [(&str, &str); 12] = [
 
 /// The feed in UTF-8, without a declaration that would say otherwise, and with dates that can be read.
 fn mended(response: &Response) -> Vec<u8> {
-    let text = page::decode(response).unwrap_or_default();
+    // A server's charset is often only its default, so the feed's own word comes first.
+    let charset = page::declared_inside(response).or_else(|| response.charset());
+    let text = belay_sdk::text::decode(&response.body, charset.as_deref());
     let declared = text.trim_start().strip_prefix("<?xml").and_then(|rest| rest.split_once("?>"));
     let text = declared.map_or(&*text, |(_, rest)| rest).to_owned();
     let with_offset = |text: String, (zone, offset)| {

@@ -28,7 +28,7 @@ fn is_hidden(node: &Node) -> bool {
 }
 
 /// The charset that markup declares in a `<meta>` or an XML declaration.
-fn declared_inside(response: &Response) -> Option<String> {
+pub fn declared_inside(response: &Response) -> Option<String> {
     let start = Some(start(response)).filter(|start| start.trim_start().starts_with('<'))?;
     let (_, rest) = start.split_once("charset=").or(start.split_once("encoding="))?;
     let label = rest.trim_start_matches(['"', '\'']).split(['"', '\'', ';', ' ', '>', '/']).next()?;

@@ -28,12 +28,14 @@ fn read(bytes: impl AsRef<[u8]>) -> Value {
 fn word_keeps_equations_links_and_looks_that_mean_something() {
     let run = |look: &str, text: &str| format!("<r><rPr>{look}</rPr><t>{text}</t></r>");
     let plain = |text| run("", text);
+    let raised = |text| run("<vertAlign val='superscript'/>", text);
     let half = format!("<f><num>{}</num><den>{}</den></f>", plain("1"), plain("2"));
     let paragraphs = [
         format!("<oMath>{half}</oMath>{}", plain(" tablet")),
         format!("<oMath>{}{half}</oMath>", plain("3")),
         format!("<oMath><sSup><e>{}</e><sup>{}</sup></sSup></oMath>", plain("10"), plain("n+1")),
-        plain("10") + &run("<vertAlign val='superscript'/>", "6"),
+        plain("10") + &raised("-") + &raised("3") + &plain(" on the 4") + &raised("th"),
+        plain("Note") + &raised("1") + &plain("5"),
         run("<strike/>", "900") + &run("<strike val='0'/>", "950") + &run("<vanish/>", "ask"),
         format!("<hyperlink id='r1' anchor='june'>{}</hyperlink>", plain("here")),
     ];
@@ -41,7 +43,7 @@ fn word_keeps_equations_links_and_looks_that_mean_something() {
     let targets = "<Relationships><Relationship Id='r1' Target='https://example.org/'/></Relationships>";
     assert_eq!(
         read(zipped(&[("word/document.xml", &body), ("word/_rels/document.xml.rels", targets)])),
-        "1/2 tablet\n3(1/2)\n10^(n+1)\n10^6\n~~900~~950[hidden: ask]\n[here](https://example.org/#june)\n"
+        "1/2 tablet\n3(1/2)\n10^(n+1)\n10^(-3) on the 4th\nNote^(1)5\n~~900~~950[hidden: ask]\n[here](https://example.org/#june)\n"
     );
 }
 
@@ -71,7 +73,7 @@ fn a_pdf_gives_its_fields_and_reads_hebrew_from_the_right() {
         1 beginbfrange <20> <39> <0020> endbfrange endcmap";
     let field = |more: &str| format!("<</Subtype/Widget/Rect[0 0 9 9]{more}>>");
     let fields = [
-        "/FT/Tx/T(boat)/V(Marigold)",
+        "/FT/Tx/T(boat)/V(\\225ukasz \\240)",
         "/FT/Btn/T(paid)/AS/Yes",
         "/FT/Btn/T(late)/AS/Off",
         "/FT/Tx/T(id)/V(7)/F 2",
@@ -91,7 +93,7 @@ fn a_pdf_gives_its_fields_and_reads_hebrew_from_the_right() {
         (1..).zip(objects).map(|(number, it)| format!("{number} 0 obj\n{it}\nendobj\n")).collect();
     assert_eq!(
         read(format!("%PDF-1.4\n{body}trailer\n<</Root 1 0 R>>\n%%EOF")),
-        "[page 1]\n\u{5d0}\u{5d1}\u{5d2} 12\n[field boat: Marigold]\n[ticked paid: Yes]\n\n"
+        "[page 1]\n\u{5d0}\u{5d1}\u{5d2} 12\n[field boat: Łukasz €]\n[ticked paid: Yes]\n\n"
     );
 }
 
@@ -107,6 +109,7 @@ fn a_search_takes_globs_and_puts_generated_folders_last() {
         let hits = data["data"]["matches"].as_array().unwrap().iter();
         Vec::from_iter(hits.map(|hit| hit["path"].as_str().unwrap().rsplit('/').next().unwrap())).join(" ")
     };
+    assert_eq!(found("./*.js"), "z.js");
     assert_eq!(found("parse"), "c.ts z.js a.js b.js");
     assert_eq!([found("src/**/*.ts"), found("src/*.ts"), found("{c,z}.{ts,js}")], ["c.ts", "", "c.ts z.js"]);
 }
@@ -132,7 +135,7 @@ fn a_page_leaves_out_what_it_hides_and_a_rough_feed_comes_newest_first() {
         <item><title>Old caf\xc3</title><pubDate>Mon, 11 Jan 2027 09:30:00 GMT</pubDate></item>\
         <item><title>New</title><pubDate>Tue, 12 Jan 2027 09:30:00 CET</pubDate></item></channel></rss>";
     let server = Server::start(move |asked| match asked.path.as_str() {
-        "/feed" => response(200, &[], feed),
+        "/feed" => response(200, &[("content-type", "text/xml; charset=iso-8859-1")], feed),
         _ => response(200, &[("content-type", "text/html")], page),
     });
     let world = World::new();
