@@ -115,10 +115,13 @@ async fn target(
             as_schema_says(arguments, &schema.unwrap_or_default()),
         ));
     }
-    if find_named(runtime, name).is_none() {
-        project::built(runtime, &project::last_built(runtime, Path::new(name)), false, out)?;
-    }
-    let (plugin, tool) = find(runtime, name, asking).await?;
+    let (plugin, tool) = match find_named(runtime, name) {
+        Some(found) => found?,
+        None => {
+            let file = project::built(runtime, &project::last_built(runtime, Path::new(name)), false, out)?;
+            (runtime.plugin_at(&file, &asking).await?, None)
+        }
+    };
     let tool = match (tool, &plugin.description.tools[..]) {
         (Some(tool), _) => tool,
         _ if words.first().is_some_and(|word| !word.contains(['=', '{'])) => words.remove(0),

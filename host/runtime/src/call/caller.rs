@@ -16,7 +16,7 @@ use super::start::{self, Means, Start};
 use super::user::{Asking, OnlyFetched};
 use super::{inner, request, settle, state};
 use crate::call::{Capabilities, Gate, Guest, Ledger, Receipt, Scope, Status, Stop};
-use crate::catalogue::Plugin;
+use crate::catalogue::{Attendant, Plugin};
 use crate::failure::{Failure, FailureKind};
 use crate::home::locked;
 
@@ -168,19 +168,15 @@ impl<'a> Caller<'a> {
         let grant = Arc::new(reach.grant(&self.scope, plugin, tool, &given)?);
         let context = Context::new(&self.scope, plugin, tool, &grant);
         context.check_arguments(arguments)?;
+        // The name of a package would be a model's text, sent to the index.
+        let may_not_fetch = self.scope.options.by_model && runtime.policy().policy.confirm.send == Rule::Deny;
+        let attendant: &dyn Attendant = match may_not_fetch {
+            true => &OnlyFetched(self.scope.user),
+            false => &Asking::new(self.scope.user, &self.scope.options),
+        };
         let code = match call.trial {
             Some(_) => None,
-            // The name of a package would be a model's text, sent to the index.
-            None if self.scope.options.by_model && runtime.policy().policy.confirm.send == Rule::Deny => {
-                Some(
-                    start::prepare(&self.scope, &context, arguments, &OnlyFetched(self.scope.user), cancel)
-                        .await?,
-                )
-            }
-            None => {
-                let asking = Asking::new(self.scope.user, &self.scope.options);
-                Some(start::prepare(&self.scope, &context, arguments, &asking, cancel).await?)
-            }
+            None => Some(start::prepare(&self.scope, &context, arguments, attendant, cancel).await?),
         };
 
         let mut turns = state::Turns::default();

@@ -162,11 +162,7 @@ impl PolicyFile {
         let folders =
             folders.into_iter().flat_map(|(key, names)| names.iter().map(move |name| (key, name.clone())));
         let rules = granted.extras.items().into_iter().map(|(key, item)| (key.name, item));
-        let secrets = granted
-            .extras
-            .secrets
-            .iter()
-            .map(|it| ("secrets", format!("{}@{} {}: {}", it.name, it.host, it.header, it.format)));
+        let secrets = granted.extras.secrets.iter().map(|rule| ("secrets", rule.to_string()));
         folders.chain(rules.filter(|(key, _)| ["net", "run", "call"].contains(key))).chain(secrets).collect()
     }
 
